@@ -1,0 +1,93 @@
+#include "base/clock.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static const struct {
+    char letter;
+    int64_t seconds;
+} units[] = { { 'w', 604800 }, { 'd', 86400 }, { 'h', 3600 }, { 'm', 60 }, { 's', 1 } };
+
+int64_t clock_now(void)
+{
+    return time(NULL);
+}
+
+int64_t clock_monotonic_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void clock_sleep_ms(int64_t ms)
+{
+    if (ms > 0) {
+        nanosleep(&(struct timespec){ ms / 1000, ms % 1000 * 1000000 }, NULL);
+    }
+}
+
+bool duration_parse(const char *text, int64_t *seconds)
+{
+    int64_t total = 0;
+    size_t unit = 0;
+    if (!*text) {
+        return false;
+    }
+    for (const char *at = text_equal(text, "0") ? "" : text; *at; unit++) {
+        char *end = NULL;
+        long long count = strtoll(at, &end, 10);
+        if (!isdigit((unsigned char)*at) || count > INT32_MAX) {
+            return false;
+        }
+        end += strspn(end, " ");
+        while (unit < COUNT_OF(units) && units[unit].letter != tolower((unsigned char)*end)) {
+            unit++;
+        }
+        if (unit == COUNT_OF(units)) {
+            return false;
+        }
+        total += count * units[unit].seconds;
+        at = end + 1 + strspn(end + 1, " ");
+    }
+    *seconds = total;
+    return true;
+}
+
+char *duration_format(struct arena *arena, int64_t seconds)
+{
+    struct buf out = { .arena = arena };
+    for (size_t i = 1; i < COUNT_OF(units); i++) {
+        if (seconds >= units[i].seconds) {
+            buf_printf(&out, "%" PRId64 "%c", seconds / units[i].seconds, units[i].letter);
+            seconds %= units[i].seconds;
+        }
+    }
+    return text_dup(arena, text_or(out.data, "0s"));
+}
+
+char *time_format_local(struct arena *arena, int64_t time, const char *format)
+{
+    char text[128] = "";
+    struct tm parts;
+    if (localtime_r(&(time_t){ time }, &parts)) {
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+        strftime(text, sizeof(text), format, &parts);
+#pragma GCC diagnostic pop
+    }
+    return text_dup(arena, text);
+}
+
+char *time_format_utc(struct arena *arena, int64_t time)
+{
+    char text[64] = "";
+    struct tm parts;
+    if (gmtime_r(&(time_t){ time }, &parts)) {
+        strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%SZ", &parts);
+    }
+    return text_dup(arena, text);
+}

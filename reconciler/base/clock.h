@@ -1,0 +1,20 @@
+/* Clocks, and spans of time as people write them. */
+#pragma once
+
+#include "base/text.h"
+
+/* Seconds since 1970. */
+int64_t clock_now(void);
+/* For deadlines: never goes back. */
+int64_t clock_monotonic_ms(void);
+void clock_sleep_ms(int64_t ms);
+
+/* "90s", "10m", "1h30m", "2d" or "0". A bare number other than 0 is refused: it has no unit. */
+MUST_CHECK bool duration_parse(const char *text, int64_t *seconds);
+/* The shortest text that duration_parse reads back. */
+char *duration_format(struct arena *arena, int64_t seconds);
+
+/* strftime in this machine's time zone. */
+char *time_format_local(struct arena *arena, int64_t time, const char *format);
+/* RFC 3339, in UTC. */
+char *time_format_utc(struct arena *arena, int64_t time);

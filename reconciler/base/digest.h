@@ -1,0 +1,14 @@
+/* Hashes and base64, by libsodium. */
+#pragma once
+
+#include "base/text.h"
+
+/* SHA-256 in hex, as sha256sum prints it. */
+char *digest_hex(struct arena *arena, const char *text);
+/* Its first `digits` digits. */
+char *digest_short(struct arena *arena, const char *text, size_t digits);
+char *random_hex(struct arena *arena, size_t digits);
+
+char *base64_encode(struct arena *arena, const void *bytes, size_t len);
+/* The bytes with a NUL after them, or NULL if the text is not base64. len may be NULL. */
+char *base64_decode(struct arena *arena, const char *text, size_t *len);

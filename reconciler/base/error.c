@@ -1,0 +1,38 @@
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static void append(struct error *err, const char *text)
+{
+    size_t len = strlen(err->message);
+    snprintf(err->message + len, sizeof(err->message) - len, ": %s", text);
+}
+
+void error_set(struct error *err, enum error_kind kind, bool with_errno, const char *format, ...)
+{
+    int cause = errno;
+    /* An argument may be the message that this one replaces. */
+    struct error fresh = { .kind = with_errno && cause == ENOENT ? ERR_NOT_FOUND : kind };
+    va_list args;
+    va_start(args, format);
+    vsnprintf(fresh.message, sizeof(fresh.message), format, args);
+    va_end(args);
+    if (with_errno) {
+        append(&fresh, strerror(cause));
+    }
+    *err = fresh;
+}
+
+void error_prepend(struct error *err, const char *format, ...)
+{
+    struct error fresh = { .kind = err->kind };
+    va_list args;
+    va_start(args, format);
+    vsnprintf(fresh.message, sizeof(fresh.message), format, args);
+    va_end(args);
+    append(&fresh, err->message);
+    *err = fresh;
+}

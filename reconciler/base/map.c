@@ -1,0 +1,63 @@
+#include "base/map.h"
+
+#include <string.h>
+
+struct map_slot {
+    const char *key;
+    const void *value;
+};
+
+static struct map_slot *find_slot(const struct map *map, const char *key)
+{
+    uint64_t hash = 0xcbf29ce484222325U; /* FNV-1a */
+    for (const char *at = key; *at; at++) {
+        hash = (hash ^ (unsigned char)*at) * 0x100000001b3U;
+    }
+    for (size_t i = (size_t)(hash ^ hash >> 32);; i++) {
+        struct map_slot *slot = &map->slots[i & (map->cap - 1)];
+        if (!slot->key || strcmp(slot->key, key) == 0) {
+            return slot;
+        }
+    }
+}
+
+void *map_get(const struct map *map, const char *key)
+{
+    return map->cap ? (void *)find_slot(map, key)->value : NULL;
+}
+
+static void reserve(struct arena *arena, struct map *map, size_t len)
+{
+    if (2 * len < map->cap) {
+        return;
+    }
+    struct map larger = { .len = map->len, .cap = 8 };
+    while (larger.cap <= 2 * len) {
+        larger.cap *= 2;
+    }
+    larger.slots = NEW_ARRAY(arena, struct map_slot, larger.cap);
+    for (size_t i = 0; i < map->cap; i++) {
+        if (map->slots[i].key) {
+            *find_slot(&larger, map->slots[i].key) = map->slots[i];
+        }
+    }
+    *map = larger;
+}
+
+void map_put(struct arena *arena, struct map *map, const char *key, const void *value)
+{
+    reserve(arena, map, map->len + 1);
+    struct map_slot *slot = find_slot(map, key);
+    map->len += !slot->key;
+    *slot = (struct map_slot){ key, value };
+}
+
+struct map map_of(struct arena *arena, struct strings keys)
+{
+    struct map set = { 0 };
+    reserve(arena, &set, keys.len);
+    EACH (key, keys) {
+        map_put(arena, &set, *key, *key);
+    }
+    return set;
+}

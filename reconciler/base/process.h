@@ -1,0 +1,36 @@
+/*
+ * Running other programs. A child gets an argument vector and never a shell, default signals, no
+ * descriptor of ours, and a process group of its own, which is killed at its deadline.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+struct command {
+    const char *const *argv; /* argv[0] is looked up on our PATH */
+    const char *const *env;  /* NAME=value, on top of LC_ALL=C and our PATH; may be NULL */
+    bool inherit_env;        /* pass on the rest of our environment too, as git and ssh need */
+    const char *input;       /* its standard input; NULL is empty */
+    int64_t timeout_ms;
+};
+
+struct command_result {
+    int status;     /* 128 + N after signal N; 127 if it could not start, with the cause in `err` */
+    bool timed_out; /* or its output passed the cap; either way it was killed */
+    const char *out, *err;
+};
+
+struct command_result command_run(struct arena *arena, const struct command *command);
+/* Runs them all, at most `width` at once. The results are in the commands' order. */
+struct command_result *command_run_all(struct arena *arena, const struct command *commands,
+                                       size_t count, size_t width);
+/* Why it failed, for a message: its last words, else its status. */
+const char *command_failure(struct arena *arena, const struct command_result *result);
+
+/* Replaces this process with the program. Returns only if that fails. */
+MUST_CHECK int process_replace(const char *const *argv, struct error *err);
+/* The name of the user that we run as. */
+const char *process_user(struct arena *arena);
+/* "user@host", as history and locks name us. */
+const char *process_actor(struct arena *arena);

@@ -1,0 +1,11 @@
+/* The one way in which text enters a shell. */
+#pragma once
+
+#include "base/text.h"
+
+/* One POSIX shell word that means exactly this text. */
+char *shell_quote(struct arena *arena, const char *text);
+/* Appends a line that runs these words. */
+void shell_call(struct buf *script, const char *const *words);
+/* Appends a line that sets a variable. NULL is the empty string. */
+void shell_assign(struct buf *script, const char *name, const char *value);

@@ -1,0 +1,59 @@
+/* Strings, lists of strings and a string builder, all on an arena. */
+#pragma once
+
+#include <stdarg.h>
+
+#include "base/arena.h"
+
+char *strf(struct arena *arena, const char *format, ...) PRINTF(2, 3);
+char *vstrf(struct arena *arena, const char *format, va_list args) PRINTF(2, 0);
+/* NULL stays NULL. */
+char *text_dup(struct arena *arena, const char *text);
+char *text_slice(struct arena *arena, const char *text, size_t len);
+char *text_trim(struct arena *arena, const char *text);
+char *text_lower(struct arena *arena, const char *text);
+
+/* NULL equals only NULL. */
+bool text_equal(const char *a, const char *b);
+bool text_equal_nocase(const char *a, const char *b);
+/* What follows the prefix, or NULL if the text does not start with it. */
+const char *text_after(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+/* The text, or the fallback if it is NULL or empty. */
+const char *text_or(const char *text, const char *fallback);
+/* The whole text as a decimal integer. */
+MUST_CHECK bool text_to_int(const char *text, int64_t *out);
+/* "1 job", "2 jobs". */
+char *text_count(struct arena *arena, size_t count, const char *noun);
+/* A copy that is valid UTF-8 and safe for a terminal: bad bytes and controls become '?'. */
+char *text_printable(struct arena *arena, const char *text, bool keep_newlines);
+/* The last lines of a program's output, trimmed and printable, for an error message. */
+char *text_tail(struct arena *arena, const char *text, size_t lines);
+
+struct strings {
+    VEC(const char *);
+};
+
+/* The non-empty pieces between any of the separator characters. */
+struct strings strings_split(struct arena *arena, const char *text, const char *separators);
+char *strings_join(struct arena *arena, struct strings list, const char *separator);
+struct strings strings_copy(struct arena *arena, struct strings list);
+bool strings_contain(struct strings list, const char *text);
+bool strings_equal(struct strings a, struct strings b);
+/* Sorts by bytes and drops duplicates. */
+void strings_sort_unique(struct strings *list);
+/* The candidate that the text is most likely a misspelling of, or NULL. */
+const char *strings_closest(struct strings candidates, const char *text);
+
+/* `struct buf out = { .arena = arena };` */
+struct buf {
+    struct arena *arena;
+    char *data;
+    size_t len, cap;
+};
+
+void buf_append(struct buf *buf, const char *bytes, size_t len);
+void buf_puts(struct buf *buf, const char *text);
+void buf_printf(struct buf *buf, const char *format, ...) PRINTF(2, 3);
+/* Never NULL. */
+const char *buf_text(const struct buf *buf);

@@ -1,0 +1,15 @@
+/* Reading slurm.conf as Slurm does. Pure, but for the caller's include function. */
+#pragma once
+
+#include "slurm/conf.h"
+
+struct conf_reader {
+    /* Gives the text of an Include. `path` is as written, with %c filled in. May be NULL. */
+    int (*include)(void *context, const char *path, const char **text, struct error *err);
+    void *context;
+    int version;
+};
+
+/* Unknown keys are kept. An error names the file and line. reader may be NULL. */
+MUST_CHECK int conf_parse(struct arena *arena, const char *name, const char *text,
+                          const struct conf_reader *reader, struct conf *out, struct error *err);

@@ -1,0 +1,7 @@
+/* Writing slurm.conf. Pure: the same meaning in the same order gives the same bytes. */
+#pragma once
+
+#include "slurm/conf.h"
+
+/* Like nodes share a line. conf_parse reads the result back to the same meaning. */
+char *conf_render(struct arena *arena, const struct conf *conf);

@@ -1,0 +1,13 @@
+/* Where a running Slurm differs from the file that it loaded, as after `scontrol update`. Pure. */
+#pragma once
+
+#include "slurm/live.h"
+
+/*
+ * The configuration that is in effect: the file's, with each value that Slurm reports otherwise
+ * replaced, and with the partitions and static nodes that only Slurm has added. Nothing is removed
+ * and a partition's State stays the file's. A value that we cannot compare counts as equal.
+ * `drifted` gets a few words for each difference, and for each node or partition that Slurm lacks.
+ */
+struct conf drift_overlay(struct arena *arena, const struct conf *file, const struct live *live,
+                          struct strings *drifted);

@@ -1,0 +1,32 @@
+/* What it takes to put a changed key into effect, and what that does to jobs. Pure. */
+#pragma once
+
+#include "slurm/conf.h"
+
+/* Rising: each includes those before it. */
+enum load_need {
+    LOAD_RECONFIGURE,
+    LOAD_RESTART_CONTROLLER,
+    LOAD_RESTART_ALL,
+};
+
+enum job_risk {
+    RISK_NONE,
+    RISK_ENDS_JOBS,   /* running jobs may not survive: those of the node, or all for a global key */
+    RISK_LOSES_QUEUE, /* the controller would not find its saved state */
+};
+
+struct effect {
+    enum load_need load;
+    enum job_risk risk;
+};
+
+/* Of one key going from `before` to `after`; NULL is unset. Version 0 assumes the worst. */
+struct effect effect_of_key(int version, enum key_scope scope, const char *key, const char *before,
+                            const char *after);
+/* Of adding or removing nodes. */
+enum load_need effect_of_node_list(int version);
+/* Of changing a file beside slurm.conf, such as gres.conf. */
+enum load_need effect_of_file(int version, const char *name);
+/* Of everything that differs between two configurations. */
+enum load_need effect_of_conf(int version, const struct conf *before, const struct conf *after);

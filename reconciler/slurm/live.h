@@ -1,0 +1,102 @@
+/*
+ * What a running Slurm says of itself. Pure: the caller runs the commands, with LC_ALL=C,
+ * SLURM_TIME_FORMAT=%s and no SQUEUE_*, SINFO_* or SCONTROL_* variable. Output that is cut off or
+ * not understood is an error, never a shorter list.
+ */
+#pragma once
+
+#include "slurm/conf.h"
+
+enum node_flag {
+    NODE_DRAIN = 1 << 0,
+    NODE_DOWN = 1 << 1,
+    NODE_NOT_RESPONDING = 1 << 2,
+    NODE_INVALID = 1 << 3,      /* it registered with less than slurm.conf declares */
+    NODE_UNKNOWN = 1 << 4,      /* not heard from since the controller started */
+    NODE_PLANNED = 1 << 5,      /* idle, but kept for a pending job */
+    NODE_POWERED_DOWN = 1 << 6, /* or on its way down or up */
+    NODE_DYNAMIC = 1 << 7,
+    NODE_FUTURE = 1 << 8,
+    NODE_BUSY = 1 << 9,  /* allocated, mixed or completing */
+    NODE_FAIL = 1 << 10, /* an admin's State=FAIL */
+};
+
+struct live_node {
+    const char *name;
+    const char *state;        /* as Slurm prints it, such as "IDLE+DRAIN" */
+    unsigned flags;           /* of enum node_flag */
+    const char *reason;       /* without " [user@time]"; NULL if there is none */
+    struct settings reported; /* under slurm.conf's key names */
+};
+
+struct live_partition {
+    const char *name;
+    const char *state;    /* UP, DOWN, DRAIN or INACTIVE */
+    struct strings nodes; /* sorted */
+    struct settings reported;
+};
+
+struct job {
+    const char *id; /* as scancel takes it: "41", "41_3", "41_[4-9]", "41+1" */
+    const char *user, *name;
+    const char *state, *reason;
+    bool pending; /* else it has nodes, whether running, suspended or completing */
+    bool held;    /* pending, and will not start until someone releases it */
+    bool requeueable;
+    struct strings partitions;     /* a running job shows only the one that it runs in */
+    struct strings nodes;          /* sorted: those that it has */
+    struct strings required_nodes; /* sorted: those that it asked for by name */
+    const char *features;          /* its --constraint, or NULL */
+    int64_t node_count, gpus_per_node, gpus;
+    int64_t elapsed_seconds, limit_seconds; /* the limit may be TIMELIMIT_UNLIMITED */
+    int64_t end_time;                       /* at the latest; 0 if unknown */
+};
+
+struct reservation {
+    const char *name;
+    const char *partition; /* or NULL */
+    struct strings nodes;  /* sorted */
+    int64_t end_time;
+};
+
+struct live_nodes {
+    VEC(struct live_node);
+};
+
+struct live_partitions {
+    VEC(struct live_partition);
+};
+
+struct jobs {
+    VEC(struct job);
+};
+
+struct reservations {
+    VEC(struct reservation);
+};
+
+struct live {
+    struct settings config; /* of `scontrol show config`, HASH_VAL and SLURM_VERSION included */
+    struct live_nodes nodes;
+    struct live_partitions partitions;
+    struct jobs jobs;
+    struct reservations reservations;
+};
+
+/* `scontrol show config` */
+MUST_CHECK int live_parse_config(struct arena *arena, const char *text, struct settings *out,
+                                 struct error *err);
+/* `scontrol -a --future show node` */
+MUST_CHECK int live_parse_nodes(struct arena *arena, const char *text, struct live_nodes *out,
+                                struct error *err);
+/* `scontrol -a -o show partition` */
+MUST_CHECK int live_parse_partitions(struct arena *arena, const char *text,
+                                     struct live_partitions *out, struct error *err);
+/* `scontrol -a -o show reservation` */
+MUST_CHECK int live_parse_reservations(struct arena *arena, const char *text,
+                                       struct reservations *out, struct error *err);
+
+/* The FORMAT for `squeue -a -h -O FORMAT`. No job may be able to guess the separator. */
+char *live_job_format(struct arena *arena, const char *separator);
+MUST_CHECK int live_parse_jobs(struct arena *arena, const char *text, const char *separator,
+                               struct jobs *out, struct error *err);

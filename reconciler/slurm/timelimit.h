@@ -1,0 +1,11 @@
+/* Slurm's time limits, such as "2-00:00:00". Pure. */
+#pragma once
+
+#include "base/text.h"
+
+#define TIMELIMIT_UNLIMITED INT64_MAX
+
+/* Reads any of Slurm's forms. Slurm itself then rounds a partition's limit up to a minute. */
+MUST_CHECK bool timelimit_parse(const char *text, int64_t *seconds);
+/* As squeue prints it: "30:00", "1:00:00", "2-09:12:40", "UNLIMITED". */
+char *timelimit_format(struct arena *arena, int64_t seconds);

@@ -1,0 +1,154 @@
+/* A cluster's spec once it is merged, decoded and checked. Absent text is NULL. */
+#pragma once
+
+#include "slurm/conf.h"
+
+enum impact {
+    IMPACT_NONE,
+    IMPACT_SERVICE,     /* a daemon or login node restarts; jobs survive */
+    IMPACT_JOBS,        /* would end jobs, so nodes are drained first */
+    IMPACT_DESTRUCTIVE, /* loses data or a cluster, takes one over, or prepays */
+    IMPACT_NEVER,       /* above every step: only policy.approval has this value */
+};
+
+/* From the strictest to the loosest. */
+enum job_policy {
+    JOBS_WAIT,
+    JOBS_REQUEUE,
+    JOBS_CANCEL,
+};
+
+struct window {
+    unsigned days;                  /* bit 0 is Sunday: the days on which it opens */
+    int64_t from_minute, to_minute; /* of the day; it runs past midnight if `to` is not later */
+    const char *time_zone;          /* NULL is UTC */
+};
+
+struct windows {
+    VEC(struct window);
+};
+
+struct share {
+    int64_t amount;
+    bool percent;
+};
+
+struct policy {
+    enum job_policy jobs;
+    int64_t drain_deadline_seconds;
+    int64_t hook_timeout_seconds;
+    struct share max_unavailable;
+    struct windows windows;
+    enum impact approval;
+    bool replace, self_heal, paused;
+    double max_hourly_cost; /* negative: none */
+};
+
+enum billing {
+    BILLING_HOURLY,
+    BILLING_1_MONTH,
+    BILLING_3_MONTH,
+    BILLING_6_MONTH,
+};
+
+/* The spec's `plan`. */
+struct node_type {
+    const char *name, *gpu_type, *currency;
+    int64_t id, price_id, cpus, memory_mib, gpus; /* negative: unset */
+    enum billing billing;
+    double price; /* per node-hour; negative: unset */
+};
+
+struct image {
+    const char *name, *version, *id, *project;
+};
+
+/* With the top-level defaults filled in. */
+struct node_set {
+    const char *name;
+    int64_t workers;
+    struct strings
+        hosts; /* all that `hosts` names, in order; empty where the provider names them */
+    struct strings
+        nodes; /* Slurm's names for the `workers` nodes; empty if the provider hides them */
+    struct node_type type;
+    struct image image;
+    const char *reservation;
+    struct settings node_conf;
+};
+
+struct volume {
+    const char *name, *type, *source, *id, *mount, *options;
+    bool read_only, homes;
+};
+
+struct ssh_key {
+    const char *label;
+    const char *key; /* "TYPE BASE64", without the comment */
+};
+
+struct ssh_keys {
+    VEC(struct ssh_key);
+};
+
+struct user {
+    const char *name;
+    int64_t uid, gid; /* negative: unset */
+    struct strings groups;
+    struct ssh_keys ssh_keys;
+};
+
+/* A label, script, file or hook. A script has LF line ends and starts with "#!". */
+struct named_text {
+    const char *name, *text;
+};
+
+struct named_texts {
+    VEC(struct named_text);
+};
+
+enum spec_state {
+    SPEC_PRESENT,
+    SPEC_ABSENT,
+    SPEC_TERMINATED,
+};
+
+struct node_sets {
+    VEC(struct node_set);
+};
+
+struct volumes {
+    VEC(struct volume);
+};
+
+struct users {
+    VEC(struct user);
+};
+
+struct spec {
+    const char *name;
+    const char *file; /* as diagnostics name it */
+    struct named_texts labels;
+    enum spec_state state;
+    const struct platform *platform;
+    const void *settings; /* the platform's own struct */
+    int slurm_version;    /* 0: unset */
+    struct node_sets sets;
+    struct volumes volumes;
+    struct ssh_keys ssh_keys;
+    struct users users;
+    struct named_texts scripts, files, hooks;
+    struct policy policy;
+    /*
+     * What the spec means to Slurm on any platform: slurmConf, the nodes and the partitions, with
+     * ClusterName, CPUs, RealMemory, Gres and GresTypes derived where the spec does not set them.
+     */
+    struct conf conf;
+};
+
+/* The text with this name, or NULL. */
+const char *named_text_find(struct named_texts texts, const char *name);
+/* The slurm.conf key that runs this entry of `scripts`; NULL for lifecycle. */
+const char *script_slurm_key(const char *script);
+const char *impact_name(enum impact impact);
+const char *job_policy_name(enum job_policy jobs);
