@@ -7,8 +7,11 @@
 
 static void append(struct error *err, const char *text)
 {
+    strncat(err->message, ": ", sizeof(err->message) - 1 - strlen(err->message));
     size_t len = strlen(err->message);
-    snprintf(err->message + len, sizeof(err->message) - len, ": %s", text);
+    size_t fits = strnlen(text, sizeof(err->message) - 1 - len);
+    memcpy(err->message + len, text, fits);
+    err->message[len + fits] = '\0';
 }
 
 void error_set(struct error *err, enum error_kind kind, bool with_errno, const char *format, ...)
