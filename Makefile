@@ -1,0 +1,155 @@
+# make            build build/sconverge
+# make demo       converge a git repository into a real Slurm cluster on this machine
+# make test       unit and end-to-end tests, under ASan and UBSan
+# make lint       formatting, static analysis, warnings as errors, the order of the layers
+# make format     rewrite the C as lint wants it
+# make install    under $(DESTDIR)$(PREFIX)
+#
+# On Debian 12 each first installs the packages that it lacks: see tools/packages.sh.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+PYTHON ?= /usr/bin/python3
+PYTEST_FLAGS ?= -n auto
+CFLAGS ?= -O2 -g
+
+MAKEFLAGS += --jobs=$(shell nproc 2>/dev/null || echo 2) --no-builtin-rules
+.DELETE_ON_ERROR:
+ifneq ($(filter clean,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+
+LANGUAGE := -std=c17 -D_GNU_SOURCE -Ireconciler -Iproviders
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wstrict-prototypes
+HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
+	-fstack-clash-protection -fPIE
+SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer -fPIE
+LINKING := -pie -Wl,--as-needed,-z,relro,-z,now,-z,noexecstack
+LIBRARIES := -lyaml -lgit2 -lcurl -ljansson -lsodium -lsqlite3 -lm
+
+MAIN := reconciler/main.c
+SOURCES := $(wildcard reconciler/*/*.c providers/*/*.c)
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+C_SOURCES := $(MAIN) $(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT)
+C_HEADERS := $(wildcard reconciler/*/*.h providers/*/*.h tests/unit/*.h)
+SCRIPTS = .ci/run $(shell find examples providers reconciler tests tools -name '*.sh')
+
+ASAN := $(BUILD)/asan
+UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(ASAN)/tests/%)
+
+.PHONY: all demo test unit lint format install clean packages
+
+all: $(BUILD)/sconverge
+
+# One call for all the goals, because two package managers cannot run at once.
+packages:
+	@CC='$(CC) $(CPPFLAGS)' PYTHON='$(PYTHON)' tools/packages.sh build \
+		$(filter demo test unit lint format,$(MAKECMDGOALS))
+
+# Building
+
+# $(call compile,FLAGS). The compiler's list of dependencies lacks the files that EMBED names.
+define compile
+	@echo 'CC $@'
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(1) -MMD -MP -c $< -o $@
+	@tr -d '\n' <$< | grep -o 'EMBED([A-Za-z0-9_]*, *"[^"]*"' | \
+		sed 's|.*"\(.*\)"|$@: \1\n\1:|' >>$(@:.o=.d)
+endef
+
+# Appending keeps members that share a name, such as cli/plan.o and report/plan.o.
+define archive
+	@rm -f $@
+	@$(AR) qc $@ $(filter %.o,$^)
+	@$(AR) s $@
+endef
+
+# $(call link,FLAGS,LIBRARIES)
+define link
+	@echo 'LD $@'
+	@mkdir -p $(@D)
+	@$(CC) $(1) $(LINKING) $(LDFLAGS) $^ $(LIBRARIES) $(2) $(LDLIBS) -o $@
+endef
+
+$(BUILD)/obj/%.o: %.c Makefile | packages
+	$(call compile,$(HARDENING) $(CFLAGS))
+
+$(ASAN)/obj/%.o: %.c Makefile | packages
+	$(call compile,$(SANITIZERS))
+
+# A library also depends on its sources' folders, which change when a source is removed.
+$(BUILD)/libsconverge.a: $(SOURCES:%.c=$(BUILD)/obj/%.o) $(dir $(SOURCES))
+	$(archive)
+
+$(ASAN)/libsconverge.a: $(SOURCES:%.c=$(ASAN)/obj/%.o) $(dir $(SOURCES))
+	$(archive)
+
+$(ASAN)/libsupport.a: $(UNIT_SUPPORT:%.c=$(ASAN)/obj/%.o) $(dir $(UNIT_SUPPORT))
+	@mkdir -p $(@D)
+	$(archive)
+
+$(BUILD)/sconverge: $(MAIN:%.c=$(BUILD)/obj/%.o) $(BUILD)/libsconverge.a
+	$(call link,$(CFLAGS))
+
+$(ASAN)/sconverge: $(MAIN:%.c=$(ASAN)/obj/%.o) $(ASAN)/libsconverge.a
+	$(call link,$(SANITIZERS))
+
+$(UNIT_TESTS): $(ASAN)/tests/%: $(ASAN)/obj/tests/unit/%.o $(ASAN)/libsupport.a $(ASAN)/libsconverge.a
+	$(call link,$(SANITIZERS),-lcmocka)
+
+-include $(C_SOURCES:%.c=$(BUILD)/obj/%.d) $(C_SOURCES:%.c=$(ASAN)/obj/%.d)
+
+install: $(BUILD)/sconverge
+	install -D -m 755 $< '$(DESTDIR)$(PREFIX)/bin/sconverge'
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/sconverge' LICENSE $(wildcard README.md)
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/sconverge/docs' docs/*.md
+
+clean:
+	rm -rf '$(BUILD)'
+
+# Running
+
+demo: $(BUILD)/sconverge
+	@SCONVERGE='$(abspath $<)' examples/demo.sh
+
+UNIT_RUNS := $(UNIT_TESTS:$(ASAN)/tests/%=run/%)
+.PHONY: $(UNIT_RUNS)
+
+# `make run/test_source` runs one program. It shows its whole output only if it fails.
+$(UNIT_RUNS): run/%: $(ASAN)/tests/%
+	@$< >$<.log 2>&1 || { cat $<.log; exit 1; }
+	@echo "$*: $$(tail -n 1 $<.log)"
+
+unit: $(UNIT_RUNS)
+
+test: unit $(ASAN)/sconverge
+	SCONVERGE='$(abspath $(ASAN)/sconverge)' $(PYTHON) -m pytest $(PYTEST_FLAGS) tests
+
+# Checking
+
+C_CHECKS := $(C_SOURCES:%=lint/%)
+.PHONY: lint/format lint/scripts lint/layers $(C_CHECKS)
+
+lint: lint/format lint/scripts lint/layers $(C_CHECKS)
+	@echo 'lint passed'
+
+lint/format: | packages
+	@clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS)
+
+lint/scripts: | packages
+	@shellcheck $(SCRIPTS)
+	@$(PYTHON) -m flake8
+
+lint/layers:
+	@tools/check-layers.sh
+
+# `make lint/reconciler/main.c` checks one file. Some of gcc's warnings need its optimizer.
+$(C_CHECKS): lint/%: | packages
+	@echo 'LINT $*'
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(HARDENING) -O2 -Werror -S $* -o /dev/null
+	@clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) -fno-caret-diagnostics
+
+format: | packages
+	clang-format -i $(C_SOURCES) $(C_HEADERS)

@@ -1,0 +1,147 @@
+#!/bin/sh
+# Usage: packages.sh GOAL...
+# Makes sure that this machine has what those make goals need. On Debian 12 it installs what is
+# missing; elsewhere it lists it and fails. What was installed by other means counts as present.
+set -eu
+
+PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
+: "${CC:=cc}" "${PYTHON:=/usr/bin/python3}"
+POLICY=/usr/sbin/policy-rc.d
+
+# The goals that need it, the package, and how to recognize it without dpkg.
+NEEDS="
+build       gcc                   program ${CC%% *}
+build       libc6-dev             header  stdio.h
+build       libyaml-dev           header  yaml.h
+build       libgit2-dev           header  git2.h
+build       libcurl4-openssl-dev  header  curl/curl.h
+build       libjansson-dev        header  jansson.h
+build       libsodium-dev         header  sodium.h
+build       libsqlite3-dev        header  sqlite3.h
+demo,test,unit  git               program git
+demo,test   slurmctld             program slurmctld
+demo,test   slurmd                program slurmd
+demo,test   slurm-client          program scontrol
+demo,test   munge                 program munged
+demo,test   bubblewrap            program bwrap
+demo,test   procps                program ps
+test        openssh-server        program sshd
+test        openssh-client        program ssh
+test        iproute2              program ip
+test        sudo                  program sudo
+test,unit   tzdata                file    /usr/share/zoneinfo/Asia/Kolkata
+test,unit,lint  libcmocka-dev     header  cmocka.h
+test        python3-pytest        module  pytest
+test        python3-pytest-xdist  module  xdist
+test        python3-yaml          module  yaml
+lint,format clang-format          program clang-format
+lint        clang-tidy            program clang-tidy
+lint        shellcheck            program shellcheck
+lint        flake8                module  flake8
+"
+
+# The packages that bring a system service, and its name. sconverge runs daemons of its own.
+SERVICES="slurmctld:slurmctld slurmd:slurmd munge:munge openssh-server:ssh"
+
+installed_packages() {
+    dpkg-query --show --showformat='${db:Status-Status}:${Package} ' 2>/dev/null || true
+}
+
+is_installed() {
+    case " $installed" in
+    *" installed:$1 "*) return 0 ;;
+    *) return 1 ;;
+    esac
+}
+
+is_present() {
+    case $1 in
+    program) command -v "$2" ;;
+    header) printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$2" | $CC -E - ;;
+    module) "$PYTHON" -c "import $2" </dev/null ;;
+    file) test -e "$2" ;;
+    esac >/dev/null 2>&1
+}
+
+missing_packages() {
+    echo "$NEEDS" | while read -r goals package kind name; do
+        for goal; do
+            case ,$goals, in
+            *,"$goal",*)
+                is_installed "$package" || is_present "$kind" "$name" || printf ' %s' "$package"
+                break
+                ;;
+            esac
+        done
+    done
+}
+
+# Whatever the outcome, no service that came with this installation stays on.
+turn_off_new_services() {
+    for pair in $absent_services; do
+        service=${pair#*:}
+        if [ -d /run/systemd/system ]; then
+            systemctl cat "$service.service" >/dev/null 2>&1 || continue
+            systemctl --quiet disable --now "$service.service"
+        elif [ -x "/etc/init.d/$service" ]; then
+            [ "$own_policy" ] || invoke-rc.d --quiet "$service" stop
+            update-rc.d "$service" disable
+        else
+            continue
+        fi
+        echo "Left the system's $service service stopped and disabled."
+    done
+    [ -z "$own_policy" ] || rm -f "$POLICY"
+}
+
+install_as_root() {
+    absent_services=
+    for pair in $SERVICES; do
+        is_installed "${pair%:*}" || absent_services="$absent_services $pair"
+    done
+    own_policy=
+    trap 'set +e; turn_off_new_services' EXIT
+    trap 'exit 1' HUP INT TERM
+    if [ ! -e "$POLICY" ]; then
+        # Status 101 tells the packages' scripts not to start a service.
+        own_policy=yes
+        # shellcheck disable=SC2016
+        printf '%s\n' '#!/bin/sh' 'for word; do case ${word%.*} in' \
+            'slurmctld | slurmd | munge | ssh) exit 101 ;;' 'esac; done' >"$POLICY"
+        chmod 755 "$POLICY"
+    fi
+    export DEBIAN_FRONTEND=noninteractive
+    set -- apt-get -q -y -o DPkg::Lock::Timeout=120 --no-install-recommends --no-remove install "$@"
+    # Downloading fails if the package lists are absent or out of date.
+    "$@" --download-only >/dev/null 2>&1 || apt-get -q update
+    "$@"
+}
+
+installed=$(installed_packages)
+if [ "${1:-}" = --install ]; then
+    shift
+    install_as_root "$@"
+    exit
+fi
+
+missing=$(missing_packages "$@")
+[ -n "$missing" ] || exit 0
+
+if ! grep -qsx 'ID=debian' /etc/os-release || ! grep -qx 'VERSION_ID="12"' /etc/os-release; then
+    echo "Install these, or what this system calls them, and run make again:" >&2
+    echo " $missing" >&2
+    exit 1
+fi
+
+# shellcheck disable=SC2086
+set -- "$0" --install $missing
+if [ "$(id -u)" -eq 0 ]; then
+    echo "Installing missing Debian packages:$missing"
+    exec "$@"
+elif command -v sudo >/dev/null; then
+    echo "Installing missing Debian packages through sudo:$missing"
+    exec sudo "$@"
+fi
+echo "Packages are missing, and there is no sudo. Run this as root, then make again:" >&2
+echo "  $*" >&2
+exit 1
