@@ -6,10 +6,41 @@
 struct diags;
 struct field;
 
+/* A field's row names the feature that it needs. On a platform without it, it is an error. */
+enum feature {
+    FEATURE_SLURM = 1 << 0, /* we manage its Slurm: workers, partitions, volumes and so on */
+    FEATURE_NODE_SETS = 1 << 1,
+    FEATURE_NODE_CONF = 1 << 2,
+    FEATURE_HOSTS = 1 << 3, /* the spec names the nodes */
+    FEATURE_RESERVATION = 1 << 4,
+    FEATURE_USERS = 1 << 5,
+    FEATURE_FILES = 1 << 6,
+    FEATURE_HOOKS = 1 << 7,
+    FEATURE_DETERMINED = 1 << 8,
+    FEATURE_TERMINATED = 1 << 9, /* state: terminated */
+    FEATURE_SSH_HOST = 1 << 10,
+    FEATURE_PLAN_IDS = 1 << 11,
+    FEATURE_IMAGE_PROJECT = 1 << 12,
+    FEATURE_VOLUME_ID = 1 << 13,
+    FEATURE_VOLUME_OPTIONS = 1 << 14,
+    FEATURE_VOLUME_HOMES = 1 << 15,
+};
+
 struct platform {
     const char *name;             /* provider.type */
-    const struct field *settings; /* the other keys under `provider` */
+    const struct field *settings; /* the other keys under `provider`; may be NULL */
     size_t settings_size;
-    /* Reports what this platform lacks or would refuse. */
+    unsigned features;               /* of enum feature */
+    const char *const *hooks;        /* with FEATURE_HOOKS, their names; ends with NULL */
+    const char *const *volume_types; /* ends with NULL; NULL allows any */
+    /* Slurm's name for a set's node. NULL if `hosts` names the nodes or the platform hides them. */
+    const char *(*node_name)(struct arena *arena, const struct spec *spec,
+                             const struct node_set *set, int64_t index);
+    /* Adds the global keys that follow from the settings. May be NULL. */
+    void (*derive)(struct arena *arena, const struct spec *spec, struct settings *globals);
+    /*
+     * Reports what this platform would refuse. May be NULL. It also sees specs with errors, in
+     * which a value that could not be read is unset; spec->tree tells what was written.
+     */
     void (*validate)(struct arena *arena, const struct spec *spec, struct diags *diags);
 };

@@ -3,6 +3,9 @@
 
 #include "slurm/conf.h"
 
+struct tree;
+struct type;
+
 enum impact {
     IMPACT_NONE,
     IMPACT_SERVICE,     /* a daemon or login node restarts; jobs survive */
@@ -67,14 +70,13 @@ struct image {
 struct node_set {
     const char *name;
     int64_t workers;
-    struct strings
-        hosts; /* all that `hosts` names, in order; empty where the provider names them */
-    struct strings
-        nodes; /* Slurm's names for the `workers` nodes; empty if the provider hides them */
+    struct strings hosts; /* all that `hosts` names, in order; empty if the provider names them */
+    struct strings nodes; /* Slurm's names for the `workers` nodes; empty if they are hidden */
     struct node_type type;
     struct image image;
     const char *reservation;
     struct settings node_conf;
+    const struct tree *tree; /* its entry in nodeSets, or the whole spec if it has none */
 };
 
 struct volume {
@@ -125,6 +127,30 @@ struct users {
     VEC(struct user);
 };
 
+/* Where a secret is kept. At most one is set. */
+struct secret_ref {
+    const char *env, *sealed;
+};
+
+struct determined_user {
+    const char *name;
+    struct secret_ref password;
+};
+
+struct determined_users {
+    VEC(struct determined_user);
+};
+
+struct determined {
+    bool enabled; /* the spec has a `determined` block */
+    const char *host, *url;
+    struct determined_user admin;
+    const struct tree *master; /* or NULL */
+    struct determined_users users;
+    struct named_texts commands;
+};
+
+/* Sets, volumes, keys, users and named texts are sorted by name. */
 struct spec {
     const char *name;
     const char *file; /* as diagnostics name it */
@@ -138,12 +164,19 @@ struct spec {
     struct ssh_keys ssh_keys;
     struct users users;
     struct named_texts scripts, files, hooks;
+    struct determined determined;
     struct policy policy;
     /*
      * What the spec means to Slurm on any platform: slurmConf, the nodes and the partitions, with
      * ClusterName, CPUs, RealMemory, Gres and GresTypes derived where the spec does not set them.
      */
     struct conf conf;
+
+    /* As written, for checking and showing the spec. Acting on it needs only the above. */
+    const struct tree *tree; /* merged, with each value's position */
+    struct node_set top;     /* the top-level workers, hosts, plan, image, reservation, nodeConf */
+    struct settings slurm_conf;
+    struct conf_partitions partitions; /* DEFAULT among them, and `nodes` among the settings */
 };
 
 /* The text with this name, or NULL. */

@@ -1,0 +1,12 @@
+/* A spec as JSON. Pure. */
+#pragma once
+
+#include <jansson.h>
+
+#include "spec/spec.h"
+
+/*
+ * The merged spec, with each value in its normal form and each {file: PATH} replaced by the text:
+ * itself a spec that means the same. A secret shows only where it is kept. The caller owns it.
+ */
+json_t *spec_to_json(const struct spec *spec);

@@ -1,0 +1,38 @@
+/* From files to checked specs. Reads only the source and this machine's list of time zones. */
+#pragma once
+
+#include "source/source.h"
+#include "spec/diag.h"
+#include "spec/platform.h"
+
+struct load_request {
+    struct source *source;
+    struct strings paths;                    /* files and folders, as the source names them */
+    const struct platform *const *platforms; /* ends with NULL */
+    /* Keep no spec, which saves most of the memory, and accept finding only templates. */
+    bool check_only;
+};
+
+struct loaded_cluster {
+    const char *name; /* NULL if the spec is too broken to tell */
+    const char *file;
+    struct named_texts labels; /* of an invalid cluster, those that could be read */
+    bool valid;
+    const struct spec *spec; /* NULL if it is invalid, and under check_only */
+};
+
+struct loaded_clusters {
+    VEC(struct loaded_cluster);
+};
+
+struct loaded {
+    struct loaded_clusters clusters; /* by name, the nameless last */
+    struct diags diags;              /* sorted, without repeats */
+};
+
+/*
+ * Every problem is a diagnostic, a missing path and finding no spec among them. One cluster's bad
+ * spec leaves the others valid, and so does a file that cannot be parsed: there can be errors
+ * though every listed cluster is valid. Specs that share a name are all invalid.
+ */
+struct loaded specs_load(struct arena *arena, const struct load_request *request);
