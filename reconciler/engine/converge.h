@@ -1,0 +1,45 @@
+/* The engine as commands see it. Progress goes to the log; problems end up in a plan's errors. */
+#pragma once
+
+#include "plan/provider.h"
+
+/* What one command asks of the engine. */
+struct run {
+    const struct provider *const *providers; /* NULL-terminated */
+    const char *state_dir;
+    const char *ssh_config;   /* may be NULL */
+    const char *revision;     /* the commit that the specs are from; NULL for a folder */
+    const char *author;       /* of that commit; may be NULL */
+    struct strings approvals; /* digests from --approve */
+    int64_t timeout_seconds;  /* how long to wait for what time can mend */
+    bool allow_local_hooks;   /* may specs run code on this machine? Only `sync` asks the user */
+    bool cancel_jobs;         /* engine_destroy only */
+};
+
+struct spec_refs {
+    VEC(const struct spec *);
+};
+
+/* Reads the cluster and changes nothing. A digest that it shows can then be approved. */
+struct plan *engine_plan(struct arena *arena, const struct run *run, const struct spec *spec);
+
+/*
+ * Repeats passes over the clusters until each has converged, has failed, or waits for a person, or
+ * the time is up. Returns what is left to do, one plan per spec. The clusters' locks are held
+ * throughout. Call it even when engine_plan found nothing to do: it records status and policy.
+ */
+struct plan **engine_converge(struct arena *arena, const struct run *run, struct spec_refs specs);
+
+/*
+ * Deletes the cluster; calling this is the approval. If jobs are in the way and run->cancel_jobs is
+ * not set, it changes nothing and returns the held plan.
+ */
+struct plan *engine_destroy(struct arena *arena, const struct run *run, const struct spec *spec);
+
+/* Replaces this process with the command, run on the login node. Returns only if that fails. */
+MUST_CHECK int engine_exec(struct arena *arena, const struct run *run, const struct spec *spec,
+                           const char *const *argv, struct error *err);
+
+/* The spec that the last pass used for this cluster. ERR_NOT_FOUND if there was none. */
+MUST_CHECK int engine_recall(struct arena *arena, const struct run *run, const char *name,
+                             const struct spec **out, struct error *err);

@@ -1,0 +1,60 @@
+/* What commands read from the state folder, and the one thing that they write: an approval. */
+#pragma once
+
+#include "base/error.h"
+#include "plan/plan.h"
+
+struct node_status {
+    const char *name;
+    const char *state;  /* Slurm's, such as "IDLE+DRAIN" */
+    const char *reason; /* may be NULL */
+    const char *image;  /* may be NULL */
+};
+
+struct node_statuses {
+    VEC(struct node_status);
+};
+
+/* What the last pass over a cluster saw. */
+struct cluster_status {
+    struct plan *plan; /* what was left to do; its `time` is the pass's */
+    struct named_texts labels;
+    bool exists;
+    const char *revision;         /* the last that was attempted; NULL for a folder */
+    const char *applied_revision; /* the last that converged; may be NULL */
+    struct node_statuses nodes;
+};
+
+struct cluster_statuses {
+    VEC(struct cluster_status);
+};
+
+/* An operation or an approval. */
+struct event {
+    int64_t id;
+    const char *cluster;
+    int64_t started, ended; /* ended is 0 while it runs */
+    const char *actor;
+    const char *revision, *author; /* may be NULL */
+    struct strings ops;            /* names of ops, or "drain", "resume", "approve"... */
+    const char *summary;
+    const char *result; /* "running", "done", "refused", "failed", "unknown" or "interrupted" */
+    const char *detail; /* may be NULL */
+};
+
+struct events {
+    VEC(struct event);
+};
+
+/* These two never create the state folder: without one, the lists are empty. */
+
+/* By name. */
+MUST_CHECK int records_statuses(struct arena *arena, const char *state_dir,
+                                struct cluster_statuses *out, struct error *err);
+/* The latest `limit` events (0: all) of these clusters (none: all), oldest first. */
+MUST_CHECK int records_history(struct arena *arena, const char *state_dir, struct strings clusters,
+                               int64_t limit, struct events *out, struct error *err);
+
+/* Approves a digest that a plan or a pass has shown. `out` tells what it covers. */
+MUST_CHECK int records_approve(struct arena *arena, const char *state_dir, const char *digest,
+                               struct event *out, struct error *err);

@@ -1,0 +1,8 @@
+/* The planner: one pure comparison, by meaning, for live plans and offline ones alike. */
+#pragma once
+
+#include "plan/provider.h"
+
+/* Both states are indexed. The plan borrows from them, and has no holds yet. */
+struct plan *plan_diff(struct arena *arena, const struct provider *provider,
+                       const struct state *from, const struct state *to);

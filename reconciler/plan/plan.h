@@ -1,0 +1,126 @@
+/* The steps from one state to another, and why each may have to wait. */
+#pragma once
+
+#include "plan/state.h"
+
+enum op {
+    OP_CREATE,
+    OP_DELETE,
+    OP_REPLACE,
+    OP_ADOPT,
+    OP_SCALE,
+    OP_MOUNT,
+    OP_UNMOUNT,
+    OP_RECONFIGURE,
+    OP_PARTITION,
+    OP_IMAGE_UPDATE,
+    OP_SSH_KEYS,
+    OP_USER,
+    OP_NETWORK,
+    OP_RESTART,
+    OP_DETERMINED,
+};
+
+enum verb {
+    VERB_ADD,
+    VERB_CHANGE,
+    VERB_REMOVE,
+};
+
+enum how {
+    HOW_NATIVE,
+    HOW_HOOK,
+    HOW_MANUAL,      /* a person must do it; the note says how */
+    HOW_UNSUPPORTED, /* the note says why, and what to do instead */
+};
+
+enum scope {
+    SCOPE_PER_NODE,      /* the step's nodes can be changed apart from each other */
+    SCOPE_WHOLE_CLUSTER, /* one operation; if it drains, every node must be empty */
+};
+
+/* How a provider makes one change. */
+struct method {
+    enum how how;
+    enum scope scope;
+    enum impact impact;
+    bool drains;       /* it would end the jobs in its scope */
+    bool once;         /* never sent again after an unknown outcome, as when it costs money */
+    bool staged;       /* we write slurm.conf, so what joins or leaves does so in stages */
+    const char *batch; /* steps with equal keys share one operation */
+    const char *note;  /* what it disrupts, in a few words; may be NULL */
+};
+
+enum hold_reason {
+    HOLD_NONE,
+    HOLD_JOBS,
+    HOLD_WINDOW,
+    HOLD_APPROVAL,
+    HOLD_MANUAL,
+    HOLD_PAUSED,
+    HOLD_UNREACHABLE,
+    HOLD_PROVIDER,
+};
+
+struct hold {
+    enum hold_reason reason;
+    const char *detail;
+};
+
+struct step {
+    enum op op;
+    enum verb verb;
+    enum subject subject;
+    const char *target;         /* the node set, partition, key, volume or hosts */
+    const char *summary;        /* what follows the target: "4 -> 6 workers (gpu[05-06])" */
+    const char *before, *after; /* NULL: absent */
+    struct strings nodes;       /* sorted; the hosts that it has yet to change */
+    const struct item *old_item, *new_item;
+    const char *goal; /* a hash of what it is to reach; it stays the same as the step progresses */
+    struct method method;
+    bool folded; /* part of another step, such as `create`: reports leave it out */
+
+    /* Live plans only. */
+    bool jobs_known;
+    struct jobs jobs; /* in its way */
+    struct hold hold;
+    const char *failure; /* why it is not tried again; the plan's errors have it too */
+};
+
+struct steps {
+    VEC(struct step);
+};
+
+/* Per hour. */
+struct cost {
+    bool known;
+    double before, after;
+    const char *currency; /* may be NULL */
+};
+
+struct plan {
+    const char *name, *provider;
+    struct steps steps;
+    struct strings errors;
+    struct strings notes;
+    struct cost cost;
+    int64_t time;       /* when the cluster was read; 0 for an offline plan */
+    const char *digest; /* what to approve; NULL if nothing waits for approval */
+    const char *access; /* how a person logs in; may be NULL */
+    bool stalled;       /* jobs have held a step past policy.drainDeadline */
+};
+
+enum verdict {
+    VERDICT_CONVERGED,
+    VERDICT_PENDING, /* steps remain */
+    VERDICT_FAILED,  /* there are errors */
+};
+
+enum verdict plan_verdict(const struct plan *plan);
+/* The steps that are not folded. */
+size_t plan_change_count(const struct plan *plan);
+/* Adds the error unless the plan has it already. */
+void plan_add_error(struct arena *arena, struct plan *plan, const char *message);
+
+const char *op_name(enum op op);
+const char *hold_reason_name(enum hold_reason reason);

@@ -1,0 +1,111 @@
+/*
+ * What a provider supplies: how to look, how each change is made, and the making of it. Diffing,
+ * ordering, draining, rolling, holds and the journal are the engine's.
+ */
+#pragma once
+
+#include "plan/plan.h"
+#include "spec/platform.h"
+
+struct connection;
+
+struct context {
+    const char *state_dir;  /* absolute */
+    const char *ssh_config; /* may be NULL */
+    const char *actor;      /* who we are, for locks */
+    bool writing;           /* take the provider's own lock, if it has one */
+};
+
+enum action {
+    ACTION_APPLY,   /* make the steps' changes, on `nodes` if they are per node */
+    ACTION_PREPARE, /* take nodes that are to join one stage further */
+    ACTION_DRAIN,   /* drain nodes, unless someone else has closed them by now */
+    ACTION_RESUME,  /* check nodes' health, record their image, and lift the drains that are ours */
+    ACTION_REQUEUE,
+    ACTION_CANCEL,
+};
+
+struct step_refs {
+    VEC(struct step *);
+};
+
+struct operation {
+    enum action action;
+    const char *id;       /* unique; in the journal before the operation starts */
+    struct strings nodes; /* sorted */
+    const char *handle;   /* what `start` returned; NULL if we were killed before it did */
+
+    /* `poll` may run in a later process, and does not get the rest. */
+    const char *summary;
+    struct step_refs steps;
+    const struct state *observed, *desired;
+    const struct state *target; /* ACTION_APPLY: `observed` once this operation is done */
+    struct strings job_ids;
+    const char *reason; /* of a drain */
+    bool force;         /* the user has agreed to lose every job */
+};
+
+enum result {
+    RESULT_DONE,
+    RESULT_RUNNING,
+    RESULT_REFUSED, /* nothing changed, and a later try may succeed */
+    RESULT_FAILED,
+    RESULT_UNKNOWN,
+};
+
+struct outcome {
+    enum result result;
+    const char *detail;
+    const char *handle;    /* RUNNING: what `poll` needs */
+    enum hold_reason hold; /* REFUSED: what it waits for */
+    struct strings nodes;  /* REFUSED, FAILED: the nodes concerned, if not all */
+};
+
+struct provider {
+    const struct platform *platform;
+    /* It cannot read back all that it writes: the engine keeps each target that was reached. */
+    bool remembers;
+
+    /* Pure, and all that offline commands call. */
+    void (*project)(struct arena *arena, const struct spec *spec, struct state *out);
+    struct method (*method)(struct arena *arena, const struct state *from, const struct state *to,
+                            const struct step *step);
+    /* What in the spec would run on our own machine, or NULL. Optional. */
+    const char *(*local_code)(struct arena *arena, const struct spec *spec);
+
+    /* The connection lives on the arena, and borrows the context and the spec. */
+    int (*open)(struct arena *arena, const struct context *context, const struct spec *spec,
+                struct connection **out, struct error *err);
+    void (*close)(struct connection *connection);
+
+    /*
+     * Read-only. `observe` gives what is, and the projection with what only the live platform can
+     * add (ids, prices, ports). `remembered` may be NULL. Being unable to look is an error.
+     * `preview` is optional: it may raise a step's impact or set its failure.
+     */
+    int (*observe)(struct connection *connection, struct arena *arena,
+                   const struct state *remembered, struct state *observed, struct state *desired,
+                   struct error *err);
+    int (*preview)(struct connection *connection, struct arena *arena, const struct state *observed,
+                   const struct state *desired, struct plan *plan, struct error *err);
+
+    /* Both are bounded in time: long work is started detached, and is RUNNING. */
+    struct outcome (*start)(struct connection *connection, struct arena *arena,
+                            const struct operation *operation);
+    struct outcome (*poll)(struct connection *connection, struct arena *arena,
+                           const struct operation *operation);
+
+    /* The command line that runs argv on the login node. Optional. */
+    int (*login)(struct connection *connection, struct arena *arena, const char *const *argv,
+                 struct strings *out, struct error *err);
+};
+
+/* The provider of this spec in a NULL-terminated table. */
+const struct provider *provider_of(const struct provider *const *providers,
+                                   const struct spec *spec);
+/*
+ * The spec as a state, indexed. A provider with no `project` gets state_from_spec. Its `conf` is
+ * what `render` prints.
+ */
+struct state *provider_project(struct arena *arena, const struct provider *provider,
+                               const struct spec *spec);

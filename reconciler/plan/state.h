@@ -1,0 +1,149 @@
+/*
+ * A cluster as a spec means it, or as it was found. The planner compares two of these and cannot
+ * tell which is which. A projected state leaves every "observed" field zero.
+ */
+#pragma once
+
+#include "slurm/live.h"
+#include "spec/spec.h"
+
+/* Every drain of ours has a reason that starts with this, and we lift no other. */
+#define DRAIN_REASON_PREFIX "sconverge:"
+
+/* What a step changes. Plans list steps in this order. */
+enum subject {
+    SUBJECT_CLUSTER,
+    SUBJECT_CONTROLLER, /* it is down, or runs with other files than it has */
+    SUBJECT_SIZE,
+    SUBJECT_PARTITION,
+    SUBJECT_SETTING,
+    SUBJECT_NODE, /* the keys of NodeName lines */
+    SUBJECT_FILE,
+    SUBJECT_USER,
+    SUBJECT_VOLUME,
+    SUBJECT_KEYS,
+    SUBJECT_IMAGE,
+    SUBJECT_STALE,  /* hosts whose files are behind the controller's */
+    SUBJECT_DAEMON, /* hosts on which one has stopped */
+    SUBJECT_RETIRE, /* hosts that have left Slurm and are yet to be released */
+    SUBJECT_RESUME, /* drains of ours that nothing needs any more */
+    SUBJECT_UNSEEN, /* hosts that did not answer */
+};
+
+/* Something that is either there or not: a file, volume, user, key set or image. */
+struct item {
+    enum subject subject;
+    const char *id;    /* its identity within the subject, such as a volume's mount path */
+    const char *label; /* its name in plans */
+    const char *value; /* in the provider's own encoding; equal text is equal meaning */
+    const char *shown; /* the value in a few words */
+};
+
+struct items {
+    VEC(struct item);
+};
+
+enum host_role {
+    ROLE_CONTROLLER = 1 << 0,
+    ROLE_LOGIN = 1 << 1,
+    ROLE_WORKER = 1 << 2,
+};
+
+/* How far a node that is not in Slurm has come. */
+enum host_stage {
+    STAGE_NONE,
+    STAGE_PROVISIONED, /* the machine exists */
+    STAGE_PREPARED,    /* it has all that jobs need, and may join */
+};
+
+struct host {
+    const char *name; /* a worker's is its Slurm node name */
+    const char *set;
+    unsigned roles; /* of enum host_role */
+    struct items items;
+
+    /* Observed. */
+    unsigned unknown;        /* 1 << subject for each kind of item that could not be seen */
+    const char *unreachable; /* why it did not answer */
+    const char *stopped;     /* the daemon that should run and does not */
+    bool asleep;             /* a powered-down cloud node, which was not asked */
+    bool stale;
+    bool busy;     /* long work of ours is running on or for it */
+    bool unproven; /* we changed it, and it has not passed a health check since */
+    enum host_stage stage;
+    const char *staged_image; /* installed, and recorded once the health check passes */
+};
+
+struct hosts {
+    VEC(struct host);
+};
+
+struct pool {
+    const char *name; /* of the node set */
+    int64_t count;
+    struct node_type type;
+};
+
+struct pools {
+    VEC(struct pool);
+};
+
+enum presence {
+    PRESENT,
+    ABSENT,
+    FORMING, /* we have begun to create it, and Slurm has yet to run */
+    FOREIGN, /* it exists, and we neither created nor adopted it */
+};
+
+enum sight {
+    SIGHT_OFFLINE, /* we did not look: the state is projected */
+    SIGHT_FULL,
+    SIGHT_NO_JOBS, /* nodes and partitions, but the job query failed or may have hidden jobs */
+    SIGHT_LOST,    /* Slurm did not answer */
+    SIGHT_NEVER,   /* the provider has no way to Slurm */
+};
+
+struct state {
+    const char *name;
+    enum presence presence;
+    int slurm_version;  /* 0: not known */
+    struct pools pools; /* sizes are compared by these where `conf` names no node */
+    struct conf conf;
+    struct items items; /* those of the cluster as a whole */
+    struct hosts hosts;
+
+    /* Observed. */
+    unsigned unknown; /* 1 << subject for each that is neither seen nor remembered */
+    enum sight sight;
+    const char *sight_detail; /* why it is not full */
+    struct live live;         /* nodes were read before jobs, so drained and no job is empty */
+    bool controller_down;
+    const char *unloaded; /* how the running Slurm differs from its files */
+    const char *busy;     /* why the provider takes no operation now */
+    const char *access;   /* how a person logs in */
+    struct strings notes; /* worth telling, though no step follows from it */
+
+    /* Filled by state_index. */
+    struct map host_index, node_index, live_index;
+};
+
+/* Builds the look-ups below. Call it once the state is complete. */
+void state_index(struct arena *arena, struct state *state);
+struct host *state_host(const struct state *state, const char *name);
+const struct conf_node *state_node(const struct state *state, const char *name);
+const struct live_node *state_live_node(const struct state *state, const char *name);
+const struct live_partition *state_live_partition(const struct state *state, const char *name);
+
+/* What every provider's projection starts from: the name, presence, pools and conf of a spec. */
+void state_from_spec(struct arena *arena, const struct spec *spec, struct state *out);
+
+const struct item *items_find(struct items items, enum subject subject, const char *id);
+
+/* Who has taken a node out of service. */
+enum closer {
+    CLOSED_BY_NOBODY,
+    CLOSED_BY_US,
+    CLOSED_BY_OTHERS, /* an admin, or Slurm after a fault; "Not responding" is nobody */
+};
+
+enum closer state_node_closer(const struct state *state, const char *name);
