@@ -1,5 +1,4 @@
-/* What Slurm's releases know about each key of slurm.conf, from schemas/slurm-conf-keys.tsv. Pure.
- */
+/* What Slurm's releases know about each key of slurm.conf: schemas/slurm-conf-keys.tsv. Pure. */
 #pragma once
 
 #include "base/text.h"
@@ -10,8 +9,10 @@ enum {
     SLURM_NEWEST = 2511
 };
 
-/* Reads "25.11", "22.05.8" or "slurm-wlm 22.05.8". */
+/* Reads "25.11", "22.05.8" or "slurm-wlm 22.05.8". The release need not be one that we support. */
 MUST_CHECK bool slurm_version_parse(const char *text, int *version);
+/* "22.05". */
+char *slurm_version_format(struct arena *arena, int version);
 
 enum key_scope {
     KEY_GLOBAL,
@@ -21,10 +22,51 @@ enum key_scope {
     KEY_DOWNNODES,
 };
 
+/* How Slurm's parser reads the value. Many strings have a grammar of their own: see value.h. */
+enum key_type {
+    KEY_TYPE_STRING,
+    KEY_TYPE_BOOLEAN,
+    KEY_TYPE_UINT16,
+    KEY_TYPE_UINT32,
+    KEY_TYPE_UINT64,
+    KEY_TYPE_LINE, /* a line with keys of its own: NodeName, PartitionName, NodeSet, DownNodes... */
+};
+
+enum key_status {
+    KEY_OK,         /* aliases too */
+    KEY_DEPRECATED, /* it still works */
+    KEY_IGNORED,    /* Slurm starts, and the key does nothing */
+    KEY_FATAL,      /* Slurm knows the key, and refuses to start with it */
+    KEY_TOO_NEW,    /* unknown before `first`, and so fatal */
+    KEY_REMOVED,    /* unknown after `last`, and so fatal */
+};
+
 struct slurm_key {
     enum key_scope scope;
     const char *name; /* in the spelling of Slurm's manual */
+    enum key_type type;
+    int first, last;         /* the supported releases whose parser knows the key */
+    const char *use_instead; /* or NULL. Words for a hint, such as "TopologyParam=RouteTree" */
+    int status_since;        /* the release from which `status` applies */
+
+    /* The functions below and effect.h read the rest. */
+    enum key_status status;
+    const char *harmless_value; /* with which a fatal key is only ignored, or NULL */
+    int repeats_since;          /* 0 if never */
+    struct strings stands_for;
+    const char *restart_before_2311, *restart_from_2311; /* what the manual says; may be empty */
 };
 
-/* In any letter case. NULL if no supported release knows the key. */
+/* In any letter case. NULL if no supported release knows the key. An alias finds its own row. */
 const struct slurm_key *slurm_key_find(enum key_scope scope, const char *name);
+/*
+ * The keys that a value written under this key sets: the key itself, or what the alias stands for.
+ * Only a partition's Priority sets two, and where Slurm sees it beside them, they win.
+ */
+struct strings slurm_key_targets(const struct slurm_key *key);
+/* With version 0, the mildest status in any supported release. value may be NULL. */
+enum key_status slurm_key_status(const struct slurm_key *key, int version, const char *value);
+/* Do repeated lines add up, rather than the last one winning? With version 0: in any release. */
+bool slurm_key_repeats(const struct slurm_key *key, int version);
+/* Every name of the scope, aliases included, for strings_closest. */
+struct strings slurm_key_names(enum key_scope scope);

@@ -1,7 +1,38 @@
-/* The values of Slurm's keys, by meaning. Pure. */
+/*
+ * The values of Slurm's keys, by meaning. Pure. A value is plain text, without slurm.conf's quotes
+ * and escapes, except that of a KEY_TYPE_LINE key, which is the rest of its line as Slurm reads it.
+ */
 #pragma once
 
 #include "slurm/keys.h"
+
+struct value_problem {
+    const char *message; /* names the key and the cause; NULL if there is no problem */
+    const char *hint;    /* or NULL */
+};
+
+/*
+ * Would Slurm refuse this value, or does it fail slurm_text_check? With version 0, a value that
+ * any supported release takes is fine. Takes one line's value: join a list with commas first.
+ */
+struct value_problem slurm_value_check(struct arena *arena, const struct slurm_key *key,
+                                       int version, const char *value);
+/* For a value that passes: does Slurm read it otherwise than it looks (0300, MaxTime=1:30)? */
+struct value_problem slurm_value_surprise(struct arena *arena, const struct slurm_key *key,
+                                          const char *value);
+/*
+ * Could this text leave its place in slurm.conf? Refuses line breaks, control characters, double
+ * quotes and a last backslash. Spaces and '#' are fine. `what` begins the message.
+ */
+struct value_problem slurm_text_check(struct arena *arena, const char *what, const char *text);
+/* The word that true or false becomes for this key ("YES", "1"...), or NULL if it is no switch. */
+const char *slurm_value_of_bool(const struct slurm_key *key, bool value);
+
+/* Reads a number as Slurm does: 0300 is 192, 1k is 1024. */
+#define SLURM_NUMBER_UNLIMITED UINT64_MAX
+MUST_CHECK bool slurm_number_parse(const char *text, uint64_t *number);
+/* Reads YES, UP, TRUE, 1 and NO, DOWN, FALSE, 0, in any letter case. */
+MUST_CHECK bool slurm_bool_parse(const char *text, bool *value);
 
 /* Do two values of this key mean the same? NULL is unset, which equals a default that we know. */
 bool slurm_value_equal(enum key_scope scope, const char *key, const char *a, const char *b);
