@@ -19,6 +19,10 @@ struct settings {
 const char *settings_get(struct settings settings, const char *key);
 /* Every value of the key, in order. */
 struct strings settings_get_all(struct arena *arena, struct settings settings, const char *key);
+/* Every value of the key, one on each line, or NULL. value.h and effect.h take such text. */
+const char *settings_get_lines(struct arena *arena, struct settings settings, const char *key);
+/* The same text in the same order? */
+bool settings_identical(struct settings a, struct settings b);
 /* A copy in which the key has only this value, or is gone if the value is NULL. */
 struct settings settings_with(struct arena *arena, struct settings settings, const char *key,
                               const char *value);
@@ -33,10 +37,22 @@ struct conf_node {
     const char *addr, *hostname, *bcast_addr, *port;
 };
 
+/* The four keys that are kept apart, and a node's value for each. */
+enum {
+    CONF_NODE_LISTS = 4
+};
+extern const char *const conf_node_list_keys[CONF_NODE_LISTS];
+const char *conf_node_list_value(const struct conf_node *node, size_t list);
+/* Appends the ports of a node line's Port: "6818", "[6818-6820]" or "6818-6820". */
+MUST_CHECK int conf_expand_ports(struct arena *arena, const char *text, struct strings *ports,
+                                 struct error *err);
+
 /* All of a node's keys, the four that are kept apart included. */
 struct settings conf_node_settings(struct arena *arena, const struct conf_node *node);
 /* How many GPUs a Gres value declares or a job's TRES text asks for. NULL is none. */
 int64_t gres_gpu_count(const char *gres);
+/* The same for any resource, of all its types together. */
+int64_t gres_count(const char *gres, const char *name);
 
 /* Why sconverge, rather than the spec, wrote a partition's State. It is a comment on the line. */
 enum partition_mark {
@@ -44,6 +60,9 @@ enum partition_mark {
     MARK_CLOSING, /* "# sconverge: closing": it is being removed */
     MARK_KEPT, /* "# sconverge: kept": an admin closed it, and loading the file must not open it */
 };
+
+/* The comment's text, after "# "; NULL for MARK_NONE. */
+const char *partition_mark_comment(enum partition_mark mark);
 
 struct conf_partition {
     const char *name;
@@ -72,6 +91,17 @@ struct conf {
 struct conf_partition *conf_find_partition(const struct conf *conf, const char *name);
 /* Name to struct conf_node. */
 struct map conf_index_nodes(struct arena *arena, const struct conf *conf);
-/* The sorted nodes that a partition's Nodes value means here: ALL, NodeSets and hostlists. */
+/*
+ * Appends the nodes of one NodeName line. NodeAddr, NodeHostname, BcastAddr and Port among the
+ * settings give one value for each node, or one for all.
+ */
+MUST_CHECK int conf_add_nodes(struct arena *arena, struct conf *conf, struct strings names,
+                              struct settings settings, struct error *err);
+/* Does this Nodes value name ALL or a NodeSet, so that its meaning follows the nodes? */
+bool conf_nodes_text_follows(const struct conf *conf, const char *text);
+/*
+ * The sorted nodes that a partition's Nodes value means here: ALL, NodeSets and hostlists. A name
+ * that no node has is kept, as a dynamic node may yet take it.
+ */
 MUST_CHECK int conf_expand_nodes(struct arena *arena, const struct conf *conf, const char *text,
                                  struct strings *nodes, struct error *err);

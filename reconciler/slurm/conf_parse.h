@@ -7,9 +7,12 @@ struct conf_reader {
     /* Gives the text of an Include. `path` is as written, with %c filled in. May be NULL. */
     int (*include)(void *context, const char *path, const char **text, struct error *err);
     void *context;
-    int version;
+    int version; /* decides whether Prolog lines add up; with 0 they are all kept */
 };
 
-/* Unknown keys are kept. An error names the file and line. reader may be NULL. */
+/*
+ * Unknown keys are kept, values are not checked, and no key is required. A node or partition that
+ * is defined twice is an error. An error names the file and line. reader may be NULL.
+ */
 MUST_CHECK int conf_parse(struct arena *arena, const char *name, const char *text,
                           const struct conf_reader *reader, struct conf *out, struct error *err);

@@ -3,5 +3,8 @@
 
 #include "slurm/conf.h"
 
-/* Like nodes share a line. conf_parse reads the result back to the same meaning. */
+/*
+ * Like nodes share a line. conf_parse reads the result back to the same meaning. Text that fails
+ * slurm_text_check still stays in its place, but is altered: Slurm has no way to write it.
+ */
 char *conf_render(struct arena *arena, const struct conf *conf);

@@ -21,7 +21,10 @@ struct effect {
     enum job_risk risk;
 };
 
-/* Of one key going from `before` to `after`; NULL is unset. Version 0 assumes the worst. */
+/*
+ * Of one key going from `before` to `after`; NULL is unset. Version 0 assumes the worst. For a key
+ * that repeats, such as DownNodes, pass settings_get_lines.
+ */
 struct effect effect_of_key(int version, enum key_scope scope, const char *key, const char *before,
                             const char *after);
 /* Of adding or removing nodes. */

@@ -4,9 +4,19 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* Appends the names in the order written, duplicates included. Refuses what is malformed. */
+enum {
+    HOSTLIST_MAX_NAMES = 1000000
+};
+
+/*
+ * Appends the names in the order written, duplicates included. Refuses what is malformed, even
+ * where Slurm would guess, and more than HOSTLIST_MAX_NAMES; it then appends nothing. A suffix, as
+ * in "w[1-2]-ib", is read whatever the release, because hostlist_fold never writes one.
+ */
 MUST_CHECK int hostlist_expand(struct arena *arena, const char *text, struct strings *names,
                                struct error *err);
+/* Does text follow a name's last bracket? Slurm reads that only from 23.11. */
+bool hostlist_has_suffix(const char *text);
 /* A hostlist that expands to these names in this order, in every supported Slurm. */
 char *hostlist_fold(struct arena *arena, struct strings names);
 /* Orders names as people do: w2 before w10. 0 only for equal names. */

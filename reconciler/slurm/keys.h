@@ -61,7 +61,7 @@ struct slurm_key {
 const struct slurm_key *slurm_key_find(enum key_scope scope, const char *name);
 /*
  * The keys that a value written under this key sets: the key itself, or what the alias stands for.
- * Only a partition's Priority sets two, and where Slurm sees it beside them, they win.
+ * Only a partition's Priority sets two, and where Slurm sees it beside them, it wins.
  */
 struct strings slurm_key_targets(const struct slurm_key *key);
 /* With version 0, the mildest status in any supported release. value may be NULL. */

@@ -1,6 +1,6 @@
 /*
  * The values of Slurm's keys, by meaning. Pure. A value is plain text, without slurm.conf's quotes
- * and escapes, except that of a KEY_TYPE_LINE key, which is the rest of its line as Slurm reads it.
+ * and escapes, except that of a KEY_TYPE_LINE key: that is the rest of its line, quotes included.
  */
 #pragma once
 
@@ -34,7 +34,15 @@ MUST_CHECK bool slurm_number_parse(const char *text, uint64_t *number);
 /* Reads YES, UP, TRUE, 1 and NO, DOWN, FALSE, 0, in any letter case. */
 MUST_CHECK bool slurm_bool_parse(const char *text, bool *value);
 
+/*
+ * Text that is the same for values of the same meaning; NULL if the value is unset and we know no
+ * default that holds in every supported release. For comparing, not for slurm.conf.
+ */
+const char *slurm_value_meaning(struct arena *arena, enum key_scope scope, const char *key,
+                                const char *value);
 /* Do two values of this key mean the same? NULL is unset, which equals a default that we know. */
 bool slurm_value_equal(enum key_scope scope, const char *key, const char *a, const char *b);
+/* In a list such as "defer,bf_window=60": the option's value, "" if it has none, NULL if absent. */
+const char *slurm_option_get(struct arena *arena, const char *options, const char *name);
 /* Does Slurm run, or load as code, what this global key names (Prolog, MailProg, PluginDir...)? */
 bool slurm_key_runs_code(const char *key);

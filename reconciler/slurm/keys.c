@@ -1,0 +1,171 @@
+#include "slurm/keys.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/embed.h"
+
+EMBED(key_table, "schemas/slurm-conf-keys.tsv");
+
+enum column {
+    COLUMN_SCOPE,
+    COLUMN_NAME,
+    COLUMN_TYPE,
+    COLUMN_FIRST,
+    COLUMN_LAST,
+    COLUMN_STATUS,
+    COLUMN_STATUS_SINCE,
+    COLUMN_USE_INSTEAD,
+    COLUMN_RESTART_BEFORE_2311,
+    COLUMN_RESTART_FROM_2311,
+    COLUMN_COUNT,
+};
+
+struct scope {
+    VEC(struct slurm_key); /* sorted by name, without regard to case */
+    struct strings names;
+};
+
+/* Filled on first use, and kept for the life of the process. */
+static struct arena *table_arena;
+static struct scope scopes[KEY_DOWNNODES + 1];
+
+bool slurm_version_parse(const char *text, int *version)
+{
+    const char *space = text ? strrchr(text, ' ') : NULL;
+    const char *at = space && text_after(text, "slurm") ? space + 1 : text;
+    if (!at || strspn(at, "0123456789") != 2 || at[2] != '.' || strspn(at + 3, "0123456789") != 2) {
+        return false;
+    }
+    if (at[5] && at[5] != '.' && !isspace((unsigned char)at[5])) {
+        return false;
+    }
+    *version = (int)(strtol(at, NULL, 10) * 100 + strtol(at + 3, NULL, 10));
+    return true;
+}
+
+char *slurm_version_format(struct arena *arena, int version)
+{
+    return strf(arena, "%02d.%02d", version / 100, version % 100);
+}
+
+static int version_or_zero(const char *text)
+{
+    int version = 0;
+    return slurm_version_parse(text, &version) ? version : 0;
+}
+
+/* The index of the word that the cell starts with. */
+static unsigned cell_index(const char *cell, const char *const *words)
+{
+    unsigned index = 0;
+    size_t len = strcspn(cell, "; ");
+    while (words[index] && (strlen(words[index]) != len || strncmp(cell, words[index], len) != 0)) {
+        index++;
+    }
+    assert(words[index]);
+    return index;
+}
+
+static void read_type(struct slurm_key *key, const char *cell)
+{
+    key->type =
+        cell_index(cell, ARGV("string", "boolean", "uint16", "uint32", "uint64", "repeatable"));
+    key->repeats_since = key->type == KEY_TYPE_LINE
+                             ? SLURM_OLDEST
+                             : version_or_zero(text_after(cell, "string; repeatable from "));
+    if (text_equal(key->name, "SlurmctldHost")) {
+        key->type = KEY_TYPE_STRING;
+    }
+}
+
+static void read_row(char *line)
+{
+    static const enum key_status statuses[] = { KEY_OK,      KEY_OK,      KEY_DEPRECATED,
+                                                KEY_IGNORED, KEY_IGNORED, KEY_FATAL };
+    const char *cells[COLUMN_COUNT];
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        cells[i] = text_or(strsep(&line, "\t"), "");
+    }
+    const char *status = cells[COLUMN_STATUS];
+    struct slurm_key key = {
+        .scope = cell_index(cells[COLUMN_SCOPE],
+                            ARGV("global", "node", "partition", "nodeset", "downnodes")),
+        .name = cells[COLUMN_NAME],
+        .first = version_or_zero(cells[COLUMN_FIRST]),
+        .last = version_or_zero(cells[COLUMN_LAST]),
+        .use_instead = text_or(cells[COLUMN_USE_INSTEAD], NULL),
+        .status_since = version_or_zero(cells[COLUMN_STATUS_SINCE]),
+        .status = statuses[cell_index(
+            status, ARGV("ok", "alias", "deprecated", "ignored", "defunct", "fatal"))],
+        .harmless_value = text_after(status, "fatal unless "),
+        .restart_before_2311 = cells[COLUMN_RESTART_BEFORE_2311],
+        .restart_from_2311 = cells[COLUMN_RESTART_FROM_2311],
+    };
+    read_type(&key, cells[COLUMN_TYPE]);
+    key.stands_for =
+        strings_split(table_arena, text_equal(status, "alias") ? key.use_instead : key.name, "+");
+    PUSH(table_arena, &scopes[key.scope], key);
+    PUSH(table_arena, &scopes[key.scope].names, key.name);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcasecmp(((const struct slurm_key *)a)->name, ((const struct slurm_key *)b)->name);
+}
+
+static const struct scope *scope_get(enum key_scope scope)
+{
+    if (!table_arena) {
+        table_arena = arena_new();
+        char *rest = text_dup(table_arena, strchr(key_table, '\n') + 1);
+        while (rest && *rest) {
+            read_row(strsep(&rest, "\n"));
+        }
+        for (size_t i = 0; i < COUNT_OF(scopes); i++) {
+            SORT(&scopes[i], compare_keys);
+        }
+    }
+    return &scopes[scope];
+}
+
+const struct slurm_key *slurm_key_find(enum key_scope scope, const char *name)
+{
+    const struct scope *keys = scope_get(scope);
+    const struct slurm_key wanted = { .name = name };
+    return bsearch(&wanted, keys->items, keys->len, sizeof(wanted), compare_keys);
+}
+
+struct strings slurm_key_targets(const struct slurm_key *key)
+{
+    return key->stands_for;
+}
+
+enum key_status slurm_key_status(const struct slurm_key *key, int version, const char *value)
+{
+    /* A key's status only ever gets worse, so its first release has the mildest. */
+    version = version ? version : key->first;
+    if (version < key->first && key->first > SLURM_OLDEST) {
+        return KEY_TOO_NEW;
+    }
+    if (version > key->last && key->last < SLURM_NEWEST) {
+        return KEY_REMOVED;
+    }
+    if (version < key->status_since) {
+        return KEY_OK;
+    }
+    return value && text_equal(value, key->harmless_value) ? KEY_IGNORED : key->status;
+}
+
+bool slurm_key_repeats(const struct slurm_key *key, int version)
+{
+    return key->repeats_since && (!version || version >= key->repeats_since);
+}
+
+struct strings slurm_key_names(enum key_scope scope)
+{
+    return scope_get(scope)->names;
+}

@@ -1,0 +1,73 @@
+#include "slurm/line.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define SPACES " \t\r\n\v\f"
+
+/* As in Slurm, quotes count only round a whole value, and are otherwise part of it. */
+static const char *read_value(struct arena *arena, const char **at)
+{
+    const char *start = *at;
+    const char *close = *start == '"' ? strchr(start + 1, '"') : NULL;
+    if (close && (!close[1] || isspace((unsigned char)close[1]))) {
+        *at = close + 1;
+        return text_slice(arena, start + 1, (size_t)(close - start - 1));
+    }
+    *at += strcspn(start, SPACES);
+    return text_slice(arena, start, (size_t)(*at - start));
+}
+
+int line_split(struct arena *arena, const char *line, struct settings *pairs, struct error *err)
+{
+    for (const char *at = line; *(at += strspn(at, SPACES));) {
+        const char *start = at;
+        while (isalnum((unsigned char)*at) || *at == '_' || *at == '.') {
+            at++;
+        }
+        const char *key = text_slice(arena, start, (size_t)(at - start));
+        at += strspn(at, SPACES);
+        /* Slurm's parser takes += and its like, and in slurm.conf they mean a plain =. */
+        at += *at && strchr("-*+/", *at);
+        if (!*key || *at++ != '=') {
+            return fail(err, ERR_INVALID,
+                        "expected Key=value at \"%.60s\"; a value with spaces needs double quotes",
+                        text_printable(arena, text_trim(arena, start), false));
+        }
+        at += strspn(at, SPACES);
+        if (!*at) {
+            return fail(err, ERR_INVALID, "%s has no value; give it one, or remove it", key);
+        }
+        PUSH(arena, pairs, (struct setting){ key, read_value(arena, &at) });
+    }
+    return 0;
+}
+
+int line_split_value(struct arena *arena, const char *key, const char *value,
+                     struct settings *pairs, struct error *err)
+{
+    *pairs = (struct settings){ 0 };
+    return line_split(arena, strf(arena, "%s=%s", key, value), pairs, err);
+}
+
+const char *line_get(struct settings pairs, const char *key)
+{
+    const char *value = NULL;
+    EACH (pair, pairs) {
+        value = text_equal_nocase(pair->key, key) ? pair->value : value;
+    }
+    return value;
+}
+
+const char *line_quote(struct arena *arena, const char *value)
+{
+    if (*value && *value != '"' && !strpbrk(value, SPACES)) {
+        return value;
+    }
+    char *inside = text_dup(arena, value);
+    /* Slurm has no way to write a double quote between quotes. */
+    for (char *at = inside; (at = strchr(at, '"'));) {
+        *at = '\'';
+    }
+    return strf(arena, "\"%s\"", inside);
+}
