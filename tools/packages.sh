@@ -77,17 +77,17 @@ missing_packages() {
 }
 
 # Whatever the outcome, no service that came with this installation stays on.
+# shellcheck disable=SC2317 # a trap calls it
 turn_off_new_services() {
+    installed=$(installed_packages)
     for pair in $absent_services; do
+        is_installed "${pair%:*}" || continue
         service=${pair#*:}
         if [ -d /run/systemd/system ]; then
-            systemctl cat "$service.service" >/dev/null 2>&1 || continue
             systemctl --quiet disable --now "$service.service"
-        elif [ -x "/etc/init.d/$service" ]; then
+        else
             [ "$own_policy" ] || invoke-rc.d --quiet "$service" stop
             update-rc.d "$service" disable
-        else
-            continue
         fi
         echo "Left the system's $service service stopped and disabled."
     done
