@@ -37,7 +37,7 @@ void arena_release(struct arena **arena);
 
 /* `EACH (job, jobs) { ... }` points `job` at each item in turn. */
 #define EACH(item, vec)                                                                            \
-    for (__typeof__((vec).items) item = (vec).items; item && item < (vec).items + (vec).len; item++)
+    for (__auto_type item = (vec).items; item && item < (vec).items + (vec).len; item++)
 
 #define SORT(vec, compare) array_sort((vec)->items, (vec)->len, sizeof(*(vec)->items), compare)
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
@@ -111,6 +112,22 @@ int folder_make(const char *path, mode_t mode, struct error *err)
     return 0;
 }
 
+static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *depth)
+{
+    (void)info;
+    (void)type;
+    (void)depth;
+    return remove(path) < 0 && errno != ENOENT ? -1 : 0;
+}
+
+int folder_remove(const char *path, struct error *err)
+{
+    if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0 && errno != ENOENT) {
+        return fail_errno(err, "cannot remove %s", path);
+    }
+    return 0;
+}
+
 int file_lock(const char *path, const char *holder, int *fd, struct error *err)
 {
     SCOPED_FD lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -129,7 +146,7 @@ int file_lock(const char *path, const char *holder, int *fd, struct error *err)
         return fail_errno(err, "cannot write %s", path);
     }
     *fd = lock;
-    lock = -1;
+    lock = -1; /* NOLINT(clang-analyzer-deadcode.DeadStores): its cleanup reads it */
     return 0;
 }
 
@@ -145,6 +162,10 @@ char *path_absolute(struct arena *arena, const char *path)
     }
     const char *folder = path_absolute(arena, parent);
     const char *name = basename(text_dup(arena, path));
+    if (text_equal(name, ".") || text_equal(name, "..")) {
+        return name[1] ? text_dup(arena, dirname(text_dup(arena, folder)))
+                       : text_dup(arena, folder);
+    }
     return strf(arena, "%s/%s", text_equal(folder, "/") ? "" : folder, name);
 }
 

@@ -19,6 +19,8 @@ MUST_CHECK int file_read(struct arena *arena, const char *path, size_t max_bytes
 MUST_CHECK int file_replace(const char *path, const char *text, mode_t mode, struct error *err);
 /* Makes the folder and its missing parents. */
 MUST_CHECK int folder_make(const char *path, mode_t mode, struct error *err);
+/* Removes it with all below it, following no link and entering no mount. It need not exist. */
+MUST_CHECK int folder_remove(const char *path, struct error *err);
 
 /*
  * Takes an exclusive lock that ends with *fd, or with this process. `holder` describes us to
