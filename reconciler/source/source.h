@@ -4,8 +4,8 @@
  * A *path* here is relative to the source's top, with no "." or ".." in it; "" is the top itself.
  * Paths come from source_locate, source_resolve and source_list_yaml. Symbolic links are followed,
  * in a revision as in a folder, but nothing outside the top is ever read: a path or a link that
- * leads out is ERR_INVALID. What is returned lives on the arena that the source was opened with,
- * unless the function takes one.
+ * leads out, or into .git, is ERR_INVALID. What is returned lives on the arena that the source was
+ * opened with, unless the function takes one.
  */
 #pragma once
 
@@ -28,8 +28,8 @@ enum source_kind {
 
 /*
  * The files on disk around these command-line arguments (at least one; absolute, or relative to the
- * working directory). The top is their git work tree. Outside git it is the working directory, if
- * that holds them; else the folder that holds them, or its parent if it is inside one named specs.
+ * working directory). The top is their git work tree. Outside git it is the working directory if
+ * that holds them, else their own folder; and from inside a folder named specs, that one's parent.
  * Arguments in different work trees are ERR_USAGE.
  */
 MUST_CHECK int source_open_folder(struct arena *arena, struct strings arguments,
@@ -46,6 +46,8 @@ void source_close(struct source *source);
 #define SCOPED_SOURCE __attribute__((cleanup(source_release))) struct source
 void source_release(struct source **source);
 
+/* Did git's own storage fail a read so far? A mirror is then worth rebuilding. */
+bool source_is_damaged(const struct source *source);
 /* NULL for a folder. */
 const struct revision *source_revision(const struct source *source);
 /* What diagnostics call a path: as seen from the working directory if it is below, else absolute.

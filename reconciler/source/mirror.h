@@ -1,0 +1,30 @@
+/*
+ * A remote's branch, fetched into a bare repository under STATE/mirrors. The git program fetches,
+ * so the user's SSH configuration, credential helpers, proxies and certificates apply. A mirror is
+ * a cache: a failed fetch leaves it as it was, and a damaged one is replaced.
+ */
+#pragma once
+
+#include "source/source.h"
+
+struct fetch {
+    const char *url;    /* or user@host:path, or a path */
+    const char *branch; /* NULL: the remote's default branch */
+    const char *state_dir;
+    int64_t timeout_seconds; /* for all of it, the wait for another fetch included */
+    bool rebuild;            /* start afresh, as after source_is_damaged */
+};
+
+struct fetched {
+    const char *repository; /* the URL without its user name and password */
+    const char *branch;
+    const char *rewritten; /* after a force-push, the commit that the branch has lost; else NULL */
+    bool rebuilt;          /* the mirror was replaced */
+};
+
+/*
+ * Opens the branch's newest commit. The mirror is locked until the source is closed, so close it
+ * before long work. No message holds the URL's password.
+ */
+MUST_CHECK int mirror_fetch(struct arena *arena, const struct fetch *fetch, struct fetched *fetched,
+                            struct source **source, struct error *err);

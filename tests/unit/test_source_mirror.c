@@ -1,0 +1,191 @@
+#include "sandbox.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "source/mirror.h"
+#include "source/remote.h"
+
+static struct fetch request;
+static struct fetched fetched;
+static struct source *source;
+
+static const char *commit(const char *text, const char *flags)
+{
+    return sandbox_sh(strf(sandbox.arena,
+                           "cd origin; echo %s >a.yaml; git add .; git commit -qm %s %s\n"
+                           "git rev-parse HEAD",
+                           text, text, flags));
+}
+
+static int enter(void **state)
+{
+    int result = sandbox_enter(state);
+    request = (struct fetch){ .url = "origin", .state_dir = "state", .timeout_seconds = 60 };
+    sandbox_sh("git init -qb trunk origin");
+    return result;
+}
+
+static int leave(void **state)
+{
+    source_close(source);
+    source = NULL;
+    return sandbox_leave(state);
+}
+
+static int fetch(void)
+{
+    source_close(source);
+    return mirror_fetch(sandbox.arena, &request, &fetched, &source, &sandbox.err);
+}
+
+static int read_spec(char **text)
+{
+    return source_read(sandbox.arena, source, "a.yaml", 100, text, NULL, &sandbox.err);
+}
+
+static void assert_fetches(const char *expected)
+{
+    char *text = NULL;
+    assert_succeeds(fetch());
+    assert_succeeds(read_spec(&text));
+    assert_string_equal(text_trim(sandbox.arena, text), expected);
+}
+
+static void follows_the_default_branch_or_the_named_one(void **state)
+{
+    (void)state;
+    commit("one", "");
+    sandbox_sh("git -C origin branch stable");
+    assert_fetches("one");
+    const char *id = commit("two", "");
+    assert_fetches("two");
+    assert_string_equal(source_revision(source)->id, id);
+    assert_string_equal(fetched.branch, "trunk");
+    assert_null(fetched.rewritten);
+    assert_false(fetched.rebuilt);
+    sandbox_sh("git -C origin checkout -q --detach stable");
+    assert_fetches("one");
+    request.branch = "trunk";
+    assert_fetches("two");
+}
+
+static void follows_a_force_push_and_says_so(void **state)
+{
+    (void)state;
+    const char *lost = commit("one", "");
+    assert_fetches("one");
+    commit("two", "--amend");
+    assert_fetches("two");
+    assert_string_equal(fetched.rewritten, lost);
+    assert_fetches("two");
+    assert_null(fetched.rewritten);
+}
+
+static void a_failed_fetch_names_the_cause_and_keeps_the_mirror(void **state)
+{
+    (void)state;
+    assert_fails(fetch(), ERR_SOURCE, "no commits on any branch");
+    commit("one", "");
+    assert_fetches("one");
+    request.branch = "main";
+    assert_fails(fetch(), ERR_SOURCE, "no branch \"main\"; its branches are trunk");
+    request.branch = NULL;
+    sandbox_sh("git -C origin symbolic-ref HEAD refs/heads/gone");
+    assert_fails(fetch(), ERR_SOURCE, "name one of trunk with --branch");
+    sandbox_sh("rm -rf origin");
+    assert_fails(fetch(), ERR_SOURCE, "does not appear to be a git repository");
+    assert_string_equal(sandbox_sh("git -C state/mirrors/*.git show trunk:a.yaml"), "one");
+    sandbox_sh("git init -q --object-format=sha256 origin");
+    commit("one", "");
+    assert_fails(fetch(), ERR_SOURCE, "SHA-256");
+}
+
+static void rebuilds_a_damaged_mirror(void **state)
+{
+    static const char *const damages[] = { "rm -rf objects", "echo '[' >config", ": >HEAD",
+                                           ": >refs/heads/trunk.lock" };
+    (void)state;
+    commit("first", "");
+    assert_fetches("first");
+    for (size_t i = 0; i < COUNT_OF(damages); i++) {
+        const char *text = strf(sandbox.arena, "v%zu", i);
+        commit(text, "");
+        sandbox_sh(strf(sandbox.arena, "cd state/mirrors/*.git; %s", damages[i]));
+        assert_fetches(text);
+        assert_true(fetched.rebuilt);
+        assert_null(fetched.rewritten);
+    }
+    sandbox_sh("cd state/mirrors/*.git\n"
+               "rm -f objects/$(git rev-parse trunk:a.yaml | sed 's|..|&/|')");
+    char *text = NULL;
+    assert_succeeds(fetch());
+    assert_fails(read_spec(&text), ERR_SOURCE, "damaged");
+    request.rebuild = source_is_damaged(source);
+    assert_fetches("v3");
+}
+
+static void a_second_fetch_waits_for_the_first(void **state)
+{
+    (void)state;
+    struct source *second = NULL;
+    commit("one", "");
+    assert_fetches("one");
+    request.timeout_seconds = 0;
+    assert_fails(mirror_fetch(sandbox.arena, &request, &fetched, &second, &sandbox.err), ERR_LOCKED,
+                 "is still fetching");
+}
+
+static void works_from_a_git_hook_and_a_shallow_clone(void **state)
+{
+    (void)state;
+    commit("one", "");
+    commit("two", "");
+    sandbox_sh("git clone -q --depth 1 \"file://$PWD/origin\" ./--shallow");
+    request.url = "--shallow";
+    setenv("GIT_WORK_TREE", "elsewhere", 1);
+    setenv("GIT_OBJECT_DIRECTORY", "elsewhere", 1);
+    assert_fetches("two");
+    unsetenv("GIT_WORK_TREE");
+    unsetenv("GIT_OBJECT_DIRECTORY");
+}
+
+static void a_password_is_in_no_name_argument_or_message(void **state)
+{
+    static const char *const cases[][3] = {
+        { "https://u:hunter2@host/r", "https://host/r", "https://host/r" },
+        { "https://u:hunter%32@host:8443/r", "https://host:8443/r", "https://host:8443/r" },
+        { "ssh://u:hunter2@host/r", "ssh://host/r", "ssh://u@host/r" },
+        { "https://hunter2@host/r", "https://host/r", "https://hunter2@host/r" },
+    };
+    (void)state;
+    const struct command_result said = { .status = 128, .out = "", .err = "no hunter2, hunter2" };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const struct remote remote = remote_parse(sandbox.arena, cases[i][0]);
+        assert_string_equal(remote.name, cases[i][1]);
+        assert_string_equal(remote.url, cases[i][2]);
+        assert_null(strstr(strings_join(sandbox.arena, remote.options, " "), "hunter"));
+        assert_string_equal(remote_failure(sandbox.arena, &remote, &said), "no ***, ***");
+    }
+    assert_string_equal(remote_parse(sandbox.arena, "https://u:a/b@c@host/r").name,
+                        "https://host/r");
+    assert_string_equal(remote_parse(sandbox.arena, "http://host:80/a@b").name,
+                        "http://host:80/a@b");
+    assert_string_equal(remote_parse(sandbox.arena, "git@host:r").url, "git@host:r");
+}
+
+#define WITH_ORIGIN(test) cmocka_unit_test_setup_teardown(test, enter, leave)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_ORIGIN(follows_the_default_branch_or_the_named_one),
+        WITH_ORIGIN(follows_a_force_push_and_says_so),
+        WITH_ORIGIN(a_failed_fetch_names_the_cause_and_keeps_the_mirror),
+        WITH_ORIGIN(rebuilds_a_damaged_mirror),
+        WITH_ORIGIN(a_second_fetch_waits_for_the_first),
+        WITH_ORIGIN(works_from_a_git_hook_and_a_shallow_clone),
+        SANDBOXED(a_password_is_in_no_name_argument_or_message),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
