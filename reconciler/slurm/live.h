@@ -1,7 +1,8 @@
 /*
  * What a running Slurm says of itself. Pure: the caller runs the commands, with LC_ALL=C,
  * SLURM_TIME_FORMAT=%s and no SQUEUE_*, SINFO_* or SCONTROL_* variable. Output that is cut off or
- * not understood is an error, never a shorter list.
+ * not understood is an error, never a shorter list. A cut between two records leaves no trace, so
+ * the caller must also see the command exit 0. Among settings, "" is a value that Slurm has unset.
  */
 #pragma once
 
@@ -26,7 +27,7 @@ struct live_node {
     const char *state;        /* as Slurm prints it, such as "IDLE+DRAIN" */
     unsigned flags;           /* of enum node_flag */
     const char *reason;       /* without " [user@time]"; NULL if there is none */
-    struct settings reported; /* under slurm.conf's key names */
+    struct settings reported; /* under slurm.conf's key names; others, such as Extra, as printed */
 };
 
 struct live_partition {
@@ -37,7 +38,9 @@ struct live_partition {
 };
 
 struct job {
-    const char *id; /* as scancel takes it: "41", "41_3", "41_[4-9]", "41+1" */
+    /* As scancel takes it: "41", "41_3", "41_[4-9]", "41+1". Unless SLURM_BITSTR_LEN=0 is set,
+     * squeue cuts a long list of pending tasks, and this names only the first of them. */
+    const char *id;
     const char *user, *name;
     const char *state, *reason;
     bool pending; /* else it has nodes, whether running, suspended or completing */
@@ -96,7 +99,10 @@ MUST_CHECK int live_parse_partitions(struct arena *arena, const char *text,
 MUST_CHECK int live_parse_reservations(struct arena *arena, const char *text,
                                        struct reservations *out, struct error *err);
 
-/* The FORMAT for `squeue -a -h -O FORMAT`. No job may be able to guess the separator. */
+/*
+ * The FORMAT for `squeue -a -h -O FORMAT`. The separator is letters and digits that no job can
+ * guess. A job's name, reason and features come back printable, on one line.
+ */
 char *live_job_format(struct arena *arena, const char *separator);
 MUST_CHECK int live_parse_jobs(struct arena *arena, const char *text, const char *separator,
                                struct jobs *out, struct error *err);

@@ -1,0 +1,420 @@
+/*
+ * A drift that is not there would be "undone" on every pass, for ever. So a field is compared only
+ * where we know what Slurm prints for the file's value, and whatever we cannot read is skipped.
+ */
+#include "slurm/drift.h"
+
+#include <string.h>
+
+#include "slurm/hostlist.h"
+#include "slurm/timelimit.h"
+#include "slurm/value.h"
+
+struct survey {
+    struct arena *arena;
+    const struct conf *file;
+    const struct live *live;
+    int version;             /* 0 if unknown */
+    struct map static_nodes; /* of the overlay */
+    struct strings *drifted;
+};
+
+/* The file's settings for one thing, what Slurm reports for it, and the two combined. */
+struct subject {
+    const struct survey *survey;
+    enum key_scope scope;
+    struct settings file, reported, overlay;
+    struct strings differences;
+};
+
+static const char *global_of(const struct survey *survey, const char *key)
+{
+    return settings_get(survey->file->globals, key);
+}
+
+static void record(struct subject *subject, const char *key, const char *reported)
+{
+    struct arena *arena = subject->survey->arena;
+    subject->overlay = settings_with(arena, subject->overlay, key, text_or(reported, NULL));
+    PUSH(arena, &subject->differences,
+         strf(arena, "%s is %s", key, text_printable(arena, text_or(reported, "unset"), false)));
+}
+
+static bool is_readable(struct arena *arena, const struct slurm_key *key, const char *value)
+{
+    return !value || !*value ||
+           (!strchr(value, ' ') && !slurm_value_check(arena, key, 0, value).message);
+}
+
+static bool differs(const struct subject *subject, const char *key, const char *expected,
+                    const char *reported)
+{
+    if (!reported ||
+        slurm_value_equal(subject->scope, key, text_or(expected, NULL), text_or(reported, NULL))) {
+        return false;
+    }
+    SCOPED_ARENA(scratch);
+    const struct slurm_key *known = slurm_key_find(subject->scope, key);
+    return is_readable(scratch, known, expected) && is_readable(scratch, known, reported);
+}
+
+static void compare_with(struct subject *subject, const char *key, const char *expected)
+{
+    const char *reported = settings_get(subject->reported, key);
+    if (differs(subject, key, expected, reported)) {
+        record(subject, key, reported);
+    }
+}
+
+static void compare(struct subject *subject, const char *key)
+{
+    compare_with(subject, key, settings_get(subject->file, key));
+}
+
+static void report(const struct subject *subject, const char *what, const char *name)
+{
+    const struct survey *survey = subject->survey;
+    EACH (difference, subject->differences) {
+        PUSH(survey->arena, survey->drifted,
+             name ? strf(survey->arena, "%s %s: %s", what, name, *difference) : *difference);
+    }
+}
+
+static struct subject subject_of(const struct survey *survey, enum key_scope scope,
+                                 struct settings file, struct settings reported)
+{
+    return (struct subject){
+        .survey = survey, .scope = scope, .file = file, .reported = reported, .overlay = file
+    };
+}
+
+static struct settings overlay_globals(const struct survey *survey)
+{
+    struct subject subject =
+        subject_of(survey, KEY_GLOBAL, survey->file->globals, survey->live->config);
+    compare(&subject, "SlurmctldDebug");
+    /* Later releases rename or drop some flags as they read them. */
+    if (survey->version == SLURM_OLDEST || !global_of(survey, "DebugFlags")) {
+        compare(&subject, "DebugFlags");
+    }
+    report(&subject, NULL, NULL);
+    return subject.overlay;
+}
+
+/* Slurm adds types and sockets that it detects, and drops what GresTypes does not name. */
+static void compare_gres(struct subject *subject, struct strings types)
+{
+    const char *file = settings_get(subject->file, "Gres");
+    const char *reported = settings_get(subject->reported, "Gres");
+    EACH (type, types) {
+        if (reported && gres_count(file, *type) != gres_count(reported, *type)) {
+            record(subject, "Gres", reported);
+            return;
+        }
+    }
+}
+
+static struct settings overlay_node(const struct survey *survey, const struct conf_node *node,
+                                    const struct live_node *live, struct strings gres_types)
+{
+    struct subject subject = subject_of(survey, KEY_NODE, node->settings, live->reported);
+    const char *weight = settings_get(node->settings, "Weight");
+    /* Slurm keeps one less than the largest weight. */
+    if (!weight || !slurm_value_equal(KEY_NODE, "Weight", weight, "UNLIMITED")) {
+        compare_with(&subject, "Weight", text_or(weight, "1"));
+    }
+    if (!global_of(survey, "NodeFeaturesPlugins")) {
+        compare(&subject, "Features");
+    }
+    /* Only a node that has registered, and was believed, shows the Gres that it will have. */
+    if (!(live->flags & (NODE_INVALID | NODE_UNKNOWN | NODE_FUTURE | NODE_POWERED_DOWN))) {
+        compare_gres(&subject, gres_types);
+    }
+    report(&subject, "node", node->name);
+    return subject.overlay;
+}
+
+static struct conf_node node_from_live(struct arena *arena, const struct live_node *live)
+{
+    static const char *const keys[] = { "CPUs", "RealMemory", "Features", "Gres", "Weight" };
+    struct conf_node node = { .name = live->name,
+                              .addr = settings_get(live->reported, "NodeAddr"),
+                              .hostname = settings_get(live->reported, "NodeHostname"),
+                              .port = settings_get(live->reported, "Port") };
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const char *value = text_or(settings_get(live->reported, keys[i]), NULL);
+        node.settings = settings_with(arena, node.settings, keys[i], value);
+    }
+    return node;
+}
+
+static void report_nodes(const struct survey *survey, struct strings names, const char *what)
+{
+    if (names.len) {
+        PUSH(survey->arena, survey->drifted,
+             strf(survey->arena, "%s %s %s", names.len == 1 ? "node" : "nodes",
+                  hostlist_fold(survey->arena, names), what));
+    }
+}
+
+static struct conf_nodes overlay_nodes(const struct survey *survey)
+{
+    struct arena *arena = survey->arena;
+    struct strings gres_types = strings_split(arena, global_of(survey, "GresTypes"), ",");
+    struct map in_file = conf_index_nodes(arena, survey->file);
+    struct map in_slurm = { 0 };
+    EACH (live, survey->live->nodes) {
+        map_put(arena, &in_slurm, live->name, live);
+    }
+    struct conf_nodes nodes = { 0 };
+    struct strings missing = { 0 };
+    struct strings extra = { 0 };
+    EACH (node, survey->file->nodes) {
+        const struct live_node *live = map_get(&in_slurm, node->name);
+        const char *state = settings_get(node->settings, "State");
+        struct conf_node copy = *node;
+        if (live) {
+            copy.settings = overlay_node(survey, node, live, gres_types);
+        } else if (!text_equal_nocase(state, "CLOUD") && !text_equal_nocase(state, "FUTURE")) {
+            PUSH(arena, &missing, node->name);
+        }
+        PUSH(arena, &nodes, copy);
+    }
+    EACH (live, survey->live->nodes) {
+        if (!map_get(&in_file, live->name) && !(live->flags & NODE_DYNAMIC)) {
+            PUSH(arena, &extra, live->name);
+            PUSH(arena, &nodes, node_from_live(arena, live));
+        }
+    }
+    report_nodes(survey, missing, "missing from Slurm");
+    report_nodes(survey, extra, "not in slurm.conf");
+    return nodes;
+}
+
+/* Slurm shows the Allow list if there is one, and only otherwise the Deny list. */
+static void compare_access(struct subject *subject, const char *allow_key, const char *deny_key)
+{
+    const char *allow = settings_get(subject->reported, allow_key);
+    const char *deny = settings_get(subject->reported, deny_key);
+    if (!allow && !deny) {
+        return;
+    }
+    allow = text_or(allow, "ALL");
+    if (differs(subject, allow_key, settings_get(subject->file, allow_key), allow)) {
+        record(subject, allow_key, allow);
+    }
+    if (text_equal(allow, "ALL") &&
+        differs(subject, deny_key, settings_get(subject->file, deny_key), text_or(deny, ""))) {
+        record(subject, deny_key, deny);
+    }
+}
+
+/* A limit that is given either per node or per CPU. */
+struct memory {
+    const char *key;
+    const char *value;
+    uint64_t mib; /* 0 is no limit */
+    bool readable;
+};
+
+static struct memory memory_of(struct settings settings, const char *per_node, const char *per_cpu)
+{
+    struct memory memory = { .key = settings_get(settings, per_node) ? per_node : per_cpu };
+    memory.value = settings_get(settings, memory.key);
+    memory.readable = !memory.value || slurm_number_parse(memory.value, &memory.mib);
+    /* Slurm keeps "per CPU" in the top bit, so it prints UNLIMITED as the other 63. */
+    memory.mib = memory.mib >= INT64_MAX ? 0 : memory.mib;
+    return memory;
+}
+
+static bool memory_equal(struct memory a, struct memory b)
+{
+    return !a.readable || !b.readable || (a.mib == b.mib && (!a.mib || text_equal(a.key, b.key)));
+}
+
+static void compare_memory(struct subject *subject, const char *per_node, const char *per_cpu)
+{
+    struct memory file = memory_of(subject->file, per_node, per_cpu);
+    struct memory live = memory_of(subject->reported, per_node, per_cpu);
+    struct memory cluster = memory_of(subject->survey->file->globals, per_node, per_cpu);
+    if (live.value && !memory_equal(file, live) && (file.mib || !memory_equal(cluster, live))) {
+        subject->overlay = settings_with(subject->survey->arena, subject->overlay, file.key, NULL);
+        record(subject, live.key, live.value);
+    }
+}
+
+/* Without GANG and the other flags, which releases inherit and print in different ways. */
+static const char *preempt_action(struct arena *arena, const char *mode)
+{
+    static const char *const actions[] = { "CANCEL", "REQUEUE", "SUSPEND" };
+    const char *meaning = slurm_value_meaning(arena, KEY_PARTITION, "PreemptMode", mode);
+    for (size_t i = 0; i < COUNT_OF(actions); i++) {
+        if (slurm_option_get(arena, meaning, actions[i])) {
+            return actions[i];
+        }
+    }
+    return "OFF";
+}
+
+static void compare_preemption(struct subject *subject)
+{
+    struct arena *arena = subject->survey->arena;
+    const char *reported = settings_get(subject->reported, "PreemptMode");
+    const char *expected = text_or(settings_get(subject->file, "PreemptMode"),
+                                   global_of(subject->survey, "PreemptMode"));
+    if (differs(subject, "PreemptMode", expected, reported) &&
+        !text_equal(preempt_action(arena, expected), preempt_action(arena, reported))) {
+        record(subject, "PreemptMode", reported);
+    }
+}
+
+/* Slurm forgets a DefaultTime above MaxTime. */
+static void compare_default_time(struct subject *subject)
+{
+    int64_t usual = 0;
+    int64_t most = 0;
+    if (!timelimit_parse(settings_get(subject->file, "DefaultTime"), &usual) ||
+        !timelimit_parse(settings_get(subject->file, "MaxTime"), &most) ||
+        timelimit_round_up(usual) <= timelimit_round_up(most)) {
+        compare(subject, "DefaultTime");
+    }
+}
+
+/* Of several partitions with Default=YES, the last is the default. */
+static bool is_default(const struct conf *file, const char *name)
+{
+    const char *last = NULL;
+    EACH (partition, file->partitions) {
+        bool yes = false;
+        if (slurm_bool_parse(settings_get(partition->settings, "Default"), &yes) && yes) {
+            last = partition->name;
+        }
+    }
+    return text_equal(last, name);
+}
+
+static void compare_partition(struct subject *subject, const char *name)
+{
+    static const char *const as_written[] = {
+        "AllocNodes",     "AllowGroups",        "Alternate",    "DefCPUPerGPU", "DefMemPerGPU",
+        "ExclusiveTopo",  "ExclusiveUser",      "GraceTime",    "Hidden",       "LLN",
+        "MaxCPUsPerNode", "MaxCPUsPerSocket",   "MaxNodes",     "MaxTime",      "MinNodes",
+        "OverTimeLimit",  "PriorityJobFactor",  "PriorityTier", "QOS",          "ReqResv",
+        "RootOnly",       "TRESBillingWeights",
+    };
+    const struct survey *survey = subject->survey;
+    for (size_t i = 0; i < COUNT_OF(as_written); i++) {
+        compare(subject, as_written[i]);
+    }
+    if (survey->version <= SLURM_NEWEST) {
+        compare(subject, "OverSubscribe");
+    }
+    compare_with(subject, "Default", is_default(survey->file, name) ? "YES" : "NO");
+    compare_with(subject, "DisableRootJobs",
+                 text_or(settings_get(subject->file, "DisableRootJobs"),
+                         text_or(global_of(survey, "DisableRootJobs"), "NO")));
+    compare_access(subject, "AllowAccounts", "DenyAccounts");
+    compare_access(subject, "AllowQos", "DenyQos");
+    compare_memory(subject, "DefMemPerNode", "DefMemPerCPU");
+    compare_memory(subject, "MaxMemPerNode", "MaxMemPerCPU");
+    compare_preemption(subject);
+    compare_default_time(subject);
+}
+
+/* Dynamic nodes join and leave partitions by themselves. */
+static struct strings only_static(const struct survey *survey, struct strings names)
+{
+    struct strings kept = { 0 };
+    EACH (name, names) {
+        if (map_get(&survey->static_nodes, *name)) {
+            PUSH(survey->arena, &kept, *name);
+        }
+    }
+    return kept;
+}
+
+static void compare_members(struct subject *subject, struct conf_partition *partition,
+                            const struct live_partition *live)
+{
+    const struct survey *survey = subject->survey;
+    /* A plugin changes features, and with them who is in a NodeSet. */
+    if (partition->nodes_text && global_of(survey, "NodeFeaturesPlugins")) {
+        return;
+    }
+    struct strings members = only_static(survey, live->nodes);
+    if (!strings_equal(members, only_static(survey, partition->nodes))) {
+        partition->nodes = members;
+        PUSH(survey->arena, &subject->differences,
+             strf(survey->arena, "Nodes is %s",
+                  text_or(hostlist_fold(survey->arena, members), "empty")));
+    }
+}
+
+/* Under KeepPartInfo the admin has asked Slurm to keep updates, and from 23.11 no load is known to
+ * undo them. */
+static bool keeps_updates(const struct survey *survey)
+{
+    return survey->version >= 2311 &&
+           slurm_option_get(survey->arena, global_of(survey, "ReconfigFlags"), "KeepPartInfo");
+}
+
+static struct conf_partition overlay_partition(const struct survey *survey,
+                                               const struct conf_partition *file,
+                                               const struct live_partition *live)
+{
+    struct conf_partition partition = file ? *file : (struct conf_partition){ .name = live->name };
+    if (file && keeps_updates(survey)) {
+        return partition;
+    }
+    struct subject subject = subject_of(survey, KEY_PARTITION, partition.settings, live->reported);
+    compare_partition(&subject, partition.name);
+    compare_members(&subject, &partition, live);
+    if (file) {
+        report(&subject, "partition", partition.name);
+    } else {
+        compare(&subject, "State");
+    }
+    partition.settings = subject.overlay;
+    return partition;
+}
+
+static struct conf_partitions overlay_partitions(const struct survey *survey)
+{
+    struct arena *arena = survey->arena;
+    struct map in_slurm = { 0 };
+    EACH (live, survey->live->partitions) {
+        map_put(arena, &in_slurm, live->name, live);
+    }
+    struct conf_partitions partitions = { 0 };
+    EACH (file, survey->file->partitions) {
+        const struct live_partition *live = map_get(&in_slurm, file->name);
+        PUSH(arena, &partitions, live ? overlay_partition(survey, file, live) : *file);
+        if (!live) {
+            PUSH(arena, survey->drifted,
+                 strf(arena, "partition %s missing from Slurm", file->name));
+        }
+    }
+    EACH (live, survey->live->partitions) {
+        if (!conf_find_partition(survey->file, live->name)) {
+            PUSH(arena, &partitions, overlay_partition(survey, NULL, live));
+            PUSH(arena, survey->drifted,
+                 strf(arena, "partition %s not in slurm.conf",
+                      text_printable(arena, live->name, false)));
+        }
+    }
+    return partitions;
+}
+
+struct conf drift_overlay(struct arena *arena, const struct conf *file, const struct live *live,
+                          struct strings *drifted)
+{
+    struct survey survey = { .arena = arena, .file = file, .live = live, .drifted = drifted };
+    if (!slurm_version_parse(settings_get(live->config, "SLURM_VERSION"), &survey.version)) {
+        survey.version = 0;
+    }
+    struct conf overlay = { .globals = overlay_globals(&survey) };
+    overlay.nodes = overlay_nodes(&survey);
+    survey.static_nodes = conf_index_nodes(arena, &overlay);
+    overlay.partitions = overlay_partitions(&survey);
+    return overlay;
+}

@@ -1,0 +1,219 @@
+/* squeue's rows. Any user chooses a job's name, so only the secret separator marks a field's end.
+ */
+#include "slurm/live.h"
+
+#include <string.h>
+
+#include "slurm/hostlist.h"
+#include "slurm/timelimit.h"
+
+enum field {
+    FIELD_ID,
+    FIELD_TASKS,
+    FIELD_USER,
+    FIELD_STATE,
+    FIELD_REASON,
+    FIELD_PRIORITY,
+    FIELD_REQUEUE,
+    FIELD_BATCH,
+    FIELD_PARTITION,
+    FIELD_NODES,
+    FIELD_REQUIRED_NODES,
+    FIELD_FEATURES,
+    FIELD_NODE_COUNT,
+    FIELD_TASK_COUNT,
+    FIELD_TRES_PER_NODE,
+    FIELD_TRES_PER_TASK,
+    FIELD_TRES_PER_JOB,
+    FIELD_TRES,
+    FIELD_ELAPSED,
+    FIELD_LIMIT,
+    FIELD_END,
+    FIELD_NAME,
+    FIELD_COUNT,
+};
+
+static const char *const field_names[FIELD_COUNT] = {
+    [FIELD_ID] = "JobArrayID",
+    [FIELD_TASKS] = "ArrayTaskID",
+    [FIELD_USER] = "UserName",
+    [FIELD_STATE] = "State",
+    [FIELD_REASON] = "Reason",
+    [FIELD_PRIORITY] = "PriorityLong",
+    [FIELD_REQUEUE] = "Requeue",
+    [FIELD_BATCH] = "BatchFlag",
+    [FIELD_PARTITION] = "Partition",
+    [FIELD_NODES] = "NodeList",
+    [FIELD_REQUIRED_NODES] = "ReqNodes",
+    [FIELD_FEATURES] = "Feature",
+    [FIELD_NODE_COUNT] = "NumNodes",
+    [FIELD_TASK_COUNT] = "NumTasks",
+    [FIELD_TRES_PER_NODE] = "tres-per-node",
+    [FIELD_TRES_PER_TASK] = "tres-per-task",
+    [FIELD_TRES_PER_JOB] = "tres-per-job",
+    [FIELD_TRES] = "tres-alloc",
+    [FIELD_ELAPSED] = "TimeUsed",
+    [FIELD_LIMIT] = "TimeLimit",
+    [FIELD_END] = "EndTime",
+    [FIELD_NAME] = "Name",
+};
+
+/* The bar keeps squeue from reading a separator's first digits as the field's width. */
+static const char *field_end(struct arena *arena, const char *separator)
+{
+    return strf(arena, "|%s;", separator);
+}
+
+char *live_job_format(struct arena *arena, const char *separator)
+{
+    struct buf format = { .arena = arena };
+    for (size_t i = 0; i < FIELD_COUNT; i++) {
+        buf_printf(&format, "%s%s:%s", i ? "," : "", field_names[i], field_end(arena, separator));
+    }
+    return format.data;
+}
+
+/* squeue cuts a pending array's id at 31 bytes and its task list later, and adds "%LIMIT". */
+static const char *read_id(struct arena *arena, const char *id, const char *tasks)
+{
+    const char *bracket = strchr(id, '[');
+    if (!bracket) {
+        return id;
+    }
+    size_t len = strcspn(tasks, ".%");
+    if (tasks[len] == '.') {
+        const char *comma = memrchr(tasks, ',', len);
+        len = comma ? (size_t)(comma - tasks) : len;
+    }
+    return strf(arena, "%.*s[%.*s]", (int)(bracket - id), id, (int)len, tasks);
+}
+
+static const char *unless_unset(const char *value)
+{
+    return !*value || text_equal(value, "(null)") || text_equal(value, "N/A") ? NULL : value;
+}
+
+static int64_t number_or_zero(const char *text)
+{
+    int64_t number = 0;
+    return text_to_int(text, &number) && number > 0 ? number : 0;
+}
+
+static int64_t time_or(const char *text, int64_t fallback)
+{
+    int64_t seconds = 0;
+    return timelimit_parse(text, &seconds) ? seconds : fallback;
+}
+
+static int64_t gpus_times(const char *tres, int64_t count)
+{
+    int64_t total = 0;
+    return __builtin_mul_overflow(gres_gpu_count(tres), count, &total) ? INT64_MAX : total;
+}
+
+/* The job's TRES name GPUs only where accounting tracks them; otherwise its request must do. */
+static int64_t count_gpus(const char *const *fields, int64_t node_count)
+{
+    const int64_t counts[] = {
+        gres_gpu_count(fields[FIELD_TRES]),
+        gres_gpu_count(fields[FIELD_TRES_PER_JOB]),
+        gpus_times(fields[FIELD_TRES_PER_NODE], node_count),
+        gpus_times(fields[FIELD_TRES_PER_TASK], number_or_zero(fields[FIELD_TASK_COUNT])),
+    };
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        if (counts[i]) {
+            return counts[i];
+        }
+    }
+    return 0;
+}
+
+static bool waits_for_nodes(const char *state)
+{
+    static const char *const states[] = { "PENDING",      "REQUEUED",      "REQUEUE_FED",
+                                          "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT" };
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        if (text_equal(state, states[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static int read_job(struct arena *arena, const char *const *fields, struct job *job,
+                    struct error *err)
+{
+    const char *id = fields[FIELD_ID];
+    const char *state = fields[FIELD_STATE];
+    if (!strspn(id, "0123456789") || id[strspn(id, "0123456789_+[],-:%.")] || !*state) {
+        return fail(err, ERR_PROVIDER, "cannot read Slurm's list of jobs at \"%.80s\"",
+                    text_printable(arena, id, false));
+    }
+    *job = (struct job){
+        .id = read_id(arena, id, fields[FIELD_TASKS]),
+        .user = text_printable(arena, fields[FIELD_USER], false),
+        .name = text_printable(arena, fields[FIELD_NAME], false),
+        .state = state,
+        .reason = text_printable(arena, fields[FIELD_REASON], false),
+        .pending = waits_for_nodes(state),
+        .held = waits_for_nodes(state) && text_equal(fields[FIELD_PRIORITY], "0"),
+        .requeueable = number_or_zero(fields[FIELD_REQUEUE]) && number_or_zero(fields[FIELD_BATCH]),
+        .partitions = strings_split(arena, fields[FIELD_PARTITION], ","),
+        .features = unless_unset(text_printable(arena, fields[FIELD_FEATURES], false)),
+        .node_count = number_or_zero(fields[FIELD_NODE_COUNT]),
+        .gpus_per_node = gres_gpu_count(fields[FIELD_TRES_PER_NODE]),
+        .elapsed_seconds = time_or(fields[FIELD_ELAPSED], 0),
+        .limit_seconds = time_or(fields[FIELD_LIMIT], TIMELIMIT_UNLIMITED),
+        /* A suspended job's clock stands still, so its end is not known. */
+        .end_time = text_equal(state, "SUSPENDED") ? 0 : number_or_zero(fields[FIELD_END]),
+    };
+    job->gpus = count_gpus(fields, job->node_count);
+    if (hostlist_expand(arena, unless_unset(fields[FIELD_NODES]), &job->nodes, err) < 0 ||
+        hostlist_expand(arena, unless_unset(fields[FIELD_REQUIRED_NODES]), &job->required_nodes,
+                        err) < 0) {
+        err->kind = ERR_PROVIDER;
+        return error_prefix(err, "job %s", job->id);
+    }
+    job->pending = job->pending && !job->nodes.len;
+    job->held = job->held && job->pending;
+    hostlist_sort(&job->nodes);
+    hostlist_sort(&job->required_nodes);
+    return 0;
+}
+
+/* Reads the fields of the row at *at, and moves past its newline. */
+static bool read_row(struct arena *arena, const char **at, const char *limit, const char *end_mark,
+                     const char **fields)
+{
+    for (size_t i = 0; i < FIELD_COUNT; i++) {
+        const char *end = memmem(*at, (size_t)(limit - *at), end_mark, strlen(end_mark));
+        if (!end) {
+            return false;
+        }
+        fields[i] = text_slice(arena, *at, (size_t)(end - *at));
+        *at = end + strlen(end_mark);
+    }
+    return *(*at)++ == '\n';
+}
+
+int live_parse_jobs(struct arena *arena, const char *text, const char *separator, struct jobs *out,
+                    struct error *err)
+{
+    const char *end_mark = field_end(arena, separator);
+    const char *limit = text + strlen(text);
+    struct jobs jobs = { 0 };
+    for (const char *at = text; *at;) {
+        const char *fields[FIELD_COUNT];
+        struct job job;
+        if (!read_row(arena, &at, limit, end_mark, fields)) {
+            return fail(err, ERR_PROVIDER, "Slurm's list of jobs is cut off or unreadable after %s",
+                        text_count(arena, jobs.len, "job"));
+        }
+        if (read_job(arena, fields, &job, err) < 0) {
+            return -1;
+        }
+        PUSH(arena, &jobs, job);
+    }
+    *out = jobs;
+    return 0;
+}
