@@ -16,8 +16,8 @@ struct tir_refs {
 
 /* spec->settings of platform_tir. */
 struct tir_settings {
-    int64_t project;
-    const char *region, *account, *endpoint;
+    int64_t project, account; /* negative: unset */
+    const char *region, *endpoint;
     struct secret_ref api_key, token; /* by default, E2E_API_KEY and E2E_AUTH_TOKEN */
     struct tir_refs security_groups, reserved_ips;
     struct ssh_access ssh;

@@ -5,7 +5,8 @@
 
 /* A file that positions point into: UTF-8 without a BOM, with LF line ends. */
 struct text_file {
-    const char *path;
+    const char *name; /* as diagnostics call it */
+    const char *path; /* in its source */
     const char *text;
     struct arena *arena;  /* of `lines` */
     struct strings lines; /* where each line starts in `text`; filled when first needed */

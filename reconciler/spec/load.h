@@ -7,7 +7,7 @@
 
 struct load_request {
     struct source *source;
-    struct strings paths;                    /* files and folders, as the source names them */
+    struct strings paths;                    /* files and folders, from source_locate */
     const struct platform *const *platforms; /* ends with NULL */
     /* Keep no spec, which saves most of the memory, and accept finding only templates. */
     bool check_only;

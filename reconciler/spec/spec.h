@@ -150,6 +150,12 @@ struct determined {
     struct named_texts commands;
 };
 
+/* What each document says of itself. It is never inherited. */
+struct spec_header {
+    const char *api_version, *kind;
+    struct strings extends; /* empty once the spec is merged */
+};
+
 /* Sets, volumes, keys, users and named texts are sorted by name. */
 struct spec {
     const char *name;
@@ -174,7 +180,8 @@ struct spec {
 
     /* As written, for checking and showing the spec. Acting on it needs only the above. */
     const struct tree *tree; /* merged, with each value's position */
-    struct node_set top;     /* the top-level workers, hosts, plan, image, reservation, nodeConf */
+    struct spec_header header;
+    struct node_set top; /* the top-level workers, hosts, plan, image, reservation, nodeConf */
     struct settings slurm_conf;
     struct conf_partitions partitions; /* DEFAULT among them, and `nodes` among the settings */
 };

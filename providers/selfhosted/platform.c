@@ -1,0 +1,201 @@
+/* What specs may say for `local` and `ssh`. */
+#include "selfhosted/platform.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/fs.h"
+#include "spec/types.h"
+
+enum {
+    SHARED_FEATURES =
+        FEATURE_SLURM | FEATURE_NODE_SETS | FEATURE_NODE_CONF | FEATURE_FILES | FEATURE_HOOKS,
+    LOCAL_MAX_WORKERS = 512,
+    LOCAL_MAX_SET_NAME = 24,
+};
+
+static const char *const hook_names[] = { "provision", "release", "image", "healthCheck", NULL };
+
+static void check_volume_types(const struct spec *spec, struct diags *diags, const char *examples)
+{
+    const struct tree *volumes = tree_get(spec->tree, "volumes");
+    EACH (volume, spec->volumes) {
+        if (!tree_get(tree_get(volumes, volume->name), "type")) {
+            diag_error(diags, KEY_AT(volumes, volume->name), "missing-key", "%s needs \"type\"",
+                       volume->name);
+            diag_hint(diags, "type: %s", examples);
+        }
+    }
+}
+
+/* local */
+
+static const char *local_node_name(struct arena *arena, const struct spec *spec,
+                                   const struct node_set *set, int64_t index)
+{
+    (void)spec;
+    return strf(arena, "%s-%" PRId64, set->name, index);
+}
+
+static void check_local_sets(const struct spec *spec, struct diags *diags)
+{
+    int64_t total = 0;
+    bool counted = spec->sets.len;
+    EACH (set, spec->sets) {
+        if (strlen(set->name) > LOCAL_MAX_SET_NAME || strpbrk(set->name, "_.+")) {
+            diag_error(diags, KEY_AT(spec->tree, "nodeSets", set->name), "bad-value",
+                       "on provider local, a set's name is up to %d letters, digits and -",
+                       LOCAL_MAX_SET_NAME);
+            diag_hint(diags, "its nodes are named after it, as hosts: %s-0, %s-1...", set->name,
+                      set->name);
+        }
+        counted &= set->workers >= 0;
+        total += set->workers;
+    }
+    if (counted && (total > LOCAL_MAX_WORKERS || (!total && spec->state == SPEC_PRESENT))) {
+        diag_error(diags, AT(spec->tree, tree_get(spec->tree, "workers") ? "workers" : "nodeSets"),
+                   "worker-count", "provider local runs 1 to %d workers, not %" PRId64,
+                   LOCAL_MAX_WORKERS, total);
+        diag_hint(diags, "%s",
+                  total ? "each is a slurmd on this machine"
+                        : "to delete the cluster, set state: absent");
+    }
+}
+
+static bool hides_system(const char *mount)
+{
+    static const char *const folders[] = { "/proc",  "/sys",    "/dev",    "/etc", "/usr",
+                                           "/bin",   "/sbin",   "/run",    "/lib", "/lib32",
+                                           "/lib64", "/libx32", "/libexec" };
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        if (path_is_within(mount, folders[i])) {
+            return true;
+        }
+    }
+    return text_equal(mount, "/tmp") || text_equal(mount, "/var");
+}
+
+static void check_local_volumes(const struct spec *spec, struct diags *diags)
+{
+    check_volume_types(spec, diags, "bind or tmpfs");
+    EACH (volume, spec->volumes) {
+        const struct tree *written = tree_get(tree_get(spec->tree, "volumes"), volume->name);
+        const char *source = tree_text(written, "source");
+        struct position at = AT(spec->tree, "volumes", volume->name, "source");
+        if (text_equal(volume->type, "bind") && (!source || *source != '/')) {
+            diag_error(diags, at, source ? "bad-value" : "missing-key",
+                       "bind volume \"%s\" needs an absolute path as its source", volume->name);
+            diag_hint(diags, "name a folder on this machine, as in source: /srv/%s", volume->name);
+        } else if (text_equal(volume->type, "tmpfs") && source) {
+            diag_error(diags, at, "conflict", "tmpfs volume \"%s\" cannot have a source",
+                       volume->name);
+            diag_hint(diags, "to share a folder of this machine, use type: bind");
+        }
+        if (volume->mount && hides_system(volume->mount)) {
+            diag_error(diags, AT(written, "mount"), "reserved-mount",
+                       "a volume at %s would hide files that the nodes need", volume->mount);
+            diag_hint(diags, "mount it elsewhere, such as /scratch or /mnt/%s", volume->name);
+        }
+    }
+}
+
+static void refuse_keys(const struct tree *map, const char *const *keys, struct diags *diags)
+{
+    for (; map && *keys; keys++) {
+        if (tree_get(map, *keys)) {
+            diag_error(diags, KEY_AT(map, *keys), "managed-slurm-key",
+                       "provider local sets %s itself", *keys);
+            diag_hint(diags, "remove it: this key keeps the cluster in its folder and on loopback");
+        }
+    }
+}
+
+static void local_validate(struct arena *arena, const struct spec *spec, struct diags *diags)
+{
+    (void)arena;
+    static const char *const global_keys[] = {
+        "SlurmctldHost", "ControlMachine",    "ControlAddr",    "BackupController",
+        "BackupAddr",    "SlurmctldAddr",     "SlurmctldPort",  "SlurmdPort",
+        "SlurmUser",     "SlurmdUser",        "AuthType",       "AuthInfo",
+        "CredType",      "StateSaveLocation", "SlurmdSpoolDir", "SlurmctldPidFile",
+        "SlurmdPidFile", "SlurmctldLogFile",  "SlurmdLogFile",  NULL,
+    };
+    static const char *const node_keys[] = { "NodeAddr", "NodeHostname", "BcastAddr", "Port",
+                                             NULL };
+    check_local_sets(spec, diags);
+    check_local_volumes(spec, diags);
+    refuse_keys(tree_get(spec->tree, "slurmConf"), global_keys, diags);
+    refuse_keys(tree_get(spec->tree, "nodeConf"), node_keys, diags);
+    EACH (set, spec->sets) {
+        refuse_keys(tree_get(set->tree, "nodeConf"), node_keys, diags);
+    }
+}
+
+const struct platform platform_local = {
+    .name = "local",
+    .features = SHARED_FEATURES,
+    .hooks = hook_names,
+    .volume_types = ARGV("bind", "tmpfs"),
+    .node_name = local_node_name,
+    .validate = local_validate,
+};
+
+/* ssh */
+
+#define OF(member) offsetof(struct service_commands, member)
+static const struct field command_fields[] = {
+    { "restartController", &type_line, OF(restart_controller),
+      .fallback = "systemctl restart slurmctld", .doc = "Restarts slurmctld on a controller." },
+    { "restartWorker", &type_line, OF(restart_worker), .fallback = "systemctl restart slurmd",
+      .doc = "Starts or restarts slurmd on a worker." },
+    { "stopWorker", &type_line, OF(stop_worker), .fallback = "systemctl stop slurmd",
+      .doc = "Stops slurmd on a worker." },
+    { 0 },
+};
+#undef OF
+static const struct type type_commands = { RECORD_TYPE(command_fields) };
+static const struct type type_manage = { ENUM_TYPE("all", "controller") };
+
+#define OF(member) offsetof(struct ssh_settings, member)
+static const struct field ssh_fields[] = {
+    { "controller", &type_hostlist, OF(controller), .required = true,
+      .doc = "The machines that run slurmctld, the primary first." },
+    { "login", &type_hostlist, OF(login), .doc = "The login nodes." },
+    { "manage", &type_manage, OF(manage), .fallback = "all",
+      .doc = "With controller, workers must get their files in some other way." },
+    { "confDir", &type_absolute_path, OF(conf_dir), .fallback = "/etc/slurm",
+      .doc = "The folder that holds slurm.conf." },
+    { "commands", &type_commands, OF(commands),
+      .doc = "Shell lines that control Slurm's daemons." },
+    { "ssh", &type_ssh_access, OF(ssh), .doc = "How to log in to the machines." },
+    { 0 },
+};
+
+static void ssh_derive(struct arena *arena, const struct spec *spec, struct settings *globals)
+{
+    const struct ssh_settings *settings = spec->settings;
+    if (settings_get(spec->slurm_conf, "SlurmctldHost") ||
+        settings_get(spec->slurm_conf, "ControlMachine")) {
+        return;
+    }
+    EACH (host, settings->controller) {
+        PUSH(arena, globals, (struct setting){ "SlurmctldHost", *host });
+    }
+}
+
+static void ssh_validate(struct arena *arena, const struct spec *spec, struct diags *diags)
+{
+    (void)arena;
+    check_volume_types(spec, diags, "the file system, as in fstab, such as nfs or lustre");
+}
+
+const struct platform platform_ssh = {
+    .name = "ssh",
+    .settings = ssh_fields,
+    .settings_size = sizeof(struct ssh_settings),
+    .features = SHARED_FEATURES | FEATURE_HOSTS | FEATURE_USERS | FEATURE_DETERMINED |
+                FEATURE_VOLUME_OPTIONS | FEATURE_VOLUME_HOMES,
+    .hooks = hook_names,
+    .derive = ssh_derive,
+    .validate = ssh_validate,
+};

@@ -1,0 +1,97 @@
+#include "spec/decode.h"
+
+#include "spec/tables.h"
+
+static void start_at(struct decoder *decoder, const struct tree *tree)
+{
+    decoder->key = "the spec";
+    EACH (entry, *tree) {
+        /* Merging puts a template's keys first, but what is missing is this file's to add. */
+        if (entry->at.file == tree->at.file && entry->at.line == tree->at.line) {
+            decoder->at = entry->at;
+            return;
+        }
+    }
+    decoder->at = tree->at;
+}
+
+const char *spec_check_header(struct decoder *decoder, const struct tree *document)
+{
+    struct tree *header = tree_new(decoder->arena, TREE_MAP, document->at);
+    for (const struct field *field = type_spec_header.fields; field->key; field++) {
+        const struct tree_entry *entry = tree_find(document, field->key);
+        if (entry) {
+            tree_add(decoder->arena, header, *entry);
+        }
+    }
+    struct spec spec = { 0 };
+    start_at(decoder, document);
+    record_read(decoder, &type_spec_header, header, &spec);
+    const struct tree_entry *state = tree_find(document, "state");
+    if (state && text_equal(spec.header.kind, "Template")) {
+        diag_error(decoder->diags, state->at, "conflict", "a Template has no state");
+        diag_hint(decoder->diags, "set it in each Cluster, so that one line never deletes several");
+    }
+    return spec.header.kind;
+}
+
+static void derive(struct arena *arena, struct settings written, const char *key, const char *value,
+                   struct settings *globals)
+{
+    if (value && !settings_get(written, key)) {
+        PUSH(arena, globals, (struct setting){ key, value });
+    }
+}
+
+static void build_globals(struct arena *arena, struct spec *spec)
+{
+    struct settings *globals = &spec->conf.globals;
+    bool has_gpus = false;
+    EACH (set, spec->sets) {
+        has_gpus |= set->type.gpus > 0;
+    }
+    derive(arena, spec->slurm_conf, "ClusterName", spec->name, globals);
+    if (spec->platform->derive) {
+        spec->platform->derive(arena, spec, globals);
+    }
+    derive(arena, spec->slurm_conf, "GresTypes", has_gpus ? "gpu" : NULL, globals);
+    EACH (setting, spec->slurm_conf) {
+        PUSH(arena, globals, *setting);
+    }
+}
+
+struct spec *spec_decode(struct decoder *decoder, const struct tree *tree)
+{
+    struct arena *arena = decoder->arena;
+    struct spec *spec = NEW(arena, struct spec);
+    record_unset(arena, &type_spec, spec);
+    spec->tree = tree;
+    spec->file = tree->at.file->name;
+
+    /* Other keys depend on these two, wherever in the file they stand. */
+    spec->platform = decoder->platform = platform_of(decoder->platforms, tree);
+    const char *version = tree_text(tree, "slurmVersion");
+    if (version) {
+        type_slurm_version.parse(arena, &type_slurm_version, version, &decoder->slurm_version);
+    }
+    start_at(decoder, tree);
+    record_read(decoder, &type_spec, tree, spec);
+    if (decoder->partial || !spec->platform) {
+        return spec;
+    }
+
+    spec->determined.enabled = tree_get(tree, "determined") != NULL;
+    EACH (volume, spec->volumes) {
+        volume->source = text_or(volume->source, volume->name);
+    }
+    if (spec->platform->features & FEATURE_SLURM) {
+        struct node_index nodes = spec_build_nodes(decoder, spec);
+        build_globals(arena, spec);
+        spec_build_partitions(decoder, spec, &nodes);
+    }
+    spec_check_rules(decoder, spec);
+    if (spec->platform->validate) {
+        spec->platform->validate(arena, spec, decoder->diags);
+    }
+    return spec;
+}

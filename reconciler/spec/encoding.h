@@ -1,0 +1,16 @@
+/* Text files as people save them. Pure. */
+#pragma once
+
+#include "spec/diag.h"
+
+/*
+ * Turns UTF-8 or UTF-16, with or without a BOM and with any system's line ends, into file->text,
+ * whose last line also ends. `bytes` has a NUL after it, and may be changed and kept. Reports what
+ * is not such text.
+ */
+MUST_CHECK bool encoding_decode(struct text_file *file, char *bytes, size_t len,
+                                struct diags *diags);
+/* Reports the first character that YAML forbids, or that hides from a reviewer what YAML sees. */
+MUST_CHECK bool encoding_check_visible(struct text_file *file, struct diags *diags);
+/* The text with LF line ends, the last line included. */
+const char *encoding_fix_line_ends(struct arena *arena, const char *text);

@@ -1,0 +1,123 @@
+/* The rules that span fields, on every platform. */
+#include <inttypes.h>
+#include <strings.h>
+
+#include "spec/decode.h"
+
+static void check_volumes(struct decoder *decoder, const struct spec *spec)
+{
+    struct map by_mount = { 0 };
+    const char *homes = NULL;
+    EACH (volume, spec->volumes) {
+        const char *other = volume->mount ? map_get(&by_mount, volume->mount) : NULL;
+        if (other) {
+            diag_error(decoder->diags, AT(spec->tree, "volumes", volume->name, "mount"),
+                       "duplicate-mount", "volumes \"%s\" and \"%s\" are both mounted at %s", other,
+                       volume->name, volume->mount);
+        } else if (volume->mount) {
+            map_put(decoder->arena, &by_mount, volume->mount, volume->name);
+        }
+        if (volume->homes && homes) {
+            diag_error(decoder->diags, KEY_AT(spec->tree, "volumes", volume->name, "homes"),
+                       "conflict", "volumes \"%s\" and \"%s\" cannot both hold the homes", homes,
+                       volume->name);
+        }
+        homes = volume->homes ? volume->name : homes;
+    }
+}
+
+static void check_users(struct decoder *decoder, const struct spec *spec)
+{
+    struct map by_uid = { 0 };
+    EACH (user, spec->users) {
+        if (text_equal(user->name, "root")) {
+            diag_error(decoder->diags, KEY_AT(spec->tree, "users", "root"), "reserved-name",
+                       "root cannot be managed under users");
+            diag_hint(decoder->diags, "root's keys go in the top-level sshKeys");
+        }
+        if (user->uid < 0) {
+            continue;
+        }
+        const char *uid = strf(decoder->arena, "%" PRId64, user->uid);
+        const char *other = map_get(&by_uid, uid);
+        if (other) {
+            diag_error(decoder->diags, AT(spec->tree, "users", user->name, "uid"), "duplicate-uid",
+                       "users \"%s\" and \"%s\" both have uid %s", other, user->name, uid);
+        }
+        map_put(decoder->arena, &by_uid, uid, user->name);
+    }
+}
+
+static void check_scripts_and_files(struct decoder *decoder, const struct spec *spec)
+{
+    EACH (script, spec->scripts) {
+        const char *key = script_slurm_key(script->name);
+        if (key && settings_get(spec->slurm_conf, key)) {
+            diag_error(decoder->diags, KEY_AT(spec->tree, "scripts", script->name), "conflict",
+                       "scripts.%s and %s in slurmConf cannot both be set", script->name, key);
+            diag_hint(decoder->diags, "%s is at %s; remove one", key,
+                      position_text(decoder->arena, KEY_AT(spec->tree, "slurmConf", key)));
+        }
+    }
+    EACH (file, spec->files) {
+        struct position at = KEY_AT(spec->tree, "files", file->name);
+        if (text_equal_nocase(file->name, "slurm.conf")) {
+            diag_error(decoder->diags, at, "reserved-name", "slurm.conf is written from the spec");
+            diag_hint(decoder->diags, "put its keys in slurmConf");
+        } else if (strncasecmp(file->name, "sconverge", sizeof("sconverge") - 1) == 0) {
+            diag_error(decoder->diags, at, "reserved-name",
+                       "file names that start with \"sconverge\" are kept for its own files");
+        }
+    }
+}
+
+static void check_cost(struct decoder *decoder, const struct spec *spec)
+{
+    double limit = spec->policy.max_hourly_cost;
+    struct position limit_at = AT(spec->tree, "policy", "maxHourlyCost");
+    const char *currency = NULL;
+    double cost = 0;
+    EACH (set, spec->sets) {
+        const struct tree *plan =
+            tree_get(tree_get(set->tree, "plan") ? set->tree : spec->tree, "plan");
+        if (currency && set->type.currency && !text_equal(currency, set->type.currency)) {
+            diag_error(decoder->diags, AT(plan, "currency"), "conflict",
+                       "prices in %s and %s cannot be added up", currency, set->type.currency);
+            return;
+        }
+        currency = text_or(currency, set->type.currency);
+        if (set->workers > 0 && set->type.price >= 0) {
+            cost += (double)set->workers * set->type.price;
+        } else if (set->workers > 0 && limit >= 0 && !tree_get(plan, "price")) {
+            diag_error(decoder->diags, limit_at, "no-price",
+                       "maxHourlyCost is set, but node set \"%s\" has no price", set->name);
+            diag_hint(decoder->diags, "add price, per node-hour, to its plan");
+        }
+    }
+    /* In binary, 3 x 0.1 is a little more than 0.3. */
+    if (limit >= 0 && cost > limit * (1 + 1e-12)) {
+        diag_error(decoder->diags, limit_at, "too-costly",
+                   "the cluster costs %.12g%s%s per hour, above maxHourlyCost %.12g", cost,
+                   currency ? " " : "", text_or(currency, ""), limit);
+        diag_hint(decoder->diags, "use fewer workers or a cheaper plan, or raise the limit");
+    }
+}
+
+void spec_check_rules(struct decoder *decoder, const struct spec *spec)
+{
+    if (spec->state == SPEC_TERMINATED && !(spec->platform->features & FEATURE_TERMINATED)) {
+        diag_error(decoder->diags, AT(spec->tree, "state"), "unsupported",
+                   "provider %s does not have the state \"terminated\"", spec->platform->name);
+        diag_hint(decoder->diags, "choose from: present, absent");
+    }
+    if (!spec->policy.hook_timeout_seconds) {
+        diag_error(decoder->diags, AT(spec->tree, "policy", "hookTimeout"), "bad-value",
+                   "hookTimeout must be at least 1s");
+    }
+    check_volumes(decoder, spec);
+    check_users(decoder, spec);
+    check_scripts_and_files(decoder, spec);
+    if (spec->state == SPEC_PRESENT) {
+        check_cost(decoder, spec);
+    }
+}

@@ -1,0 +1,41 @@
+#include "spec/spec.h"
+
+#include "spec/tables.h"
+
+const char *named_text_find(struct named_texts texts, const char *name)
+{
+    EACH (text, texts) {
+        if (text_equal(text->name, name)) {
+            return text->text;
+        }
+    }
+    return NULL;
+}
+
+const char *script_slurm_key(const char *script)
+{
+    static const struct named_text keys[] = {
+        { "prolog", "Prolog" },
+        { "epilog", "Epilog" },
+        { "taskProlog", "TaskProlog" },
+        { "taskEpilog", "TaskEpilog" },
+        { "controllerProlog", "PrologSlurmctld" },
+        { "controllerEpilog", "EpilogSlurmctld" },
+    };
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (text_equal(keys[i].name, script)) {
+            return keys[i].text;
+        }
+    }
+    return NULL;
+}
+
+const char *impact_name(enum impact impact)
+{
+    return type_impact.words[impact];
+}
+
+const char *job_policy_name(enum job_policy jobs)
+{
+    return type_job_policy.words[jobs];
+}

@@ -1,0 +1,16 @@
+/* The spec's field tables. */
+#pragma once
+
+#include "spec/field.h"
+
+#define SPEC_API_VERSION "sconverge/v1"
+
+extern const struct type type_spec;        /* struct spec */
+extern const struct type type_spec_header; /* struct spec, from apiVersion, kind and extends */
+extern const struct type type_policy;      /* struct policy */
+extern const struct type type_determined;  /* struct determined */
+extern const struct type type_impact, type_job_policy, type_slurm_version;
+
+/* The platform that a merged spec names, or NULL. */
+const struct platform *platform_of(const struct platform *const *platforms,
+                                   const struct tree *spec);
