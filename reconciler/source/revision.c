@@ -1,9 +1,6 @@
 /* A source that is a commit, read through libgit2 with no checkout. */
 #include <git2.h>
 #include <string.h>
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-#endif
 
 #include "base/map.h"
 #include "base/shell.h"
@@ -11,6 +8,21 @@
 
 DEFINE_SCOPED(git_blob, git_blob_free)
 DEFINE_SCOPED(git_object, git_object_free)
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* libgit2 1.5 leaks the data of a regular expression that does not match. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libpcre2-8.so\n";
+}
+
+const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
+#endif
 
 struct checkout {
     git_repository *repository;
@@ -217,19 +229,6 @@ static int fail_revision(git_repository *repository, const char *path, const cha
                 advice);
 }
 
-/* libgit2 1.5 leaks a PCRE2 match for each name that it does not find. */
-static int find_object(git_repository *repository, const char *revision, git_object **out)
-{
-#ifdef __SANITIZE_ADDRESS__
-    __lsan_disable();
-#endif
-    int result = git_revparse_single(out, repository, revision);
-#ifdef __SANITIZE_ADDRESS__
-    __lsan_enable();
-#endif
-    return result;
-}
-
 static int open_commit(struct source *source, const char *path, const char *revision,
                        struct error *err)
 {
@@ -237,7 +236,7 @@ static int open_commit(struct source *source, const char *path, const char *revi
     const struct checkout *checkout = source->handle;
     SCOPED(git_object) *named = NULL;
     SCOPED(git_object) *peeled = NULL;
-    int result = find_object(checkout->repository, revision, &named);
+    int result = git_revparse_single(&named, checkout->repository, revision);
     if (result < 0) {
         return fail_revision(checkout->repository, path, revision, result, err);
     }
