@@ -1,0 +1,133 @@
+#include "report/json.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "plan/json.h"
+#include "report/records.h"
+#include "spec/json.h"
+
+enum {
+    FORMAT_VERSION = 1
+};
+
+static json_t *time_json(struct arena *arena, int64_t time)
+{
+    return json_from_text(time ? time_format_utc(arena, time) : NULL);
+}
+
+static json_t *diags_json(const struct diags *diags)
+{
+    json_t *list = json_array();
+    EACH (diag, *diags) {
+        json_t *item = json_object();
+        json_object_set_new(item, "file", json_from_text(diag->file));
+        json_object_set_new(item, "line", json_integer(diag->line));
+        json_object_set_new(item, "column", json_integer(diag->column));
+        json_object_set_new(item, "severity", json_string(severity_name(diag->severity)));
+        json_object_set_new(item, "code", json_string(diag->code));
+        json_object_set_new(item, "message", json_from_text(diag->message));
+        json_object_set_new(item, "hint", json_from_text(diag->hint));
+        json_array_append_new(list, item);
+    }
+    return list;
+}
+
+/* Takes the list. diags may be NULL. */
+static const char *document(struct arena *arena, const char *key, json_t *list,
+                            const struct diags *diags)
+{
+    json_t *whole = json_pack("{s:i, s:o}", "formatVersion", FORMAT_VERSION, key, list);
+    if (diags) {
+        json_object_set_new(whole, "diagnostics", diags_json(diags));
+    }
+    /* At the default of 17 digits, 0.1 prints as 0.10000000000000001. */
+    char *dumped = json_dumps(whole, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    if (!dumped) {
+        abort();
+    }
+    const char *text = strf(arena, "%s\n", dumped);
+    free(dumped);
+    json_decref(whole);
+    return text;
+}
+
+const char *report_diagnostics_json(struct arena *arena, const struct diags *diags)
+{
+    return document(arena, "diagnostics", diags_json(diags), NULL);
+}
+
+const char *report_specs_json(struct arena *arena, struct spec_refs specs,
+                              const struct diags *diags)
+{
+    json_t *list = json_array();
+    EACH (spec, specs) {
+        json_array_append_new(list, spec_to_json(*spec));
+    }
+    return document(arena, "clusters", list, diags);
+}
+
+const char *report_plans_json(struct arena *arena, struct plans plans, const struct diags *diags)
+{
+    json_t *list = json_array();
+    EACH (plan, plans) {
+        json_array_append_new(list, plan_to_json(*plan));
+    }
+    return document(arena, "clusters", list, diags);
+}
+
+static json_t *nodes_json(struct node_statuses nodes)
+{
+    json_t *list = json_array();
+    EACH (node, nodes) {
+        json_t *item = json_object();
+        json_object_set_new(item, "name", json_from_text(node->name));
+        json_object_set_new(item, "state", json_from_text(node->state));
+        json_object_set_new(item, "reason", json_from_text(node->reason));
+        json_object_set_new(item, "image", json_from_text(node->image));
+        json_array_append_new(list, item);
+    }
+    return list;
+}
+
+const char *report_statuses_json(struct arena *arena, struct cluster_statuses statuses)
+{
+    json_t *list = json_array();
+    EACH (status, statuses) {
+        json_t *labels = json_object();
+        EACH (label, status->labels) {
+            json_object_set_new(labels, label->name, json_from_text(label->text));
+        }
+        json_t *item = plan_to_json(status->plan);
+        json_object_set_new(item, "status", json_string(report_status_word(status)));
+        json_object_set_new(item, "exists", json_boolean(status->exists));
+        json_object_set_new(item, "labels", labels);
+        json_object_set_new(item, "revision", json_from_text(status->revision));
+        json_object_set_new(item, "appliedRevision", json_from_text(status->applied_revision));
+        json_object_set_new(item, "nodes", nodes_json(status->nodes));
+        json_array_append_new(list, item);
+    }
+    return document(arena, "clusters", list, NULL);
+}
+
+const char *report_history_json(struct arena *arena, struct events events)
+{
+    json_t *list = json_array();
+    EACH (event, events) {
+        json_t *item = json_object();
+        json_object_set_new(item, "id", json_integer(event->id));
+        json_object_set_new(item, "cluster", json_from_text(event->cluster));
+        json_object_set_new(item, "started", time_json(arena, event->started));
+        json_object_set_new(item, "ended", time_json(arena, event->ended));
+        json_object_set_new(item, "actor", json_from_text(event->actor));
+        json_object_set_new(item, "revision", json_from_text(event->revision));
+        json_object_set_new(item, "author", json_from_text(event->author));
+        json_object_set_new(item, "ops", json_from_strings(event->ops));
+        json_object_set_new(item, "summary", json_from_text(event->summary));
+        json_object_set_new(item, "result", json_from_text(event->result));
+        json_object_set_new(item, "detail", json_from_text(event->detail));
+        json_array_append_new(list, item);
+    }
+    return document(arena, "events", list, NULL);
+}

@@ -1,0 +1,241 @@
+#include "report/plan.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "slurm/hostlist.h"
+#include "slurm/timelimit.h"
+
+enum {
+    NOTE_COLUMN = 70,
+    STEP_INDENT = 2,
+    HOLD_INDENT = 6,
+    JOB_INDENT = 8,
+    JOBS_SHOWN = 10,
+};
+
+static const struct {
+    const char *label;
+    const char *advice; /* once converging has stopped at it */
+} holds[] = {
+    [HOLD_JOBS] = { "waits for jobs", "run this again when the jobs have ended" },
+    [HOLD_WINDOW] = { "waits for a window", "run this again inside one of policy.windows" },
+    [HOLD_APPROVAL] = { "needs approval", NULL },
+    [HOLD_MANUAL] = { "needs a person", "make the change by hand, then run this again" },
+    [HOLD_PAUSED] = { "paused", "set policy.paused to false, then run this again" },
+    [HOLD_UNREACHABLE] = { "unreachable", "run this again when the hosts answer" },
+    [HOLD_PROVIDER] = { "waits for the provider", "run this again, or give a longer --timeout" },
+};
+
+static const char *cost_change(struct arena *arena, const struct cost *cost)
+{
+    double change = cost->after - cost->before;
+    double cents = round(fabs(change) * 100);
+    if (!cost->known || cents < 1) {
+        return NULL;
+    }
+    bool whole = cents >= 100 * 100 || fmod(cents, 100) < 1;
+    return strf(arena, "cost %c%s%s%s/h", change < 0 ? '-' : '+',
+                number_grouped(arena, fabs(change), whole ? 0 : 2), cost->currency ? " " : "",
+                text_or(cost->currency, ""));
+}
+
+static void end_with_note(struct page *page, size_t width, enum ink ink, const char *note)
+{
+    if (note) {
+        page_pad(page, width, NOTE_COLUMN);
+        page_print(page, ink, "%s", note);
+    }
+    page_end_line(page);
+}
+
+static void print_heading(struct page *page, const struct plan *plan, enum ink ink,
+                          const char *verdict)
+{
+    size_t width = page_print(page, INK_BOLD, "%s", text_or(plan->name, "(unnamed)"));
+    if (plan->provider) {
+        width += page_print(page, INK_PLAIN, " (%s)", plan->provider);
+    }
+    width += page_print(page, INK_PLAIN, ": ");
+    width += page_print(page, ink, "%s", verdict);
+    end_with_note(page, width, INK_PLAIN, cost_change(page->text.arena, &plan->cost));
+}
+
+/* What follows "waits for 2 jobs": the work that is at stake, and when it will be over. */
+static const char *jobs_outlook(struct arena *arena, struct jobs jobs, int64_t now)
+{
+    double gpu_hours = 0;
+    int64_t free_at = 0;
+    bool endless = false;
+    bool unknown = false;
+    EACH (job, jobs) {
+        if (!job->pending) {
+            gpu_hours += (double)job->gpus * (double)job->elapsed_seconds / 3600;
+            endless |= job->limit_seconds == TIMELIMIT_UNLIMITED;
+        }
+        unknown |= job->pending || !job->end_time;
+        free_at = job->end_time > free_at ? job->end_time : free_at;
+    }
+    struct buf out = { .arena = arena };
+    if (gpu_hours >= 1) {
+        const char *hours = number_grouped(arena, gpu_hours, 0);
+        buf_printf(&out, " (%s GPU-hour%s so far)", hours, text_equal(hours, "1") ? "" : "s");
+    }
+    if (endless) {
+        buf_puts(&out, "; no time limit says when");
+    } else if (!unknown) {
+        bool today = text_equal(time_format_local(arena, free_at, "%F"),
+                                time_format_local(arena, now, "%F"));
+        buf_printf(&out, "; free by %s at the latest",
+                   time_format_local(arena, free_at, today ? "%H:%M" : "%F %H:%M"));
+    }
+    return buf_text(&out);
+}
+
+static void print_jobs(struct page *page, const struct plan *plan, const struct step *step)
+{
+    struct arena *arena = page->text.arena;
+    const char *count = text_count(arena, step->jobs.len, "job");
+    const char *label = step->hold.reason == HOLD_JOBS ? "waits for" : "in its way:";
+    page_paragraph(page, HOLD_INDENT, INK_YELLOW, label,
+                   strf(arena, "%s%s", count, jobs_outlook(arena, step->jobs, plan->time)));
+    struct table table = { 0 };
+    for (size_t i = 0; i < step->jobs.len && i < JOBS_SHOWN; i++) {
+        const struct job *job = &step->jobs.items[i];
+        const char *progress =
+            strf(arena, "%s of %s", timelimit_format(arena, job->elapsed_seconds),
+                 timelimit_format(arena, job->limit_seconds));
+        table_add(arena, &table,
+                  ARGV(job->id, text_or(job->user, "-"), text_or(job->name, "-"),
+                       job->pending ? "pending" : hostlist_fold(arena, job->nodes),
+                       job->pending ? text_or(job->reason, NULL) : progress));
+    }
+    page_table(page, JOB_INDENT, table);
+    if (step->jobs.len > JOBS_SHOWN) {
+        page_paragraph(
+            page, JOB_INDENT, INK_PLAIN, "and",
+            strf(arena, "%zu more; --format json lists all", step->jobs.len - JOBS_SHOWN));
+    }
+}
+
+/* A detail such as "waits for the window that opens at..." names its own reason. */
+static void print_hold(struct page *page, const struct hold *hold)
+{
+    const char *label = holds[hold->reason].label;
+    if (!hold->detail || text_after(hold->detail, "waits ") || text_after(hold->detail, label)) {
+        page_paragraph(page, HOLD_INDENT, INK_YELLOW, text_or(hold->detail, label), NULL);
+    } else {
+        page_paragraph(page, HOLD_INDENT, INK_YELLOW, strf(page->text.arena, "%s:", label),
+                       hold->detail);
+    }
+}
+
+/* What a hold says beyond the count of its jobs, such as a reservation or a deadline; or NULL. */
+static const char *beyond_jobs(struct arena *arena, const struct step *step)
+{
+    const char *counted = strf(arena, "waits for %s", text_count(arena, step->jobs.len, "job"));
+    const char *rest = text_after(step->hold.detail, counted);
+    return rest ? text_or(rest + strspn(rest, "; "), NULL) : step->hold.detail;
+}
+
+static void print_step(struct page *page, const struct plan *plan, const struct step *step)
+{
+    static const char signs[] = { [VERB_ADD] = '+', [VERB_CHANGE] = '~', [VERB_REMOVE] = '-' };
+    static const enum ink inks[] = {
+        [VERB_ADD] = INK_GREEN, [VERB_CHANGE] = INK_YELLOW, [VERB_REMOVE] = INK_RED
+    };
+    const char *op = step->op == OP_IMAGE_UPDATE ? "image" : op_name(step->op);
+    size_t width = page_print(page, inks[step->verb], "  %c %-11s", signs[step->verb], op);
+    width += page_print(page, INK_PLAIN, " %s  %s", step->target, step->summary);
+    bool destructive = step->method.impact == IMPACT_DESTRUCTIVE;
+    const char *note = text_or(step->method.note, step->method.drains ? "drains first" : NULL);
+    end_with_note(page, width, destructive ? INK_RED : INK_DIM,
+                  text_or(note, destructive ? "destructive" : NULL));
+
+    bool for_jobs = step->hold.reason == HOLD_JOBS && step->jobs.len;
+    if (step->hold.reason != HOLD_NONE && !for_jobs) {
+        print_hold(page, &step->hold);
+    }
+    if (step->jobs.len) {
+        print_jobs(page, plan, step);
+    }
+    const char *more = for_jobs ? beyond_jobs(page->text.arena, step) : NULL;
+    if (more) {
+        page_paragraph(page, HOLD_INDENT, INK_YELLOW, more, NULL);
+    }
+}
+
+static void print_body(struct page *page, const struct plan *plan)
+{
+    EACH (step, plan->steps) {
+        if (!step->folded) {
+            print_step(page, plan, step);
+        }
+    }
+    EACH (note, plan->notes) {
+        page_paragraph(page, STEP_INDENT, INK_DIM, "note:", *note);
+    }
+    if (plan->stalled) {
+        page_paragraph(page, STEP_INDENT, INK_YELLOW,
+                       "stalled:", "jobs have held a change past policy.drainDeadline");
+    }
+    EACH (error, plan->errors) {
+        page_paragraph(page, STEP_INDENT, INK_RED, "error:", *error);
+    }
+    if (plan->digest) {
+        page_paragraph(page, STEP_INDENT, INK_BOLD, "to approve:",
+                       strf(page->text.arena, "run `%s approve %s`, or apply with --approve %s",
+                            page->program, plan->digest, plan->digest));
+    }
+}
+
+void report_plan(struct page *page, const struct plan *plan)
+{
+    size_t changes = plan_change_count(plan);
+    if (changes) {
+        print_heading(page, plan, INK_PLAIN, text_count(page->text.arena, changes, "change"));
+    } else if (plan->errors.len) {
+        print_heading(page, plan, INK_RED, "cannot plan");
+    } else {
+        print_heading(page, plan, INK_GREEN, "no changes");
+    }
+    print_body(page, plan);
+}
+
+static void print_advice(struct page *page, const struct plan *plan)
+{
+    struct strings given = { 0 };
+    EACH (step, plan->steps) {
+        const char *advice = holds[step->hold.reason].advice;
+        if (advice && !strings_contain(given, advice)) {
+            PUSH(page->text.arena, &given, advice);
+            page_paragraph(page, STEP_INDENT, INK_BOLD, "next:", advice);
+        }
+    }
+    if (!given.len && !plan->digest && !plan->errors.len) {
+        page_paragraph(page, STEP_INDENT, INK_BOLD, "next:", holds[HOLD_PROVIDER].advice);
+    }
+}
+
+void report_outcome(struct page *page, const struct plan *plan)
+{
+    struct arena *arena = page->text.arena;
+    enum verdict verdict = plan_verdict(plan);
+    if (verdict == VERDICT_CONVERGED) {
+        print_heading(page, plan, INK_GREEN, "converged");
+        print_body(page, plan);
+        if (plan->access) {
+            page_paragraph(page, STEP_INDENT, INK_DIM, "log in:", plan->access);
+        }
+        return;
+    }
+    size_t changes = plan_change_count(plan);
+    const char *left =
+        changes ? strf(arena, ", %s left", text_count(arena, changes, "change")) : "";
+    bool failed = verdict == VERDICT_FAILED;
+    print_heading(page, plan, failed ? INK_RED : INK_YELLOW,
+                  strf(arena, "%s%s", failed ? "failed" : "not converged", left));
+    print_body(page, plan);
+    print_advice(page, plan);
+}

@@ -1,0 +1,111 @@
+#include "report/records.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "report/plan.h"
+#include "slurm/hostlist.h"
+
+const char *report_status_word(const struct cluster_status *status)
+{
+    switch (plan_verdict(status->plan)) {
+    case VERDICT_FAILED:
+        return "failed";
+    case VERDICT_CONVERGED:
+        return status->exists ? "converged" : "absent";
+    case VERDICT_PENDING:
+        break;
+    }
+    EACH (step, status->plan->steps) {
+        if (step->hold.reason != HOLD_NONE) {
+            return status->plan->stalled ? "stalled" : "held";
+        }
+    }
+    return "pending";
+}
+
+static const char *local_time(struct arena *arena, int64_t time)
+{
+    return time ? time_format_local(arena, time, "%F %T") : "-";
+}
+
+/* Nodes that are out of service; neighbours with one state and reason share a row. */
+static struct table closed_nodes(struct arena *arena, struct node_statuses nodes)
+{
+    struct table table = { 0 };
+    struct strings names = { 0 };
+    EACH (node, nodes) {
+        const struct node_status *next = node + 1 < nodes.items + nodes.len ? node + 1 : NULL;
+        if (!node->reason) {
+            continue;
+        }
+        PUSH(arena, &names, node->name);
+        if (!next || !text_equal(next->state, node->state) ||
+            !text_equal(next->reason, node->reason)) {
+            table_add(arena, &table,
+                      ARGV(hostlist_fold(arena, names), text_or(node->state, "-"), node->reason));
+            names.len = 0;
+        }
+    }
+    return table;
+}
+
+static void print_details(struct page *page, const struct cluster_status *status)
+{
+    const struct plan *plan = status->plan;
+    if (plan_verdict(plan) != VERDICT_CONVERGED || plan->notes.len) {
+        page_end_line(page);
+        report_plan(page, plan);
+    }
+    const struct table closed = closed_nodes(page->text.arena, status->nodes);
+    if (closed.len) {
+        page_end_line(page);
+        page_paragraph(page, 0, INK_BOLD, plan->name, "has nodes out of service:");
+        page_table(page, 2, closed);
+    }
+}
+
+void report_statuses(struct page *page, struct cluster_statuses statuses)
+{
+    struct arena *arena = page->text.arena;
+    struct table table = { 0 };
+    table_add(arena, &table, ARGV("CLUSTER", "PROVIDER", "STATUS", "NODES", "REVISION", "SEEN"));
+    EACH (status, statuses) {
+        const char *revision = revision_short(arena, status->revision);
+        if (status->applied_revision && !text_equal(status->applied_revision, status->revision)) {
+            revision = strf(arena, "%s (applied: %s)", revision,
+                            revision_short(arena, status->applied_revision));
+        }
+        table_add(arena, &table,
+                  ARGV(status->plan->name, text_or(status->plan->provider, "-"),
+                       report_status_word(status), strf(arena, "%zu", status->nodes.len), revision,
+                       local_time(arena, status->plan->time)));
+    }
+    page_table(page, 0, table);
+    EACH (status, statuses) {
+        print_details(page, status);
+    }
+}
+
+void report_history(struct page *page, struct events events)
+{
+    struct arena *arena = page->text.arena;
+    struct table table = { 0 };
+    table_add(arena, &table, ARGV("TIME", "CLUSTER", "BY", "REVISION", "RESULT", "CHANGE"));
+    EACH (event, events) {
+        struct buf change = { .arena = arena };
+        buf_puts(&change, text_or(event->summary, "-"));
+        if (text_or(event->detail, NULL)) {
+            buf_printf(&change, " (%s)", event->detail);
+        }
+        const char *revision = revision_short(arena, event->revision);
+        if (event->author) {
+            const char *name = text_slice(arena, event->author, strcspn(event->author, "<"));
+            revision = strf(arena, "%s %s", revision, text_trim(arena, name));
+        }
+        table_add(arena, &table,
+                  ARGV(local_time(arena, event->started), event->cluster,
+                       text_or(event->actor, "-"), revision, event->result, buf_text(&change)));
+    }
+    page_table(page, 0, table);
+}
