@@ -1,0 +1,46 @@
+#include "cli/results.h"
+
+static int run_apply(struct call *call, struct error *err)
+{
+    struct selection selection;
+    if (selection_load(call, false, &selection, err) < 0) {
+        return -1;
+    }
+    selection_show_diags(call, &selection);
+    const struct plans plans = results_plan(call, &selection);
+    struct spec_refs agreed = { 0 };
+    struct plans left = { 0 };
+    bool changes = false;
+    for (size_t i = 0; i < plans.len; i++) {
+        struct plan *plan = plans.items[i];
+        changes |= plan->steps.len > 0;
+        /* Nobody can agree to the changes of a cluster that could not be read. */
+        if (plan->errors.len && !plan->steps.len && !call->options.yes) {
+            PUSH(call->arena, &left, plan);
+        } else {
+            PUSH(call->arena, &agreed, selection.specs.items[i]);
+        }
+    }
+    if (changes || !left.len) {
+        results_show(call, &(struct selection){ 0 }, plans, report_plan,
+                     call_wants_json(call) ? stderr : stdout);
+    }
+    int answer = changes ? call_confirm(call, "Make these changes?", err) : 1;
+    if (answer <= 0) {
+        return answer < 0 ? -1 : STATUS_NOT_CONVERGED;
+    }
+    results_converge(call, agreed, &left);
+    return (int)results_finish(call, &selection, left, report_outcome);
+}
+
+const struct subcommand apply_command = {
+    .name = "apply",
+    .usage = "[PATH...] [--rev REV] [--yes] [--approve DIGEST] [--timeout 10m]",
+    .summary = "Show the plan, ask, and converge",
+    .details = "It waits only for what time can mend, and exits 3 if steps are still held.\n"
+               "--yes is no approval: steps that need one wait for their digest.\n" PATH_HELP,
+    .example = "sconverge apply --cluster research --yes --timeout 2h",
+    .syntax = { FLAG_REV | FLAG_YES | FLAG_APPROVE | FLAG_TIMEOUT | FLAGS_SELECT, "text|json",
+                SIZE_MAX, false },
+    .run = run_apply,
+};

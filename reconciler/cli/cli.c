@@ -1,0 +1,177 @@
+#include "cli/cli.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "base/log.h"
+#include "base/shell.h"
+#include "cli/command.h"
+
+static const char version[] = "0.1.0";
+
+static const struct subcommand *const commands[] = {
+    &init_command,    &validate_command, &render_command,  &plan_command,
+    &apply_command,   &sync_command,     &status_command,  &history_command,
+    &approve_command, &exec_command,     &destroy_command,
+};
+
+static void print_overview(FILE *stream)
+{
+    fputs("sconverge keeps Slurm clusters equal to the YAML specs in a git repository.\n\n"
+          "Usage: sconverge COMMAND [ARGUMENT...]\n\nCommands:\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    }
+    fputs("\nExample:\n"
+          "  sconverge init && sconverge apply && sconverge exec -- sinfo\n\n"
+          "Exit status: 0 fine, 1 invalid or failed, 2 wrong usage, 3 not converged.\n"
+          "See also `sconverge COMMAND --help` and `sconverge --version`.\n",
+          stream);
+}
+
+static void print_help(struct arena *arena, const struct subcommand *command)
+{
+    struct buf flags = { .arena = arena };
+    options_describe(&flags, &command->syntax);
+    printf("Usage: sconverge %s %s\n\n%s.\n%s\n\nFlags:\n%s\nExample:\n  %s\n", command->name,
+           command->usage, command->summary, command->details, buf_text(&flags), command->example);
+}
+
+static int find_command(struct arena *arena, const char *name, const struct subcommand **out,
+                        struct error *err)
+{
+    struct strings names = { 0 };
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (text_equal(commands[i]->name, name)) {
+            *out = commands[i];
+            return 0;
+        }
+        PUSH(arena, &names, commands[i]->name);
+    }
+    return fail_unknown(err, ERR_USAGE, "command", name, names);
+}
+
+/* NULL if there is no home to put it in. */
+static const char *default_state_dir(struct arena *arena)
+{
+    const char *base = getenv("XDG_STATE_HOME");
+    if (text_after(base, "/")) {
+        return strf(arena, "%s/sconverge", base);
+    }
+    const char *home = text_or(getenv("HOME"), NULL);
+    const struct passwd *entry = home ? NULL : getpwuid(geteuid());
+    home = entry ? entry->pw_dir : home;
+    return home ? strf(arena, "%s/.local/state/sconverge", home) : NULL;
+}
+
+static int prepare_run(struct call *call, struct error *err)
+{
+    struct arena *arena = call->arena;
+    const struct options *options = &call->options;
+    const char *state_dir = text_or(options->state_dir, getenv("SCONVERGE_STATE_DIR"));
+    const char *ssh_config = text_or(options->ssh_config, getenv("SCONVERGE_SSH_CONFIG"));
+    state_dir = text_or(state_dir, default_state_dir(arena));
+    if (!state_dir) {
+        return fail(err, ERR_USAGE, "this user has no home folder; pass --state-dir");
+    }
+    call->run.state_dir = path_absolute(arena, state_dir);
+    call->run.ssh_config = text_or(ssh_config, NULL) ? path_absolute(arena, ssh_config) : NULL;
+    call->run.approvals = options->approvals;
+    call->run.timeout_seconds = options->timeout_seconds;
+    call->run.cancel_jobs = options->cancel_jobs;
+    /* Whoever names files on this machine could as well run their hooks by hand. */
+    call->run.allow_local_hooks = !options->repo || options->allow_local_hooks;
+    call->program = "sconverge";
+    if (options->state_dir) {
+        call->program = strf(arena, "sconverge --state-dir %s", shell_quote(arena, state_dir));
+    }
+    return 0;
+}
+
+/* Takes the command's name out of the words, which may have flags before it. */
+static const char *take_name(struct arena *arena, const char *const *words, struct strings *rest)
+{
+    const char *name = NULL;
+    for (bool is_value = false; *words; words++) {
+        if (!name && !is_value && text_equal(*words, "help")) {
+            PUSH(arena, rest, "--help");
+        } else if (!name && !is_value && (**words != '-' || text_equal(*words, "--version"))) {
+            name = *words;
+        } else {
+            PUSH(arena, rest, *words);
+        }
+        is_value = !is_value && options_wants_value(*words);
+    }
+    PUSH(arena, rest, NULL);
+    return name;
+}
+
+static int dispatch(struct call *call, const char *const *arguments,
+                    const struct subcommand **command, struct error *err)
+{
+    struct strings words = { 0 };
+    const char *name = take_name(call->arena, arguments, &words);
+    if (text_equal(name, "--version") || text_equal(name, "version")) {
+        printf("sconverge %s\n", version);
+        return STATUS_OK;
+    }
+    if (!name) {
+        if (options_parse(call->arena, &(struct syntax){ 0 }, words.items, &call->options, err) <
+            0) {
+            return -1;
+        }
+        print_overview(call->options.help ? stdout : stderr);
+        return call->options.help ? STATUS_OK : STATUS_USAGE;
+    }
+    if (find_command(call->arena, name, command, err) < 0 || !*command ||
+        options_parse(call->arena, &(*command)->syntax, words.items, &call->options, err) < 0) {
+        return -1;
+    }
+    if (call->options.help) {
+        print_help(call->arena, *command);
+        return STATUS_OK;
+    }
+    return prepare_run(call, err) < 0 ? -1 : (*command)->run(call, err);
+}
+
+static void prepare_process(void)
+{
+    /* A reader that goes away must not stop a change half-way. */
+    signal(SIGPIPE, SIG_IGN);
+    /* Were one closed, the next file opened would get our output. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) {
+            abort();
+        }
+    }
+}
+
+int cli_main(const struct provider *const *providers, const char *const *arguments)
+{
+    prepare_process();
+    SCOPED_ARENA(arena);
+    struct call call = { .arena = arena, .run = { .providers = providers } };
+    const struct subcommand *command = NULL;
+    struct error err = { 0 };
+    int status = dispatch(&call, arguments, &command, &err);
+    if (status < 0) {
+        log_event(LOG_ERROR, NULL, "%s", err.message);
+        status = err.kind == ERR_USAGE ? STATUS_USAGE : STATUS_FAILED;
+        if (command && status == STATUS_USAGE) {
+            fprintf(stderr, "Usage: sconverge %s %s\n", command->name, command->usage);
+        }
+    }
+    struct stat output;
+    bool piped = fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !piped) {
+        log_event(LOG_ERROR, NULL, "cannot write the result to standard output");
+        return STATUS_FAILED;
+    }
+    return status;
+}

@@ -1,0 +1,44 @@
+/* What a command is, and what commands share. */
+#pragma once
+
+#include <stdio.h>
+
+#include "cli/options.h"
+#include "engine/converge.h"
+#include "report/layout.h"
+
+enum status {
+    STATUS_OK = 0,
+    STATUS_FAILED = 1,
+    STATUS_USAGE = 2,
+    STATUS_NOT_CONVERGED = 3,
+};
+
+/* One use of the program. */
+struct call {
+    struct arena *arena;
+    struct options options;
+    struct run run;
+    const char *program; /* "sconverge", with the --state-dir that was given */
+};
+
+struct subcommand {
+    const char *name;
+    const char *usage;   /* what follows the name */
+    const char *summary; /* one line */
+    const char *details, *example;
+    struct syntax syntax;
+    /* Returns an exit status, or -1 after filling the error. */
+    int (*run)(struct call *call, struct error *err);
+};
+
+extern const struct subcommand init_command, validate_command, render_command, plan_command,
+    apply_command, sync_command, status_command, history_command, approve_command, exec_command,
+    destroy_command;
+
+bool call_wants_json(const struct call *call);
+/* An empty page for that stream, and the printing of it. */
+struct page call_page(const struct call *call, FILE *stream);
+void call_show(const struct page *page, FILE *stream);
+/* 1 for yes or --yes, 0 for no. With no terminal to ask on, it fails and says to pass --yes. */
+MUST_CHECK int call_confirm(const struct call *call, const char *question, struct error *err);

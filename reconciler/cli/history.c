@@ -1,0 +1,52 @@
+#include "cli/selection.h"
+#include "report/json.h"
+#include "report/records.h"
+
+static int read_events(const struct call *call, struct events *events, struct error *err)
+{
+    const struct options *options = &call->options;
+    struct cluster_statuses statuses = { 0 };
+    struct strings names = options->clusters;
+    if (options->selectors.len) {
+        if (selection_statuses(call, &statuses, err) < 0) {
+            return -1;
+        }
+        names = (struct strings){ 0 };
+        EACH (status, statuses) {
+            PUSH(call->arena, &names, status->plan->name);
+        }
+    }
+    if (records_history(call->arena, call->run.state_dir, names, options->limit, events, err) < 0) {
+        return -1;
+    }
+    /* A cluster's history may outlive its status, so only now can a name be called unknown. */
+    return events->len ? 0 : selection_statuses(call, &statuses, err);
+}
+
+static int run_history(struct call *call, struct error *err)
+{
+    struct events events = { 0 };
+    if (read_events(call, &events, err) < 0) {
+        return -1;
+    }
+    struct page page = call_page(call, stdout);
+    if (call_wants_json(call)) {
+        buf_puts(&page.text, report_history_json(call->arena, events));
+    } else if (events.len) {
+        report_history(&page, events);
+    } else {
+        page_paragraph(&page, 0, INK_PLAIN, "No change is recorded in", call->run.state_dir);
+    }
+    call_show(&page, stdout);
+    return STATUS_OK;
+}
+
+const struct subcommand history_command = {
+    .name = "history",
+    .usage = "[--cluster NAME] [--limit N]",
+    .summary = "Show who changed what, when, and for which commit",
+    .details = "It reads only the state folder, and lists the oldest first.",
+    .example = "sconverge history --cluster research --limit 20",
+    .syntax = { FLAG_LIMIT | FLAGS_SELECT, "text|json", 0, false },
+    .run = run_history,
+};

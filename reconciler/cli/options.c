@@ -1,0 +1,255 @@
+#include "cli/options.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+enum value_type {
+    VALUE_NONE,     /* bool */
+    VALUE_TEXT,     /* const char * */
+    VALUE_LIST,     /* struct strings: the flag may repeat */
+    VALUE_LABELS,   /* struct strings */
+    VALUE_DURATION, /* int64_t */
+    VALUE_COUNT,    /* int64_t */
+};
+
+struct option {
+    enum flag flag;
+    enum value_type type;
+    const char *name;
+    size_t offset;
+    const char *value; /* what help calls it */
+    const char *help;
+    const char *fallback;
+    const char *letter; /* a short form */
+};
+
+#define AT(member) .offset = offsetof(struct options, member)
+
+static const struct option table[] = {
+    { FLAG_PROVIDER, VALUE_TEXT, "--provider", AT(provider), .value = "TYPE",
+      .help = "the provider that the spec is for", .fallback = "local" },
+    { FLAG_REPO, VALUE_TEXT, "--repo", AT(repo), .value = "URL",
+      .help = "the git repository: a URL, user@host:path or a path" },
+    { FLAG_BRANCH, VALUE_TEXT, "--branch", AT(branch), .value = "NAME",
+      .help = "the branch (default: the repository's own default)" },
+    { FLAG_PATH, VALUE_LIST, "--path", AT(paths), .value = "PATH",
+      .help = "the specs in it (default: specs/, else all); may repeat" },
+    { FLAG_REV, VALUE_TEXT, "--rev", AT(rev), .value = "REV",
+      .help = "read this git revision, not the files on disk" },
+    { FLAG_STRICT, VALUE_NONE, "--strict", AT(strict), .help = "fail on warnings too" },
+    { FLAG_CHECK, VALUE_NONE, "--check", AT(check), .help = "exit 3 if anything would change" },
+    { FLAG_YES, VALUE_NONE, "--yes", AT(yes), .help = "do not ask", .letter = "-y" },
+    { FLAG_APPROVE, VALUE_LIST, "--approve", AT(approvals), .value = "DIGEST",
+      .help = "approve the steps that a plan shows under it; may repeat" },
+    { FLAG_CANCEL_JOBS, VALUE_NONE, "--cancel-jobs", AT(cancel_jobs),
+      .help = "go ahead although running and pending jobs are lost" },
+    { FLAG_TIMEOUT, VALUE_DURATION, "--timeout", AT(timeout_seconds), .value = "TIME",
+      .help = "how long to wait for held steps; 0 does not wait", .fallback = "10m" },
+    { FLAG_FETCH_TIMEOUT, VALUE_DURATION, "--fetch-timeout", AT(fetch_timeout_seconds),
+      .value = "TIME", .help = "how long the fetch may take", .fallback = "2m" },
+    { FLAG_ALLOW_LOCAL_HOOKS, VALUE_NONE, "--allow-local-hooks", AT(allow_local_hooks),
+      .help = "let the specs run hooks and scripts on this machine" },
+    { FLAG_LIMIT, VALUE_COUNT, "--limit", AT(limit), .value = "N",
+      .help = "the latest N events; 0 is all", .fallback = "100" },
+    { FLAG_CLUSTER, VALUE_LIST, "--cluster", AT(clusters), .value = "NAME",
+      .help = "only this cluster" },
+    { FLAG_SELECTOR, VALUE_LABELS, "--selector", AT(selectors), .value = "KEY=VALUE",
+      .help = "only clusters with this label; may repeat" },
+    { FLAG_FORMAT, VALUE_TEXT, "--format", AT(format), .help = "how to print the result" },
+    { FLAG_STATE_DIR, VALUE_TEXT, "--state-dir", AT(state_dir), .value = "DIR",
+      .help = "the state folder (or $SCONVERGE_STATE_DIR)" },
+    { FLAG_SSH_CONFIG, VALUE_TEXT, "--ssh-config", AT(ssh_config), .value = "FILE",
+      .help = "ssh's configuration (or $SCONVERGE_SSH_CONFIG)" },
+    { FLAG_HELP, VALUE_NONE, "--help", AT(help), .help = "show this", .letter = "-h" },
+};
+
+int fail_unknown(struct error *err, enum error_kind kind, const char *what, const char *word,
+                 struct strings candidates)
+{
+    SCOPED_ARENA(arena);
+    const char *closest = strings_closest(candidates, word);
+    if (closest) {
+        return fail(err, kind, "unknown %s \"%s\"; did you mean \"%s\"?", what, word, closest);
+    }
+    return fail(err, kind, "unknown %s \"%s\"; choose from %s", what, word,
+                strings_join(arena, candidates, ", "));
+}
+
+static bool accepts(const struct syntax *syntax, const struct option *option)
+{
+    return (syntax->flags | FLAGS_COMMON | (syntax->formats ? FLAG_FORMAT : 0)) & option->flag;
+}
+
+static const struct option *find_option(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        if (text_equal(table[i].name, name) || text_equal(table[i].letter, name)) {
+            return &table[i];
+        }
+    }
+    return NULL;
+}
+
+bool options_wants_value(const char *word)
+{
+    const struct option *option = find_option(word);
+    return option && option->type != VALUE_NONE;
+}
+
+static int store_labels(struct arena *arena, const struct option *option, const char *value,
+                        struct strings *list, struct error *err)
+{
+    const struct strings pairs = strings_split(arena, value, ",");
+    bool valid = pairs.len > 0;
+    EACH (pair, pairs) {
+        valid &= **pair != '=' && strchr(*pair, '=') != NULL;
+        PUSH(arena, list, *pair);
+    }
+    return valid ? 0
+                 : fail(err, ERR_USAGE, "%s needs KEY=VALUE, such as env=prod, not \"%s\"",
+                        option->name, value);
+}
+
+static int store(struct arena *arena, const struct option *option, const char *value,
+                 struct options *out, struct error *err)
+{
+    void *slot = (char *)out + option->offset;
+    switch (option->type) {
+    case VALUE_NONE:
+        *(bool *)slot = true;
+        break;
+    case VALUE_TEXT:
+        *(const char **)slot = value;
+        break;
+    case VALUE_LIST:
+        PUSH(arena, (struct strings *)slot, value);
+        break;
+    case VALUE_LABELS:
+        return store_labels(arena, option, value, slot, err);
+    case VALUE_DURATION:
+        if (!duration_parse(value, slot)) {
+            return fail(err, ERR_USAGE,
+                        "%s needs a time with a unit, such as 90s or 10m, not \"%s\"", option->name,
+                        value);
+        }
+        break;
+    case VALUE_COUNT:
+        if (*value == '-' || !text_to_int(value, slot)) {
+            return fail(err, ERR_USAGE, "%s needs a whole number, not \"%s\"", option->name, value);
+        }
+        break;
+    }
+    return 0;
+}
+
+static int fail_flag(struct arena *arena, const struct syntax *syntax, const char *name,
+                     struct error *err)
+{
+    struct strings names = { 0 };
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        if (accepts(syntax, &table[i])) {
+            PUSH(arena, &names, table[i].name);
+        }
+    }
+    if (find_option(name)) {
+        return fail(err, ERR_USAGE, "this command does not take %s; it takes %s", name,
+                    strings_join(arena, names, ", "));
+    }
+    return fail_unknown(err, ERR_USAGE, "flag", name, names);
+}
+
+/* Returns how many words it took. */
+static int parse_flag(struct arena *arena, const struct syntax *syntax, const char *const *words,
+                      struct options *out, struct error *err)
+{
+    const char *equals = strchr(words[0], '=');
+    const char *name = text_slice(arena, words[0], strcspn(words[0], "="));
+    const struct option *option = find_option(name);
+    if (!option || !accepts(syntax, option)) {
+        return fail_flag(arena, syntax, name, err);
+    }
+    if (option->type == VALUE_NONE) {
+        if (equals) {
+            return fail(err, ERR_USAGE, "%s takes no value", name);
+        }
+        return store(arena, option, "", out, err) < 0 ? -1 : 1;
+    }
+    /* `--cluster $UNSET --yes` must not swallow the next flag, nor mean every cluster. */
+    const char *value = equals ? equals + 1 : words[1];
+    if (!value || !*value || (!equals && text_after(value, "--"))) {
+        return fail(err, ERR_USAGE, "%s needs a value: %s %s", name, name,
+                    text_or(option->value, syntax->formats));
+    }
+    if (store(arena, option, value, out, err) < 0) {
+        return -1;
+    }
+    return equals ? 1 : 2;
+}
+
+static int check_whole(struct arena *arena, const struct syntax *syntax, struct options *out,
+                       struct error *err)
+{
+    if (out->operands.len > syntax->max_operands) {
+        return fail(err, ERR_USAGE, "unexpected argument \"%s\"%s",
+                    out->operands.items[syntax->max_operands],
+                    syntax->takes_program ? "; put -- before the command to run" : "");
+    }
+    if (strings_contain(out->operands, "")) {
+        return fail(err, ERR_USAGE, "an argument is empty");
+    }
+    const struct strings formats = strings_split(arena, syntax->formats, "|");
+    if (out->format && !strings_contain(formats, out->format)) {
+        return fail_unknown(err, ERR_USAGE, "format", out->format, formats);
+    }
+    out->format = text_or(out->format, formats.len ? formats.items[0] : NULL);
+    return 0;
+}
+
+int options_parse(struct arena *arena, const struct syntax *syntax, const char *const *words,
+                  struct options *out, struct error *err)
+{
+    *out = (struct options){ 0 };
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        if (table[i].fallback && store(arena, &table[i], table[i].fallback, out, err) < 0) {
+            return -1;
+        }
+    }
+    bool flags_ended = false;
+    while (*words && !out->program && !out->help) {
+        int taken = 1;
+        if (flags_ended || **words != '-' || text_equal(*words, "-")) {
+            PUSH(arena, &out->operands, *words);
+        } else if (text_equal(*words, "--")) {
+            flags_ended = true;
+            out->program = syntax->takes_program ? words + 1 : NULL;
+        } else {
+            taken = parse_flag(arena, syntax, words, out, err);
+        }
+        if (taken < 0) {
+            /* In `exec srun -N3` the mistake is the missing "--", not the flag. */
+            bool bare = syntax->takes_program && out->operands.len;
+            return bare ? error_prefix(err, "put -- before the command to run") : -1;
+        }
+        words += taken;
+    }
+    return out->help ? 0 : check_whole(arena, syntax, out, err);
+}
+
+void options_describe(struct buf *out, const struct syntax *syntax)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        const struct option *option = &table[i];
+        if (!accepts(syntax, option)) {
+            continue;
+        }
+        const char *value = option->flag == FLAG_FORMAT ? syntax->formats : option->value;
+        const char *left = strf(out->arena, "%s%s%s %s", text_or(option->letter, ""),
+                                option->letter ? ", " : "", option->name, text_or(value, ""));
+        buf_printf(out, "  %-21s %s", left, option->help);
+        if (option->fallback) {
+            buf_printf(out, " (default: %s)", option->fallback);
+        }
+        buf_puts(out, "\n");
+    }
+}

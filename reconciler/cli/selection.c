@@ -1,0 +1,260 @@
+#include "cli/selection.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/map.h"
+#include "report/diagnostics.h"
+#include "spec/load.h"
+
+static bool is_selected(const struct call *call, const char *name, struct named_texts labels)
+{
+    const struct options *options = &call->options;
+    EACH (selector, options->selectors) {
+        size_t key_len = strcspn(*selector, "=");
+        const char *value = named_text_find(labels, text_slice(call->arena, *selector, key_len));
+        if (!text_equal(value, *selector + key_len + 1)) {
+            return false;
+        }
+    }
+    return !options->clusters.len || strings_contain(options->clusters, name);
+}
+
+/* A name or a selector that finds nothing is a mistake, never an empty success. */
+static int check_found(const struct call *call, struct strings names, size_t selected,
+                       struct error *err)
+{
+    struct arena *arena = call->arena;
+    const char *known = "there is none";
+    if (names.len) {
+        known = strf(arena, "the clusters are %s", strings_join(arena, names, ", "));
+    }
+    EACH (name, call->options.clusters) {
+        if (!strings_contain(names, *name)) {
+            return fail(err, ERR_NOT_FOUND, "no cluster is named \"%s\"; %s", *name, known);
+        }
+    }
+    if (call->options.selectors.len && !selected) {
+        return fail(err, ERR_NOT_FOUND, "no cluster matches --selector %s; %s",
+                    strings_join(arena, call->options.selectors, ","), known);
+    }
+    return 0;
+}
+
+static int locate_paths(struct arena *arena, struct source *source, struct strings arguments,
+                        struct strings *paths, struct error *err)
+{
+    const char *path = NULL;
+    EACH (argument, arguments) {
+        if (source_locate(source, *argument, &path, err) < 0) {
+            return -1;
+        }
+        PUSH(arena, paths, path);
+    }
+    if (arguments.len) {
+        return 0;
+    }
+    enum source_kind kind = SOURCE_ABSENT;
+    if (source_locate(source, "specs", &path, err) < 0 ||
+        source_stat(source, path, &kind, err) < 0 ||
+        (kind != SOURCE_FOLDER && source_locate(source, ".", &path, err) < 0)) {
+        return -1;
+    }
+    PUSH(arena, paths, path);
+    return 0;
+}
+
+/* Its own file's errors; if that has none, they are in what it extends. */
+static struct plan *invalid_plan(struct arena *arena, const struct loaded_cluster *cluster,
+                                 const struct diags *diags)
+{
+    struct plan *plan = NEW(arena, struct plan);
+    plan->name = cluster->name;
+    for (int anywhere = 0; anywhere <= 1 && !plan->errors.len; anywhere++) {
+        EACH (diag, *diags) {
+            if (diag->severity == SEVERITY_ERROR &&
+                (anywhere || text_equal(diag->file, cluster->file))) {
+                PUSH(arena, &plan->errors,
+                     strf(arena, "%s: %s", report_place(arena, diag), diag->message));
+            }
+        }
+    }
+    return plan;
+}
+
+/*
+ * A file with no cluster of its own may be a template, or an unreadable spec that the selector
+ * would have matched, so its errors count unless every cluster asked for by name is valid.
+ */
+static struct diags relevant_diags(const struct call *call, const struct loaded *loaded)
+{
+    struct arena *arena = call->arena;
+    struct map chosen = { 0 };
+    struct map left_out = { 0 };
+    bool all_valid = true;
+    EACH (cluster, loaded->clusters) {
+        if (is_selected(call, cluster->name, cluster->labels)) {
+            map_put(arena, &chosen, cluster->file, cluster);
+            all_valid &= cluster->valid;
+        } else if (cluster->name) {
+            map_put(arena, &left_out, cluster->file, cluster);
+        }
+    }
+    bool settled = call->options.clusters.len && chosen.len && all_valid;
+    struct diags kept = { .arena = arena };
+    EACH (diag, loaded->diags) {
+        bool is_error = diag->severity == SEVERITY_ERROR;
+        bool foreign = map_get(&left_out, diag->file) && !map_get(&chosen, diag->file);
+        /* An invalid cluster may extend one that was left out. */
+        if (is_error ? !all_valid || !(foreign || settled) : !foreign) {
+            PUSH(arena, &kept, *diag);
+            kept.errors += is_error;
+            kept.warnings += !is_error;
+        }
+    }
+    if (kept.errors < loaded->diags.errors) {
+        log_event(LOG_WARNING, NULL, "specs that were not selected have %s",
+                  text_count(arena, loaded->diags.errors - kept.errors, "error"));
+    }
+    return kept;
+}
+
+static const struct platform *const *list_platforms(const struct call *call)
+{
+    struct {
+        VEC(const struct platform *);
+    } platforms = { 0 };
+    for (const struct provider *const *provider = call->run.providers; *provider; provider++) {
+        PUSH(call->arena, &platforms, (*provider)->platform);
+    }
+    PUSH(call->arena, &platforms, NULL);
+    return platforms.items;
+}
+
+int selection_read(struct call *call, struct source *source, struct strings arguments,
+                   bool check_only, struct selection *out, struct error *err)
+{
+    struct arena *arena = call->arena;
+    struct load_request request = { source, { 0 }, list_platforms(call), check_only };
+    if (locate_paths(arena, source, arguments, &request.paths, err) < 0) {
+        return -1;
+    }
+    const struct revision *revision = source_revision(source);
+    call->run.revision = revision ? revision->id : NULL;
+    call->run.author = revision ? revision->author : NULL;
+
+    const struct loaded loaded = specs_load(arena, &request);
+    struct strings names = { 0 };
+    *out = (struct selection){ .diags = relevant_diags(call, &loaded) };
+    EACH (cluster, loaded.clusters) {
+        if (cluster->name) {
+            PUSH(arena, &names, cluster->name);
+        }
+        if (!is_selected(call, cluster->name, cluster->labels)) {
+            continue;
+        }
+        out->valid += cluster->valid;
+        if (!cluster->valid) {
+            PUSH(arena, &out->invalid, invalid_plan(arena, cluster, &out->diags));
+        } else if (cluster->spec) {
+            PUSH(arena, &out->specs, cluster->spec);
+        }
+    }
+    if (check_found(call, names, out->valid + out->invalid.len, err) < 0) {
+        /* The cluster may be in a file that could not be read. */
+        selection_show_diags(call, out);
+        return -1;
+    }
+    return 0;
+}
+
+int selection_load(struct call *call, bool check_only, struct selection *out, struct error *err)
+{
+    const struct options *options = &call->options;
+    const char *here = ".";
+    const struct strings around =
+        options->operands.len ? options->operands : (struct strings){ &here, 1, 1 };
+    SCOPED_SOURCE *source = NULL;
+    int opened = options->rev ? source_open_revision(call->arena, around.items[0], options->rev,
+                                                     &source, err)
+                              : source_open_folder(call->arena, around, &source, err);
+    return opened < 0 ? -1 : selection_read(call, source, options->operands, check_only, out, err);
+}
+
+void selection_show_diags(const struct call *call, const struct selection *selection)
+{
+    struct page page = call_page(call, stderr);
+    report_diagnostics(&page, &selection->diags);
+    call_show(&page, stderr);
+}
+
+int selection_statuses(const struct call *call, struct cluster_statuses *out, struct error *err)
+{
+    struct cluster_statuses all = { 0 };
+    struct strings names = { 0 };
+    if (records_statuses(call->arena, call->run.state_dir, &all, err) < 0) {
+        return -1;
+    }
+    EACH (status, all) {
+        PUSH(call->arena, &names, status->plan->name);
+        if (is_selected(call, status->plan->name, status->labels)) {
+            PUSH(call->arena, out, *status);
+        }
+    }
+    if (check_found(call, names, out->len, err) < 0) {
+        return error_prefix(err, "in the state folder %s", call->run.state_dir);
+    }
+    return 0;
+}
+
+static int fail_ambiguous(struct arena *arena, struct strings names, struct error *err)
+{
+    return fail(err, ERR_USAGE, "name one cluster with --cluster: %s",
+                strings_join(arena, names, ", "));
+}
+
+static int one_from_files(struct call *call, const struct spec **out, struct error *err)
+{
+    struct selection selection;
+    if (selection_load(call, false, &selection, err) < 0) {
+        return -1;
+    }
+    if (selection.invalid.len || !selection.specs.len) {
+        selection_show_diags(call, &selection);
+        return fail(err, ERR_INVALID,
+                    "there is no valid spec to go by. --cluster NAME without a "
+                    "path uses the spec of that cluster's last pass");
+    }
+    struct strings names = { 0 };
+    EACH (spec, selection.specs) {
+        PUSH(call->arena, &names, (*spec)->name);
+    }
+    *out = selection.specs.items[0];
+    return names.len > 1 ? fail_ambiguous(call->arena, names, err) : 0;
+}
+
+int selection_one(struct call *call, const struct spec **out, struct error *err)
+{
+    const struct options *options = &call->options;
+    if (options->clusters.len > 1) {
+        return fail_ambiguous(call->arena, options->clusters, err);
+    }
+    if (!options->clusters.len || options->operands.len || options->selectors.len) {
+        return one_from_files(call, out, err);
+    }
+    if (engine_recall(call->arena, &call->run, options->clusters.items[0], out, err) == 0) {
+        return 0;
+    }
+    if (err->kind != ERR_NOT_FOUND) {
+        return -1;
+    }
+    if (one_from_files(call, out, err) == 0) {
+        return 0;
+    }
+    struct cluster_statuses none = { 0 };
+    struct error unrecorded;
+    if (err->kind == ERR_NOT_FOUND && selection_statuses(call, &none, &unrecorded) < 0) {
+        return fail(err, ERR_NOT_FOUND, "in the specs: %s\n%s", err->message, unrecorded.message);
+    }
+    return -1;
+}

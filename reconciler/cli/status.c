@@ -1,0 +1,31 @@
+#include "cli/selection.h"
+#include "report/json.h"
+#include "report/records.h"
+
+static int run_status(struct call *call, struct error *err)
+{
+    struct cluster_statuses statuses = { 0 };
+    if (selection_statuses(call, &statuses, err) < 0) {
+        return -1;
+    }
+    struct page page = call_page(call, stdout);
+    if (call_wants_json(call)) {
+        buf_puts(&page.text, report_statuses_json(call->arena, statuses));
+    } else if (statuses.len) {
+        report_statuses(&page, statuses);
+    } else {
+        page_paragraph(&page, 0, INK_PLAIN, "No cluster is recorded in", call->run.state_dir);
+    }
+    call_show(&page, stdout);
+    return STATUS_OK;
+}
+
+const struct subcommand status_command = {
+    .name = "status",
+    .usage = "[--cluster NAME]",
+    .summary = "Show what the last pass saw",
+    .details = "It reads only the state folder. To look at the clusters now, use plan.",
+    .example = "sconverge status --selector env=prod",
+    .syntax = { FLAGS_SELECT, "text|json", 0, false },
+    .run = run_status,
+};
