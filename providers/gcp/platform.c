@@ -1,6 +1,5 @@
 #include "gcp/platform.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "spec/types.h"
@@ -47,15 +46,15 @@ static const char *slurm_cluster_name(struct arena *arena, const struct spec *sp
     return buf_text(&name);
 }
 
-static const char *gcp_node_name(struct arena *arena, const struct spec *spec,
-                                 const struct node_set *set, int64_t index)
+static const char *gcp_node_prefix(struct arena *arena, const struct spec *spec,
+                                   const struct node_set *set)
 {
     const char *written = settings_get(spec->slurm_conf, "ClusterName");
     struct buf name = { .arena = arena };
     buf_puts(&name, written ? written : slurm_cluster_name(arena, spec));
     buf_puts(&name, "-");
     append_shortened(&name, set->name, 14);
-    buf_printf(&name, "-%" PRId64, index);
+    buf_puts(&name, "-");
     return buf_text(&name);
 }
 
@@ -73,6 +72,6 @@ const struct platform platform_gcp = {
     .features = FEATURE_SLURM | FEATURE_NODE_SETS | FEATURE_NODE_CONF | FEATURE_RESERVATION |
                 FEATURE_DETERMINED | FEATURE_SSH_HOST | FEATURE_IMAGE_PROJECT |
                 FEATURE_VOLUME_OPTIONS,
-    .node_name = gcp_node_name,
+    .node_prefix = gcp_node_prefix,
     .derive = gcp_derive,
 };

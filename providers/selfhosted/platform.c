@@ -30,11 +30,11 @@ static void check_volume_types(const struct spec *spec, struct diags *diags, con
 
 /* local */
 
-static const char *local_node_name(struct arena *arena, const struct spec *spec,
-                                   const struct node_set *set, int64_t index)
+static const char *local_node_prefix(struct arena *arena, const struct spec *spec,
+                                     const struct node_set *set)
 {
     (void)spec;
-    return strf(arena, "%s-%" PRId64, set->name, index);
+    return strf(arena, "%s-", set->name);
 }
 
 static void check_local_sets(const struct spec *spec, struct diags *diags)
@@ -136,7 +136,7 @@ const struct platform platform_local = {
     .features = SHARED_FEATURES,
     .hooks = hook_names,
     .volume_types = ARGV("bind", "tmpfs"),
-    .node_name = local_node_name,
+    .node_prefix = local_node_prefix,
     .validate = local_validate,
 };
 

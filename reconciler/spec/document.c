@@ -20,6 +20,7 @@ struct reader {
     size_t weight;  /* values so far, as if aliases were written out */
     size_t aliased; /* how many of them aliases stand for */
     size_t deepest;
+    uint32_t pasted_line; /* of the last curly quote or false space in a value; 0 if none */
     bool stopped;
 };
 
@@ -92,7 +93,13 @@ static void report_syntax(struct reader *reader)
     char here = *line_from(reader->arena, at);
     bool in_flow = strstr(context, "flow") != NULL;
 
-    if (here == '\t' || strstr(problem, "tab character")) {
+    if (reader->pasted_line && at.line <= reader->pasted_line + 1 && diags->errors) {
+        return; /* its cause is reported already */
+    }
+    if (text_after(line, "```")) {
+        diag_error(diags, at, "syntax", "this line is a Markdown code fence");
+        diag_hint(diags, "delete it");
+    } else if (here == '\t' || strstr(problem, "tab character")) {
         diag_error(diags, at, "tab", "YAML does not allow a tab here");
         diag_hint(diags, "indent with spaces");
     } else if (strstr(context, "quoted scalar") && !strstr(problem, "escape")) {
@@ -188,8 +195,8 @@ static struct tree read_scalar(struct reader *reader)
         scalar.kind = TREE_NULL;
     } else if (!ascii && strlen(text) != len) {
         diag_error(reader->diags, scalar.at, "hidden-character", "text cannot hold a NUL");
-    } else if (!ascii && scalar.plain) {
-        report_pasted(reader, scalar.at, text, false);
+    } else if (!ascii && scalar.plain && report_pasted(reader, scalar.at, text, false)) {
+        reader->pasted_line = scalar.at.line;
     }
     return scalar;
 }

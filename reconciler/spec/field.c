@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "spec/types.h"
+
 /* Any VEC. It is copied in and out, because the real one has another type. */
 struct vector {
     VEC(char);
@@ -100,18 +102,23 @@ static void report_unknown(struct decoder *decoder, const struct field *fields,
                            const struct tree_entry *entry)
 {
     struct strings keys = { 0 };
-    for (; fields->key; fields++) {
-        if (has_feature(decoder, fields->feature)) {
-            PUSH(decoder->arena, &keys, fields->key);
+    for (const struct field *field = fields; field->key; field++) {
+        if (has_feature(decoder, field->feature)) {
+            PUSH(decoder->arena, &keys, field->key);
         }
     }
+    const char *closest = strings_closest(keys, entry->key);
     diag_error(decoder->diags, entry->at, "unknown-key", "unknown key \"%s\" in %s", entry->key,
                decoder->key);
-    if (strings_closest(keys, entry->key) || !text_equal(entry->value->text, "")) {
+    if (closest || !text_equal(entry->value->text, "")) {
         diag_suggest(decoder->diags, keys, entry->key);
     } else {
         diag_hint(decoder->diags, "inside { }, quote a value that holds a comma, and put a space "
                                   "after each colon");
+    }
+    /* A plain secret under a misspelt key must be found too, or its line would be shown. */
+    if (closest && find_field(fields, closest)->type == &type_secret) {
+        read_entry(decoder, &type_secret, entry, &(struct secret_ref){ 0 });
     }
 }
 

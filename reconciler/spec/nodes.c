@@ -105,10 +105,11 @@ static void name_nodes(struct arena *arena, const struct spec *spec, struct node
     size_t count = (size_t)set->workers;
     if (set->hosts.len) {
         set->nodes = (struct strings){ set->hosts.items, count, count };
-    } else if (spec->platform->node_name) {
+    } else if (spec->platform->node_prefix) {
+        const char *prefix = spec->platform->node_prefix(arena, spec, set);
         set->nodes = (struct strings){ NEW_ARRAY(arena, const char *, count), count, count };
         for (size_t i = 0; i < count; i++) {
-            set->nodes.items[i] = spec->platform->node_name(arena, spec, set, (int64_t)i);
+            set->nodes.items[i] = strf(arena, "%s%zu", prefix, i);
         }
     }
 }

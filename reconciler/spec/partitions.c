@@ -283,7 +283,7 @@ void spec_build_partitions(struct decoder *decoder, struct spec *spec,
         .spec = spec,
         .index = nodes,
         .tree = tree_get(spec->tree, "partitions"),
-        .hidden = !spec->platform->node_name && !(spec->platform->features & FEATURE_HOSTS),
+        .hidden = !spec->platform->node_prefix && !(spec->platform->features & FEATURE_HOSTS),
     };
     EACH (set, spec->sets) {
         map_put(decoder->arena, &builder.sets, set->name, set);

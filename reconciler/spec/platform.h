@@ -33,9 +33,12 @@ struct platform {
     unsigned features;               /* of enum feature */
     const char *const *hooks;        /* with FEATURE_HOOKS, their names; ends with NULL */
     const char *const *volume_types; /* ends with NULL; NULL allows any */
-    /* Slurm's name for a set's node. NULL if `hosts` names the nodes or the platform hides them. */
-    const char *(*node_name)(struct arena *arena, const struct spec *spec,
-                             const struct node_set *set, int64_t index);
+    /*
+     * What comes before the number, counted from 0, in the names of a set's nodes. NULL if `hosts`
+     * names the nodes or the platform hides them.
+     */
+    const char *(*node_prefix)(struct arena *arena, const struct spec *spec,
+                               const struct node_set *set);
     /* Adds the global keys that follow from the settings. May be NULL. */
     void (*derive)(struct arena *arena, const struct spec *spec, struct settings *globals);
     /*

@@ -50,7 +50,7 @@ const struct type type_text = {
 static bool script_read(struct decoder *decoder, const struct type *type, const struct tree *tree,
                         void *out)
 {
-    const char *text = NULL;
+    const char *text = "";
     if (!text_read(decoder, type, tree, &text)) {
         return false;
     }
