@@ -93,9 +93,17 @@ static struct settings overlay_globals(const struct survey *survey)
     struct subject subject =
         subject_of(survey, KEY_GLOBAL, survey->file->globals, survey->live->config);
     compare(&subject, "SlurmctldDebug");
-    /* Later releases rename or drop some flags as they read them. */
-    if (survey->version == SLURM_OLDEST || !global_of(survey, "DebugFlags")) {
-        compare(&subject, "DebugFlags");
+    /* Slurm 22.05 drops the flag Task as it reads it. Later releases drop or rename others too. */
+    const char *flags = global_of(survey, "DebugFlags");
+    if (survey->version == SLURM_OLDEST || !flags) {
+        struct strings kept = { 0 };
+        struct strings written = strings_split(survey->arena, flags, ",");
+        EACH (flag, written) {
+            if (!text_equal_nocase(*flag, "Task")) {
+                PUSH(survey->arena, &kept, *flag);
+            }
+        }
+        compare_with(&subject, "DebugFlags", strings_join(survey->arena, kept, ","));
     }
     report(&subject, NULL, NULL);
     return subject.overlay;

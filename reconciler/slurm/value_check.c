@@ -323,6 +323,11 @@ struct value_problem slurm_value_check(struct arena *arena, const struct slurm_k
     case GRAMMAR_FLAGS:
     case GRAMMAR_LIMITS:
         return check_flags(&check);
+    case GRAMMAR_OPTIONS:
+        return strstr(key->name, "Weight") && strstr(value, ", ")
+                   ? refuse(&check, "Slurm takes the space as part of a name",
+                            "remove the space after the comma")
+                   : fine;
     case GRAMMAR_HOST_SET:
     case GRAMMAR_HOST_LIST:
         return check_hosts(&check, value);
