@@ -189,6 +189,13 @@ struct strings strings_copy(struct arena *arena, struct strings list)
     return copy;
 }
 
+void strings_append(struct arena *arena, struct strings *list, struct strings more)
+{
+    EACH (text, more) {
+        PUSH(arena, list, *text);
+    }
+}
+
 bool strings_contain(struct strings list, const char *text)
 {
     EACH (item, list) {

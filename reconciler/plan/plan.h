@@ -45,6 +45,7 @@ struct method {
     enum scope scope;
     enum impact impact;
     bool drains;       /* it would end the jobs in its scope */
+    bool loses_queue; /* and the pending ones too */
     bool once;         /* never sent again after an unknown outcome, as when it costs money */
     bool staged;       /* we write slurm.conf, so what joins or leaves does so in stages */
     const char *batch; /* steps with equal keys share one operation */
@@ -91,6 +92,10 @@ struct steps {
     VEC(struct step);
 };
 
+struct step_refs {
+    VEC(struct step *);
+};
+
 /* Per hour. */
 struct cost {
     bool known;
@@ -121,6 +126,17 @@ enum verdict plan_verdict(const struct plan *plan);
 size_t plan_change_count(const struct plan *plan);
 /* Adds the error unless the plan has it already. */
 void plan_add_error(struct arena *arena, struct plan *plan, const char *message);
+/* Marks the step as one not to try, and adds the error. */
+void plan_fail_step(struct arena *arena, struct plan *plan, struct step *step, const char *message);
 
 const char *op_name(enum op op);
 const char *hold_reason_name(enum hold_reason reason);
+
+/* Does it change or load slurm.conf, or a file beside it? */
+bool step_changes_files(const struct step *step);
+/* Does it take nodes out of service one by one, and bring them back? */
+bool step_rolls(const struct step *step);
+/* Must every node be drained and empty for it? */
+bool step_empties_cluster(const struct step *step);
+/* "scale gpu: 4 -> 6 workers (gpu[05-06])", for progress and history. */
+const char *step_title(struct arena *arena, const struct step *step);

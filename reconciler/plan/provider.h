@@ -12,7 +12,7 @@ struct connection;
 struct context {
     const char *state_dir;  /* absolute */
     const char *ssh_config; /* may be NULL */
-    const char *actor;      /* who we are, for locks */
+    const char *holder; /* who we are, for whoever finds a lock of ours */
     bool writing;           /* take the provider's own lock, if it has one */
 };
 
@@ -23,10 +23,6 @@ enum action {
     ACTION_RESUME,  /* check nodes' health, record their image, and lift the drains that are ours */
     ACTION_REQUEUE,
     ACTION_CANCEL,
-};
-
-struct step_refs {
-    VEC(struct step *);
 };
 
 struct operation {

@@ -111,6 +111,7 @@ struct state {
     struct conf conf;
     struct items items; /* those of the cluster as a whole */
     struct hosts hosts;
+    struct share max_unavailable;
 
     /* Observed. */
     unsigned unknown; /* 1 << subject for each that is neither seen nor remembered */
@@ -147,3 +148,17 @@ enum closer {
 };
 
 enum closer state_node_closer(const struct state *state, const char *name);
+/* Is it drained or down, so that no job can start on it? */
+bool state_node_is_closed(const struct state *state, const char *name);
+
+/* The slurm.conf State of a partition, as Slurm prints it. */
+const char *partition_file_state(struct arena *arena, const struct conf_partition *partition);
+/*
+ * The State to which an admin closed this partition of `state`, or NULL if none did. Loading a file
+ * would undo that, so it is written into the file.
+ */
+const char *state_admin_closure(struct arena *arena, const struct state *state,
+                                const struct conf_partition *partition);
+
+/* How many nodes may be changed at once on the way between two states: at least 1. */
+size_t state_budget(const struct state *from, const struct state *to);

@@ -1,0 +1,232 @@
+#include "plan/diff.h"
+
+#include <string.h>
+
+#include "base/digest.h"
+#include "plan/differ.h"
+
+struct step *differ_add(struct differ *differ, const struct step *step, const char *goal)
+{
+    struct arena *arena = differ->arena;
+    struct step *added = NEW(arena, struct step);
+    *added = *step;
+    added->goal = digest_short(
+        arena, strf(arena, "%s\n%d\n%s", op_name(step->op), (int)step->verb, goal), 32);
+    PUSH(arena, &differ->steps, added);
+    return added;
+}
+
+const char *differ_arrow(struct arena *arena, const char *before, const char *after)
+{
+    return strf(arena, "%s -> %s", text_or(before, "unset"), text_or(after, "unset"));
+}
+
+/* "3 workers (w[0-2]), 2 partitions" */
+static const char *describe_cluster(struct arena *arena, const struct state *state)
+{
+    size_t workers = 0;
+    EACH (pool, state->pools) {
+        workers += (size_t)pool->count;
+    }
+    struct buf text = { .arena = arena };
+    buf_puts(&text, text_count(arena, workers, "worker"));
+    struct strings names = { 0 };
+    EACH (node, state->conf.nodes) {
+        PUSH(arena, &names, node->name);
+    }
+    if (names.len) {
+        hostlist_sort(&names);
+        buf_printf(&text, " (%s)", hostlist_fold(arena, names));
+    }
+    if (state->conf.partitions.len) {
+        buf_printf(&text, ", %s", text_count(arena, state->conf.partitions.len, "partition"));
+    }
+    return buf_text(&text);
+}
+
+static void add_cluster_step(struct differ *differ, enum op op, enum verb verb,
+                             const struct state *described)
+{
+    const char *summary = describe_cluster(differ->arena, described);
+    const struct step step = {
+        .op = op,
+        .verb = verb,
+        .subject = SUBJECT_CLUSTER,
+        .target = differ->to->name,
+        .summary = summary,
+        .before = verb == VERB_ADD ? NULL : summary,
+        .after = verb == VERB_REMOVE ? NULL : summary,
+        .nodes = op == OP_CREATE ? differ->joining : (struct strings){ 0 },
+    };
+    /* What a creation buys is part of what is approved. */
+    differ_add(differ, &step, op == OP_CREATE ? summary : "");
+}
+
+static void diff_controller(struct differ *differ)
+{
+    const struct state *from = differ->from;
+    struct step step = { .verb = VERB_CHANGE, .subject = SUBJECT_CONTROLLER };
+    if (from->controller_down) {
+        step.op = OP_RESTART;
+        step.target = "slurmctld";
+        step.summary = "is not running";
+    } else if (from->unloaded && differ->to->presence != ABSENT) {
+        step.op = OP_RECONFIGURE;
+        step.target = "slurm.conf";
+        step.summary = from->unloaded;
+    } else {
+        return;
+    }
+    differ_add(differ, &step, step.target);
+}
+
+static struct strings nodes_only_in(struct arena *arena, const struct state *one,
+                                    const struct state *other)
+{
+    struct strings names = { 0 };
+    EACH (node, one->conf.nodes) {
+        if (!state_node(other, node->name)) {
+            PUSH(arena, &names, node->name);
+        }
+    }
+    hostlist_sort(&names);
+    return names;
+}
+
+static void diff_states(struct differ *differ)
+{
+    const struct state *from = differ->from;
+    const struct state *to = differ->to;
+    if (to->presence == ABSENT) {
+        if (from->presence == PRESENT || from->presence == FORMING) {
+            add_cluster_step(differ, OP_DELETE, VERB_REMOVE, from);
+        }
+        /* Only a running Slurm can say that no job is left. */
+        if (from->presence == PRESENT) {
+            diff_controller(differ);
+            diff_daemons(differ);
+        }
+        return;
+    }
+    if (from->presence == ABSENT) {
+        differ->joining = nodes_only_in(differ->arena, to, &(struct state){ 0 });
+        add_cluster_step(differ, OP_CREATE, VERB_ADD, to);
+        return;
+    }
+    differ->joining = nodes_only_in(differ->arena, to, from);
+    differ->leaving = nodes_only_in(differ->arena, from, to);
+    if (from->presence == FORMING) {
+        add_cluster_step(differ, OP_CREATE, VERB_ADD, to);
+    } else if (from->presence == FOREIGN) {
+        add_cluster_step(differ, OP_ADOPT, VERB_CHANGE, from);
+    }
+    diff_controller(differ);
+    diff_conf(differ);
+    diff_hosts(differ);
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+    const struct step *a = left;
+    const struct step *b = right;
+    if (a->subject != b->subject) {
+        return a->subject < b->subject ? -1 : 1;
+    }
+    if (a->verb != b->verb) {
+        return a->verb < b->verb ? -1 : 1;
+    }
+    int order = hostlist_compare(a->target, b->target);
+    return order ? order : strcmp(a->summary, b->summary);
+}
+
+/* Adds a state's price per hour. False if a node has none, or currencies differ. */
+static bool add_cost(const struct state *state, double *total, const char **currency, bool *priced)
+{
+    EACH (pool, state->pools) {
+        if (state->presence == ABSENT || !pool->count) {
+            continue;
+        }
+        if (pool->type.price < 0 || (*priced && !text_equal(*currency, pool->type.currency))) {
+            return false;
+        }
+        *total += (double)pool->count * pool->type.price;
+        *currency = pool->type.currency;
+        *priced = true;
+    }
+    return true;
+}
+
+static struct cost compare_costs(const struct state *from, const struct state *to)
+{
+    struct cost cost = { 0 };
+    bool priced = false;
+    cost.known = add_cost(from, &cost.before, &cost.currency, &priced) &&
+                 add_cost(to, &cost.after, &cost.currency, &priced) && priced;
+    return cost;
+}
+
+static void settle_method(struct differ *differ, const struct provider *provider, struct step *step)
+{
+    struct arena *arena = differ->arena;
+    struct method *method = &step->method;
+    if (step->subject == SUBJECT_UNSEEN) {
+        return;
+    }
+    *method = provider->method(arena, differ->from, differ->to, step);
+    bool forming = differ->from->presence == FORMING && differ->to->presence == PRESENT;
+    if (forming && step->subject != SUBJECT_CLUSTER) {
+        step->folded = true;
+        method->impact = IMPACT_NONE;
+        method->drains = false;
+    }
+    size_t budget = state_budget(differ->from, differ->to);
+    if (step_rolls(step) && step->nodes.len > budget) {
+        step->summary =
+            strf(arena, "%s, %s at a time", step->summary, text_count(arena, budget, "node"));
+    }
+}
+
+/* Sorts each new step's nodes, and names after them the steps that have no other target. */
+static void settle_nodes(struct differ *differ, size_t first)
+{
+    for (size_t i = first; i < differ->steps.len; i++) {
+        struct step *step = differ->steps.items[i];
+        hostlist_sort(&step->nodes);
+        step->target = step->target ? step->target : hostlist_fold(differ->arena, step->nodes);
+    }
+}
+
+struct plan *plan_diff(struct arena *arena, const struct provider *provider,
+                       const struct state *from, const struct state *to)
+{
+    struct differ differ = { .arena = arena, .from = from, .to = to };
+    diff_states(&differ);
+    settle_nodes(&differ, 0);
+    EACH (step, differ.steps) {
+        settle_method(&differ, provider, *step);
+    }
+    size_t changes = differ.steps.len;
+    if (from->presence == PRESENT && to->presence == PRESENT) {
+        diff_drains(&differ);
+        settle_nodes(&differ, changes);
+    }
+
+    struct plan *plan = NEW(arena, struct plan);
+    plan->name = to->name;
+    plan->provider = provider->platform->name;
+    plan->cost = compare_costs(from, to);
+    plan->notes = strings_copy(arena, from->notes);
+    plan->access = from->access;
+    EACH (step, differ.steps) {
+        PUSH(arena, &plan->steps, **step);
+    }
+    SORT(&plan->steps, compare_steps);
+    EACH (step, plan->steps) {
+        if (step->method.how == HOW_UNSUPPORTED) {
+            plan_fail_step(arena, plan, step,
+                           strf(arena, "%s: %s", step_title(arena, step), step->method.note));
+            step->method.note = NULL;
+        }
+    }
+    return plan;
+}

@@ -1,0 +1,312 @@
+#include <inttypes.h>
+
+#include "plan/differ.h"
+
+static bool is_unknown(const struct differ *differ, enum subject subject)
+{
+    return differ->from->unknown & 1U << subject;
+}
+
+static const char *set_of(const struct differ *differ, const char *node)
+{
+    const struct host *host = state_host(differ->to, node);
+    host = host && host->set ? host : state_host(differ->from, node);
+    return text_or(host ? host->set : NULL, "workers");
+}
+
+static void add_size_step(struct differ *differ, const char *set, int64_t before, int64_t after,
+                          struct strings nodes)
+{
+    struct arena *arena = differ->arena;
+    const char *names = nodes.len ? strf(arena, " (%s)", hostlist_fold(arena, nodes)) : "";
+    const struct step step = {
+        .op = OP_SCALE,
+        .verb = after > before ? VERB_ADD : VERB_REMOVE,
+        .subject = SUBJECT_SIZE,
+        .target = set,
+        .summary = strf(arena, "%" PRId64 " -> %s%s", before,
+                        text_count(arena, (size_t)after, "worker"), names),
+        .before = strf(arena, "%" PRId64, before),
+        .after = strf(arena, "%" PRId64, after),
+        .nodes = nodes,
+    };
+    differ_add(differ, &step, strf(arena, "%s\n%s", set, nodes.len ? "" : step.after));
+}
+
+struct set_change {
+    const char *name;
+    int64_t before, after;
+    struct strings joining, leaving;
+};
+
+struct set_changes {
+    VEC(struct set_change *);
+    struct map by_name;
+};
+
+static struct set_change *set_change(struct arena *arena, struct set_changes *sets,
+                                     const char *name)
+{
+    struct set_change *set = map_get(&sets->by_name, name);
+    if (!set) {
+        set = NEW(arena, struct set_change);
+        set->name = name;
+        map_put(arena, &sets->by_name, name, set);
+        PUSH(arena, sets, set);
+    }
+    return set;
+}
+
+static void diff_counts(struct differ *differ)
+{
+    struct set_changes sets = { 0 };
+    EACH (pool, differ->from->pools) {
+        set_change(differ->arena, &sets, pool->name)->before = pool->count;
+    }
+    EACH (pool, differ->to->pools) {
+        set_change(differ->arena, &sets, pool->name)->after = pool->count;
+    }
+    EACH (each, sets) {
+        const struct set_change *set = *each;
+        if (set->before != set->after) {
+            add_size_step(differ, set->name, set->before, set->after, (struct strings){ 0 });
+        }
+    }
+}
+
+static void diff_members(struct differ *differ)
+{
+    struct arena *arena = differ->arena;
+    struct set_changes sets = { 0 };
+    EACH (node, differ->from->conf.nodes) {
+        set_change(arena, &sets, set_of(differ, node->name))->before++;
+    }
+    EACH (name, differ->joining) {
+        struct set_change *set = set_change(arena, &sets, set_of(differ, *name));
+        PUSH(arena, &set->joining, *name);
+    }
+    EACH (name, differ->leaving) {
+        struct set_change *set = set_change(arena, &sets, set_of(differ, *name));
+        PUSH(arena, &set->leaving, *name);
+    }
+    EACH (each, sets) {
+        const struct set_change *set = *each;
+        int64_t grown = set->before + (int64_t)set->joining.len;
+        if (set->joining.len) {
+            add_size_step(differ, set->name, set->before, grown, set->joining);
+        }
+        if (set->leaving.len) {
+            add_size_step(differ, set->name, grown, grown - (int64_t)set->leaving.len,
+                          set->leaving);
+        }
+    }
+}
+
+/* One step's worth of differing keys. */
+struct key_changes {
+    struct strings summary, before, after;
+};
+
+static void add_key_change(struct arena *arena, struct key_changes *changes, const char *key,
+                           const char *before, const char *after)
+{
+    PUSH(arena, &changes->summary, strf(arena, "%s %s", key, differ_arrow(arena, before, after)));
+    if (before) {
+        PUSH(arena, &changes->before, strf(arena, "%s=%s", key, before));
+    }
+    if (after) {
+        PUSH(arena, &changes->after, strf(arena, "%s=%s", key, after));
+    }
+}
+
+static struct key_changes compare_keys(struct arena *arena, enum key_scope scope,
+                                       struct settings before, struct settings after)
+{
+    struct key_changes changes = { 0 };
+    struct strings keys = settings_differences(arena, scope, before, after);
+    EACH (key, keys) {
+        add_key_change(arena, &changes, *key, settings_get(before, *key),
+                       settings_get(after, *key));
+    }
+    return changes;
+}
+
+static struct step *add_keys_step(struct differ *differ, enum op op, enum subject subject,
+                                  const char *target, const struct key_changes *changes)
+{
+    struct arena *arena = differ->arena;
+    const struct step step = {
+        .op = op,
+        .verb = VERB_CHANGE,
+        .subject = subject,
+        .target = target,
+        .summary = strings_join(arena, changes->summary, ", "),
+        .before = strings_join(arena, changes->before, " "),
+        .after = strings_join(arena, changes->after, " "),
+    };
+    return differ_add(differ, &step, strf(arena, "%s\n%s", text_or(target, ""), step.after));
+}
+
+static const char *describe_partition(struct arena *arena, const struct conf_partition *partition)
+{
+    struct buf text = { .arena = arena };
+    buf_printf(&text, "Nodes=%s", hostlist_fold(arena, partition->nodes));
+    EACH (setting, partition->settings) {
+        buf_printf(&text, " %s=%s", setting->key, setting->value);
+    }
+    return buf_text(&text);
+}
+
+static void compare_partition_state(const struct differ *differ, const struct conf_partition *old,
+                                    const struct conf_partition *new, struct key_changes *changes)
+{
+    struct arena *arena = differ->arena;
+    if (!settings_get(new->settings, "State") && state_admin_closure(arena, differ->from, old)) {
+        return;
+    }
+    const struct live_partition *live = state_live_partition(differ->from, old->name);
+    const char *wanted = partition_file_state(arena, new);
+    const char *written = partition_file_state(arena, old);
+    if (live && !text_equal(live->state, wanted)) {
+        add_key_change(arena, changes, "State", live->state, wanted);
+    } else if (!text_equal(written, wanted) || old->mark != MARK_NONE) {
+        add_key_change(arena, changes, live ? "State in slurm.conf" : "State", written, wanted);
+    }
+}
+
+static void compare_partitions(struct differ *differ, const struct conf_partition *old,
+                               const struct conf_partition *new)
+{
+    struct arena *arena = differ->arena;
+    struct key_changes changes =
+        compare_keys(arena, KEY_PARTITION, settings_with(arena, old->settings, "State", NULL),
+                     settings_with(arena, new->settings, "State", NULL));
+    compare_partition_state(differ, old, new, &changes);
+    /* Nodes that join or leave Slurm take their partitions with them, in the step that scales. */
+    if (!strings_equal(nodes_without(arena, old->nodes, differ->leaving),
+                       nodes_without(arena, new->nodes, differ->joining))) {
+        add_key_change(arena, &changes, "Nodes", hostlist_fold(arena, old->nodes),
+                       hostlist_fold(arena, new->nodes));
+    }
+    if (changes.summary.len) {
+        add_keys_step(differ, OP_PARTITION, SUBJECT_PARTITION, new->name, &changes);
+    }
+}
+
+static void diff_partitions(struct differ *differ)
+{
+    struct arena *arena = differ->arena;
+    struct step step = { .op = OP_PARTITION, .subject = SUBJECT_PARTITION };
+    EACH (new, differ->to->conf.partitions) {
+        const struct conf_partition *old = conf_find_partition(&differ->from->conf, new->name);
+        if (old) {
+            compare_partitions(differ, old, new);
+            continue;
+        }
+        step.verb = VERB_ADD;
+        step.target = new->name;
+        step.summary = step.after = describe_partition(arena, new);
+        differ_add(differ, &step, strf(arena, "%s\n%s", new->name, step.after));
+    }
+    EACH (old, differ->from->conf.partitions) {
+        if (!conf_find_partition(&differ->to->conf, old->name)) {
+            step.verb = VERB_REMOVE;
+            step.target = old->name;
+            step.summary = old->mark == MARK_CLOSING ? "remove; takes no new jobs" : "remove";
+            step.before = describe_partition(arena, old);
+            step.after = NULL;
+            differ_add(differ, &step, old->name);
+        }
+    }
+}
+
+static const char *all_values(struct arena *arena, struct settings settings, const char *key)
+{
+    struct strings values = settings_get_all(arena, settings, key);
+    return values.len ? strings_join(arena, values, "; ") : NULL;
+}
+
+static void diff_globals(struct differ *differ)
+{
+    struct arena *arena = differ->arena;
+    struct settings old = differ->from->conf.globals;
+    struct settings new = differ->to->conf.globals;
+    struct strings keys = settings_differences(arena, KEY_GLOBAL, old, new);
+    EACH (key, keys) {
+        struct step step = {
+            .op = OP_RECONFIGURE,
+            .verb = VERB_CHANGE,
+            .subject = SUBJECT_SETTING,
+            .target = *key,
+            .before = all_values(arena, old, *key),
+            .after = all_values(arena, new, *key),
+        };
+        step.summary = differ_arrow(arena, step.before, step.after);
+        differ_add(differ, &step, strf(arena, "%s\n%s", *key, text_or(step.after, "")));
+    }
+}
+
+static bool same_addresses(const struct conf_node *a, const struct conf_node *b)
+{
+    return text_equal(a->addr, b->addr) && text_equal(a->hostname, b->hostname) &&
+           text_equal(a->bcast_addr, b->bcast_addr) && text_equal(a->port, b->port);
+}
+
+/* The step that makes this change, shared by all nodes that need the same; NULL if none is. */
+static struct step *node_step(struct differ *differ, const struct conf_node *old,
+                              const struct conf_node *new)
+{
+    struct arena *arena = differ->arena;
+    struct key_changes changes = compare_keys(arena, KEY_NODE, conf_node_settings(arena, old),
+                                              conf_node_settings(arena, new));
+    if (!changes.summary.len) {
+        return NULL;
+    }
+    const char *key = strf(arena, "node\n%s", strings_join(arena, changes.summary, "\n"));
+    struct step *step = map_get(&differ->groups, key);
+    if (!step) {
+        step = add_keys_step(differ, OP_RECONFIGURE, SUBJECT_NODE, NULL, &changes);
+        map_put(arena, &differ->groups, key, step);
+    }
+    return step;
+}
+
+static void diff_nodes(struct differ *differ)
+{
+    /* Like nodes share their settings, so a run of them is compared once. */
+    const struct conf_node *last_old = NULL;
+    const struct conf_node *last_new = NULL;
+    struct step *step = NULL;
+    EACH (new, differ->to->conf.nodes) {
+        const struct conf_node *old = state_node(differ->from, new->name);
+        if (!old) {
+            continue;
+        }
+        bool as_last = last_old && old->settings.items == last_old->settings.items &&
+                       new->settings.items == last_new->settings.items &&
+                       same_addresses(old, new) && same_addresses(last_old, last_new);
+        step = as_last ? step : node_step(differ, old, new);
+        if (step) {
+            PUSH(differ->arena, &step->nodes, new->name);
+        }
+        last_old = old;
+        last_new = new;
+    }
+}
+
+void diff_conf(struct differ *differ)
+{
+    if (!is_unknown(differ, SUBJECT_SIZE)) {
+        bool named = differ->from->conf.nodes.len || differ->to->conf.nodes.len;
+        (named ? diff_members : diff_counts)(differ);
+    }
+    if (!is_unknown(differ, SUBJECT_PARTITION)) {
+        diff_partitions(differ);
+    }
+    if (!is_unknown(differ, SUBJECT_SETTING)) {
+        diff_globals(differ);
+    }
+    if (!is_unknown(differ, SUBJECT_NODE)) {
+        diff_nodes(differ);
+    }
+}

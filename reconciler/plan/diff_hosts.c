@@ -1,0 +1,192 @@
+#include "plan/differ.h"
+
+static enum op op_of_item(enum subject subject, enum verb verb)
+{
+    switch (subject) {
+    case SUBJECT_VOLUME:
+        return verb == VERB_REMOVE ? OP_UNMOUNT : OP_MOUNT;
+    case SUBJECT_KEYS:
+        return OP_SSH_KEYS;
+    case SUBJECT_USER:
+        return OP_USER;
+    case SUBJECT_IMAGE:
+        return OP_IMAGE_UPDATE;
+    default:
+        return OP_RECONFIGURE;
+    }
+}
+
+static struct step *add_item_step(struct differ *differ, const struct item *old,
+                                  const struct item *new, const char *goal, bool on_host)
+{
+    const struct item *item = new ? new : old;
+    struct step step = {
+        .verb = VERB_CHANGE,
+        .subject = item->subject,
+        .target = item->label,
+        .summary = item->shown,
+        .before = old ? old->shown : NULL,
+        .after = new ? new->shown : NULL,
+        .old_item = old,
+        .new_item = new,
+    };
+    if (item->subject == SUBJECT_IMAGE) {
+        step.target = on_host ? NULL : item->label;
+        step.summary = differ_arrow(differ->arena, step.before, step.after);
+    } else if (old && new) {
+        step.summary = differ_arrow(differ->arena, step.before, step.after);
+    } else {
+        step.verb = new ? VERB_ADD : VERB_REMOVE;
+    }
+    step.op = op_of_item(item->subject, step.verb);
+    return differ_add(differ, &step, goal);
+}
+
+/* One side may be NULL. Hosts that need the same change share a step. */
+static void change_item(struct differ *differ, const struct item *old, const struct item *new,
+                        const char *host)
+{
+    struct arena *arena = differ->arena;
+    const struct item *item = new ? new : old;
+    const char *goal = strf(arena, "%s\n%s", item->id, new ? new->value : "");
+    const char *key = strf(arena, "%d\n%s\n%s", (int)item->subject, old ? old->value : "", goal);
+    struct step *step = map_get(&differ->groups, key);
+    if (!step) {
+        step = add_item_step(differ, old, new, goal, host != NULL);
+        map_put(arena, &differ->groups, key, step);
+    }
+    if (host) {
+        PUSH(arena, &step->nodes, host);
+    }
+}
+
+static void diff_items(struct differ *differ, struct items old_items, struct items new_items,
+                       unsigned unknown, const char *host)
+{
+    EACH (new, new_items) {
+        const struct item *old = items_find(old_items, new->subject, new->id);
+        if (!(unknown & 1U << new->subject) && !(old && text_equal(old->value, new->value))) {
+            change_item(differ, old, new, host);
+        }
+    }
+    EACH (old, old_items) {
+        /* A spec that names no image leaves nodes with the one that they have. */
+        if (old->subject != SUBJECT_IMAGE && !items_find(new_items, old->subject, old->id)) {
+            change_item(differ, old, NULL, host);
+        }
+    }
+}
+
+/* Adds the host to the step for this kind of trouble. */
+static void add_trouble(struct differ *differ, enum op op, enum subject subject,
+                        const char *summary, const char *host)
+{
+    struct arena *arena = differ->arena;
+    const char *key = strf(arena, "%d\n%s", (int)subject, summary);
+    struct step *step = map_get(&differ->groups, key);
+    if (!step) {
+        enum verb verb = subject == SUBJECT_RETIRE ? VERB_REMOVE : VERB_CHANGE;
+        const struct step new = { .op = op, .verb = verb, .subject = subject, .summary = summary };
+        step = differ_add(differ, &new, key);
+        map_put(arena, &differ->groups, key, step);
+    }
+    PUSH(arena, &step->nodes, host);
+}
+
+/* Is it a controller, a login node, or a worker that Slurm has? */
+static bool is_in_service(const struct state *state, const struct host *host)
+{
+    return host->roles != ROLE_WORKER || state_node(state, host->name);
+}
+
+/* An admin has taken it out and it has no job: whether it runs is their business. */
+static bool is_set_aside(const struct state *state, const struct host *host)
+{
+    return host->roles == ROLE_WORKER && state_node_closer(state, host->name) == CLOSED_BY_OTHERS &&
+           !(state_live_node(state, host->name)->flags & NODE_BUSY);
+}
+
+void diff_daemons(struct differ *differ)
+{
+    const struct state *from = differ->from;
+    EACH (host, from->hosts) {
+        /* The health check of an unproven node starts its daemon. */
+        bool left_alone = host->busy || host->unproven || is_set_aside(from, host);
+        if (host->stopped && !left_alone && is_in_service(from, host)) {
+            add_trouble(differ, OP_RESTART, SUBJECT_DAEMON,
+                        strf(differ->arena, "%s is not running", host->stopped), host->name);
+        }
+    }
+}
+
+static void diff_troubles(struct differ *differ)
+{
+    const struct state *from = differ->from;
+    EACH (host, from->hosts) {
+        const char *name = host->name;
+        if (!is_in_service(from, host)) {
+            if (!state_node(differ->to, name)) {
+                add_trouble(differ, OP_SCALE, SUBJECT_RETIRE, "out of Slurm; to be released", name);
+            }
+            continue;
+        }
+        bool leaving = hostlist_has(differ->leaving, name);
+        if (host->unreachable && !leaving && !is_set_aside(from, host)) {
+            add_trouble(differ, OP_RECONFIGURE, SUBJECT_UNSEEN, "catches up once it answers", name);
+        }
+        if (host->stale) {
+            add_trouble(differ, OP_RECONFIGURE, SUBJECT_STALE, "behind the controller's files",
+                        name);
+        }
+    }
+}
+
+void diff_drains(struct differ *differ)
+{
+    const struct state *from = differ->from;
+    struct strings needed = { 0 };
+    EACH (each, differ->steps) {
+        const struct step *step = *each;
+        if (step_empties_cluster(step)) {
+            return;
+        }
+        if (step->method.drains) {
+            nodes_add(differ->arena, &needed, step->nodes);
+        }
+    }
+    EACH (host, from->hosts) {
+        bool ours = host->unproven || state_node_closer(from, host->name) == CLOSED_BY_US;
+        if (ours && state_node(from, host->name) && !host->unreachable &&
+            !hostlist_has(needed, host->name)) {
+            add_trouble(differ, OP_RESTART, SUBJECT_RESUME, "check health, then resume",
+                        host->name);
+        }
+    }
+}
+
+void diff_hosts(struct differ *differ)
+{
+    const struct state *from = differ->from;
+    diff_items(differ, from->items, differ->to->items, from->unknown, NULL);
+    EACH (new, differ->to->hosts) {
+        static const struct host bare = { 0 };
+        const struct host *old = state_host(from, new->name);
+        old = old ? old : &bare;
+        /* A joining node gets its items in the step that scales. */
+        if (is_in_service(from, new)) {
+            diff_items(differ, old->items, new->items, old->unknown | from->unknown, new->name);
+        }
+    }
+    diff_daemons(differ);
+    diff_troubles(differ);
+    if (from->sight == SIGHT_LOST && !from->controller_down) {
+        const struct step step = {
+            .op = OP_RECONFIGURE,
+            .verb = VERB_CHANGE,
+            .subject = SUBJECT_UNSEEN,
+            .target = "slurmctld",
+            .summary = "does not answer",
+        };
+        differ_add(differ, &step, step.target);
+    }
+}

@@ -1,0 +1,238 @@
+#include "plan/json.h"
+
+#include "slurm/conf_parse.h"
+#include "slurm/conf_render.h"
+#include "slurm/timelimit.h"
+
+static const char *const verb_names[] = {
+    [VERB_ADD] = "add",
+    [VERB_CHANGE] = "change",
+    [VERB_REMOVE] = "remove",
+};
+
+static const char *const item_kinds[] = {
+    [SUBJECT_FILE] = "file", [SUBJECT_USER] = "user",   [SUBJECT_VOLUME] = "volume",
+    [SUBJECT_KEYS] = "keys", [SUBJECT_IMAGE] = "image",
+};
+
+static void set_text(json_t *object, const char *key, const char *text)
+{
+    json_object_set_new(object, key, json_from_text(text));
+}
+
+static void set_int(json_t *object, const char *key, int64_t value, bool known)
+{
+    json_object_set_new(object, key, known ? json_integer(value) : json_null());
+}
+
+static json_t *job_to_json(const struct job *job)
+{
+    json_t *json = json_object();
+    set_text(json, "id", job->id);
+    set_text(json, "user", job->user);
+    set_text(json, "name", job->name);
+    set_text(json, "state", job->state);
+    set_text(json, "reason", job->reason);
+    json_object_set_new(json, "nodes", json_from_strings(job->nodes));
+    set_int(json, "gpus", job->gpus, true);
+    set_int(json, "elapsedSeconds", job->elapsed_seconds, true);
+    set_int(json, "limitSeconds", job->limit_seconds, job->limit_seconds != TIMELIMIT_UNLIMITED);
+    set_int(json, "endTime", job->end_time, job->end_time != 0);
+    return json;
+}
+
+static struct job job_from_json(struct arena *arena, const json_t *json)
+{
+    const char *state = json_get_text(arena, json, "state");
+    bool limited = json_is_integer(json_object_get(json, "limitSeconds"));
+    return (struct job){
+        .id = json_get_text(arena, json, "id"),
+        .user = json_get_text(arena, json, "user"),
+        .name = json_get_text(arena, json, "name"),
+        .state = state,
+        .reason = json_get_text(arena, json, "reason"),
+        .pending = text_equal(state, "PENDING"),
+        .nodes = json_get_strings(arena, json, "nodes"),
+        .gpus = json_get_int(json, "gpus"),
+        .elapsed_seconds = json_get_int(json, "elapsedSeconds"),
+        .limit_seconds = limited ? json_get_int(json, "limitSeconds") : TIMELIMIT_UNLIMITED,
+        .end_time = json_get_int(json, "endTime"),
+    };
+}
+
+json_t *step_to_json(const struct step *step)
+{
+    json_t *json = json_object();
+    set_text(json, "op", op_name(step->op));
+    set_text(json, "change", verb_names[step->verb]);
+    set_text(json, "target", step->target);
+    set_text(json, "summary", step->summary);
+    set_text(json, "before", step->before);
+    set_text(json, "after", step->after);
+    set_text(json, "impact", impact_name(step->method.impact));
+    json_object_set_new(json, "drains", json_boolean(step->method.drains));
+    set_text(json, "note", step->method.note);
+    json_object_set_new(json, "nodes", json_from_strings(step->nodes));
+
+    json_t *jobs = step->jobs_known ? json_array() : json_null();
+    EACH (job, step->jobs) {
+        json_array_append_new(jobs, job_to_json(job));
+    }
+    json_object_set_new(json, "jobs", jobs);
+
+    json_t *hold = json_null();
+    if (step->hold.reason != HOLD_NONE) {
+        hold = json_pack("{ss so}", "reason", hold_reason_name(step->hold.reason), "detail",
+                         json_from_text(step->hold.detail));
+    }
+    json_object_set_new(json, "hold", hold);
+    set_text(json, "failure", step->failure);
+    return json;
+}
+
+/* Sets `into` to the value up to `last` that has this name. It stays as it was if none has. */
+#define FIND_NAMED(into, last, name_of, name)                                                      \
+    do { \
+    for (unsigned value_ = 0; value_ <= (last); value_++) {                                        \
+        if (text_equal(name_of(value_), name)) {                                                   \
+            (into) = value_;                                                                       \
+        }                                                                                          \
+    } } while (0)
+
+static const char *verb_name(enum verb verb)
+{
+    return verb_names[verb];
+}
+
+static const char *item_kind(enum subject subject)
+{
+    return item_kinds[subject];
+}
+
+static struct step step_from_json(struct arena *arena, const json_t *json)
+{
+    const json_t *hold = json_object_get(json, "hold");
+    const json_t *jobs = json_object_get(json, "jobs");
+    struct step step = {
+        .target = json_get_text(arena, json, "target"),
+        .summary = json_get_text(arena, json, "summary"),
+        .before = json_get_text(arena, json, "before"),
+        .after = json_get_text(arena, json, "after"),
+        .nodes = json_get_strings(arena, json, "nodes"),
+        .method.drains = json_get_bool(json, "drains"),
+        .method.note = json_get_text(arena, json, "note"),
+        .jobs_known = json_is_array(jobs),
+        .hold.detail = json_get_text(arena, hold, "detail"),
+        .failure = json_get_text(arena, json, "failure"),
+    };
+    FIND_NAMED(step.op, OP_DETERMINED, op_name, json_get_text(arena, json, "op"));
+    FIND_NAMED(step.verb, VERB_REMOVE, verb_name, json_get_text(arena, json, "change"));
+    FIND_NAMED(step.method.impact, IMPACT_DESTRUCTIVE, impact_name,
+               json_get_text(arena, json, "impact"));
+    FIND_NAMED(step.hold.reason, HOLD_PROVIDER, hold_reason_name,
+               json_get_text(arena, hold, "reason"));
+    size_t i = 0;
+    const json_t *job = NULL;
+    json_array_foreach (jobs, i, job) {
+        PUSH(arena, &step.jobs, job_from_json(arena, job));
+    }
+    return step;
+}
+
+json_t *plan_to_json(const struct plan *plan)
+{
+    json_t *json = json_object();
+    set_text(json, "name", plan->name);
+    set_text(json, "provider", plan->provider);
+    json_t *steps = json_array();
+    EACH (step, plan->steps) {
+        if (!step->folded) {
+            json_array_append_new(steps, step_to_json(step));
+        }
+    }
+    json_object_set_new(json, "steps", steps);
+    json_object_set_new(json, "errors", json_from_strings(plan->errors));
+    json_object_set_new(json, "notes", json_from_strings(plan->notes));
+    set_text(json, "digest", plan->digest);
+    json_t *cost = json_null();
+    if (plan->cost.known) {
+        cost = json_pack("{sf sf so}", "before", plan->cost.before, "after", plan->cost.after,
+                         "currency", json_from_text(plan->cost.currency));
+    }
+    json_object_set_new(json, "cost", cost);
+    json_object_set_new(json, "stalled", json_boolean(plan->stalled));
+    set_text(json, "access", plan->access);
+    set_int(json, "time", plan->time, plan->time != 0);
+    return json;
+}
+
+struct plan *plan_from_json(struct arena *arena, const json_t *json)
+{
+    const json_t *cost = json_object_get(json, "cost");
+    struct plan *plan = NEW(arena, struct plan);
+    *plan = (struct plan){
+        .name = json_get_text(arena, json, "name"),
+        .provider = json_get_text(arena, json, "provider"),
+        .errors = json_get_strings(arena, json, "errors"),
+        .notes = json_get_strings(arena, json, "notes"),
+        .cost.known = json_is_object(cost),
+        .cost.before = json_number_value(json_object_get(cost, "before")),
+        .cost.after = json_number_value(json_object_get(cost, "after")),
+        .cost.currency = json_get_text(arena, cost, "currency"),
+        .time = json_get_int(json, "time"),
+        .digest = json_get_text(arena, json, "digest"),
+        .access = json_get_text(arena, json, "access"),
+        .stalled = json_get_bool(json, "stalled"),
+    };
+    size_t i = 0;
+    const json_t *step = NULL;
+    json_array_foreach (json_object_get(json, "steps"), i, step) {
+        PUSH(arena, &plan->steps, step_from_json(arena, step));
+    }
+    return plan;
+}
+
+json_t *state_to_json(const struct state *state)
+{
+    SCOPED_ARENA(arena);
+    json_t *items = json_array();
+    EACH (item, state->items) {
+        json_t *json = json_object();
+        set_text(json, "kind", item_kind(item->subject));
+        set_text(json, "id", item->id);
+        set_text(json, "label", item->label);
+        set_text(json, "value", item->value);
+        set_text(json, "shown", item->shown);
+        json_array_append_new(items, json);
+    }
+    json_t *sizes = json_object();
+    EACH (pool, state->pools) {
+        set_int(sizes, pool->name, pool->count, true);
+    }
+    return json_pack("{so so so}", "conf", json_from_text(conf_render(arena, &state->conf)),
+                     "sizes", sizes, "items", items);
+}
+
+int state_from_json(struct arena *arena, const json_t *json, struct state *out, struct error *err)
+{
+    *out = (struct state){ 0 };
+    size_t i = 0;
+    const json_t *value = NULL;
+    json_array_foreach (json_object_get(json, "items"), i, value) {
+        struct item item = {
+            .id = json_get_text(arena, value, "id"),
+            .label = json_get_text(arena, value, "label"),
+            .value = json_get_text(arena, value, "value"),
+            .shown = json_get_text(arena, value, "shown"),
+        };
+        FIND_NAMED(item.subject, SUBJECT_IMAGE, item_kind, json_get_text(arena, value, "kind"));
+        PUSH(arena, &out->items, item);
+    }
+    const char *set = NULL;
+    json_object_foreach (json_object_get(json, "sizes"), set, value) {
+        PUSH(arena, &out->pools,
+             { text_dup(arena, set), json_integer_value(value), { .price = -1 } });
+    }
+    const char *conf = text_or(json_get_text(arena, json, "conf"), "");
+    return conf_parse(arena, "the remembered slurm.conf", conf, NULL, &out->conf, err);
+}

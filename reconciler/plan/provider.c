@@ -1,0 +1,21 @@
+#include "plan/provider.h"
+
+#include <assert.h>
+
+const struct provider *provider_of(const struct provider *const *providers, const struct spec *spec)
+{
+    while (*providers && (*providers)->platform != spec->platform) {
+        providers++;
+    }
+    assert(*providers);
+    return *providers;
+}
+
+struct state *provider_project(struct arena *arena, const struct provider *provider,
+                               const struct spec *spec)
+{
+    struct state *state = NEW(arena, struct state);
+    (provider->project ? provider->project : state_from_spec)(arena, spec, state);
+    state_index(arena, state);
+    return state;
+}

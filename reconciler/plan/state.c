@@ -1,0 +1,112 @@
+#include "plan/state.h"
+
+#include <ctype.h>
+
+void state_index(struct arena *arena, struct state *state)
+{
+    state->node_index = conf_index_nodes(arena, &state->conf);
+    state->host_index = (struct map){ 0 };
+    EACH (host, state->hosts) {
+        map_put(arena, &state->host_index, host->name, host);
+    }
+    state->live_index = (struct map){ 0 };
+    EACH (node, state->live.nodes) {
+        map_put(arena, &state->live_index, node->name, node);
+    }
+}
+
+struct host *state_host(const struct state *state, const char *name)
+{
+    return map_get(&state->host_index, name);
+}
+
+const struct conf_node *state_node(const struct state *state, const char *name)
+{
+    return map_get(&state->node_index, name);
+}
+
+const struct live_node *state_live_node(const struct state *state, const char *name)
+{
+    return map_get(&state->live_index, name);
+}
+
+const struct live_partition *state_live_partition(const struct state *state, const char *name)
+{
+    EACH (partition, state->live.partitions) {
+        if (text_equal(partition->name, name)) {
+            return partition;
+        }
+    }
+    return NULL;
+}
+
+void state_from_spec(struct arena *arena, const struct spec *spec, struct state *out)
+{
+    *out = (struct state){
+        .name = spec->name,
+        .presence = spec->state == SPEC_PRESENT ? PRESENT : ABSENT,
+        .slurm_version = spec->slurm_version,
+        .conf = spec->conf,
+        .max_unavailable = spec->policy.max_unavailable,
+    };
+    EACH (set, spec->sets) {
+        PUSH(arena, &out->pools, { set->name, set->workers, set->type });
+    }
+}
+
+const struct item *items_find(struct items items, enum subject subject, const char *id)
+{
+    EACH (item, items) {
+        if (item->subject == subject && text_equal(item->id, id)) {
+            return item;
+        }
+    }
+    return NULL;
+}
+
+bool state_node_is_closed(const struct state *state, const char *name)
+{
+    return state_node_closer(state, name) != CLOSED_BY_NOBODY;
+}
+
+enum closer state_node_closer(const struct state *state, const char *name)
+{
+    const struct live_node *node = state_live_node(state, name);
+    if (!node || !(node->flags & (NODE_DRAIN | NODE_DOWN | NODE_FAIL | NODE_FUTURE))) {
+        return CLOSED_BY_NOBODY;
+    }
+    if (text_after(node->reason, DRAIN_REASON_PREFIX)) {
+        return CLOSED_BY_US;
+    }
+    /* Slurm may bring such a node back by itself, with whatever files it has. */
+    bool silent = !(node->flags & NODE_DRAIN) && text_equal(node->reason, "Not responding");
+    return silent ? CLOSED_BY_NOBODY : CLOSED_BY_OTHERS;
+}
+
+const char *partition_file_state(struct arena *arena, const struct conf_partition *partition)
+{
+    char *state = text_dup(arena, text_or(settings_get(partition->settings, "State"), "UP"));
+    for (char *at = state; *at; at++) {
+        *at = (char)toupper((unsigned char)*at);
+    }
+    return state;
+}
+
+const char *state_admin_closure(struct arena *arena, const struct state *state,
+                                const struct conf_partition *partition)
+{
+    const struct live_partition *live = state_live_partition(state, partition->name);
+    const char *written = partition_file_state(arena, partition);
+    const char *actual = live ? live->state : written;
+    bool by_admin = partition->mark == MARK_KEPT || !text_equal(actual, written);
+    return by_admin && !text_equal(actual, "UP") ? actual : NULL;
+}
+
+size_t state_budget(const struct state *from, const struct state *to)
+{
+    size_t nodes = from->conf.nodes.len < to->conf.nodes.len ? from->conf.nodes.len
+                                                             : to->conf.nodes.len;
+    size_t amount = (size_t)to->max_unavailable.amount;
+    size_t budget = to->max_unavailable.percent ? nodes * amount / 100 : amount;
+    return budget ? budget : 1;
+}

@@ -1,0 +1,232 @@
+#include "plan/target.h"
+
+#include "plan/nodes.h"
+#include "slurm/value.h"
+
+struct maker {
+    struct arena *arena;
+    const struct state *from, *to;
+    const struct advance *advance;
+    struct state *target;
+    struct strings joined, removed, changed; /* sorted */
+};
+
+static bool is_made(const struct maker *maker, enum subject subject, const char *target)
+{
+    EACH (step, maker->advance->steps) {
+        if ((*step)->subject == subject && text_equal((*step)->target, target)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void sort_out_nodes(struct maker *maker)
+{
+    EACH (each, maker->advance->steps) {
+        const struct step *step = *each;
+        struct strings nodes = nodes_within(maker->arena, step->nodes, maker->advance->nodes);
+        if (step->subject == SUBJECT_NODE) {
+            nodes_add(maker->arena, &maker->changed, nodes);
+        } else if (step->subject == SUBJECT_SIZE) {
+            nodes_add(maker->arena, step->verb == VERB_ADD ? &maker->joined : &maker->removed,
+                      nodes);
+        }
+    }
+}
+
+static void make_nodes(struct maker *maker)
+{
+    struct conf_nodes *nodes = &maker->target->conf.nodes;
+    EACH (new, maker->to->conf.nodes) {
+        const struct conf_node *old = state_node(maker->from, new->name);
+        if (hostlist_has(old ? maker->changed : maker->joined, new->name)) {
+            PUSH(maker->arena, nodes, *new);
+        } else if (old) {
+            PUSH(maker->arena, nodes, *old);
+        }
+    }
+    EACH (old, maker->from->conf.nodes) {
+        if (!state_node(maker->to, old->name) && !hostlist_has(maker->removed, old->name)) {
+            PUSH(maker->arena, nodes, *old);
+        }
+    }
+}
+
+static void make_globals(struct maker *maker)
+{
+    struct arena *arena = maker->arena;
+    struct settings old = maker->from->conf.globals;
+    struct settings new = maker->to->conf.globals;
+    struct strings differing = settings_differences(arena, KEY_GLOBAL, old, new);
+    struct strings unmade = { 0 };
+    EACH (key, differing) {
+        if (!is_made(maker, SUBJECT_SETTING, *key)) {
+            PUSH(arena, &unmade, *key);
+        }
+    }
+    EACH (setting, new) {
+        if (!strings_contain(unmade, setting->key)) {
+            PUSH(arena, &maker->target->conf.globals, *setting);
+        }
+    }
+    EACH (setting, old) {
+        if (strings_contain(unmade, setting->key)) {
+            PUSH(arena, &maker->target->conf.globals, *setting);
+        }
+    }
+}
+
+/* `base` is whichever of the two gives the partition's settings; either of those may be NULL. */
+static struct strings partition_members(const struct maker *maker,
+                                        const struct conf_partition *base,
+                                        const struct conf_partition *old,
+                                        const struct conf_partition *new)
+{
+    struct arena *arena = maker->arena;
+    struct strings names = strings_copy(arena, base->nodes);
+    for (size_t i = 0; new && i < new->nodes.len; i++) {
+        if (hostlist_has(maker->joined, new->nodes.items[i])) {
+            PUSH(arena, &names, new->nodes.items[i]);
+        }
+    }
+    for (size_t i = 0; old && i < old->nodes.len; i++) {
+        if (!state_node(maker->to, old->nodes.items[i])) {
+            PUSH(arena, &names, old->nodes.items[i]);
+        }
+    }
+    EACH (back, maker->advance->readmitted) {
+        if (text_equal(back->partition, base->name)) {
+            PUSH(arena, &names, back->node);
+        }
+    }
+    struct strings members = { 0 };
+    EACH (name, names) {
+        /* A provider that hides its nodes leaves nothing to check names against. */
+        bool exists = state_node(maker->target, *name) || !maker->target->conf.nodes.len;
+        if (exists && !hostlist_has(maker->advance->withdrawn, *name)) {
+            PUSH(arena, &members, *name);
+        }
+    }
+    hostlist_sort(&members);
+    return members;
+}
+
+static void make_partition(struct maker *maker, const struct conf_partition *base,
+                           const struct conf_partition *old, const struct conf_partition *new)
+{
+    struct arena *arena = maker->arena;
+    struct conf_partition made = *base;
+    made.nodes = partition_members(maker, base, old, new);
+    made.nodes_text = (new ? new : base)->nodes_text;
+
+    bool spec_sets_state = base == new && settings_get(new->settings, "State");
+    const char *kept = old && !spec_sets_state ? state_admin_closure(arena, maker->from, old) : NULL;
+    if (kept) {
+        made.settings = settings_with(arena, made.settings, "State", kept);
+        made.mark = MARK_KEPT;
+    } else if (strings_contain(maker->advance->closing, made.name)) {
+        made.settings = settings_with(arena, made.settings, "State", "DRAIN");
+        made.mark = MARK_CLOSING;
+    } else if (made.mark == MARK_KEPT) {
+        made.settings = settings_with(arena, made.settings, "State", NULL);
+        made.mark = MARK_NONE;
+    }
+    PUSH(arena, &maker->target->conf.partitions, made);
+}
+
+static bool is_default(const struct conf_partition *partition)
+{
+    return partition && slurm_value_equal(KEY_PARTITION, "Default",
+                                          settings_get(partition->settings, "Default"), "YES");
+}
+
+/* The old default may stay a while after the new one has come, and Slurm would pick the last. */
+static void keep_one_default(struct maker *maker)
+{
+    const struct conf_partition *chosen = NULL;
+    EACH (partition, maker->target->conf.partitions) {
+        if (is_default(partition) &&
+            is_default(conf_find_partition(&maker->to->conf, partition->name))) {
+            chosen = partition;
+        }
+    }
+    EACH (partition, maker->target->conf.partitions) {
+        if (chosen && partition != chosen && is_default(partition)) {
+            partition->settings = settings_with(maker->arena, partition->settings, "Default", NULL);
+        }
+    }
+}
+
+static void make_partitions(struct maker *maker)
+{
+    EACH (new, maker->to->conf.partitions) {
+        const struct conf_partition *old = conf_find_partition(&maker->from->conf, new->name);
+        const struct conf_partition *base = is_made(maker, SUBJECT_PARTITION, new->name) ? new : old;
+        if (base) {
+            make_partition(maker, base, old, new);
+        }
+    }
+    EACH (old, maker->from->conf.partitions) {
+        if (!conf_find_partition(&maker->to->conf, old->name) &&
+            !is_made(maker, SUBJECT_PARTITION, old->name)) {
+            make_partition(maker, old, old, NULL);
+        }
+    }
+    keep_one_default(maker);
+}
+
+static void make_items(struct maker *maker)
+{
+    struct items *items = &maker->target->items;
+    EACH (old, maker->from->items) {
+        bool replaced = false;
+        EACH (step, maker->advance->steps) {
+            replaced |= (*step)->old_item == old;
+        }
+        if (!replaced) {
+            PUSH(maker->arena, items, *old);
+        }
+    }
+    EACH (step, maker->advance->steps) {
+        if ((*step)->new_item && !(*step)->nodes.len) {
+            PUSH(maker->arena, items, *(*step)->new_item);
+        }
+    }
+}
+
+static void make_pools(struct maker *maker)
+{
+    EACH (old, maker->from->pools) {
+        if (!is_made(maker, SUBJECT_SIZE, old->name)) {
+            PUSH(maker->arena, &maker->target->pools, *old);
+        }
+    }
+    EACH (new, maker->to->pools) {
+        if (is_made(maker, SUBJECT_SIZE, new->name)) {
+            PUSH(maker->arena, &maker->target->pools, *new);
+        }
+    }
+}
+
+struct state *target_make(struct arena *arena, const struct state *from, const struct state *to,
+                          const struct advance *advance)
+{
+    struct state *target = NEW(arena, struct state);
+    *target = (struct state){ .name = to->name, .slurm_version = from->slurm_version };
+    struct maker maker = {
+        .arena = arena,
+        .from = from,
+        .to = to->presence == ABSENT ? from : to,
+        .advance = advance,
+        .target = target,
+    };
+    sort_out_nodes(&maker);
+    make_nodes(&maker);
+    state_index(arena, target);
+    make_globals(&maker);
+    make_partitions(&maker);
+    make_items(&maker);
+    make_pools(&maker);
+    return target;
+}
