@@ -119,23 +119,13 @@ static struct diags relevant_diags(const struct call *call, const struct loaded 
     return kept;
 }
 
-static const struct platform *const *list_platforms(const struct call *call)
-{
-    struct {
-        VEC(const struct platform *);
-    } platforms = { 0 };
-    for (const struct provider *const *provider = call->run.providers; *provider; provider++) {
-        PUSH(call->arena, &platforms, (*provider)->platform);
-    }
-    PUSH(call->arena, &platforms, NULL);
-    return platforms.items;
-}
-
 int selection_read(struct call *call, struct source *source, struct strings arguments,
                    bool check_only, struct selection *out, struct error *err)
 {
     struct arena *arena = call->arena;
-    struct load_request request = { source, { 0 }, list_platforms(call), check_only };
+    struct load_request request = {
+        source, { 0 }, provider_platforms(arena, call->run.providers), check_only
+    };
     if (locate_paths(arena, source, arguments, &request.paths, err) < 0) {
         return -1;
     }

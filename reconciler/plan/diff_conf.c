@@ -283,8 +283,8 @@ static void diff_nodes(struct differ *differ)
             continue;
         }
         bool as_last = last_old && old->settings.items == last_old->settings.items &&
-                       new->settings.items == last_new->settings.items &&
-                       same_addresses(old, new) && same_addresses(last_old, last_new);
+                       new->settings.items == last_new->settings.items &&same_addresses(old, new) &&
+                       same_addresses(last_old, last_new);
         step = as_last ? step : node_step(differ, old, new);
         if (step) {
             PUSH(differ->arena, &step->nodes, new->name);

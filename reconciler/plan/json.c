@@ -92,12 +92,13 @@ json_t *step_to_json(const struct step *step)
 
 /* Sets `into` to the value up to `last` that has this name. It stays as it was if none has. */
 #define FIND_NAMED(into, last, name_of, name)                                                      \
-    do { \
-    for (unsigned value_ = 0; value_ <= (last); value_++) {                                        \
-        if (text_equal(name_of(value_), name)) {                                                   \
-            (into) = value_;                                                                       \
+    do {                                                                                           \
+        for (unsigned value_ = 0; value_ <= (last); value_++) {                                    \
+            if (text_equal(name_of(value_), name)) {                                               \
+                (into) = value_;                                                                   \
+            }                                                                                      \
         }                                                                                          \
-    } } while (0)
+    } while (0)
 
 static const char *verb_name(enum verb verb)
 {

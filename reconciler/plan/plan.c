@@ -33,20 +33,13 @@ void plan_fail_step(struct arena *arena, struct plan *plan, struct step *step, c
 const char *op_name(enum op op)
 {
     static const char *const names[] = {
-        [OP_CREATE] = "create",
-        [OP_DELETE] = "delete",
-        [OP_REPLACE] = "replace",
-        [OP_ADOPT] = "adopt",
-        [OP_SCALE] = "scale",
-        [OP_MOUNT] = "mount",
-        [OP_UNMOUNT] = "unmount",
-        [OP_RECONFIGURE] = "reconfigure",
-        [OP_PARTITION] = "partition",
-        [OP_IMAGE_UPDATE] = "image-update",
-        [OP_SSH_KEYS] = "ssh-keys",
-        [OP_USER] = "user",
-        [OP_NETWORK] = "network",
-        [OP_RESTART] = "restart",
+        [OP_CREATE] = "create",         [OP_DELETE] = "delete",
+        [OP_REPLACE] = "replace",       [OP_ADOPT] = "adopt",
+        [OP_SCALE] = "scale",           [OP_MOUNT] = "mount",
+        [OP_UNMOUNT] = "unmount",       [OP_RECONFIGURE] = "reconfigure",
+        [OP_PARTITION] = "partition",   [OP_IMAGE_UPDATE] = "image-update",
+        [OP_SSH_KEYS] = "ssh-keys",     [OP_USER] = "user",
+        [OP_NETWORK] = "network",       [OP_RESTART] = "restart",
         [OP_DETERMINED] = "determined",
     };
     return names[op];

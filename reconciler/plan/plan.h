@@ -45,7 +45,7 @@ struct method {
     enum scope scope;
     enum impact impact;
     bool drains;       /* it would end the jobs in its scope */
-    bool loses_queue; /* and the pending ones too */
+    bool loses_queue;  /* and the pending ones too */
     bool once;         /* never sent again after an unknown outcome, as when it costs money */
     bool staged;       /* we write slurm.conf, so what joins or leaves does so in stages */
     const char *batch; /* steps with equal keys share one operation */

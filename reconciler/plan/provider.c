@@ -19,3 +19,16 @@ struct state *provider_project(struct arena *arena, const struct provider *provi
     state_index(arena, state);
     return state;
 }
+
+const struct platform *const *provider_platforms(struct arena *arena,
+                                                 const struct provider *const *providers)
+{
+    struct {
+        VEC(const struct platform *);
+    } platforms = { 0 };
+    for (; *providers; providers++) {
+        PUSH(arena, &platforms, (*providers)->platform);
+    }
+    PUSH(arena, &platforms, NULL);
+    return platforms.items;
+}

@@ -12,7 +12,7 @@ struct connection;
 struct context {
     const char *state_dir;  /* absolute */
     const char *ssh_config; /* may be NULL */
-    const char *holder; /* who we are, for whoever finds a lock of ours */
+    const char *holder;     /* who we are, for whoever finds a lock of ours */
     bool writing;           /* take the provider's own lock, if it has one */
 };
 
@@ -96,6 +96,9 @@ struct provider {
                  struct strings *out, struct error *err);
 };
 
+/* The platforms of a NULL-terminated table, ending with NULL too. */
+const struct platform *const *provider_platforms(struct arena *arena,
+                                                 const struct provider *const *providers);
 /* The provider of this spec in a NULL-terminated table. */
 const struct provider *provider_of(const struct provider *const *providers,
                                    const struct spec *spec);

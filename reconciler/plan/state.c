@@ -104,8 +104,8 @@ const char *state_admin_closure(struct arena *arena, const struct state *state,
 
 size_t state_budget(const struct state *from, const struct state *to)
 {
-    size_t nodes = from->conf.nodes.len < to->conf.nodes.len ? from->conf.nodes.len
-                                                             : to->conf.nodes.len;
+    size_t nodes =
+        from->conf.nodes.len < to->conf.nodes.len ? from->conf.nodes.len : to->conf.nodes.len;
     size_t amount = (size_t)to->max_unavailable.amount;
     size_t budget = to->max_unavailable.percent ? nodes * amount / 100 : amount;
     return budget ? budget : 1;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "slurm/effect.h"
 #include "slurm/live.h"
 #include "spec/spec.h"
 
@@ -119,10 +120,11 @@ struct state {
     const char *sight_detail; /* why it is not full */
     struct live live;         /* nodes were read before jobs, so drained and no job is empty */
     bool controller_down;
-    const char *unloaded; /* how the running Slurm differs from its files */
-    const char *busy;     /* why the provider takes no operation now */
-    const char *access;   /* how a person logs in */
-    struct strings notes; /* worth telling, though no step follows from it */
+    const char *unloaded;         /* how the running Slurm differs from its files */
+    enum load_need unloaded_need; /* what it takes to be sure that they agree again */
+    const char *busy;             /* why the provider takes no operation now */
+    const char *access;           /* how a person logs in */
+    struct strings notes;         /* worth telling, though no step follows from it */
 
     /* Filled by state_index. */
     struct map host_index, node_index, live_index;

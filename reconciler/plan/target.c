@@ -85,7 +85,7 @@ static struct strings partition_members(const struct maker *maker,
 {
     struct arena *arena = maker->arena;
     struct strings names = strings_copy(arena, base->nodes);
-    for (size_t i = 0; new && i < new->nodes.len; i++) {
+    for (size_t i = 0; new &&i < new->nodes.len; i++) {
         if (hostlist_has(maker->joined, new->nodes.items[i])) {
             PUSH(arena, &names, new->nodes.items[i]);
         }
@@ -120,8 +120,9 @@ static void make_partition(struct maker *maker, const struct conf_partition *bas
     made.nodes = partition_members(maker, base, old, new);
     made.nodes_text = (new ? new : base)->nodes_text;
 
-    bool spec_sets_state = base == new && settings_get(new->settings, "State");
-    const char *kept = old && !spec_sets_state ? state_admin_closure(arena, maker->from, old) : NULL;
+    bool spec_sets_state = base == new &&settings_get(new->settings, "State");
+    const char *kept =
+        old && !spec_sets_state ? state_admin_closure(arena, maker->from, old) : NULL;
     if (kept) {
         made.settings = settings_with(arena, made.settings, "State", kept);
         made.mark = MARK_KEPT;
@@ -162,7 +163,8 @@ static void make_partitions(struct maker *maker)
 {
     EACH (new, maker->to->conf.partitions) {
         const struct conf_partition *old = conf_find_partition(&maker->from->conf, new->name);
-        const struct conf_partition *base = is_made(maker, SUBJECT_PARTITION, new->name) ? new : old;
+        const struct conf_partition *base =
+            is_made(maker, SUBJECT_PARTITION, new->name) ? new : old;
         if (base) {
             make_partition(maker, base, old, new);
         }

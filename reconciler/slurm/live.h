@@ -51,6 +51,7 @@ struct job {
     struct strings required_nodes; /* sorted: those that it asked for by name */
     const char *features;          /* its --constraint, or NULL */
     int64_t node_count, gpus_per_node, gpus;
+    int64_t cpus_per_node, memory_mib;      /* the least that each of its nodes must have */
     int64_t elapsed_seconds, limit_seconds; /* the limit may be TIMELIMIT_UNLIMITED */
     int64_t end_time;                       /* at the latest; 0 if unknown */
 };

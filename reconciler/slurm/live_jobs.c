@@ -2,6 +2,7 @@
  */
 #include "slurm/live.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "slurm/hostlist.h"
@@ -29,6 +30,8 @@ enum field {
     FIELD_ELAPSED,
     FIELD_LIMIT,
     FIELD_END,
+    FIELD_CPUS_PER_NODE,
+    FIELD_MEMORY,
     FIELD_NAME,
     FIELD_COUNT,
 };
@@ -55,6 +58,8 @@ static const char *const field_names[FIELD_COUNT] = {
     [FIELD_ELAPSED] = "TimeUsed",
     [FIELD_LIMIT] = "TimeLimit",
     [FIELD_END] = "EndTime",
+    [FIELD_CPUS_PER_NODE] = "MinCpus",
+    [FIELD_MEMORY] = "MinMemory",
     [FIELD_NAME] = "Name",
 };
 
@@ -97,6 +102,20 @@ static int64_t number_or_zero(const char *text)
 {
     int64_t number = 0;
     return text_to_int(text, &number) && number > 0 ? number : 0;
+}
+
+/* "500M", "1.50G". */
+static int64_t mebibytes(const char *text)
+{
+    char *unit = NULL;
+    double size = strtod(text, &unit);
+    for (const char *scale = "MGTP"; *scale; scale++) {
+        if (*unit == *scale) {
+            return size > 0 && size < 1e15 ? (int64_t)size : 0;
+        }
+        size *= 1024;
+    }
+    return 0;
 }
 
 static int64_t time_or(const char *text, int64_t fallback)
@@ -162,6 +181,8 @@ static int read_job(struct arena *arena, const char *const *fields, struct job *
         .features = unless_unset(text_printable(arena, fields[FIELD_FEATURES], false)),
         .node_count = number_or_zero(fields[FIELD_NODE_COUNT]),
         .gpus_per_node = gres_gpu_count(fields[FIELD_TRES_PER_NODE]),
+        .cpus_per_node = number_or_zero(fields[FIELD_CPUS_PER_NODE]),
+        .memory_mib = mebibytes(fields[FIELD_MEMORY]),
         .elapsed_seconds = time_or(fields[FIELD_ELAPSED], 0),
         .limit_seconds = time_or(fields[FIELD_LIMIT], TIMELIMIT_UNLIMITED),
         /* A suspended job's clock stands still, so its end is not known. */

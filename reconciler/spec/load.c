@@ -392,3 +392,22 @@ struct loaded specs_load(struct arena *arena, const struct load_request *request
     loaded.diags = loader.diags;
     return loaded;
 }
+
+int spec_from_json(struct arena *arena, const char *json, const struct platform *const *platforms,
+                   const struct spec **out, struct error *err)
+{
+    struct text_file *file = NEW(arena, struct text_file);
+    *file = (struct text_file){ .name = "the last pass's spec", .text = json, .arena = arena };
+    struct diags diags = { .arena = arena };
+    struct documents documents = documents_parse(file, arena);
+    struct decoder decoder = { .arena = arena, .diags = &diags, .platforms = platforms };
+    const struct spec *spec = NULL;
+    if (documents.len == 1 && !documents.items[0].cut_short) {
+        spec = spec_decode(&decoder, layer_normalize(arena, documents.items[0].tree, &diags));
+    }
+    if (!spec || !spec->name || !spec->platform) {
+        return fail(err, ERR_INVALID, "the last pass's spec cannot be read: name the spec's path");
+    }
+    *out = spec;
+    return 0;
+}

@@ -36,3 +36,11 @@ struct loaded {
  * though every listed cluster is valid. Specs that share a name are all invalid.
  */
 struct loaded specs_load(struct arena *arena, const struct load_request *request);
+
+/*
+ * Reads back what spec_to_json gave. Rules that have become stricter since are not held against it,
+ * because the cluster exists.
+ */
+MUST_CHECK int spec_from_json(struct arena *arena, const char *json,
+                              const struct platform *const *platforms, const struct spec **out,
+                              struct error *err);

@@ -1,0 +1,224 @@
+#include "selfhosted/items.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/digest.h"
+#include "base/json.h"
+
+#define VOLUME_MARK "x-sconverge="
+#define KEY_MARK "sconverge:"
+#define SCRIPT_PREFIX "sconverge-"
+
+enum {
+    FSTAB_SOURCE,
+    FSTAB_MOUNT,
+    FSTAB_TYPE,
+    FSTAB_OPTIONS,
+    FSTAB_FIELDS
+};
+
+static const char *fstab_escape(struct arena *arena, const char *text)
+{
+    struct buf field = { .arena = arena };
+    for (const char *at = text; *at; at++) {
+        bool special = (unsigned char)*at <= ' ' || *at == '\\' || *at == '#';
+        buf_printf(&field, special ? "\\%03o" : "%c", (unsigned char)*at);
+    }
+    return buf_text(&field);
+}
+
+static const char *fstab_unescape(struct arena *arena, const char *field)
+{
+    struct buf text = { .arena = arena };
+    for (const char *at = field; *at; at++) {
+        char byte = *at;
+        if (byte == '\\' && strspn(at + 1, "01234567") >= 3) {
+            byte = (char)strtol(text_slice(arena, at + 1, 3), NULL, 8);
+            at += 3;
+        }
+        buf_append(&text, &byte, 1);
+    }
+    return buf_text(&text);
+}
+
+/* The order of mount options can matter, so only "defaults", which says nothing, is dropped. */
+static struct item make_volume(struct arena *arena, const char *name, const char *const *fields,
+                               struct strings options)
+{
+    struct strings kept = { 0 };
+    struct strings told = { 0 };
+    EACH (option, options) {
+        if (!text_equal(*option, "defaults") && !text_after(*option, VOLUME_MARK)) {
+            PUSH(arena, &kept, *option);
+            if (!text_equal(*option, "bind")) {
+                PUSH(arena, &told, text_equal(*option, "ro") ? "read-only" : *option);
+            }
+        }
+    }
+    bool binds = strings_contain(kept, "bind");
+    const char *source = fstab_unescape(arena, fields[FSTAB_SOURCE]);
+    const char *type = binds ? "bind" : fields[FSTAB_TYPE];
+    return (struct item){
+        .subject = SUBJECT_VOLUME,
+        .id = fields[FSTAB_MOUNT],
+        .label = name,
+        .value = strf(arena, "%s %s %s %s", fields[FSTAB_SOURCE], fields[FSTAB_MOUNT],
+                      fields[FSTAB_TYPE], text_or(strings_join(arena, kept, ","), "defaults")),
+        .shown = strf(arena, "%s%s%s at %s%s%s", type, text_equal(type, "tmpfs") ? "" : " ",
+                      text_equal(type, "tmpfs") ? "" : source,
+                      fstab_unescape(arena, fields[FSTAB_MOUNT]), told.len ? ", " : "",
+                      strings_join(arena, told, ", ")),
+    };
+}
+
+struct item volume_item(struct arena *arena, const struct volume *volume)
+{
+    bool binds = text_equal(volume->type, "bind");
+    bool in_memory = text_equal(volume->type, "tmpfs");
+    struct strings options = strings_split(arena, binds ? "bind" : "", ",");
+    strings_append(arena, &options,
+                   strings_split(arena, fstab_escape(arena, text_or(volume->options, "")), ","));
+    if (volume->read_only && !strings_contain(options, "ro")) {
+        PUSH(arena, &options, "ro");
+    }
+    const char *const fields[] = {
+        fstab_escape(arena, in_memory ? "tmpfs" : text_or(volume->source, volume->name)),
+        fstab_escape(arena, volume->mount),
+        fstab_escape(arena, binds ? "none" : volume->type),
+    };
+    return make_volume(arena, volume->name, fields, options);
+}
+
+void volume_items_read(struct arena *arena, const char *fstab, struct items *items)
+{
+    struct strings lines = strings_split(arena, fstab, "\n");
+    EACH (line, lines) {
+        struct strings fields = strings_split(arena, *line, " \t");
+        if (fields.len < FSTAB_FIELDS || fields.items[0][0] == '#') {
+            continue;
+        }
+        struct strings options = strings_split(arena, fields.items[FSTAB_OPTIONS], ",");
+        EACH (option, options) {
+            const char *name = text_after(*option, VOLUME_MARK);
+            if (name) {
+                PUSH(arena, items, make_volume(arena, name, fields.items, options));
+            }
+        }
+    }
+}
+
+const char *volume_line(struct arena *arena, const struct item *item)
+{
+    return strf(arena, "%s," VOLUME_MARK "%s 0 0", item->value, item->label);
+}
+
+bool volume_is_in_memory(const struct item *item)
+{
+    return strstr(item->value, " tmpfs ") || strstr(item->value, " ramfs ");
+}
+
+static struct item make_keys(struct arena *arena, struct strings lines)
+{
+    strings_sort_unique(&lines);
+    struct strings names = { 0 };
+    EACH (line, lines) {
+        /* The end of the key tells a new key from an old one of the same label. */
+        const char *mark = strstr(*line, " " KEY_MARK);
+        int shown = mark - *line < 6 ? (int)(mark - *line) : 6;
+        PUSH(arena, &names,
+             strf(arena, "%s (...%.*s)", mark + strlen(" " KEY_MARK), shown, mark - shown));
+    }
+    strings_sort_unique(&names);
+    return (struct item){
+        .subject = SUBJECT_KEYS,
+        .id = "keys",
+        .label = "login",
+        .value = strf(arena, "%s\n", strings_join(arena, lines, "\n")),
+        .shown = strings_join(arena, names, ", "),
+    };
+}
+
+struct item keys_item(struct arena *arena, struct ssh_keys keys)
+{
+    struct strings lines = { 0 };
+    EACH (key, keys) {
+        PUSH(arena, &lines,
+             strf(arena, "%s " KEY_MARK "%s", key->key, fstab_escape(arena, key->label)));
+    }
+    return make_keys(arena, lines);
+}
+
+void keys_item_read(struct arena *arena, const char *authorized_keys, struct items *items)
+{
+    struct strings ours = { 0 };
+    struct strings lines = strings_split(arena, authorized_keys, "\n");
+    EACH (line, lines) {
+        struct strings words = strings_split(arena, *line, " \t");
+        if (words.len == 3 && words.items[0][0] != '#' && text_after(words.items[2], KEY_MARK)) {
+            PUSH(arena, &ours, strings_join(arena, words, " "));
+        }
+    }
+    if (ours.len) {
+        PUSH(arena, items, make_keys(arena, ours));
+    }
+}
+
+bool image_item(struct arena *arena, const struct image *image, struct item *out)
+{
+    SCOPED(json_t) *json =
+        json_pack("{ss* ss* ss*}", "name", image->name, "version", image->version, "id", image->id);
+    *out = image_item_of(arena, json_to_text(arena, json));
+    return json_object_size(json) > 0;
+}
+
+struct item image_item_of(struct arena *arena, const char *value)
+{
+    SCOPED(json_t) *json = json_loads(value, 0, NULL);
+    struct strings parts = { 0 };
+    const char *key = NULL;
+    const json_t *part = NULL;
+    json_object_foreach (json, key, part) {
+        PUSH(arena, &parts, text_or(json_string_value(part), ""));
+    }
+    return (struct item){
+        .subject = SUBJECT_IMAGE,
+        .id = "image",
+        .label = "image",
+        .value = value,
+        .shown = text_or(strings_join(arena, parts, " "), "unset"),
+    };
+}
+
+const char *image_version(struct arena *arena, const char *value)
+{
+    SCOPED(json_t) *json = json_loads(text_or(value, ""), 0, NULL);
+    return text_or(json_get_text(arena, json, "version"), "");
+}
+
+struct item file_item(struct arena *arena, const char *name, const char *text)
+{
+    size_t lines = 0;
+    for (const char *at = text; (at = strchr(at, '\n')); at++) {
+        lines++;
+    }
+    return (struct item){
+        .subject = SUBJECT_FILE,
+        .id = name,
+        .label = file_is_script(name) ? strf(arena, "scripts.%s", text_after(name, SCRIPT_PREFIX))
+                                      : name,
+        .value = text,
+        .shown =
+            strf(arena, "%s (%s)", text_count(arena, lines, "line"), digest_short(arena, text, 7)),
+    };
+}
+
+const char *script_file_name(struct arena *arena, const char *script)
+{
+    return strf(arena, SCRIPT_PREFIX "%s", script);
+}
+
+bool file_is_script(const char *name)
+{
+    return text_after(name, SCRIPT_PREFIX) != NULL;
+}

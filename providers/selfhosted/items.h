@@ -1,0 +1,30 @@
+/* Volumes, keys, images and files as items: from a spec, and from what hosts hold. Pure. */
+#pragma once
+
+#include "plan/state.h"
+
+/* The value is an fstab line without our mark, and the id is its second field. */
+struct item volume_item(struct arena *arena, const struct volume *volume);
+/* Appends an item for each line of an fstab that has our mark. */
+void volume_items_read(struct arena *arena, const char *fstab, struct items *items);
+/* The line for fstab, with our mark. */
+const char *volume_line(struct arena *arena, const struct item *item);
+/* Would its files be gone once it is unmounted? */
+bool volume_is_in_memory(const struct item *item);
+
+/* One item for the whole set. The value is its lines of authorized_keys. */
+struct item keys_item(struct arena *arena, struct ssh_keys keys);
+/* Appends that item if the authorized_keys file has any of our lines. */
+void keys_item_read(struct arena *arena, const char *authorized_keys, struct items *items);
+
+/* False if the spec names no image. */
+bool image_item(struct arena *arena, const struct image *image, struct item *out);
+struct item image_item_of(struct arena *arena, const char *value);
+/* What hooks get as SCONVERGE_IMAGE_VERSION. The value may be NULL. */
+const char *image_version(struct arena *arena, const char *value);
+
+/* The value is the file's text. */
+struct item file_item(struct arena *arena, const char *name, const char *text);
+/* The file beside slurm.conf that holds this entry of `scripts`. */
+const char *script_file_name(struct arena *arena, const char *script);
+bool file_is_script(const char *name);

@@ -1,0 +1,235 @@
+/*
+ * Each stage that a node has passed is marked on the controller by the task that passed it, so any
+ * later pass can go on from there. A poll finds its tasks by where they run: that is the handle.
+ */
+#include "base/shell.h"
+#include "plan/nodes.h"
+#include "selfhosted/operate.h"
+
+#define ON_CONTROLLER "controller"
+#define ON_NODES "nodes"
+/* Most tasks end at once, and their outcome then comes back in the same round trip. */
+#define PATIENCE "0.3"
+
+static struct task task_new(const struct connection *connection, struct arena *arena,
+                            const char *node, const char *where)
+{
+    bool on_node = text_equal(where, ON_NODES);
+    return (struct task){ node, script_new(arena,
+                                           on_node ? node : connection_controller(connection), 0) };
+}
+
+static void call_mark(struct task *task, const char *key, const char *value)
+{
+    struct buf mark = { .arena = task->script.body.arena };
+    add_mark(&mark, task->key, key, value);
+    shell_call(&task->script.body, ARGV("marks_set", buf_text(&mark)));
+}
+
+static struct outcome start_tasks(struct connection *connection, struct arena *arena,
+                                  const struct operation *operation, struct tasks tasks,
+                                  const char *where)
+{
+    struct outcome outcome =
+        tasks_merge(arena, tasks, tasks_start(connection, arena, operation->id, tasks, PATIENCE));
+    outcome.handle = where;
+    return outcome;
+}
+
+static const char *wanted_image(const struct operation *operation, const char *node)
+{
+    const struct host *host = state_host(operation->desired, node);
+    const struct item *image = host ? items_find(host->items, SUBJECT_IMAGE, "image") : NULL;
+    return image ? image->value : NULL;
+}
+
+static struct outcome provision(struct connection *connection, struct arena *arena,
+                                const struct operation *operation, struct strings nodes)
+{
+    bool has_hook = named_text_find(connection->spec->hooks, "provision") != NULL;
+    struct buf begun = { .arena = arena };
+    struct tasks tasks = { 0 };
+    EACH (node, nodes) {
+        /* On record before the hook runs, so that it is released even if the hook fails. */
+        add_mark(&begun, *node, "set", state_host(operation->desired, *node)->set);
+        add_mark(&begun, *node, "image", wanted_image(operation, *node));
+        add_mark(&begun, *node, "provisioned", has_hook ? NULL : "1");
+        struct task task = task_new(connection, arena, *node, ON_CONTROLLER);
+        task_call_hook(connection, &task, "provision", wanted_image(operation, *node),
+                       operation->steps.items[0]);
+        call_mark(&task, "provisioned", "1");
+        PUSH(arena, &tasks, task);
+    }
+    struct outcome outcome = on_controller(
+        connection, arena, script_calling(arena, NULL, 0, ARGV("marks_set", buf_text(&begun))));
+    return has_hook && outcome.result == RESULT_DONE
+               ? start_tasks(connection, arena, operation, tasks, ON_CONTROLLER)
+               : outcome;
+}
+
+static void call_item_changes(struct script *script, const struct host *old, const struct host *new)
+{
+    EACH (item, old->items) {
+        if (!items_find(new->items, item->subject, item->id)) {
+            call_item_change(script, item, NULL);
+        }
+    }
+    EACH (item, new->items) {
+        const struct item *held = items_find(old->items, item->subject, item->id);
+        if (!held || !text_equal(held->value, item->value)) {
+            call_item_change(script, held, item);
+        }
+    }
+}
+
+struct outcome operate_prepare(struct connection *connection, struct arena *arena,
+                               const struct operation *operation)
+{
+    struct strings unprovisioned = { 0 };
+    struct tasks tasks = { 0 };
+    EACH (node, operation->nodes) {
+        const struct host *host = state_host(operation->observed, *node);
+        if (!host || host->stage == STAGE_NONE) {
+            PUSH(arena, &unprovisioned, *node);
+            continue;
+        }
+        struct task task = task_new(connection, arena, *node, ON_NODES);
+        shell_call(&task.script.body, ARGV("platform_prepare"));
+        call_item_changes(&task.script, host, state_host(operation->desired, *node));
+        buf_puts(&task.script.body, "[ ! -e \"$MARKS/ready\" ] || exit 0\n");
+        task_call_hook(connection, &task, "lifecycle", wanted_image(operation, *node),
+                       operation->steps.items[0]);
+        buf_puts(&task.script.body, ": >\"$MARKS/ready\"\n");
+        PUSH(arena, &tasks, task);
+    }
+    return unprovisioned.len ? provision(connection, arena, operation, unprovisioned)
+                             : start_tasks(connection, arena, operation, tasks, ON_NODES);
+}
+
+struct outcome operate_image(struct connection *connection, struct arena *arena,
+                             const struct operation *operation)
+{
+    const struct step *step = operation->steps.items[0];
+    struct tasks tasks = { 0 };
+    EACH (node, operation->nodes) {
+        struct task task = task_new(connection, arena, *node, ON_CONTROLLER);
+        call_keep_down(&task.script, operation->observed, nodes_one(arena, *node));
+        call_mark(&task, "unproven", "1");
+        call_mark(&task, "staged", "?");
+        task_call_hook(connection, &task, "image", step->new_item->value, step);
+        call_mark(&task, "staged", step->new_item->value);
+        PUSH(arena, &tasks, task);
+    }
+    return start_tasks(connection, arena, operation, tasks, ON_CONTROLLER);
+}
+
+/* Records each health check's verdict on the controller, and resumes the nodes that passed. */
+static struct outcome conclude_checks(struct connection *connection, struct arena *arena,
+                                      const struct operation *operation, struct tasks tasks,
+                                      const struct outcome *outcomes)
+{
+    struct outcome total = tasks_merge(arena, tasks, outcomes);
+    if (total.result == RESULT_RUNNING) {
+        total.handle = ON_NODES;
+        return total;
+    }
+    struct strings passed = strings_copy(arena, operation->nodes);
+    struct strings failed = { 0 };
+    for (size_t i = 0; i < tasks.len; i++) {
+        struct strings node = nodes_one(arena, tasks.items[i].key);
+        if (outcomes[i].result != RESULT_DONE) {
+            passed = nodes_without(arena, passed, node);
+        }
+        if (outcomes[i].result == RESULT_FAILED) {
+            nodes_add(arena, &failed, node);
+        }
+    }
+    struct outcome awaited = await_nodes(connection, arena, operation->observed, passed);
+    if (awaited.result != RESULT_DONE && !awaited.nodes.len) {
+        return awaited;
+    }
+    nodes_add(arena, &failed, awaited.nodes);
+    if (failed.len) {
+        total = total.result == RESULT_FAILED ? total : awaited;
+        total.nodes = failed;
+    }
+    passed = nodes_without(arena, passed, failed);
+    struct outcome recorded =
+        on_controller(connection, arena,
+                      script_calling(arena, NULL, TOPIC_NODES,
+                                     ARGV("conclude_checks", strings_join(arena, passed, ","),
+                                          strings_join(arena, failed, ","))));
+    return total.result == RESULT_DONE ? recorded : total;
+}
+
+static struct tasks health_tasks(const struct connection *connection, struct arena *arena,
+                                 const struct operation *operation)
+{
+    struct tasks tasks = { 0 };
+    EACH (node, operation->nodes) {
+        const struct host *host = state_host(operation->observed, *node);
+        if (!connection->layout.reaches_workers || !host || host->asleep) {
+            continue;
+        }
+        const struct item *image = items_find(host->items, SUBJECT_IMAGE, "image");
+        struct task task = task_new(connection, arena, *node, ON_NODES);
+        if (host->staged_image || host->stopped) {
+            shell_call(&task.script.body, ARGV("worker_restart"));
+        }
+        const char *value = image ? image->value : NULL;
+        task_call_hook(connection, &task, "healthCheck",
+                       host->staged_image ? host->staged_image : value, NULL);
+        buf_puts(&task.script.body, "worker_runs || die 'slurmd is not running'\n");
+        PUSH(arena, &tasks, task);
+    }
+    return tasks;
+}
+
+struct outcome operate_resume(struct connection *connection, struct arena *arena,
+                              const struct operation *operation)
+{
+    struct tasks tasks = health_tasks(connection, arena, operation);
+    return conclude_checks(connection, arena, operation, tasks,
+                           tasks_start(connection, arena, operation->id, tasks, PATIENCE));
+}
+
+struct outcome operate_retire(struct connection *connection, struct arena *arena,
+                              const struct operation *operation)
+{
+    struct scripts stops = { 0 };
+    struct tasks tasks = { 0 };
+    EACH (node, operation->nodes) {
+        const struct host *host = state_host(operation->observed, *node);
+        const struct item *image = items_find(host->items, SUBJECT_IMAGE, "image");
+        if (connection->layout.reaches_workers && host->stage && !host->unreachable) {
+            PUSH(arena, &stops, script_calling(arena, *node, 0, ARGV("platform_retire")));
+        }
+        struct task task = task_new(connection, arena, *node, ON_CONTROLLER);
+        task_call_hook(connection, &task, "release", image ? image->value : NULL,
+                       operation->steps.items[0]);
+        call_mark(&task, "*", NULL);
+        PUSH(arena, &tasks, task);
+    }
+    struct outcome stopped = remote_change(connection, arena, stops);
+    return stopped.result == RESULT_DONE
+               ? start_tasks(connection, arena, operation, tasks, ON_CONTROLLER)
+               : stopped;
+}
+
+struct outcome selfhosted_poll(struct connection *connection, struct arena *arena,
+                               const struct operation *operation)
+{
+    if (!operation->handle) {
+        return (struct outcome){ .result = RESULT_UNKNOWN,
+                                 .detail =
+                                     "sconverge was stopped; the next pass went on from here" };
+    }
+    struct tasks tasks = { 0 };
+    EACH (node, operation->nodes) {
+        PUSH(arena, &tasks, task_new(connection, arena, *node, operation->handle));
+    }
+    const struct outcome *outcomes = tasks_poll(connection, arena, operation->id, tasks, "0");
+    return operation->action == ACTION_RESUME
+               ? conclude_checks(connection, arena, operation, tasks, outcomes)
+               : tasks_merge(arena, tasks, outcomes);
+}

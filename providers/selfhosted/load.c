@@ -1,0 +1,313 @@
+/*
+ * Loading new files: Slurm checks them, every other host gets them, and then one detached script on
+ * the controller swaps and loads them. What a kill leaves undone shows in the next look as stale.
+ */
+#include <inttypes.h>
+
+#include "base/shell.h"
+#include "plan/nodes.h"
+#include "selfhosted/bundle.h"
+#include "selfhosted/check.h"
+#include "selfhosted/operate.h"
+#include "slurm/conf_render.h"
+#include "slurm/effect.h"
+
+#define LOAD_PATIENCE "280"
+
+struct load {
+    struct connection *connection;
+    struct arena *arena;
+    const struct operation *operation;
+    const struct state *observed, *target;
+    struct named_texts bundle;
+    enum load_need need;
+    struct strings joined;
+    struct strings hosts; /* that get their own copy of the files */
+};
+
+static enum load_need greater(enum load_need a, enum load_need b)
+{
+    return a > b ? a : b;
+}
+
+static enum load_need need_of(const struct load *load)
+{
+    const struct state *observed = load->observed;
+    int version = observed->slurm_version;
+    enum load_need need = greater(effect_of_conf(version, &observed->conf, &load->target->conf),
+                                  observed->unloaded_need);
+    for (size_t i = 1; i < load->bundle.len; i++) {
+        const struct named_text *file = &load->bundle.items[i];
+        if (!text_equal(file->text, named_text_find(load->connection->on_disk, file->name))) {
+            need = greater(need, effect_of_file(version, file->name));
+        }
+    }
+    return observed->controller_down ? greater(need, LOAD_RESTART_CONTROLLER) : need;
+}
+
+static bool is_in_reach(const struct load *load, const struct host *host)
+{
+    bool asked = host->roles != ROLE_WORKER ||
+                 (load->connection->layout.reaches_workers && state_node(load->target, host->name));
+    return asked && !host->unreachable && !host->asleep;
+}
+
+static struct outcome spread(struct connection *connection, struct arena *arena,
+                             struct strings hosts, struct named_texts bundle, const char *then)
+{
+    struct scripts scripts = { 0 };
+    EACH (host, hosts) {
+        struct script script = script_calling(arena, *host, 0, ARGV("stage_begin"));
+        bundle_call_stage(&script, bundle);
+        buf_printf(&script.body, "stage_install\n%s\n", then);
+        PUSH(arena, &scripts, script);
+    }
+    return remote_change(connection, arena, scripts);
+}
+
+static struct named_texts files_on_disk(const struct connection *connection, struct arena *arena)
+{
+    struct named_texts bundle = { 0 };
+    PUSH(arena, &bundle, { "slurm.conf", connection->conf_text });
+    EACH (file, connection->on_disk) {
+        PUSH(arena, &bundle, *file);
+    }
+    return bundle;
+}
+
+/* The last look, as close to the load as can be, at all that would end a job by going. */
+static void call_guards(const struct load *load, struct script *script)
+{
+    struct arena *arena = load->arena;
+    if (load->observed->controller_down) {
+        return;
+    }
+    script->topics |= TOPIC_NODES | TOPIC_LOAD;
+    struct strings partitions = strings_split(arena, "require_partitions", " ");
+    EACH (partition, load->target->conf.partitions) {
+        PUSH(arena, &partitions, partition->name);
+    }
+    PUSH(arena, &partitions, NULL);
+    struct strings removed = { 0 };
+    EACH (node, load->observed->conf.nodes) {
+        if (!state_node(load->target, node->name)) {
+            PUSH(arena, &removed, node->name);
+        }
+    }
+    EACH (partition, load->observed->conf.partitions) {
+        if (!conf_find_partition(&load->target->conf, partition->name)) {
+            shell_call(&script->body, ARGV("drop_partition", partition->name));
+        }
+    }
+    shell_call(&script->body, partitions.items);
+    if (removed.len) {
+        shell_call(&script->body, ARGV("require_unused", hostlist_fold(arena, removed)));
+    }
+}
+
+/* A worker that misses the files must take no job until it has caught up. */
+static struct outcome reach_other_hosts(struct load *load)
+{
+    struct arena *arena = load->arena;
+    struct script guards = script_new(arena, NULL, 0);
+    call_guards(load, &guards);
+    struct outcome outcome = on_controller(load->connection, arena, guards);
+    if (outcome.result != RESULT_DONE) {
+        return outcome;
+    }
+    struct outcome spreading = spread(load->connection, arena, load->hosts, load->bundle, "");
+    struct strings missed = { 0 };
+    hostlist_sort(&spreading.nodes);
+    load->hosts = nodes_without(arena, load->hosts, spreading.nodes);
+    EACH (host, spreading.nodes) {
+        if (state_live_node(load->observed, *host)) {
+            PUSH(arena, &missed, *host);
+        }
+    }
+    if (!missed.len) {
+        return outcome;
+    }
+    return on_controller(load->connection, arena,
+                         script_calling(arena, NULL, TOPIC_NODES,
+                                        ARGV("drain_nodes", hostlist_fold(arena, missed),
+                                             DRAIN_REASON_PREFIX " missed new files")));
+}
+
+static int64_t most_gpus(const struct conf *conf)
+{
+    int64_t most = 0;
+    EACH (node, conf->nodes) {
+        int64_t gpus = gres_gpu_count(settings_get(node->settings, "Gres"));
+        most = gpus > most ? gpus : most;
+    }
+    return most;
+}
+
+static struct outcome load_on_controller(const struct load *load)
+{
+    struct arena *arena = load->arena;
+    struct connection *connection = load->connection;
+    struct buf marks = { .arena = arena };
+    EACH (node, load->target->conf.nodes) {
+        bool due = load->need == LOAD_RESTART_ALL || hostlist_has(load->joined, node->name);
+        if (due && connection->layout.reaches_workers) {
+            add_mark(&marks, node->name, "restart", "1");
+        }
+    }
+    struct script script =
+        script_calling(arena, connection_controller(connection), TOPIC_LOAD, ARGV("stage_begin"));
+    bundle_call_stage(&script, load->bundle);
+    shell_call(&script.body, ARGV("platform_before_load",
+                                  strf(arena, "%" PRId64, most_gpus(&load->target->conf))));
+    call_keep_down(&script, load->observed, (struct strings){ 0 });
+    call_guards(load, &script);
+    shell_call(&script.body,
+               ARGV("load_files", load->need == LOAD_RECONFIGURE ? "reconfigure" : "restart",
+                    connection->differs_from_disk ? conf_render(arena, &load->observed->conf) : "",
+                    buf_text(&marks)));
+    struct tasks tasks = { &(struct task){ LOAD_TASK, script }, 1, 1 };
+    struct outcome outcome =
+        *tasks_start(connection, arena, load->operation->id, tasks, LOAD_PATIENCE);
+    /* The next look sees that it still runs, and what it left to do. */
+    outcome.result = outcome.result == RESULT_RUNNING ? RESULT_UNKNOWN : outcome.result;
+    return outcome;
+}
+
+static struct outcome restart_workers(struct connection *connection, struct arena *arena,
+                                      const struct state *observed, struct strings nodes)
+{
+    /* One goes first: files that stop slurmd should stop only one, and end no job of the others. */
+    struct scripts first = { 0 };
+    struct scripts rest = { 0 };
+    const char *idlest = NULL;
+    EACH (node, nodes) {
+        const struct live_node *live = state_live_node(observed, *node);
+        idlest = !idlest || !live || !(live->flags & NODE_BUSY) ? *node : idlest;
+    }
+    EACH (node, nodes) {
+        PUSH(arena, *node == idlest ? &first : &rest,
+             script_calling(arena, *node, 0, ARGV("worker_restart")));
+    }
+    struct outcome outcome = remote_change(connection, arena, first);
+    if (outcome.result == RESULT_FAILED) {
+        outcome.nodes = (struct strings){ 0 };
+        return outcome;
+    }
+    struct strings failed = outcome.nodes;
+    outcome = remote_change(connection, arena, rest);
+    hostlist_sort(&failed);
+    nodes_add(arena, &failed, outcome.nodes);
+    struct outcome awaited =
+        await_nodes(connection, arena, observed, nodes_without(arena, nodes, failed));
+    return outcome.result == RESULT_FAILED ? outcome : awaited;
+}
+
+static struct outcome finish(const struct load *load)
+{
+    struct arena *arena = load->arena;
+    struct connection *connection = load->connection;
+    struct scripts others = { 0 };
+    struct strings restarting = { 0 };
+    EACH (name, load->hosts) {
+        const struct host *host = state_host(load->observed, *name);
+        struct script script = script_new(arena, *name, TOPIC_FILES);
+        if (host->roles & ROLE_CONTROLLER && load->need != LOAD_RECONFIGURE) {
+            shell_call(&script.body, ARGV("controller_restart"));
+        }
+        shell_call(&script.body, ARGV("stage_finish"));
+        PUSH(arena, &others, script);
+    }
+    EACH (host, load->observed->hosts) {
+        bool has_files = connection->layout.shared_files || hostlist_has(load->hosts, host->name) ||
+                         text_equal(host->name, connection_controller(connection));
+        bool runs = !host->stopped && !host->busy && load->need == LOAD_RESTART_ALL;
+        if (state_node(load->target, host->name) && is_in_reach(load, host) && has_files &&
+            (runs || hostlist_has(load->joined, host->name))) {
+            PUSH(arena, &restarting, host->name);
+        }
+    }
+    struct outcome tidied = remote_change(connection, arena, others);
+    struct outcome outcome = restart_workers(connection, arena, load->observed, restarting);
+    struct script after = script_new(arena, NULL, 0);
+    if (load->need == LOAD_RESTART_ALL && !connection->layout.reaches_workers) {
+        /* The one way to make slurmds that we cannot reach read their files again. */
+        buf_puts(&after.body, "scontrol reconfigure || exit\n");
+    }
+    call_keep_down(&after, load->observed, (struct strings){ 0 });
+    if (after.body.len && outcome.result == RESULT_DONE) {
+        outcome = on_controller(connection, arena, after);
+    }
+    return outcome.result == RESULT_DONE && tidied.result == RESULT_FAILED ? tidied : outcome;
+}
+
+struct outcome operate_load(struct connection *connection, struct arena *arena,
+                            const struct operation *operation)
+{
+    struct load load = {
+        .connection = connection,
+        .arena = arena,
+        .operation = operation,
+        .observed = operation->observed,
+        .target = operation->target,
+        .bundle = bundle_of(connection, arena, operation->target),
+    };
+    bool thorough = false;
+    struct outcome outcome = check_files(connection, arena, load.observed, load.target, &thorough);
+    if (outcome.result != RESULT_DONE) {
+        return outcome;
+    }
+    load.need = greater(need_of(&load), thorough ? LOAD_RECONFIGURE : LOAD_RESTART_CONTROLLER);
+    EACH (node, load.target->conf.nodes) {
+        if (!state_node(load.observed, node->name)) {
+            PUSH(arena, &load.joined, node->name);
+        }
+    }
+    hostlist_sort(&load.joined);
+    EACH (host, load.observed->hosts) {
+        if (!connection->layout.shared_files && is_in_reach(&load, host) &&
+            !text_equal(host->name, connection_controller(connection))) {
+            PUSH(arena, &load.hosts, host->name);
+        }
+    }
+    if (load.hosts.len && (outcome = reach_other_hosts(&load)).result != RESULT_DONE) {
+        return outcome;
+    }
+    outcome = load_on_controller(&load);
+    if (outcome.result == RESULT_DONE) {
+        return finish(&load);
+    }
+    if (outcome.result != RESULT_UNKNOWN && connection->conf_text) {
+        /* Should this fail too, those hosts are stale at the next look. */
+        spread(connection, arena, load.hosts, files_on_disk(connection, arena), "stage_finish");
+    }
+    return outcome;
+}
+
+struct outcome operate_catch_up(struct connection *connection, struct arena *arena,
+                                const struct operation *operation)
+{
+    const struct state *observed = operation->observed;
+    struct outcome outcome = { .result = RESULT_DONE };
+    if (!connection->layout.shared_files) {
+        outcome = spread(connection, arena, operation->nodes, files_on_disk(connection, arena),
+                         "stage_finish\n! has_role controller || platform_catch_up");
+    }
+    struct strings restarting = { 0 };
+    hostlist_sort(&outcome.nodes);
+    EACH (name, operation->nodes) {
+        if (state_node(observed, *name) && !state_host(observed, *name)->stopped &&
+            !hostlist_has(outcome.nodes, *name)) {
+            PUSH(arena, &restarting, *name);
+        }
+    }
+    struct script before = script_new(arena, NULL, 0);
+    call_keep_down(&before, observed, restarting);
+    struct outcome restarted = { .result = RESULT_DONE };
+    if (restarting.len && before.body.len) {
+        restarted = on_controller(connection, arena, before);
+    }
+    if (restarted.result == RESULT_DONE) {
+        restarted = restart_workers(connection, arena, observed, restarting);
+    }
+    return outcome.result == RESULT_DONE ? restarted : outcome;
+}

@@ -1,0 +1,155 @@
+#include "selfhosted/observe.h"
+
+#include "base/digest.h"
+#include "base/shell.h"
+#include "plan/nodes.h"
+
+enum {
+    MARKS_FORMAT = 1,
+    FILE_ABSENT = 2
+};
+
+static struct script controller_script(struct connection *connection, struct arena *arena,
+                                       const struct state *desired, const char *job_separator)
+{
+    struct script script = script_new(arena, connection_controller(connection), TOPIC_OBSERVE);
+    struct strings words = { 0 };
+    PUSH(arena, &words, "observe_controller");
+    PUSH(arena, &words, live_job_format(arena, job_separator));
+    EACH (file, desired->items) {
+        PUSH(arena, &words, file->id);
+    }
+    PUSH(arena, &words, NULL);
+    shell_assign(&script.body, "ALONE", connection->layout.controllers.len == 1 ? "1" : "0");
+    shell_call(&script.body, words.items);
+    shell_call(&script.body, ARGV("observe_host"));
+    return script;
+}
+
+/* Being unable to read one of these is not the same as its absence. */
+static int check_readable(const struct reply *reply, struct error *err)
+{
+    static const char *const names[] = { "cluster", "marks", "managed", "conf" };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const struct section *section = reply_section(reply, names[i]);
+        if (!section || (section->status && section->status != FILE_ABSENT)) {
+            return fail(err, ERR_PROVIDER, "cannot look at %s: %s", reply->host,
+                        section ? section->errors : "its answer is incomplete");
+        }
+    }
+    return 0;
+}
+
+static int read_presence(const struct connection *connection, struct arena *arena,
+                         const struct reply *reply, enum presence *presence, struct error *err)
+{
+    const char *mark = reply_text(reply, "cluster");
+    if (!mark) {
+        *presence = reply_text(reply, "conf") ? FOREIGN : ABSENT;
+        return 0;
+    }
+    struct strings words = strings_split(arena, mark, " \n");
+    int64_t format = 0;
+    if (words.len < 4 || !text_to_int(words.items[1], &format) || format > MARKS_FORMAT) {
+        return fail(err, ERR_PROVIDER,
+                    "the records on %s are in a format that this release does not know: "
+                    "upgrade sconverge",
+                    reply->host);
+    }
+    if (!text_equal(words.items[3], connection->spec->name)) {
+        return fail(err, ERR_INVALID,
+                    "%s is the controller of the cluster named %s: use that name, or first run "
+                    "`sconverge destroy --cluster %s`",
+                    reply->host, words.items[3], words.items[3]);
+    }
+    *presence = reply_text(reply, "forming") ? FORMING : PRESENT;
+    return 0;
+}
+
+/* A set that the spec no longer has keeps its size, and has no known price. */
+static void count_pools(struct arena *arena, const struct state *desired, struct state *observed)
+{
+    struct map counts = { 0 };
+    struct strings names = { 0 };
+    EACH (node, observed->conf.nodes) {
+        const struct host *host = state_host(observed, node->name);
+        const char *set = text_or(host ? host->set : NULL, "workers");
+        int64_t *count = map_get(&counts, set);
+        if (!count) {
+            count = NEW(arena, int64_t);
+            map_put(arena, &counts, set, count);
+            PUSH(arena, &names, set);
+        }
+        ++*count;
+    }
+    EACH (name, names) {
+        struct pool pool = { *name, *(int64_t *)map_get(&counts, *name), { .price = -1 } };
+        EACH (wanted, desired->pools) {
+            pool.type = text_equal(wanted->name, *name) ? wanted->type : pool.type;
+        }
+        PUSH(arena, &observed->pools, pool);
+    }
+}
+
+static void note_closures(struct arena *arena, struct state *observed)
+{
+    struct map by_reason = { 0 };
+    struct strings reasons = { 0 };
+    EACH (node, observed->live.nodes) {
+        if (state_node_closer(observed, node->name) == CLOSED_BY_US || !node->reason ||
+            !(node->flags & (NODE_DRAIN | NODE_DOWN | NODE_FAIL))) {
+            continue;
+        }
+        struct strings *nodes = map_get(&by_reason, node->reason);
+        if (!nodes) {
+            nodes = NEW(arena, struct strings);
+            map_put(arena, &by_reason, node->reason, nodes);
+            PUSH(arena, &reasons, node->reason);
+        }
+        PUSH(arena, nodes, node->name);
+    }
+    EACH (reason, reasons) {
+        struct strings *nodes = map_get(&by_reason, *reason);
+        hostlist_sort(nodes);
+        PUSH(
+            arena, &observed->notes,
+            strf(arena, "%s out of service, not by us: %s", hostlist_fold(arena, *nodes), *reason));
+    }
+    EACH (partition, observed->conf.partitions) {
+        const char *closure = state_admin_closure(arena, observed, partition);
+        if (closure) {
+            PUSH(arena, &observed->notes,
+                 strf(arena, "partition %s was set %s by hand", partition->name, closure));
+        }
+    }
+}
+
+int selfhosted_observe(struct connection *connection, struct arena *arena, struct state *observed,
+                       struct state *desired, struct error *err)
+{
+    const char *job_separator = random_hex(arena, 20);
+    const struct reply reply =
+        remote_run(connection, arena, controller_script(connection, arena, desired, job_separator));
+    if (reply.kind != REPLY_OK) {
+        return fail(err, reply.kind == REPLY_LOST ? ERR_UNREACHABLE : ERR_PROVIDER,
+                    "cannot look at %s: %s", reply.host, reply.problem);
+    }
+    *observed = (struct state){ .name = desired->name };
+    if (check_readable(&reply, err) < 0 ||
+        read_presence(connection, arena, &reply, &observed->presence, err) < 0) {
+        return -1;
+    }
+    observe_live(arena, &reply, job_separator, observed);
+    if (observe_conf(connection, arena, &reply, desired, observed, err) < 0) {
+        return -1;
+    }
+    state_index(arena, observed);
+    state_index(arena, desired);
+    if (observed->presence != ABSENT) {
+        observe_hosts(connection, arena, &reply, desired, observed);
+    }
+    count_pools(arena, desired, observed);
+    note_closures(arena, observed);
+    const struct site *site = connection->site;
+    return site->complete ? site->complete(connection, arena, observed, desired, err) : 0;
+}

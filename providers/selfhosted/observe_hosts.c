@@ -1,0 +1,227 @@
+#include <string.h>
+
+#include "base/digest.h"
+#include "plan/nodes.h"
+#include "selfhosted/items.h"
+#include "selfhosted/observe.h"
+#include "selfhosted/task.h"
+
+enum {
+    LOOK_TIMEOUT_SECONDS = 30
+};
+
+/* What the controller has on record for a node. docs/state.md lists the keys. */
+struct marks {
+    const char *set, *provisioned, *image, *staged, *unproven, *restart;
+};
+
+struct survey {
+    struct connection *connection;
+    struct arena *arena;
+    const struct state *desired;
+    struct state *observed;
+    struct map marks;
+    struct strings marked;
+    struct strings tasks; /* keys of those that run on the controller */
+};
+
+static void read_marks(struct survey *survey, const char *text)
+{
+    struct arena *arena = survey->arena;
+    struct strings lines = strings_split(arena, text, "\n");
+    EACH (line, lines) {
+        const char *key = strchr(*line, ' ');
+        const char *value = key ? strchr(key + 1, ' ') : NULL;
+        if (!value) {
+            continue;
+        }
+        const char *node = text_slice(arena, *line, (size_t)(key - *line));
+        struct marks *marks = map_get(&survey->marks, node);
+        if (!marks) {
+            marks = NEW(arena, struct marks);
+            map_put(arena, &survey->marks, node, marks);
+            PUSH(arena, &survey->marked, node);
+        }
+        const struct {
+            const char *key, **slot;
+        } slots[] = {
+            { " set ", &marks->set },           { " provisioned ", &marks->provisioned },
+            { " image ", &marks->image },       { " staged ", &marks->staged },
+            { " unproven ", &marks->unproven }, { " restart ", &marks->restart },
+        };
+        for (size_t i = 0; i < COUNT_OF(slots); i++) {
+            *slots[i].slot = text_after(key, slots[i].key) ? value + 1 : *slots[i].slot;
+        }
+    }
+}
+
+static void apply_marks(struct survey *survey, const struct marks *marks, struct host *host)
+{
+    struct arena *arena = survey->arena;
+    host->set = host->set ? host->set : marks->set;
+    host->stage = marks->provisioned ? STAGE_PROVISIONED : STAGE_NONE;
+    host->unproven = marks->unproven != NULL;
+    host->staged_image = marks->staged;
+    struct item image = image_item_of(arena, text_or(marks->image, ""));
+    /* Once its hook has begun, a node has the recorded image no more than the new one. */
+    if (marks->staged) {
+        image.shown = strf(arena, "%s (changed, not proven)", image.shown);
+        image.value = strf(arena, "was %s", image.value);
+    }
+    if (marks->image || marks->staged) {
+        PUSH(arena, &host->items, image);
+    }
+    if (marks->restart) {
+        map_put(arena, &survey->connection->restart_due, host->name, host->name);
+    }
+}
+
+/* False if the host is not to be asked. */
+static bool begin_host(struct survey *survey, const char *name, struct host *host)
+{
+    const struct connection *connection = survey->connection;
+    const struct state *observed = survey->observed;
+    const struct host *wanted = state_host(survey->desired, name);
+    const struct marks *marks = map_get(&survey->marks, name);
+    const struct live_node *live = state_live_node(observed, name);
+    *host = (struct host){
+        .name = name,
+        .set = wanted ? wanted->set : NULL,
+        .roles = connection_roles(connection, name),
+        .busy = strings_contain(survey->tasks, name),
+        .asleep = live && live->flags & (NODE_POWERED_DOWN | NODE_FUTURE),
+    };
+    if (marks) {
+        apply_marks(survey, marks, host);
+    } else if (observed->presence == FOREIGN) {
+        /* Adopting records the spec's image as the one that the nodes have. */
+        host->unknown |= 1U << SUBJECT_IMAGE;
+    }
+    if (host->roles != ROLE_WORKER) {
+        return true;
+    }
+    if (!connection->layout.reaches_workers || host->asleep) {
+        host->unknown |= host->asleep ? ~0U : ~(1U << SUBJECT_IMAGE);
+        host->stage = host->stage ? STAGE_PREPARED : STAGE_NONE;
+        return false;
+    }
+    return state_node(observed, name) ? wanted || marks : host->stage == STAGE_PROVISIONED;
+}
+
+static bool is_prepared(const struct survey *survey, const struct host *host)
+{
+    const struct host *wanted = state_host(survey->desired, host->name);
+    size_t matches = 0;
+    size_t held = 0;
+    EACH (item, host->items) {
+        held += item->subject != SUBJECT_IMAGE;
+    }
+    for (size_t i = 0; wanted && i < wanted->items.len; i++) {
+        const struct item *item = &wanted->items.items[i];
+        const struct item *found = items_find(host->items, item->subject, item->id);
+        if (item->subject != SUBJECT_IMAGE && !(found && text_equal(found->value, item->value))) {
+            return false;
+        }
+        matches += item->subject != SUBJECT_IMAGE;
+    }
+    return matches == held;
+}
+
+static void finish_host(struct survey *survey, const struct reply *reply, const char *digests,
+                        struct host *host)
+{
+    struct arena *arena = survey->arena;
+    if (reply->kind != REPLY_OK) {
+        host->unreachable = strf(arena, "%s: %s", host->name, reply->problem);
+        host->unknown |= ~(1U << SUBJECT_IMAGE);
+        return;
+    }
+    host->busy |=
+        strings_contain(strings_split(arena, reply_text(reply, "host-tasks"), "\n"), host->name);
+    host->stopped = text_or(text_trim(arena, text_or(reply_text(reply, "stopped"), "")), NULL);
+    volume_items_read(arena, reply_text(reply, "fstab"), &host->items);
+    keys_item_read(arena, reply_text(reply, "keys"), &host->items);
+    if (host->stage == STAGE_PROVISIONED && reply_text(reply, "ready") &&
+        is_prepared(survey, host)) {
+        host->stage = STAGE_PREPARED;
+    }
+    const struct section *held = reply_section(reply, "digests");
+    bool in_slurm = host->roles != ROLE_WORKER || state_node(survey->observed, host->name);
+    bool due = map_get(&survey->connection->restart_due, host->name) && !host->stopped;
+    host->stale = in_slurm && !host->busy && (due || (held && !text_equal(held->text, digests)));
+}
+
+/* What sha256sum prints on a host that has the controller's files, and its arguments. */
+static const char *expected_digests(const struct survey *survey, struct strings *call)
+{
+    struct arena *arena = survey->arena;
+    const struct connection *connection = survey->connection;
+    struct buf digests = { .arena = arena };
+    PUSH(arena, call, "observe_host");
+    /* Files that Slurm is not running with are nothing to catch up to. */
+    if (!connection->layout.shared_files && connection->conf_text && !survey->observed->unloaded) {
+        PUSH(arena, call, "slurm.conf");
+        buf_printf(&digests, "%s  slurm.conf\n", digest_hex(arena, connection->conf_text));
+        EACH (file, connection->on_disk) {
+            PUSH(arena, call, file->name);
+            buf_printf(&digests, "%s  %s\n", digest_hex(arena, file->text), file->name);
+        }
+    }
+    PUSH(arena, call, NULL);
+    return buf_text(&digests);
+}
+
+static struct strings all_names(const struct survey *survey)
+{
+    struct strings names = strings_copy(survey->arena, survey->marked);
+    EACH (host, survey->desired->hosts) {
+        PUSH(survey->arena, &names, host->name);
+    }
+    EACH (node, survey->observed->conf.nodes) {
+        PUSH(survey->arena, &names, node->name);
+    }
+    hostlist_sort(&names);
+    return names;
+}
+
+void observe_hosts(struct connection *connection, struct arena *arena, const struct reply *reply,
+                   const struct state *desired, struct state *observed)
+{
+    struct survey survey = {
+        .connection = connection,
+        .arena = arena,
+        .desired = desired,
+        .observed = observed,
+        .tasks = strings_split(arena, reply_text(reply, "tasks"), "\n"),
+    };
+    connection->restart_due = (struct map){ 0 };
+    read_marks(&survey, reply_text(reply, "marks"));
+    if (strings_contain(survey.tasks, LOAD_TASK)) {
+        observed->busy = "waits for slurmctld to load its files";
+    }
+    struct strings call = { 0 };
+    const char *digests = expected_digests(&survey, &call);
+    struct strings names = all_names(&survey);
+    struct scripts scripts = { 0 };
+    EACH (name, names) {
+        struct host host;
+        bool ask = begin_host(&survey, *name, &host);
+        if (text_equal(*name, reply->host)) {
+            finish_host(&survey, reply, digests, &host);
+        } else if (ask) {
+            struct script script = script_calling(arena, *name, TOPIC_OBSERVE, call.items);
+            script.timeout_seconds = LOOK_TIMEOUT_SECONDS;
+            PUSH(arena, &scripts, script);
+        }
+        /* A node that is only in the spec has no record yet, and is no host of the cluster. */
+        if (host.roles != ROLE_WORKER || state_node(observed, *name) ||
+            map_get(&survey.marks, *name)) {
+            PUSH(arena, &observed->hosts, host);
+        }
+    }
+    state_index(arena, observed);
+    const struct reply *replies = remote_run_all(connection, arena, scripts);
+    for (size_t i = 0; i < scripts.len; i++) {
+        finish_host(&survey, &replies[i], digests, state_host(observed, replies[i].host));
+    }
+}

@@ -1,0 +1,220 @@
+#include "selfhosted/operate.h"
+
+#include <string.h>
+
+#include "base/shell.h"
+#include "plan/nodes.h"
+#include "selfhosted/items.h"
+#include "slurm/conf_render.h"
+
+struct outcome on_controller(struct connection *connection, struct arena *arena,
+                             struct script script)
+{
+    script.host = connection_controller(connection);
+    const struct reply reply = remote_run(connection, arena, script);
+    return reply_outcome(arena, &reply);
+}
+
+void add_mark(struct buf *marks, const char *node, const char *key, const char *value)
+{
+    buf_printf(marks, "%s %s %s\n", node, key, text_or(value, ""));
+}
+
+void call_item_change(struct script *script, const struct item *old, const struct item *new)
+{
+    struct arena *arena = script->body.arena;
+    const struct item *item = new ? new : old;
+    if (item->subject == SUBJECT_VOLUME) {
+        shell_call(&script->body, ARGV("volume_set", item->id, new ? volume_line(arena, new) : ""));
+    } else if (item->subject == SUBJECT_KEYS) {
+        shell_call(&script->body, ARGV("keys_set", new ? new->value : ""));
+    }
+}
+
+void call_keep_down(struct script *script, const struct state *observed, struct strings nodes)
+{
+    if (!observed || !text_equal(settings_get(observed->live.config, "ReturnToService"), "2")) {
+        return;
+    }
+    EACH (node, observed->live.nodes) {
+        if ((node->flags & (NODE_DOWN | NODE_DRAIN)) == NODE_DOWN && node->reason &&
+            state_node_closer(observed, node->name) == CLOSED_BY_OTHERS &&
+            (!nodes.len || hostlist_has(nodes, node->name))) {
+            script->topics |= TOPIC_NODES;
+            shell_call(&script->body, ARGV("keep_down", node->name, node->reason));
+        }
+    }
+}
+
+struct outcome await_nodes(struct connection *connection, struct arena *arena,
+                           const struct state *observed, struct strings nodes)
+{
+    struct outcome total = { .result = RESULT_DONE };
+    if (!nodes.len) {
+        return total;
+    }
+    const char *list = hostlist_fold(arena, nodes);
+    struct script script = script_new(arena, connection_controller(connection), TOPIC_NODES);
+    struct buf marks = { .arena = arena };
+    EACH (node, nodes) {
+        add_mark(&marks, *node, "restart", NULL);
+    }
+    shell_call(&script.body, ARGV("section", "unfit", "await_nodes", list,
+                                  connection->site->starts_daemons ? "revive" : "leave"));
+    call_keep_down(&script, observed, nodes);
+    shell_call(&script.body, ARGV("marks_set", buf_text(&marks)));
+    const struct reply reply = remote_run(connection, arena, script);
+    const struct section *unfit = reply_section(&reply, "unfit");
+    if (!unfit || reply.kind != REPLY_OK) {
+        return reply_outcome(arena, &reply);
+    }
+    if (unfit->status) {
+        return (struct outcome){ .result = RESULT_FAILED, .detail = unfit->errors };
+    }
+    struct strings lines = strings_split(arena, unfit->text, "\n");
+    EACH (line, lines) {
+        struct strings words = strings_split(arena, *line, "\t");
+        if (words.len == 2) {
+            outcome_merge(arena, &total, words.items[0],
+                          (struct outcome){ .result = RESULT_FAILED, .detail = words.items[1] });
+        }
+    }
+    return total;
+}
+
+static struct script adoption(const struct connection *connection, struct arena *arena,
+                              const struct operation *operation)
+{
+    struct buf marks = { .arena = arena };
+    EACH (node, operation->observed->conf.nodes) {
+        const struct host *host = state_host(operation->desired, node->name);
+        const struct item *image = host ? items_find(host->items, SUBJECT_IMAGE, "image") : NULL;
+        add_mark(&marks, node->name, "set", host ? host->set : "workers");
+        add_mark(&marks, node->name, "provisioned", "1");
+        add_mark(&marks, node->name, "image", image ? image->value : NULL);
+    }
+    struct buf files = { .arena = arena };
+    EACH (file, connection->on_disk) {
+        buf_printf(&files, "%s\n", file->name);
+    }
+    return script_calling(arena, NULL, TOPIC_CLUSTER,
+                          ARGV("adopt_cluster", conf_render(arena, &operation->observed->conf),
+                               buf_text(&files), buf_text(&marks)));
+}
+
+static struct outcome operate_cluster(struct connection *connection, struct arena *arena,
+                                      const struct operation *operation)
+{
+    enum op op = operation->steps.items[0]->op;
+    if (op == OP_ADOPT) {
+        return on_controller(connection, arena, adoption(connection, arena, operation));
+    }
+    const char *const *call = op == OP_CREATE
+                                  ? ARGV("create_cluster")
+                                  : ARGV("platform_delete", operation->force ? "1" : "0");
+    return on_controller(connection, arena, script_calling(arena, NULL, TOPIC_CLUSTER, call));
+}
+
+/* Volumes, keys and stopped daemons: each host gets the steps that list it, in one round trip. */
+static struct outcome operate_hosts(struct connection *connection, struct arena *arena,
+                                    const struct operation *operation)
+{
+    const struct state *observed = operation->observed;
+    struct script before = script_new(arena, NULL, 0);
+    struct buf marks = { .arena = arena };
+    struct scripts scripts = { 0 };
+    struct strings restarted = { 0 };
+    EACH (name, operation->nodes) {
+        struct script script = script_new(arena, *name, 0);
+        bool is_node = state_node(observed, *name) != NULL;
+        bool restarts = false;
+        EACH (each, operation->steps) {
+            const struct step *step = *each;
+            if (!hostlist_has(step->nodes, *name)) {
+                continue;
+            }
+            if (step->subject == SUBJECT_DAEMON) {
+                shell_call(&script.body, ARGV("start_stopped"));
+            } else {
+                call_item_change(&script, step->old_item, step->new_item);
+            }
+            if (is_node && step->method.drains) {
+                add_mark(&marks, *name, "unproven", "1");
+            }
+            restarts |= step->subject == SUBJECT_DAEMON ||
+                        (step->subject == SUBJECT_VOLUME && connection->site->starts_daemons &&
+                         !state_host(observed, *name)->stopped);
+        }
+        if (is_node && restarts && observed->sight != SIGHT_LOST) {
+            PUSH(arena, &restarted, *name);
+        }
+        PUSH(arena, &scripts, script);
+    }
+    if (restarted.len) {
+        call_keep_down(&before, observed, restarted);
+    }
+    if (marks.len) {
+        shell_call(&before.body, ARGV("marks_set", buf_text(&marks)));
+    }
+    struct outcome outcome = { .result = RESULT_DONE };
+    if (before.body.len) {
+        outcome = on_controller(connection, arena, before);
+    }
+    if (outcome.result != RESULT_DONE) {
+        return outcome;
+    }
+    outcome = remote_change(connection, arena, scripts);
+    struct outcome awaited =
+        await_nodes(connection, arena, observed, nodes_without(arena, restarted, outcome.nodes));
+    return outcome.result == RESULT_DONE ? awaited : outcome;
+}
+
+static struct outcome operate_steps(struct connection *connection, struct arena *arena,
+                                    const struct operation *operation)
+{
+    const struct step *step = operation->steps.items[0];
+    if (step_changes_files(step)) {
+        return operate_load(connection, arena, operation);
+    }
+    switch (step->subject) {
+    case SUBJECT_CLUSTER:
+        return operate_cluster(connection, arena, operation);
+    case SUBJECT_IMAGE:
+        return operate_image(connection, arena, operation);
+    case SUBJECT_STALE:
+        return operate_catch_up(connection, arena, operation);
+    case SUBJECT_RETIRE:
+        return operate_retire(connection, arena, operation);
+    default:
+        return operate_hosts(connection, arena, operation);
+    }
+}
+
+struct outcome selfhosted_start(struct connection *connection, struct arena *arena,
+                                const struct operation *operation)
+{
+    struct error err;
+    if (connection->site->before_change && connection->site->before_change(connection, &err) < 0) {
+        return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
+    }
+    struct script script = script_new(arena, NULL, TOPIC_NODES);
+    switch (operation->action) {
+    case ACTION_APPLY:
+        return operate_steps(connection, arena, operation);
+    case ACTION_PREPARE:
+        return operate_prepare(connection, arena, operation);
+    case ACTION_RESUME:
+        return operate_resume(connection, arena, operation);
+    case ACTION_DRAIN:
+        shell_call(&script.body,
+                   ARGV("drain_nodes", hostlist_fold(arena, operation->nodes), operation->reason));
+        break;
+    default:
+        EACH (job, operation->job_ids) {
+            shell_call(
+                &script.body,
+                ARGV("evict", operation->action == ACTION_CANCEL ? "cancel" : "requeue", *job));
+        }
+    }
+    return on_controller(connection, arena, script);
+}

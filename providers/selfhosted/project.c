@@ -1,0 +1,229 @@
+#include "selfhosted/project.h"
+
+#include "selfhosted/items.h"
+#include "slurm/effect.h"
+
+static void project_files(struct arena *arena, const struct spec *spec, const struct layout *layout,
+                          struct state *out)
+{
+    EACH (file, spec->files) {
+        PUSH(arena, &out->items, file_item(arena, file->name, file->text));
+    }
+    EACH (script, spec->scripts) {
+        const char *key = script_slurm_key(script->name);
+        if (key) {
+            const char *name = script_file_name(arena, script->name);
+            PUSH(arena, &out->items, file_item(arena, name, script->text));
+            out->conf.globals = settings_with(arena, out->conf.globals, key,
+                                              strf(arena, "%s/%s", layout->conf_dir, name));
+        }
+    }
+}
+
+static struct items items_for(struct arena *arena, const struct spec *spec, unsigned roles,
+                              const struct node_set *set)
+{
+    struct items items = { 0 };
+    struct item image;
+    for (size_t i = 0; roles & (ROLE_LOGIN | ROLE_WORKER) && i < spec->volumes.len; i++) {
+        PUSH(arena, &items, volume_item(arena, &spec->volumes.items[i]));
+    }
+    if (roles & ROLE_LOGIN && spec->ssh_keys.len) {
+        PUSH(arena, &items, keys_item(arena, spec->ssh_keys));
+    }
+    if (set && image_item(arena, &set->image, &image)) {
+        PUSH(arena, &items, image);
+    }
+    return items;
+}
+
+static unsigned service_roles(const struct layout *layout, const char *name)
+{
+    return (strings_contain(layout->controllers, name) ? ROLE_CONTROLLER : 0U) |
+           (strings_contain(layout->logins, name) ? ROLE_LOGIN : 0U);
+}
+
+static void project_hosts(struct arena *arena, const struct spec *spec, const struct layout *layout,
+                          struct state *out)
+{
+    struct strings others = strings_copy(arena, layout->controllers);
+    strings_append(arena, &others, layout->logins);
+    strings_sort_unique(&others);
+    struct map placed = { 0 };
+    EACH (set, spec->sets) {
+        struct items shared =
+            items_for(arena, spec, layout->reaches_workers ? ROLE_WORKER : 0, set);
+        EACH (node, set->nodes) {
+            struct host host = { .name = *node, .set = set->name, .items = shared };
+            host.roles = service_roles(layout, *node) | ROLE_WORKER;
+            if (host.roles != ROLE_WORKER) {
+                host.items = items_for(arena, spec, host.roles, set);
+                map_put(arena, &placed, *node, *node);
+            }
+            PUSH(arena, &out->hosts, host);
+        }
+    }
+    EACH (name, others) {
+        unsigned roles = service_roles(layout, *name);
+        if (!map_get(&placed, *name)) {
+            PUSH(arena, &out->hosts,
+                 { .name = *name, .roles = roles, .items = items_for(arena, spec, roles, NULL) });
+        }
+    }
+}
+
+void selfhosted_project(struct arena *arena, const struct spec *spec, const struct layout *layout,
+                        struct state *out)
+{
+    state_from_spec(arena, spec, out);
+    project_files(arena, spec, layout, out);
+    project_hosts(arena, spec, layout, out);
+}
+
+/* Methods */
+
+static struct method loading(struct effect effect, enum scope scope)
+{
+    static const char *const notes[] = {
+        [LOAD_RECONFIGURE] = NULL,
+        [LOAD_RESTART_CONTROLLER] = "restarts slurmctld; jobs keep running",
+        [LOAD_RESTART_ALL] = "restarts slurmctld and slurmd; jobs keep running",
+    };
+    struct method method = {
+        .scope = scope,
+        .impact = effect.load == LOAD_RECONFIGURE ? IMPACT_NONE : IMPACT_SERVICE,
+        .staged = true,
+        .batch = BATCH_FILES,
+        .note = notes[effect.load],
+    };
+    if (effect.risk != RISK_NONE) {
+        method.drains = true;
+        method.loses_queue = effect.risk == RISK_LOSES_QUEUE;
+        method.impact = method.loses_queue ? IMPACT_DESTRUCTIVE : IMPACT_JOBS;
+        method.note = scope == SCOPE_PER_NODE ? "drains first" : "drains every node first";
+    }
+    return method;
+}
+
+static struct effect node_effect(struct arena *arena, int version, const struct conf_node *old,
+                                 const struct conf_node *new)
+{
+    struct settings before = conf_node_settings(arena, old);
+    struct settings after = conf_node_settings(arena, new);
+    struct strings keys = settings_differences(arena, KEY_NODE, before, after);
+    struct effect worst = { 0 };
+    EACH (key, keys) {
+        struct effect effect = effect_of_key(version, KEY_NODE, *key, settings_get(before, *key),
+                                             settings_get(after, *key));
+        worst.load = effect.load > worst.load ? effect.load : worst.load;
+        worst.risk = effect.risk > worst.risk ? effect.risk : worst.risk;
+    }
+    return worst;
+}
+
+/* gres.conf is one file for all nodes, and Slurm drains each node whose Gres disagrees with it. */
+static bool gres_changes_with_its_file(const struct state *from, const struct state *to)
+{
+    const struct item *old = items_find(from->items, SUBJECT_FILE, "gres.conf");
+    const struct item *new = items_find(to->items, SUBJECT_FILE, "gres.conf");
+    if (text_equal(old ? old->value : NULL, new ? new->value : NULL)) {
+        return false;
+    }
+    EACH (node, to->conf.nodes) {
+        const struct conf_node *before = state_node(from, node->name);
+        if (before && gres_gpu_count(settings_get(before->settings, "Gres")) !=
+                          gres_gpu_count(settings_get(node->settings, "Gres"))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct method setting_method(struct arena *arena, int version, const struct state *from,
+                                    const struct state *to, const char *key)
+{
+    if (text_equal(key, "ClusterName") && from->presence != FORMING) {
+        return (struct method){
+            .how = HOW_UNSUPPORTED,
+            .impact = IMPACT_DESTRUCTIVE,
+            .note = "slurmctld refuses to start under another name: set slurmConf.ClusterName to "
+                    "the name that it has",
+        };
+    }
+    return loading(effect_of_key(version, KEY_GLOBAL, key,
+                                 settings_get_lines(arena, from->conf.globals, key),
+                                 settings_get_lines(arena, to->conf.globals, key)),
+                   SCOPE_WHOLE_CLUSTER);
+}
+
+static struct method files_method(struct arena *arena, const struct state *from,
+                                  const struct state *to, const struct step *step)
+{
+    int version = from->slurm_version ? from->slurm_version : to->slurm_version;
+    enum job_risk removal = step->verb == VERB_REMOVE ? RISK_ENDS_JOBS : RISK_NONE;
+    struct effect effect = { 0 };
+    switch (step->subject) {
+    case SUBJECT_CONTROLLER:
+        effect.load = from->controller_down ? LOAD_RECONFIGURE : from->unloaded_need;
+        return loading(effect, SCOPE_WHOLE_CLUSTER);
+    case SUBJECT_SIZE:
+        return loading((struct effect){ effect_of_node_list(version), removal }, SCOPE_PER_NODE);
+    case SUBJECT_PARTITION: {
+        struct method method = loading((struct effect){ .risk = removal }, SCOPE_PER_NODE);
+        method.note = method.drains ? "closes it first" : NULL;
+        return method;
+    }
+    case SUBJECT_SETTING:
+        return setting_method(arena, version, from, to, step->target);
+    case SUBJECT_NODE:
+        effect = node_effect(arena, version, state_node(from, step->nodes.items[0]),
+                             state_node(to, step->nodes.items[0]));
+        return loading(effect, effect.risk && gres_changes_with_its_file(from, to)
+                                   ? SCOPE_WHOLE_CLUSTER
+                                   : SCOPE_PER_NODE);
+    default:
+        effect.load = effect_of_file(version, step->target);
+        if (text_equal(step->target, "gres.conf") && gres_changes_with_its_file(from, to)) {
+            effect.risk = RISK_ENDS_JOBS;
+        }
+        return loading(effect, SCOPE_WHOLE_CLUSTER);
+    }
+}
+
+static struct method cluster_method(const struct state *from, const struct step *step)
+{
+    struct method method = { .scope = SCOPE_WHOLE_CLUSTER };
+    if (step->op == OP_ADOPT) {
+        method.impact = IMPACT_DESTRUCTIVE;
+        method.note = "restarts nothing; keeps a copy of the old files";
+    } else if (step->op == OP_DELETE) {
+        method.impact = IMPACT_DESTRUCTIVE;
+        method.drains = method.loses_queue = from->presence == PRESENT;
+        method.note = method.drains ? "once no job is left" : NULL;
+    }
+    return method;
+}
+
+struct method selfhosted_method(struct arena *arena, const struct state *from,
+                                const struct state *to, const struct step *step)
+{
+    const struct method rolling = { .impact = IMPACT_JOBS, .drains = true, .note = "drains first" };
+    if (step_changes_files(step)) {
+        return files_method(arena, from, to, step);
+    }
+    if (step->subject == SUBJECT_CLUSTER) {
+        return cluster_method(from, step);
+    }
+    if (step->subject == SUBJECT_IMAGE) {
+        return rolling;
+    }
+    if (step->subject == SUBJECT_VOLUME && step->old_item) {
+        struct method method = rolling;
+        if (volume_is_in_memory(step->old_item)) {
+            method.impact = IMPACT_DESTRUCTIVE;
+            method.note = "drains first; its files are lost";
+        }
+        return method;
+    }
+    return (struct method){ 0 };
+}

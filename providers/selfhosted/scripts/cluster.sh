@@ -1,0 +1,24 @@
+# shellcheck shell=sh
+# On the controller: the mark that says that a cluster is ours.
+
+claim_cluster() {
+    printf 'format 1\nname %s\n' "$CLUSTER" | put_file "$MARKS/cluster" || exit
+}
+
+create_cluster() {
+    command -v slurmctld >/dev/null || die "slurmctld is not installed on $HOST"
+    mkdir -p "$MARKS" && : >"$MARKS/forming" || exit
+    platform_create
+    claim_cluster
+}
+
+# adopt_cluster RUNNING_CONF FILE_NAMES MARKS
+adopt_cluster() {
+    mkdir -p "$MARKS/loaded" || exit
+    cp -a "$CONF_DIR/." "$MARKS/adopted-$(date -u +%Y%m%dT%H%M%SZ)" || exit
+    printf '%s' "$1" | put_file "$MARKS/loaded/slurm.conf" || exit
+    printf '%s' "$2" | put_file "$MARKS/files" || exit
+    rm -f "$MARKS/nodes"
+    marks_set "$3"
+    claim_cluster
+}

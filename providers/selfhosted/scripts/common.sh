@@ -1,0 +1,88 @@
+# shellcheck shell=sh
+# What every script that we run on a host starts with. Before it come these variables:
+#   CLUSTER, HOST  the names of the cluster and of this host
+#   ROLES          words among "controller login worker"
+#   CONF_DIR       the folder of slurm.conf
+#   MARKS          the folder in which we keep our own records on this host
+#   SEPARATOR      starts each line that frames a section of the output
+# After it come the platform's functions (local.sh or ssh.sh), the topic's, and a call of these.
+set -u
+umask 022
+cd / || exit
+PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
+SLURM_CONF=$CONF_DIR/slurm.conf
+export PATH SLURM_CONF LC_ALL=C SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
+TAB=$(printf '\t')
+
+die() {
+    printf '%s\n' "$*" >&2
+    exit 1
+}
+
+# Nothing has changed, and a later try may succeed.
+refuse() {
+    printf '%s\n' "$*" >&2
+    exit 75
+}
+
+has_role() {
+    case " $ROLES " in *" $1 "*) return 0 ;; esac
+    return 1
+}
+
+# section NAME COMMAND...: the command's output, status and errors, framed. Returns its status.
+section() {
+    printf '\n%s begin %s\n' "$SEPARATOR" "$1"
+    shift
+    { section_errors=$("$@" 2>&1 >&3 3>&-); } 3>&1
+    section_status=$?
+    printf '\n%s end %s\n%s' "$SEPARATOR" "$section_status" "$section_errors"
+    return "$section_status"
+}
+
+# wait_for SECONDS COMMAND...: repeats the command until it succeeds.
+wait_for() {
+    IFS=. read -r wait_end _ </proc/uptime
+    wait_end=$((wait_end + $1))
+    wait_pause=0.01
+    wait_tries=0
+    shift
+    until "$@"; do
+        IFS=. read -r wait_now _ </proc/uptime
+        [ "$wait_now" -le "$wait_end" ] || return 1
+        wait_tries=$((wait_tries + 1))
+        [ "$wait_tries" -lt 30 ] || wait_pause=0.2
+        sleep "$wait_pause"
+    done
+}
+
+# commit_file STAGED PATH: puts a finished file in place, with the owner and mode of the old one.
+commit_file() {
+    if [ -e "$2" ]; then
+        chown --reference="$2" "$1" 2>/dev/null
+        chmod --reference="$2" "$1" || return
+    fi
+    sync "$1" && mv -f "$1" "$2" && sync "${2%/*}"
+}
+
+# put_file PATH: replaces the file with standard input, whole or not at all.
+put_file() {
+    cat >"$1.sconverge-new" && commit_file "$1.sconverge-new" "$1"
+}
+
+# The controller's records of nodes are lines of "NODE KEY VALUE". This merges such lines in.
+# An empty value drops the key, and the key "*" drops the node.
+marks_set() {
+    (
+        flock 8 && touch "$MARKS/nodes" && printf '%s\n' "$1" | awk '
+            NF < 2 { next }
+            $2 == "*" { gone[$1] = 1; next }
+            { line[$1 " " $2] = NF > 2 ? $0 : "" }
+            END {
+                for (key in line) {
+                    split(key, word, " ")
+                    if (line[key] != "" && !(word[1] in gone)) print line[key]
+                }
+            }' "$MARKS/nodes" - >"$MARKS/nodes.new" && commit_file "$MARKS/nodes.new" "$MARKS/nodes"
+    ) 8>"$MARKS/nodes.lock" || die "cannot write $MARKS/nodes"
+}

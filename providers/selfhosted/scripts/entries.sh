@@ -1,0 +1,23 @@
+# shellcheck shell=sh
+# Our lines in files that we share with others: fstab and authorized_keys.
+
+# fstab_with FILE MOUNT_FIELD LINE: the file without our entry for that mount, plus LINE if any.
+fstab_with() {
+    [ ! -e "$1" ] || MOUNT=$2 awk '
+        !($1 !~ /^#/ && $2 == ENVIRON["MOUNT"] && $4 ~ /(^|,)x-sconverge=/)' "$1" || return
+    [ -z "$3" ] || printf '%s\n' "$3"
+}
+
+# keys_with FILE LINES: the file with these in place of our keys.
+keys_with() {
+    [ ! -e "$1" ] || awk '!(NF == 3 && $1 !~ /^#/ && $3 ~ /^sconverge:/)' "$1" || return
+    printf '%s' "$2"
+}
+
+# A field of fstab as plain text.
+fstab_plain() {
+    case $1 in
+    *\\*) printf '%b' "$(printf '%s' "$1" | sed 's/\\/\\0/g')" ;;
+    *) printf '%s' "$1" ;;
+    esac
+}

@@ -1,0 +1,56 @@
+# shellcheck shell=sh
+# slurm.conf and the files beside it are staged together, and then renamed into place.
+
+STAGE=$CONF_DIR/.sconverge-stage
+
+stage_begin() {
+    rm -rf "$STAGE" && mkdir -p "$STAGE" "$MARKS" || exit
+}
+
+# stage_file NAME MODE SHA256 TEXT
+stage_file() {
+    printf '%s' "$4" >"$STAGE/$1" && chmod "$2" "$STAGE/$1" || exit
+    [ "$(sha256sum <"$STAGE/$1")" = "$3  -" ] || die "$1 did not arrive whole"
+}
+
+# install_file FOLDER NAME: moves it to CONF_DIR, unless the same is there.
+install_file() {
+    place=$(readlink -f "$CONF_DIR/$2") || exit
+    cmp -s "$1/$2" "$place" || {
+        cp -p "$1/$2" "$place.sconverge-new" && commit_file "$place.sconverge-new" "$place"
+    } || exit
+    [ ! -x "$1/$2" ] || [ -x "$place" ] || chmod a+x "$place" || exit
+}
+
+# slurm.conf goes last, so that it never names a script that is not there yet.
+install_from() {
+    for path in "$1"/*; do
+        [ ! -e "$path" ] || [ "${path##*/}" = slurm.conf ] || install_file "$1" "${path##*/}"
+    done
+    [ ! -e "$1/slurm.conf" ] || install_file "$1" slurm.conf
+}
+
+staged_names() {
+    for path in "$STAGE"/*; do
+        [ "${path##*/}" = slurm.conf ] || printf '%s\n' "${path##*/}"
+    done
+}
+
+# A file is listed as ours before it is written.
+stage_install() {
+    listed=$({ cat "$MARKS/files" 2>/dev/null; staged_names; } | sort -u)
+    [ "$listed" = "$(cat "$MARKS/files" 2>/dev/null)" ] ||
+        printf '%s\n' "$listed" | put_file "$MARKS/files" || exit
+    install_from "$STAGE"
+}
+
+# Once the new slurm.conf is loaded, the files that were ours and are no longer staged can go.
+stage_finish() {
+    if [ -e "$MARKS/files" ] && [ "$(staged_names)" != "$(cat "$MARKS/files")" ]; then
+        while IFS= read -r name; do
+            [ -z "$name" ] || [ -e "$STAGE/$name" ] || rm -f "$CONF_DIR/$name"
+        done <"$MARKS/files"
+        staged_names | put_file "$MARKS/files" || exit
+    fi
+    rm -rf "$STAGE"
+}

@@ -1,0 +1,95 @@
+# shellcheck shell=sh
+# On the controller: swap the files, load them, and put the old ones back if they never loaded.
+
+PREVIOUS=$MARKS/previous
+
+# Only Slurm knows every job that lists a partition, and it says so by refusing this.
+drop_partition() {
+    said=$(scontrol delete PartitionName="$1" 2>&1) || case $said in
+    *"Invalid partition name"*) ;;
+    *"in use"*) refuse "waits for jobs that were also sent to another partition" ;;
+    *) die "$said" ;;
+    esac
+}
+
+# require_partitions NAME...: Slurm must have no other, or loading would end that one's jobs.
+require_partitions() {
+    live=$(scontrol -a -o show partition) || exit
+    for name in $(printf '%s\n' "$live" | sed -n 's/^PartitionName=\([^ ]*\).*/\1/p'); do
+        case " $* " in *" $name "*) ;; *) refuse "waits to look at the new partition $name" ;; esac
+    done
+}
+
+# require_unused HOSTLIST: the last look before nodes leave.
+require_unused() {
+    jobs=$(squeue -a -h -O 'NodeList:0' && squeue -a -h -t PD -O 'ReqNodes:0') || exit
+    reserved=$(scontrol -a -o show reservation) || exit
+    lists=$({
+        printf '%s\n' "$jobs"
+        printf '%s\n' "$reserved" | sed -n 's/.* Nodes=\([^ ]*\) .*/\1/p'
+    } | sort -u)
+    used=$(printf '%s\n' "$lists" | xargs -r -n 1 scontrol show hostnames |
+        grep -Fx -e "$(scontrol show hostnames "$1")" | head -n 1)
+    [ -z "$used" ] || refuse "waits for a new job or reservation on $used"
+}
+
+keep_previous() {
+    rm -rf "$PREVIOUS" && mkdir -p "$PREVIOUS" || exit
+    for path in "$STAGE"/*; do
+        path=$CONF_DIR/${path##*/}
+        [ ! -e "$path" ] || cp -pL "$path" "$PREVIOUS/" || exit
+    done
+    # Where the old file was not what ran, going back to it would be a change of its own.
+    [ -z "$1" ] || printf '%s' "$1" >"$PREVIOUS/slurm.conf" || exit
+}
+
+answers() {
+    timeout 10 scontrol show config 2>/dev/null | grep -q '^HASH_VAL *= Match'
+}
+
+settled() {
+    ! controller_runs || { controller_listens && answers; }
+}
+
+came_up() {
+    wait_for 120 settled && controller_runs
+}
+
+# Fails only if the controller is known not to run with the new files.
+load_new() {
+    if [ "$1" = reconfigure ]; then
+        if scontrol reconfigure && came_up; then
+            return 0
+        fi
+        # From 23.11, a controller that cannot load the files goes on with the old ones.
+        if controller_runs && ! answers; then
+            return 1
+        fi
+    fi
+    controller_restart
+    came_up && return 0
+    controller_runs && die "slurmctld runs but does not answer; the new files stay in place"
+    return 1
+}
+
+# load_files reconfigure|restart RUNNING_CONF MARKS
+load_files() {
+    SLURM_CONF=$CONF_DIR/slurm.conf
+    keep_previous "$2"
+    [ -z "$3" ] || marks_set "$3"
+    stage_install
+    if load_new "$1"; then
+        mkdir -p "$MARKS/loaded" && put_file "$MARKS/loaded/slurm.conf" <"$STAGE/slurm.conf" || exit
+        rm -f "$MARKS/forming"
+        stage_finish
+        return 0
+    fi
+    why=$(controller_log | grep -E 'fatal|error' | grep -viE 'pmix|mpi|state (save )?file' | tail -n 3)
+    rm -rf "$STAGE"
+    [ -e "$PREVIOUS/slurm.conf" ] || die "slurmctld did not start: $why"
+    install_from "$PREVIOUS"
+    controller_runs || controller_restart
+    came_up || die "slurmctld starts with neither the new files nor the old ones: $why"
+    echo "slurmctld did not take the new files, so the old ones are back: $why" >&2
+    exit 76
+}

@@ -1,0 +1,250 @@
+# shellcheck shell=sh
+# The platform's functions for `local`. A host is a set of namespaces, and MARKS is its folder.
+#   BASE   the cluster's folder
+#   SHORT  a link to it, short enough for the paths of sockets
+#   SHM    the folder in memory that holds its tmpfs volumes
+#   GRAVE  the name that the folder has while it is deleted
+
+NEWLINE='
+'
+FSTAB=$MARKS/fstab
+
+# Daemons
+
+# Its start time and the boot's id tell a process from a later one with the same number.
+process_mark() {
+    read -r stat 2>/dev/null <"/proc/$1/stat" || return
+    read -r boot </proc/sys/kernel/random/boot_id
+    # shellcheck disable=SC2086
+    set -- "$1" ${stat##*) }
+    [ "$2" != Z ] && mark="$1 ${21} $boot"
+}
+
+# runs RECORD
+runs() {
+    read -r recorded 2>/dev/null <"$1" && process_mark "${recorded%% *}" && [ "$mark" = "$recorded" ]
+}
+
+is_gone() {
+    ! runs "$1"
+}
+
+# Never SIGKILL: a slurmctld that cannot save its state forgets drains and reissues job ids.
+stop() {
+    runs "$1" || return 0
+    kill "${recorded%% *}"
+    wait_for 120 is_gone "$1" || die "process ${recorded%% *} (${1##*/}) does not stop"
+}
+
+port_of() {
+    while read -r name port; do
+        [ "$name" != "$1" ] || return 0
+    done <"$BASE/ports"
+    die "$BASE/ports has no port for $1"
+}
+
+listens() {
+    port_of "$1"
+    grep -q "$(printf ':%04X 00000000:0000 0A' "$port")" /proc/net/tcp
+}
+
+up_or_gone() {
+    record=$1
+    shift
+    is_gone "$record" || "$@"
+}
+
+# start NAME READY_COMMAND COMMAND...: runs it in this host's namespaces. Its output is NAME.out.
+start() {
+    daemon=$MARKS/$1 ready=$2
+    shift 2
+    # shellcheck disable=SC2016
+    pid=$(on_host env -i PATH="$PATH" SLURM_CONF="$CONF_DIR/slurm.conf" sh -c \
+        'setsid "$@" </dev/null >"$0" 2>&1 8>&- & echo $!' "$daemon.out" "$@") || return
+    process_mark "$pid" && printf '%s\n' "$mark" >"$daemon.process"
+    # shellcheck disable=SC2086
+    wait_for 60 up_or_gone "$daemon.process" $ready && runs "$daemon.process" && return 0
+    echo "${daemon##*/} did not start:" >&2
+    grep -viE 'pmix|mpi|state (save )?file' "$daemon.out" | tail -n 3 >&2
+    return 1
+}
+
+# restart NAME READY_COMMAND COMMAND...: the lock covers what a killed pass has left running.
+restart() {
+    mkdir -p "$MARKS" || exit
+    (flock 8 && stop "$MARKS/$1.process" && start "$@") 8>"$MARKS/$1.lock"
+}
+
+munge_runs() {
+    runs "$BASE/hosts/controller/munged.process"
+}
+
+munge_answers() {
+    munge -n --socket="$SHORT/munge/socket" >/dev/null 2>&1
+}
+
+munge_start() {
+    munge_runs && return 0
+    rm -f "$BASE/munge/socket"
+    # --force: munged distrusts a private folder above it, and a state folder is often in one.
+    restart munged munge_answers munged -F --force --key-file="$SHORT/munge/key" \
+        --socket="$SHORT/munge/socket" --pid-file="$SHORT/munge/pid" --seed-file="$SHORT/munge/seed"
+}
+
+controller_runs() {
+    runs "$MARKS/slurmctld.process"
+}
+
+controller_listens() {
+    listens controller
+}
+
+controller_restart() {
+    munge_start && restart slurmctld controller_listens slurmctld -D
+}
+
+controller_log() {
+    cat "$MARKS/slurmctld.out" 2>/dev/null
+}
+
+worker_runs() {
+    runs "$MARKS/slurmd.process"
+}
+
+worker_restart() {
+    mkdir -p "$BASE/spool/$HOST" && restart slurmd "listens $HOST" slurmd -D -N "$HOST" || exit
+}
+
+worker_stop() {
+    stop "$MARKS/slurmd.process"
+}
+
+sshd_restart() {
+    sshd=$(command -v sshd) || die "sshKeys need sshd: install openssh-server"
+    port_of login
+    [ -e "$MARKS/host_key" ] || ssh-keygen -q -t ed25519 -N '' -C '' -f "$MARKS/host_key" || exit
+    echo "[127.0.0.1]:$port $(cat "$MARKS/host_key.pub")" >"$BASE/known_hosts"
+    printf '%s\n' "ListenAddress 127.0.0.1:$port" "HostKey $SHORT/hosts/login/host_key" \
+        "AuthorizedKeysFile $SHORT/hosts/login/authorized_keys" "AllowUsers $(id -un)" \
+        'PidFile none' 'UsePAM no' 'StrictModes no' 'AuthenticationMethods publickey' \
+        'Subsystem sftp internal-sftp' "SetEnv SLURM_CONF=$CONF_DIR/slurm.conf" >"$MARKS/sshd_config"
+    if [ "$(id -u)" = 0 ]; then
+        # sshd wants this folder, and refuses even a key to a root whose password is locked.
+        mkdir -p "$MARKS/empty" && echo 'root:*:1::::::' >"$MARKS/shadow" || exit
+        EXTRA_BINDS=$MARKS/empty$TAB/run/sshd$NEWLINE$MARKS/shadow$TAB/etc/shadow
+    else
+        # Else sshd tries to give terminals to the group tty, and cannot.
+        grep -v '^tty:' /etc/group >"$MARKS/group"
+        EXTRA_BINDS=$MARKS/group$TAB/etc/group
+    fi
+    restart sshd "listens login" "$sshd" -D -e -f "$SHORT/hosts/login/sshd_config" || exit
+}
+
+start_stopped() {
+    if has_role controller; then
+        munge_start || exit
+    elif has_role login; then
+        sshd_restart
+    else
+        worker_restart
+    fi
+}
+
+# Looking
+
+stopped_daemon() {
+    if has_role controller; then
+        munge_runs || echo munged
+    elif has_role worker; then
+        worker_runs || echo slurmd
+    elif [ -s "$MARKS/authorized_keys" ]; then
+        runs "$MARKS/sshd.process" || echo sshd
+    fi
+}
+
+platform_observe() {
+    section stopped stopped_daemon
+    [ ! -e "$FSTAB" ] || section fstab cat "$FSTAB"
+    [ ! -e "$MARKS/authorized_keys" ] || section keys cat "$MARKS/authorized_keys"
+}
+
+# Changing
+
+platform_create() {
+    for program in slurmd scontrol munged bwrap; do
+        command -v "$program" >/dev/null || die "$program is not installed; on Debian:" \
+            "apt install slurmctld slurmd slurm-client munge bubblewrap"
+    done
+    mkdir -p "$CONF_DIR" "$BASE/state" "$BASE/log" "$BASE/run" "$BASE/munge" "$BASE/dev" || exit
+    [ -s "$BASE/munge/key" ] || (umask 077 && head -c 128 /dev/urandom >"$BASE/munge/key") || exit
+    said=$(on_host true 2>&1) || die "this machine does not let us make namespaces: $said"
+}
+
+# platform_before_load GPUS: Slurm wants a device file for each GPU that a node declares.
+platform_before_load() {
+    gpu=0
+    while [ "$gpu" -lt "$1" ]; do
+        [ -L "$BASE/dev/gpu$gpu" ] || ln -s /dev/null "$BASE/dev/gpu$gpu" || exit
+        gpu=$((gpu + 1))
+    done
+}
+
+platform_prepare() {
+    on_host true || exit
+    # Appended in place, since running namespaces have this very file as their /etc/hosts.
+    grep -qsFx "127.0.0.1 $HOST" "$BASE/names" || echo "127.0.0.1 $HOST" >>"$BASE/names" || exit
+}
+
+platform_retire() {
+    worker_stop
+    rm -rf "$BASE/spool/$HOST" "$MARKS"
+}
+
+no_jobs() {
+    left=$(timeout 20 squeue -a -h -o %A) && [ -z "$left" ]
+}
+
+# platform_delete FORCE
+platform_delete() {
+    if [ "$1" = 1 ] && controller_runs && munge_runs; then
+        jobs=$(timeout 20 squeue -a -h -o %F | sort -u)
+        # shellcheck disable=SC2086
+        [ -z "$jobs" ] || { scancel -Q -f -s KILL $jobs; scancel -Q $jobs; } 2>/dev/null
+        wait_for 30 no_jobs
+    elif [ "$1" != 1 ] && [ ! -e "$MARKS/forming" ]; then
+        no_jobs || refuse "waits for a job that was just submitted"
+    fi
+    for record in "$BASE"/hosts/*/slurmctld.process "$BASE"/hosts/*/s[ls]*d.process; do
+        ! runs "$record" || kill "${recorded%% *}"
+    done
+    for record in "$BASE"/hosts/*/s*.process "$MARKS/munged.process"; do
+        stop "$record"
+    done
+    # One rename ends the cluster, so that no kill can leave half of it.
+    rm -rf --one-file-system "$SHM" "$GRAVE" && mv -T "$(readlink -f "$SHORT")" "$GRAVE" || exit
+    rm -rf --one-file-system "$GRAVE" "$SHORT"
+}
+
+# volume_set MOUNT_FIELD LINE: a daemon gets new mounts by starting in new namespaces.
+volume_set() {
+    mkdir -p "$MARKS" && fstab_with "$MARKS/fstab" "$1" "$2" >"$MARKS/fstab.new" || exit
+    FSTAB=$MARKS/fstab.new
+    on_host true || exit
+    ! worker_runs || worker_restart
+    ! runs "$MARKS/sshd.process" || sshd_restart
+    FSTAB=$MARKS/fstab
+    commit_file "$MARKS/fstab.new" "$FSTAB" || exit
+    if ! grep -qsF " $1 tmpfs " "$BASE"/hosts/*/fstab "$BASE"/hosts/*/fstab.new; then
+        rm -rf --one-file-system "$(tmpfs_folder "$1")"
+    fi
+}
+
+keys_set() {
+    mkdir -p "$MARKS" && keys_with "$MARKS/authorized_keys" "$1" >"$MARKS/keys.new" || exit
+    commit_file "$MARKS/keys.new" "$MARKS/authorized_keys" || exit
+    if [ ! -s "$MARKS/authorized_keys" ]; then
+        stop "$MARKS/sshd.process"
+    elif ! runs "$MARKS/sshd.process"; then
+        sshd_restart
+    fi
+}

@@ -1,0 +1,99 @@
+# shellcheck shell=sh
+# What the controller does to nodes and jobs. A node has one Reason and the last writer wins, so
+# each is read again just before it is written.
+
+# Clients must work even while someone's edit has broken slurm.conf.
+if [ -r "$MARKS/loaded/slurm.conf" ] && ! cmp -s "$MARKS/loaded/slurm.conf" "$SLURM_CONF"; then
+    [ -e "$SLURM_CONF" ] && timeout 3 scontrol show hostnames x </dev/null >/dev/null 2>&1 ||
+        SLURM_CONF=$MARKS/loaded/slurm.conf
+fi
+
+# node_states HOSTLIST: "NAME<tab>STATE<tab>REASON" for each node.
+node_states() {
+    states_text=$(scontrol -a --future show node "$1") || return
+    printf '%s\n' "$states_text" | awk '
+        function flush() { if (name != "") print name "\t" state "\t" reason }
+        /^NodeName=/ { flush(); name = substr($1, 10); state = reason = "" }
+        /^   State=/ && state == "" { state = substr($1, 7) }
+        /^   Reason=/ && reason == "" { reason = substr($0, 11); sub(/ \[[^][]*@[^][]*\]$/, "", reason) }
+        END { flush() }'
+}
+
+# nodes_where HOSTLIST CONDITION: those for which awk finds the condition true, with commas.
+nodes_where() {
+    where_states=$(node_states "$1") || return
+    printf '%s\n' "$where_states" | awk -F "$TAB" '
+        { state = $2; reason = $3 }
+        NF && '"$2"' { printf "%s%s", comma, $1; comma = "," }'
+}
+
+# drain_nodes HOSTLIST REASON
+drain_nodes() {
+    open=$(nodes_where "$1" '(state !~ /DRAIN|DOWN|FAIL/ || reason == "Not responding")') || exit
+    [ -z "$open" ] || scontrol update NodeName="$open" State=DRAIN Reason="$2" || exit
+}
+
+# conclude_checks PASSED FAILED, each a list of names with commas. A node's new image counts only
+# once it has passed; after a failure its hook has to run again.
+conclude_checks() {
+    marks_set "$(PASSED=$1 FAILED=$2 awk '
+        BEGIN {
+            split(ENVIRON["PASSED"], names, ",")
+            for (i in names) { passed[names[i]] = 1; print names[i], "unproven"; print names[i], "staged" }
+            split(ENVIRON["FAILED"], names, ",")
+            for (i in names) { failed[names[i]] = 1; print names[i], "unproven 1" }
+        }
+        $2 == "staged" && ($1 in failed) { print $1, "staged ?" }
+        $2 == "staged" && ($1 in passed) && $3 != "?" { sub(/ staged /, " image "); print }
+    ' "$MARKS/nodes")"
+    [ -n "$1" ] || return 0
+    ours=$(nodes_where "$1" 'reason ~ /^sconverge:/') || exit
+    # A node that rebooted while drained is DOWN too, which UNDRAIN would leave.
+    [ -z "$ours" ] || scontrol update NodeName="$ours" State=RESUME || exit
+}
+
+all_respond() {
+    silent=$(nodes_where "$1" 'state ~ /UNKNOWN|NOT_RESPONDING/ && state !~ /POWER|FUTURE/') &&
+        [ -z "$silent" ]
+}
+
+# Lifts the DOWN that Slurm set only because these nodes were away.
+revive_nodes() {
+    away=$(nodes_where "$1" 'state ~ /^DOWN/ && state !~ /DRAIN/ &&
+        (reason == "Not responding" || reason == "Node unexpectedly rebooted")') || exit
+    [ -z "$away" ] || scontrol update NodeName="$away" State=RESUME || exit
+}
+
+# await_nodes HOSTLIST revive|leave: "NAME<tab>PROBLEM" for each that is unfit after a restart.
+await_nodes() {
+    wait_for 30 all_respond "$1"
+    if [ "$2" = revive ]; then
+        revive_nodes "$1"
+        [ -z "$away" ] || wait_for 30 all_respond "$away"
+    fi
+    states=$(node_states "$1") || exit
+    printf '%s\n' "$states" | awk -F "$TAB" '
+        $2 ~ /POWER|FUTURE/ { next }
+        $2 ~ /INVALID/ { print $1 "\thas less than slurm.conf declares for it"; next }
+        $2 ~ /UNKNOWN|NOT_RESPONDING/ { print $1 "\thas not registered with slurmctld" }'
+}
+
+# keep_down NODE REASON, before and after a restart. With ReturnToService=2 a DOWN node returns
+# whenever its slurmd registers; only a drain outlasts that.
+keep_down() {
+    state=$(node_states "$1") || exit
+    case $state in
+    *DOWN*DRAIN*) ;;
+    *DOWN*"$TAB$2") scontrol update NodeName="$1" State=DRAIN Reason="$2" || exit ;;
+    *"${TAB}IDLE+DRAIN$TAB$2") scontrol update NodeName="$1" State=DOWN Reason="$2" || exit ;;
+    esac
+}
+
+# evict requeue|cancel JOB: a job that has ended meanwhile is no failure.
+evict() {
+    if [ "$1" = requeue ]; then said=$(scontrol requeue "$2" 2>&1); else said=$(scancel "$2" 2>&1); fi ||
+        case $said in
+        *"already"* | *"Invalid job id"* | *"is pending"*) ;;
+        *) die "$said" ;;
+        esac
+}

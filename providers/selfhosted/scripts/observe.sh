@@ -1,0 +1,106 @@
+# shellcheck shell=sh
+# Looks, and changes nothing. observe.c reads the sections.
+
+# Long work of ours that still runs here: see task.sh.
+running_tasks() {
+    for lock in "$MARKS"/tasks/*.lock; do
+        if [ -r "$lock" ] && [ ! -e "${lock%.lock}.status" ] && ! flock -n -s "$lock" true; then
+            lock=${lock##*/}
+            printf '%s\n' "${lock%.lock}"
+        fi
+    done
+}
+
+# Status 2 tells a file that is absent from one that we may not read.
+show_file() {
+    if [ -e "$1" ]; then
+        cat -- "$1" || return 1
+    elif [ -x "${1%/*}" ] || [ ! -e "${1%/*}" ]; then
+        return 2
+    else
+        echo "cannot enter ${1%/*}" >&2
+        return 1
+    fi
+}
+
+# show_includes FILE DEPTH
+show_includes() {
+    [ "$2" -lt 8 ] || return 0
+    tr -d '\r' <"$1" | sed -n 's/#.*//; s/^[[:space:]]*include[[:space:]][[:space:]]*\([^[:space:]]*\).*/\1/Ip' |
+        while IFS= read -r name; do
+            case $name in *%c*)
+                cluster=$(sed -n 's/^[[:space:]]*ClusterName[[:space:]]*=[[:space:]]*\([[:alnum:]_.-]*\).*/\L\1/Ip' "$SLURM_CONF")
+                name=${name%%\%c*}$cluster${name#*%c}
+                ;;
+            esac
+            case $name in /*) path=$name ;; *) path=$CONF_DIR/$name ;; esac
+            if section "include $name" show_file "$path"; then
+                show_includes "$path" $(($2 + 1))
+            fi
+        done
+}
+
+ask() {
+    timeout 60 "$@"
+}
+
+# Nodes come before jobs: a node that was drained first and has no job then is truly empty.
+observe_slurm() {
+    loaded=$MARKS/loaded/slurm.conf
+    # A broken slurm.conf stops every client, but not the controller that runs without it.
+    if [ -r "$loaded" ] && ! cmp -s "$loaded" "$SLURM_CONF"; then
+        if [ ! -e "$SLURM_CONF" ] || ! section syntax timeout 3 scontrol show hostnames x; then
+            SLURM_CONF=$loaded
+        fi
+        section loaded-config env SLURM_CONF="$loaded" timeout 15 scontrol show config
+    fi
+    section config ask scontrol show config || return
+    section nodes ask scontrol -a --future show node
+    section partitions ask scontrol -a -o show partition
+    section reservations ask scontrol -a -o show reservation
+    section jobs ask squeue -a -h -O "$1"
+}
+
+# observe_controller JOB_FORMAT FILE...
+observe_controller() {
+    format=$1
+    shift
+    # A task that ends between these two must not look both finished and undone.
+    section tasks running_tasks
+    section marks show_file "$MARKS/nodes"
+    section cluster show_file "$MARKS/cluster"
+    section forming test -e "$MARKS/forming"
+    section user id -un
+    section managed show_file "$MARKS/files"
+    section loaded show_file "$MARKS/loaded/slurm.conf"
+    if section conf show_file "$SLURM_CONF"; then
+        show_includes "$SLURM_CONF" 0
+    elif [ ! -e "$MARKS/cluster" ]; then
+        section version slurmctld -V
+        return 0
+    fi
+    { cat "$MARKS/files" 2>/dev/null; printf '%s\n' "$@"; } | sort -u | while IFS= read -r name; do
+        if [ -n "$name" ] && section "file $name" show_file "$CONF_DIR/$name"; then
+            section "runs $name" test -x "$CONF_DIR/$name"
+        fi
+    done
+    if ! section running controller_runs && [ "$ALONE" = 1 ]; then
+        section version slurmctld -V
+    elif section munge munge_runs; then
+        observe_slurm "$format" || section version slurmctld -V
+    fi
+    return 0
+}
+
+digests() {
+    cd "$CONF_DIR" && sha256sum -- "$@"
+}
+
+# observe_host FILE...
+observe_host() {
+    section host-tasks running_tasks
+    [ ! -e "$MARKS/ready" ] || section ready true
+    [ $# = 0 ] || section digests digests "$@"
+    platform_observe
+    return 0
+}

@@ -1,0 +1,50 @@
+# shellcheck shell=sh
+# Work that may take long runs detached, so that it ends properly whatever becomes of us or of our
+# connection. Each task has a key (a node's name, or "load+"), and holds a lock while it runs.
+
+# task_start KEY ID SCRIPT
+task_start() {
+    task=$MARKS/tasks/$1
+    mkdir -p "$MARKS/tasks" || exit
+    (
+        flock -w 2 9 || refuse "earlier work for $1 is still running"
+        rm -f "$task.status"
+        (umask 077 && printf '%s\n' "$3" >"$task.sh" && : >"$task.log") || exit
+        echo "$2" >"$task.id" || exit
+        # shellcheck disable=SC2016
+        setsid sh -c 'sh "$0.sh" 9>&-; status=$?; rm -f "$0.sh"; echo $status >"$0.status"' \
+            "$task" </dev/null >"$task.log" 2>&1 &
+    ) 9>"$task.lock" || exit
+}
+
+# task_state KEY ID SECONDS: waits so long for it to end, then prints "running", "lost" or its
+# status, and the end of its output.
+task_state() {
+    task=$MARKS/tasks/$1
+    if [ "$(cat "$task.id" 2>/dev/null)" != "$2" ]; then
+        echo lost
+    elif ! flock -s -w "$3" "$task.lock" true; then
+        echo running
+    elif [ -s "$task.status" ]; then
+        cat "$task.status"
+        tail -c 4000 "$task.log"
+    else
+        echo lost
+    fi
+}
+
+# run_hook NAME TEXT NODE IMAGE_VERSION STEP_JSON SECONDS
+run_hook() {
+    hook_name=$1 hook=$MARKS/tasks/$3.$1 hook_node=$3 hook_image=$4 hook_seconds=$6
+    printf '%s' "$2" >"$hook" && chmod 700 "$hook" && printf '%s\n' "$5" >"$hook.json" || exit
+    on_host env -i PATH="$PATH" HOME="${HOME:-/}" SLURM_CONF="$SLURM_CONF" \
+        SCONVERGE_CLUSTER="$CLUSTER" SCONVERGE_NODE="$hook_node" \
+        SCONVERGE_IMAGE_VERSION="$hook_image" timeout -k 10 "$hook_seconds" "$hook" <"$hook.json"
+    hook_status=$?
+    rm -f "$hook" "$hook.json"
+    case $hook_status in
+    0) ;;
+    124) die "$hook_name ran for more than $hook_seconds s, which is policy.hookTimeout" ;;
+    *) die "$hook_name exited with status $hook_status" ;;
+    esac
+}

@@ -1,0 +1,69 @@
+/*
+ * The seam between `local` and `ssh`. All that is done on a host is a shell script made of
+ * scripts/common.sh, the platform's functions and a topic's. A site says how to reach a shell on a
+ * host, and supplies those functions: how daemons start there, and how volumes are mounted.
+ */
+#pragma once
+
+#include "base/process.h"
+#include "plan/provider.h"
+
+/* Where a cluster's parts are. Pure: a projection needs no more than this. */
+struct layout {
+    struct strings controllers; /* the primary first */
+    struct strings logins;
+    const char *conf_dir;
+    bool shared_files;    /* every host reads the controller's own files */
+    bool reaches_workers; /* else their files and daemons are the site's business */
+};
+
+struct site {
+    /* The platform's shell functions, as a NULL-terminated list of texts. */
+    const char *const *functions;
+    /* A command that runs its input with `sh` on the host, as the user who may change it. */
+    struct command (*reach)(struct connection *connection, struct arena *arena, const char *host);
+    /* Does this result of such a command mean that the host was never reached, or was lost? */
+    bool (*lost)(const struct command_result *result);
+    /* Sets MARKS, and what the platform's functions need. */
+    void (*variables)(const struct connection *connection, const char *host, struct buf *script);
+
+    /* These may be NULL. */
+
+    /* Completes the projection with what only this machine can tell, and adds to `observed`. */
+    int (*complete)(struct connection *connection, struct arena *arena, struct state *observed,
+                    struct state *desired, struct error *err);
+    /* The files that follow from slurm.conf, where the spec does not give them. */
+    struct named_texts (*derive_files)(const struct connection *connection, struct arena *arena,
+                                       const struct conf *conf);
+    /* Called before each operation. */
+    int (*before_change)(struct connection *connection, struct error *err);
+
+    /* Daemons run as we start them, and nobody else will bring back a node that was away. */
+    bool starts_daemons;
+};
+
+struct connection {
+    struct arena *arena;
+    const struct site *site;
+    const struct context *context;
+    const struct spec *spec;
+    struct layout layout;
+    struct map nodes; /* the spec's, by name */
+    void *own;        /* the site's */
+
+    /* From the latest look, and on its arena. */
+    const char *conf_text;      /* the controller's slurm.conf; NULL if it has none */
+    struct named_texts on_disk; /* the files beside it that are, or are to be, ours */
+    bool differs_from_disk;     /* what runs is not what that file says */
+    struct map restart_due;     /* the nodes whose slurmd has yet to load the current files */
+
+    struct map
+        verdicts; /* the digest of each configuration that Slurm has judged, to its verdict */
+};
+
+struct connection *connection_new(struct arena *arena, const struct site *site,
+                                  const struct context *context, const struct spec *spec,
+                                  struct layout layout);
+/* Of enum host_role. A host that is neither controller nor login node is a worker. */
+unsigned connection_roles(const struct connection *connection, const char *host);
+const char *connection_controller(const struct connection *connection);

@@ -1,0 +1,144 @@
+#include "engine/act.h"
+
+#include "base/digest.h"
+#include "base/log.h"
+#include "plan/json.h"
+#include "plan/nodes.h"
+
+/* The same work can rightly come up again, as when a job slips onto a node that we just chose. */
+enum {
+    MOST_REPEATS = 3
+};
+
+static struct strings keep_strings(struct arena *arena, struct strings list)
+{
+    struct strings kept = { 0 };
+    EACH (text, list) {
+        PUSH(arena, &kept, text_dup(arena, *text));
+    }
+    return kept;
+}
+
+static void add_setback(struct session *session, const struct entry *entry,
+                        const struct outcome *outcome)
+{
+    struct arena *arena = session->arena;
+    const char *detail = text_or(outcome->detail, "no cause was given");
+    bool of_nodes = entry->operation.action == ACTION_RESUME && !outcome->nodes.len;
+    struct setback setback = {
+        .goals = keep_strings(arena, entry->goals),
+        .nodes = keep_strings(arena, of_nodes ? entry->operation.nodes : outcome->nodes),
+    };
+    hostlist_sort(&setback.nodes);
+    if (outcome->result == RESULT_REFUSED) {
+        setback.hold.reason = outcome->hold == HOLD_NONE ? HOLD_PROVIDER : outcome->hold;
+        setback.hold.detail = text_dup(arena, detail);
+        PUSH(arena, &session->refusals, setback);
+    } else {
+        setback.hold.detail = strf(arena, "%s: failed: %s", entry->operation.summary, detail);
+        PUSH(arena, &session->failures, setback);
+    }
+}
+
+/* Equal for operations that do the same thing to the same nodes and jobs. */
+static size_t *repeat_count(struct session *session, struct arena *arena, const struct entry *entry)
+{
+    const char *what = digest_short(
+        arena,
+        strf(arena, "%s\n%s", entry->operation.summary, strings_join(arena, entry->goals, " ")),
+        32);
+    size_t *count = map_get(&session->repeats, what);
+    if (!count) {
+        count = NEW(session->arena, size_t);
+        map_put(session->arena, &session->repeats, text_dup(session->arena, what), count);
+    }
+    return count;
+}
+
+static int settle(struct session *session, struct arena *arena, struct entry *entry,
+                  const struct outcome *outcome, struct error *err)
+{
+    if (outcome->result == RESULT_REFUSED || outcome->result == RESULT_FAILED) {
+        add_setback(session, entry, outcome);
+    } else if (outcome->result != RESULT_RUNNING) {
+        ++*repeat_count(session, arena, entry);
+    }
+    return journal_update(session->store, session->spec->name, entry, outcome, err);
+}
+
+static struct entry make_entry(const struct session *session, struct arena *arena,
+                               const struct operation *operation, struct strings *ops)
+{
+    static const char *const own_goals[] = {
+        [ACTION_DRAIN] = GOAL_DRAIN,
+        [ACTION_RESUME] = GOAL_RESUME,
+        [ACTION_REQUEUE] = GOAL_EVICT,
+        [ACTION_CANCEL] = GOAL_EVICT,
+    };
+    struct entry entry = { .operation = *operation };
+    entry.operation.id = random_hex(arena, 16);
+    EACH (each, operation->steps) {
+        const struct step *step = *each;
+        PUSH(arena, &entry.goals, step->goal);
+        PUSH(arena, ops, op_name(step->folded ? OP_CREATE : step->op));
+        entry.once |= step->method.once;
+        entry.exclusive |= operation->action == ACTION_APPLY &&
+                           (step->method.batch || step->method.scope == SCOPE_WHOLE_CLUSTER);
+    }
+    strings_sort_unique(ops);
+    if (!operation->steps.len) {
+        PUSH(arena, &entry.goals, own_goals[operation->action]);
+        PUSH(arena, ops, action_name(operation->action));
+    }
+    if (session->provider->remembers && operation->target) {
+        SCOPED(json_t) *json = state_to_json(operation->target);
+        entry.target = json_to_text(arena, json);
+    }
+    return entry;
+}
+
+int act_start(struct session *session, struct arena *arena, const struct operation *operation,
+              struct error *err)
+{
+    struct strings ops = { 0 };
+    struct entry entry = make_entry(session, arena, operation, &ops);
+    if (*repeat_count(session, arena, &entry) >= (entry.once ? 1 : MOST_REPEATS)) {
+        const struct outcome ignored = {
+            .result = RESULT_FAILED,
+            .detail = "it was accepted, but the cluster does not show it",
+        };
+        add_setback(session, &entry, &ignored);
+        return 0;
+    }
+    if (journal_begin(session->store, &session->signature, ops, &entry, err) < 0) {
+        return -1;
+    }
+    log_event(LOG_PROGRESS, session->spec->name, "%s", operation->summary);
+    session->acted = true;
+    struct outcome outcome = session->provider->start(session->connection, arena, &entry.operation);
+    return settle(session, arena, &entry, &outcome, err);
+}
+
+int act_poll(struct session *session, struct arena *arena, struct progress *out, struct error *err)
+{
+    struct entries open = { 0 };
+    *out = (struct progress){ 0 };
+    if (journal_open_entries(session->store, arena, session->spec->name, &open, err) < 0) {
+        return -1;
+    }
+    EACH (entry, open) {
+        struct outcome outcome =
+            session->provider->poll(session->connection, arena, &entry->operation);
+        bool running = outcome.result == RESULT_RUNNING;
+        bool unchanged =
+            running ? !entry->unknown &&
+                          (!outcome.handle || text_equal(outcome.handle, entry->operation.handle))
+                    : outcome.result == RESULT_UNKNOWN && entry->unknown;
+        out->running += running;
+        out->ended += !running && !unchanged;
+        if (!unchanged && settle(session, arena, entry, &outcome, err) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,16 @@
+/* Starting and polling operations, through the journal. Errors are the state folder's alone. */
+#pragma once
+
+#include "engine/session.h"
+
+/* What a provider refuses or fails becomes a setback of the session. */
+MUST_CHECK int act_start(struct session *session, struct arena *arena,
+                         const struct operation *operation, struct error *err);
+
+struct progress {
+    size_t ended, running;
+};
+
+/* Asks after every operation that the journal has open, whichever process started it. */
+MUST_CHECK int act_poll(struct session *session, struct arena *arena, struct progress *out,
+                        struct error *err);

@@ -1,0 +1,30 @@
+/* What needs a person's approval, and whether one covers it. Pure. */
+#pragma once
+
+#include "plan/plan.h"
+
+/*
+ * A request or an approval is a list of claims, one per step: "GOAL IMPACT HOSTLIST". The state
+ * folder keeps them in this form.
+ */
+struct request {
+    struct strings claims;
+    struct strings titles; /* the same for people */
+};
+
+/* The stricter of the two in `approval`, `jobs` and `replace`; otherwise `wanted`. */
+struct policy policy_stricter(const struct policy *wanted, const struct policy *applied);
+/* What `wanted` loosens, such as "jobs wait -> cancel", or NULL. */
+const char *policy_loosening(struct arena *arena, const struct policy *wanted,
+                             const struct policy *applied);
+
+bool step_needs_approval(const struct step *step, const struct policy *policy, enum sight sight);
+/*
+ * All that waits for approval under the stricter policy. A looser policy is itself a claim while
+ * it would make a difference, so approving it is the way to have it apply at once.
+ */
+struct request approval_request(struct arena *arena, const struct plan *plan, enum sight sight,
+                                const struct policy *wanted, const struct policy *applied);
+const char *approval_digest(struct arena *arena, const char *cluster, struct strings claims);
+/* Is each claim among the approved ones, for the same nodes or fewer? */
+bool approval_covers(struct strings approved, struct strings claims);

@@ -1,0 +1,176 @@
+/*
+ * Slurm kills every job, running or pending, whose partition or required node leaves slurm.conf.
+ * So each first stops taking jobs, then is seen to be free, and only then goes.
+ */
+#include "engine/round.h"
+
+static void clear_partition(struct round *round, struct task *task)
+{
+    struct step *step = task->step;
+    const struct state *observed = round->observed;
+    const struct conf_partition *partition = conf_find_partition(&observed->conf, step->target);
+    struct needs needs = queue_needing_partition(round->arena, observed, step->target);
+    round_hold_for(round, step, &needs);
+
+    /* A live State=DRAIN is not enough: any reconfigure would undo it. */
+    bool closed = partition->mark == MARK_CLOSING ||
+                  state_admin_closure(round->arena, observed, partition) || !step->method.staged;
+    if (!task->open && !(task->finishing && partition->mark == MARK_CLOSING)) {
+        return;
+    }
+    if (!closed) {
+        PUSH(round->arena, &round->staging.closing, step->target);
+    } else if (needs.jobs.len || needs.reservations.len) {
+        /* A requeued job would come back in the same partition. */
+        round_wait(round, strf(round->arena, "partition %s", step->target), needs.jobs, false);
+    } else {
+        task->ready = true;
+    }
+}
+
+static struct strings in_any_partition(const struct round *round, struct strings nodes)
+{
+    struct strings members = { 0 };
+    EACH (partition, round->observed->conf.partitions) {
+        strings_append(round->arena, &members, nodes_within(round->arena, nodes, partition->nodes));
+    }
+    hostlist_sort(&members);
+    return members;
+}
+
+/* A job can name a node in the instant before it is withdrawn, and could then never start. */
+static void readmit(struct round *round, const struct needs *needs, struct strings leaving)
+{
+    struct arena *arena = round->arena;
+    EACH (each, needs->jobs) {
+        const struct job *job = *each;
+        struct strings pinned = nodes_within(arena, job->required_nodes, leaving);
+        struct strings outside = nodes_without(arena, pinned, in_any_partition(round, pinned));
+        const char *partition = job->partitions.len ? job->partitions.items[0] : NULL;
+        if (job->held || !partition || !conf_find_partition(&round->observed->conf, partition)) {
+            continue;
+        }
+        EACH (node, outside) {
+            PUSH(arena, &round->staging.readmitted, { *node, partition });
+        }
+    }
+}
+
+static void wait_for_leaver(struct round *round, const char *node, const struct needs *needs)
+{
+    const char *thing = strf(round->arena, "node %s", node);
+    if (hostlist_has(needs->nodes, node)) {
+        round_wait(round, thing, needs->jobs, false);
+        return;
+    }
+    struct job_refs jobs = queue_jobs_on(&round->queue, node);
+    bool pinned = false;
+    EACH (job, jobs) {
+        pinned |= nodes_overlap((*job)->required_nodes, nodes_one(round->arena, node));
+    }
+    if (jobs.len && state_node_is_closed(round->observed, node)) {
+        round_wait(round, thing, jobs, !pinned);
+    }
+}
+
+static void clear_nodes(struct round *round, struct task *task, struct strings all_leaving)
+{
+    struct arena *arena = round->arena;
+    struct step *step = task->step;
+    struct needs needs = queue_needing_nodes(arena, round->observed, all_leaving);
+    if (!nodes_overlap(step->nodes, needs.nodes)) {
+        needs = (struct needs){ 0 };
+    }
+    struct needs in_the_way = { round_jobs_on(round, step->nodes), needs.reservations, { 0 } };
+    EACH (job, needs.jobs) {
+        PUSH(arena, &in_the_way.jobs, *job);
+    }
+    round_hold_for(round, step, &in_the_way);
+
+    struct strings going = { 0 };
+    EACH (node, step->nodes) {
+        bool begun = state_node_closer(round->observed, *node) == CLOSED_BY_US;
+        if (task->open || (task->finishing && begun)) {
+            wait_for_leaver(round, *node, &needs);
+            PUSH(arena, &going, *node);
+        }
+    }
+    /* A node that a pending job needs stays in service, or that job would wait for ever. */
+    going = nodes_without(arena, going, needs.nodes);
+    round_drain(round, going, "scale down");
+    if (step->method.staged) {
+        struct strings members = in_any_partition(round, going);
+        nodes_add(arena, &round->staging.withdrawn, members);
+        going = nodes_without(arena, going, members);
+        if (task->open || task->finishing) {
+            readmit(round, &needs, step->nodes);
+        }
+    }
+    EACH (node, going) {
+        if (queue_node_is_empty(&round->queue, *node) && !round_node_is_busy(round, *node)) {
+            PUSH(arena, &task->on, *node);
+        }
+    }
+    task->ready = task->on.len > 0;
+}
+
+static void clear_cluster(struct round *round, struct task *task)
+{
+    struct arena *arena = round->arena;
+    const struct state *observed = round->observed;
+    /* The queue outlives a restart, but not the cluster or the controller's saved state. */
+    bool loses_queue = task->step->method.loses_queue;
+    bool runnable = false;
+    struct needs needs = { 0 };
+    EACH (job, observed->live.jobs) {
+        if (!job->pending || loses_queue) {
+            PUSH(arena, &needs.jobs, job);
+            runnable |= job->pending && !job->held;
+        }
+    }
+    round_hold_for(round, task->step, &needs);
+
+    struct strings nodes = { 0 };
+    bool all_closed = true;
+    bool begun = false;
+    bool empty = !needs.jobs.len;
+    EACH (node, observed->live.nodes) {
+        PUSH(arena, &nodes, node->name);
+        all_closed &= state_node_is_closed(observed, node->name);
+        begun |= state_node_closer(observed, node->name) == CLOSED_BY_US;
+        empty &= queue_node_is_empty(&round->queue, node->name);
+    }
+    if (!task->open && !(task->finishing && begun && all_closed)) {
+        return;
+    }
+    if (needs.jobs.len) {
+        round_wait(round, "cluster", needs.jobs, !loses_queue);
+    }
+    if (!runnable) {
+        round_drain(round, nodes, op_name(task->step->op));
+    }
+    task->ready = empty && !round->situation->busy_nodes.len;
+    task->on = task->step->nodes;
+}
+
+static struct strings leaving_nodes(const struct round *round)
+{
+    struct strings leaving = { 0 };
+    EACH (step, round->plan->steps) {
+        if (step->subject == SUBJECT_SIZE && step->verb == VERB_REMOVE) {
+            nodes_add(round->arena, &leaving, step->nodes);
+        }
+    }
+    return leaving;
+}
+
+void clearance_prepare(struct round *round, struct task *task)
+{
+    if (step_empties_cluster(task->step)) {
+        clear_cluster(round, task);
+    } else if (task->step->subject == SUBJECT_PARTITION) {
+        clear_partition(round, task);
+    } else {
+        clear_nodes(round, task, leaving_nodes(round));
+    }
+}

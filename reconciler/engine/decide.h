@@ -1,0 +1,50 @@
+/*
+ * From a plan and what was observed to holds, and to the operations that can start now. Pure, and
+ * with no memory of its own: each round is decided afresh from a new look at the cluster. That is
+ * how "drain, then look, then act" is kept, and how a killed pass or a new commit is taken up.
+ */
+#pragma once
+
+#include "plan/provider.h"
+
+/* The goals under which setbacks of operations without a step are noted. */
+#define GOAL_DRAIN "drain"
+#define GOAL_RESUME "resume"
+#define GOAL_EVICT "evict"
+
+/* An operation that was refused or failed, and is not to be tried again just yet. */
+struct setback {
+    struct strings goals;
+    struct strings nodes; /* sorted; empty if it concerns the whole of its steps */
+    struct hold hold;     /* HOLD_NONE: it failed, and the detail is the error */
+};
+
+struct setbacks {
+    VEC(struct setback);
+};
+
+struct situation {
+    const struct state *observed, *desired;
+    struct policy policy; /* the one in force */
+    int64_t now;
+    bool approved; /* an approval covers all that needs one */
+    bool force;    /* the user has agreed to lose every job */
+    struct setbacks setbacks;
+    struct map waits;          /* to the int64_t time since which we have waited for that thing */
+    struct strings busy_nodes; /* sorted: operations are running on them */
+    const char *busy;          /* an operation that excludes all others is running */
+    const char *unresolved;    /* an operation that is never repeated had an unknown outcome */
+};
+
+struct operations {
+    VEC(struct operation);
+};
+
+struct decision {
+    struct operations operations; /* none depends on another */
+    struct strings waits;         /* the things whose jobs we are waiting for */
+    int64_t window_opens;         /* 0 unless a step waits for a window */
+};
+
+/* Also sets the jobs, hold and failure of each step, and adds to the plan's errors. */
+struct decision decide(struct arena *arena, const struct situation *situation, struct plan *plan);

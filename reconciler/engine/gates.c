@@ -1,0 +1,152 @@
+#include "base/clock.h"
+#include "engine/approval.h"
+#include "engine/round.h"
+#include "engine/window.h"
+
+/* Would it leave a worker that misses it behind the others? */
+static bool changes_workers(const struct step *step)
+{
+    return step->subject > SUBJECT_CLUSTER && step->subject <= SUBJECT_IMAGE &&
+           step->subject != SUBJECT_KEYS;
+}
+
+static struct strings unreachable_workers(const struct round *round, size_t *awake)
+{
+    struct strings names = { 0 };
+    EACH (host, round->observed->hosts) {
+        if (state_node(round->observed, host->name) && !host->asleep) {
+            ++*awake;
+            if (host->unreachable) {
+                PUSH(round->arena, &names, host->name);
+            }
+        }
+    }
+    hostlist_sort(&names);
+    return names;
+}
+
+static const char *why_unseen(const struct round *round, const struct step *step)
+{
+    const struct host *host =
+        step->nodes.len ? state_host(round->observed, step->nodes.items[0]) : NULL;
+    return host ? host->unreachable : round->observed->sight_detail;
+}
+
+/* Without Slurm's word on what is running, only a stopped daemon can be started safely. */
+static bool needs_slurm(const struct round *round, const struct step *step)
+{
+    const struct state *observed = round->observed;
+    if (observed->sight != SIGHT_LOST || observed->presence != PRESENT) {
+        return false;
+    }
+    if (step->subject == SUBJECT_CLUSTER && round->situation->force) {
+        return false;
+    }
+    /* A controller that is down comes back with the files that it should have. */
+    return step->subject != SUBJECT_DAEMON && !observed->controller_down;
+}
+
+static void apply_failures(struct round *round, struct step *step)
+{
+    EACH (setback, round->situation->setbacks) {
+        /* One node's failure stops a rollout, but not work that takes no node out of service. */
+        if (setback->hold.reason == HOLD_NONE && strings_contain(setback->goals, step->goal) &&
+            (!setback->nodes.len || step_rolls(step))) {
+            step->failure = setback->hold.detail;
+        }
+    }
+}
+
+static void apply_gates(struct round *round, struct step *step, const char *cut_off)
+{
+    const struct situation *situation = round->situation;
+    const struct state *observed = round->observed;
+    const char *busy = situation->busy ? situation->busy : observed->busy;
+    if (situation->policy.paused) {
+        round_hold(step, HOLD_PAUSED, "policy.paused is set");
+    }
+    if (step->subject == SUBJECT_UNSEEN) {
+        round_hold(step, HOLD_UNREACHABLE, why_unseen(round, step));
+    }
+    if (!situation->approved && step_needs_approval(step, &situation->policy, observed->sight)) {
+        bool blind = step->method.drains && observed->sight == SIGHT_NEVER;
+        round_hold(step, HOLD_APPROVAL,
+                   blind ? "needs approval: it may end jobs, and we cannot see them"
+                         : "needs approval");
+    }
+    if (step->method.how == HOW_MANUAL) {
+        round_hold(step, HOLD_MANUAL, step->method.note);
+    }
+    if (step->method.once && situation->unresolved) {
+        round_hold(step, HOLD_MANUAL, situation->unresolved);
+    }
+    if (busy) {
+        round_hold(step, HOLD_PROVIDER, busy);
+    }
+    if (needs_slurm(round, step)) {
+        round_hold(step, HOLD_UNREACHABLE, observed->sight_detail);
+    }
+    if (cut_off && changes_workers(step)) {
+        round_hold(step, HOLD_UNREACHABLE, cut_off);
+    }
+}
+
+static void apply_window(struct round *round, struct task *task, int64_t opens)
+{
+    if (opens > round->situation->now && task->open &&
+        task->step->method.impact >= IMPACT_SERVICE) {
+        round_hold(task->step, HOLD_WINDOW,
+                   strf(round->arena, "waits for the window that opens at %s",
+                        time_format_utc(round->arena, opens)));
+        round->decision.window_opens = opens;
+        task->open = false;
+        task->finishing = task->step->method.drains;
+    }
+}
+
+/* Until a cluster is ours, nothing else is done to it. */
+static void await_adoption(struct round *round)
+{
+    const struct step *adoption = round->tasks.items[0].step;
+    for (size_t i = 1; i < round->tasks.len; i++) {
+        struct task *task = &round->tasks.items[i];
+        task->open = task->finishing = false;
+        round_hold(task->step, adoption->hold.reason, "waits until the cluster is adopted");
+    }
+}
+
+void gates_apply(struct round *round)
+{
+    const struct situation *situation = round->situation;
+    size_t awake = 0;
+    struct strings unreachable = unreachable_workers(round, &awake);
+    /* That points at our way in, not at the workers, and draining them all would be an outage. */
+    const char *cut_off = NULL;
+    if (awake > 1 && unreachable.len == awake) {
+        cut_off = strf(round->arena, "no worker answers: %s",
+                       state_host(round->observed, unreachable.items[0])->unreachable);
+    }
+    EACH (setback, situation->setbacks) {
+        if (setback->hold.reason == HOLD_NONE) {
+            plan_add_error(round->arena, round->plan, setback->hold.detail);
+        }
+    }
+
+    int64_t opens = windows_next_open(situation->policy.windows, situation->now);
+    EACH (task, round->tasks) {
+        struct step *step = task->step;
+        apply_failures(round, step);
+        apply_gates(round, step, cut_off);
+        task->open = step->hold.reason == HOLD_NONE && !step->failure;
+        apply_window(round, task, opens);
+    }
+    if (round->observed->presence == FOREIGN && round->tasks.len) {
+        await_adoption(round);
+    }
+    EACH (task, round->tasks) {
+        if (task->open && changes_workers(task->step)) {
+            round_drain(round, unreachable, "unreachable during a change");
+            break;
+        }
+    }
+}

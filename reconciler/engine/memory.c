@@ -1,0 +1,211 @@
+#include "engine/memory.h"
+
+#include "base/clock.h"
+#include "plan/json.h"
+#include "spec/json.h"
+
+static const char *policy_encode(struct arena *arena, const struct policy *policy)
+{
+    SCOPED(json_t) *json =
+        json_pack("{ss ss sb}", "approval", impact_name(policy->approval), "jobs",
+                  job_policy_name(policy->jobs), "replace", policy->replace);
+    return json_to_text(arena, json);
+}
+
+/* What cannot be read is taken at its strictest. */
+static struct policy policy_decode(struct arena *arena, const char *text)
+{
+    SCOPED(json_t) *json = json_loads(text, 0, NULL);
+    struct policy policy = { .replace = json_get_bool(json, "replace") };
+    for (enum impact impact = IMPACT_NONE; impact <= IMPACT_NEVER; impact++) {
+        if (text_equal(impact_name(impact), json_get_text(arena, json, "approval"))) {
+            policy.approval = impact;
+        }
+    }
+    for (enum job_policy jobs = JOBS_WAIT; jobs <= JOBS_CANCEL; jobs++) {
+        if (text_equal(job_policy_name(jobs), json_get_text(arena, json, "jobs"))) {
+            policy.jobs = jobs;
+        }
+    }
+    return policy;
+}
+
+static int load_cluster(struct store *store, struct arena *arena, const char *cluster,
+                        struct memory *out, struct error *err)
+{
+    struct rows rows = { 0 };
+    if (store_query(store, arena, "SELECT policy, remembered FROM clusters WHERE name = ?",
+                    ARGV(cluster), &rows, err) < 0) {
+        return -1;
+    }
+    EACH (row, rows) {
+        if (row->items[0]) {
+            out->has_policy = true;
+            out->policy = policy_decode(arena, row->items[0]);
+        }
+        if (row->items[1]) {
+            SCOPED(json_t) *json = json_loads(row->items[1], 0, NULL);
+            struct state *remembered = NEW(arena, struct state);
+            out->remembered = remembered;
+            return state_from_json(arena, json, remembered, err);
+        }
+    }
+    return 0;
+}
+
+int memory_load(struct store *store, struct arena *arena, const char *cluster, struct memory *out,
+                struct error *err)
+{
+    *out = (struct memory){ 0 };
+    struct rows approved = { 0 };
+    struct rows waits = { 0 };
+    if (load_cluster(store, arena, cluster, out, err) < 0 ||
+        store_query(store, arena, "SELECT claims FROM requests WHERE cluster = ? AND approved",
+                    ARGV(cluster), &approved, err) < 0 ||
+        store_query(store, arena, "SELECT thing, since FROM waits WHERE cluster = ?", ARGV(cluster),
+                    &waits, err) < 0) {
+        return -1;
+    }
+    EACH (row, approved) {
+        out->approved = strings_split(arena, row->items[0], "\n");
+    }
+    EACH (row, waits) {
+        int64_t *since = NEW(arena, int64_t);
+        *since = store_to_int(row->items[1]);
+        map_put(arena, &out->waits, row->items[0], since);
+    }
+    return journal_open_entries(store, arena, cluster, &out->open, err);
+}
+
+int memory_save_waits(struct store *store, const char *cluster, const struct map *known,
+                      struct strings waits, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    waits = strings_copy(arena, waits);
+    strings_sort_unique(&waits);
+    bool same = waits.len == known->len;
+    EACH (thing, waits) {
+        same = same && map_get(known, *thing);
+    }
+    if (same) {
+        return 0;
+    }
+    SCOPED(json_t) *json = json_from_strings(waits);
+    const char *const *values =
+        ARGV(cluster, json_to_text(arena, json), store_from_int(arena, clock_now()));
+    if (store_run(store,
+                  "DELETE FROM waits WHERE cluster = ?1"
+                  " AND thing NOT IN (SELECT value FROM json_each(?2))",
+                  values, err) < 0) {
+        return -1;
+    }
+    return store_run(store, "INSERT OR IGNORE INTO waits SELECT ?1, value, ?3 FROM json_each(?2)",
+                     values, err);
+}
+
+static json_t *nodes_to_json(const struct state *observed)
+{
+    json_t *nodes = json_array();
+    EACH (node, observed->conf.nodes) {
+        const struct live_node *live = state_live_node(observed, node->name);
+        const struct host *host = state_host(observed, node->name);
+        const struct item *image = host ? items_find(host->items, SUBJECT_IMAGE, "image") : NULL;
+        json_array_append_new(nodes,
+                              json_pack("{so so so so}", "name", json_from_text(node->name),
+                                        "state", json_from_text(live ? live->state : "?"), "reason",
+                                        json_from_text(live ? live->reason : NULL), "image",
+                                        json_from_text(image ? image->shown : NULL)));
+    }
+    return nodes;
+}
+
+int memory_save_pass(struct store *store, const struct signature *signature,
+                     const struct spec *spec, const struct state *observed, const struct plan *plan,
+                     struct error *err)
+{
+    SCOPED_ARENA(arena);
+    json_t *labels = json_object();
+    EACH (label, spec->labels) {
+        json_object_set_new(labels, label->name, json_from_text(label->text));
+    }
+    SCOPED(json_t) *status = json_pack("{so so sb so}", "plan", plan_to_json(plan), "labels",
+                                       labels, "exists", !observed || observed->presence != ABSENT,
+                                       "nodes", observed ? nodes_to_json(observed) : json_array());
+    SCOPED(json_t) *merged = spec_to_json(spec);
+    const char *policy =
+        plan_verdict(plan) == VERDICT_CONVERGED ? policy_encode(arena, &spec->policy) : NULL;
+    return store_run(store,
+                     "INSERT INTO clusters (name, spec, status, revision, applied_revision, policy)"
+                     " VALUES (?1, ?2, ?3, ?4, iif(?5 IS NULL, NULL, ?4), ?5)"
+                     " ON CONFLICT DO UPDATE SET spec = ?2, status = ?3, revision = ?4,"
+                     " applied_revision = iif(?5 IS NULL, applied_revision, ?4),"
+                     " policy = coalesce(?5, policy)",
+                     ARGV(spec->name, json_to_text(arena, merged), json_to_text(arena, status),
+                          signature->revision, policy),
+                     err);
+}
+
+int memory_load_spec(struct store *store, struct arena *arena, const char *cluster,
+                     const char **json, struct error *err)
+{
+    struct rows rows = { 0 };
+    if (store_query(store, arena, "SELECT spec FROM clusters WHERE name = ? AND spec IS NOT NULL",
+                    ARGV(cluster), &rows, err) < 0) {
+        return -1;
+    }
+    if (!rows.len) {
+        return fail(err, ERR_NOT_FOUND, "the state folder knows no cluster named %s", cluster);
+    }
+    *json = rows.items[0].items[0];
+    return 0;
+}
+
+int memory_save_request(struct store *store, const char *cluster, const char *digest,
+                        const struct request *request, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    return store_run(store,
+                     "INSERT OR IGNORE INTO requests (digest, cluster, claims, titles)"
+                     " VALUES (?, ?, ?, ?)",
+                     ARGV(digest, cluster, strings_join(arena, request->claims, "\n"),
+                          strings_join(arena, request->titles, "\n")),
+                     err);
+}
+
+int memory_find_request(struct store *store, struct arena *arena, const char *digest,
+                        const char **cluster, struct request *out, struct error *err)
+{
+    struct rows rows = { 0 };
+    if (store_query(store, arena, "SELECT cluster, claims, titles FROM requests WHERE digest = ?",
+                    ARGV(digest), &rows, err) < 0) {
+        return -1;
+    }
+    if (!rows.len) {
+        return fail(err, ERR_NOT_FOUND, "nothing waits for approval under the digest %s", digest);
+    }
+    *cluster = rows.items[0].items[0];
+    out->claims = strings_split(arena, rows.items[0].items[1], "\n");
+    out->titles = strings_split(arena, rows.items[0].items[2], "\n");
+    return 0;
+}
+
+int memory_approve(struct store *store, const struct signature *signature, const char *digest,
+                   const struct request *request, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    const char *summary =
+        strf(arena, "approve %s: %s", digest, strings_join(arena, request->titles, "; "));
+    /* The history comes first, so that no approval can be without its line there. */
+    if (journal_note(store, signature, "approve", summary, err) < 0) {
+        return -1;
+    }
+    return store_run(store, "UPDATE requests SET approved = (digest = ?) WHERE cluster = ?",
+                     ARGV(digest, signature->cluster), err);
+}
+
+int memory_forget_requests(struct store *store, const char *cluster, const char *keep,
+                           struct error *err)
+{
+    return store_run(store, "DELETE FROM requests WHERE cluster = ? AND digest IS NOT ?",
+                     ARGV(cluster, keep), err);
+}

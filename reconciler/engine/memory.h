@@ -1,0 +1,40 @@
+/* What the state folder holds of one cluster, other than its journal. */
+#pragma once
+
+#include "engine/approval.h"
+#include "engine/journal.h"
+
+struct memory {
+    bool has_policy;
+    struct policy policy;           /* as last applied: `approval`, `jobs` and `replace` only */
+    const struct state *remembered; /* may be NULL */
+    struct strings approved;        /* claims */
+    struct map waits;               /* thing to int64_t */
+    struct entries open;
+};
+
+MUST_CHECK int memory_load(struct store *store, struct arena *arena, const char *cluster,
+                           struct memory *out, struct error *err);
+/* Makes these the things that are waited for. Those that already were keep their time. */
+MUST_CHECK int memory_save_waits(struct store *store, const char *cluster, const struct map *known,
+                                 struct strings waits, struct error *err);
+/* Records what a pass saw. `observed` is NULL if it could not look. */
+MUST_CHECK int memory_save_pass(struct store *store, const struct signature *signature,
+                                const struct spec *spec, const struct state *observed,
+                                const struct plan *plan, struct error *err);
+/* The spec of the last pass, as JSON. ERR_NOT_FOUND if there was none. */
+MUST_CHECK int memory_load_spec(struct store *store, struct arena *arena, const char *cluster,
+                                const char **json, struct error *err);
+
+/* Makes the digest one that can be approved. */
+MUST_CHECK int memory_save_request(struct store *store, const char *cluster, const char *digest,
+                                   const struct request *request, struct error *err);
+/* The request that a digest stands for, and its cluster. ERR_NOT_FOUND if no plan has shown it. */
+MUST_CHECK int memory_find_request(struct store *store, struct arena *arena, const char *digest,
+                                   const char **cluster, struct request *out, struct error *err);
+/* Approves a saved request in place of any other of its cluster, and notes that in the history. */
+MUST_CHECK int memory_approve(struct store *store, const struct signature *signature,
+                              const char *digest, const struct request *request, struct error *err);
+/* Forgets the cluster's approval and requests, but for the digest to `keep`, which may be NULL. */
+MUST_CHECK int memory_forget_requests(struct store *store, const char *cluster, const char *keep,
+                                      struct error *err);

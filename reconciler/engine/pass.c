@@ -1,0 +1,246 @@
+#include "engine/pass.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "engine/act.h"
+#include "plan/diff.h"
+#include "plan/json.h"
+#include "plan/nodes.h"
+
+/* Detached work that ends this soon is followed up in the same pass. */
+enum {
+    LINGER_MS = 3000,
+    FIRST_POLL_MS = 10,
+    LAST_POLL_MS = 250
+};
+
+/* One look at the cluster, and what follows from it. */
+struct look {
+    struct memory memory;
+    struct state observed, desired;
+    struct plan *plan;
+    struct decision decision;
+};
+
+/* A digest from the command line counts if the request that it was shown for covers today's. */
+static int approve_from_command_line(struct session *session, struct arena *arena,
+                                     struct look *look, const struct request *request,
+                                     struct error *err)
+{
+    EACH (digest, session->run->approvals) {
+        const char *cluster = NULL;
+        struct request shown = { 0 };
+        if (memory_find_request(session->store, arena, *digest, &cluster, &shown, err) < 0) {
+            if (err->kind != ERR_NOT_FOUND) {
+                return -1;
+            }
+        } else if (text_equal(cluster, session->spec->name) &&
+                   approval_covers(shown.claims, request->claims)) {
+            look->memory.approved = shown.claims;
+            return session->context.writing
+                       ? memory_approve(session->store, &session->signature, *digest, &shown, err)
+                       : 0;
+        }
+    }
+    return 0;
+}
+
+/* An approval is used up when nothing needs one, and lapses when something that it lacks does. */
+static int check_approval(struct session *session, struct arena *arena, struct look *look,
+                          const struct request *request, bool *approved, struct error *err)
+{
+    const char *name = session->spec->name;
+    *approved = session->destroying || approval_covers(look->memory.approved, request->claims);
+    if (!*approved) {
+        look->plan->digest = approval_digest(arena, name, request->claims);
+        if ((!session->store &&
+             store_open(session->context.state_dir, true, &session->store, err) < 0) ||
+            memory_save_request(session->store, name, look->plan->digest, request, err) < 0 ||
+            approve_from_command_line(session, arena, look, request, err) < 0) {
+            return -1;
+        }
+        *approved = approval_covers(look->memory.approved, request->claims);
+    }
+    if (*approved) {
+        look->plan->digest = NULL;
+    }
+    if (!session->context.writing || (*approved && request->claims.len)) {
+        return 0;
+    }
+    return memory_forget_requests(session->store, name, look->plan->digest, err);
+}
+
+static int judge_policy(struct session *session, struct arena *arena, struct look *look,
+                        struct situation *situation, struct error *err)
+{
+    const struct policy *wanted = &session->spec->policy;
+    const struct policy *applied = look->memory.has_policy ? &look->memory.policy : wanted;
+    struct request request =
+        approval_request(arena, look->plan, look->observed.sight, wanted, applied);
+    if (check_approval(session, arena, look, &request, &situation->approved, err) < 0) {
+        return -1;
+    }
+    const char *loosening = policy_loosening(arena, wanted, applied);
+    situation->policy = situation->approved ? *wanted : policy_stricter(wanted, applied);
+    if (loosening && !situation->approved) {
+        PUSH(arena, &look->plan->notes,
+             strf(arena,
+                  "the spec loosens its policy (%s); the stricter one holds until this plan is "
+                  "approved or done",
+                  loosening));
+    }
+    return 0;
+}
+
+static void note_open_entries(const struct session *session, struct arena *arena,
+                              const struct look *look, struct situation *situation)
+{
+    EACH (entry, look->memory.open) {
+        const char *summary = entry->operation.summary;
+        if (entry->unknown) {
+            situation->unresolved = strf(
+                arena, "the outcome of \"%s\" is unknown, so nothing like it is sent", summary);
+        } else if (entry->exclusive && (entry->operation.handle || entry->once)) {
+            situation->busy = strf(arena, "waits for %s", summary);
+        } else if (session->context.writing) {
+            nodes_add(arena, &situation->busy_nodes, entry->operation.nodes);
+        }
+    }
+}
+
+static int take_look(struct session *session, struct arena *arena, struct look *look,
+                     struct error *err)
+{
+    const struct provider *provider = session->provider;
+    if ((session->store &&
+         memory_load(session->store, arena, session->spec->name, &look->memory, err) < 0) ||
+        provider->observe(session->connection, arena, look->memory.remembered, &look->observed,
+                          &look->desired, err) < 0) {
+        return -1;
+    }
+    state_index(arena, &look->observed);
+    state_index(arena, &look->desired);
+
+    look->plan = plan_diff(arena, provider, &look->observed, &look->desired);
+    look->plan->time = clock_now();
+    if (provider->preview && look->plan->steps.len &&
+        provider->preview(session->connection, arena, &look->observed, &look->desired, look->plan,
+                          err) < 0) {
+        return -1;
+    }
+
+    struct situation situation = {
+        .observed = &look->observed,
+        .desired = &look->desired,
+        .now = look->plan->time,
+        .force = session->destroying && session->run->cancel_jobs,
+        .waits = look->memory.waits,
+    };
+    if (judge_policy(session, arena, look, &situation, err) < 0) {
+        return -1;
+    }
+    note_open_entries(session, arena, look, &situation);
+    EACH (setback, session->failures) {
+        PUSH(arena, &situation.setbacks, *setback);
+    }
+    EACH (setback, session->refusals) {
+        PUSH(arena, &situation.setbacks, *setback);
+    }
+    look->decision = decide(arena, &situation, look->plan);
+    return 0;
+}
+
+/* Gives running operations a moment to end. */
+static int linger(struct session *session, struct progress *progress, struct error *err)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + LINGER_MS;
+    int64_t pause_ms = FIRST_POLL_MS;
+    progress->ended = 0;
+    while (progress->running && !progress->ended && clock_monotonic_ms() < deadline_ms) {
+        SCOPED_ARENA(arena);
+        clock_sleep_ms(pause_ms);
+        pause_ms = pause_ms * 2 < LAST_POLL_MS ? pause_ms * 2 : LAST_POLL_MS;
+        if (act_poll(session, arena, progress, err) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+/* Returns 1 if something happened, so that the cluster must be looked at again. */
+static int run_round(struct session *session, struct arena *result_arena, struct pass *pass,
+                     struct error *err)
+{
+    SCOPED_ARENA(arena);
+    bool writing = session->context.writing;
+    struct progress progress = { 0 };
+    struct look look = { 0 };
+    if ((writing && act_poll(session, arena, &progress, err) < 0) ||
+        take_look(session, arena, &look, err) < 0) {
+        return -1;
+    }
+    if (writing) {
+        EACH (operation, look.decision.operations) {
+            if (act_start(session, arena, operation, err) < 0) {
+                return -1;
+            }
+        }
+        if (look.decision.operations.len) {
+            return 1;
+        }
+        if (linger(session, &progress, err) < 0) {
+            return -1;
+        }
+        if (progress.ended) {
+            return 1;
+        }
+        if (memory_save_waits(session->store, session->spec->name, &look.memory.waits,
+                              look.decision.waits, err) < 0 ||
+            memory_save_pass(session->store, &session->signature, session->spec, &look.observed,
+                             look.plan, err) < 0) {
+            return -1;
+        }
+    }
+    SCOPED(json_t) *json = plan_to_json(look.plan);
+    *pass = (struct pass){
+        .plan = plan_from_json(result_arena, json),
+        .running = progress.running > 0,
+        .window_opens = look.decision.window_opens,
+    };
+    return 0;
+}
+
+struct plan *pass_failed_plan(struct arena *arena, const struct spec *spec, const char *message)
+{
+    struct plan *plan = NEW(arena, struct plan);
+    plan->name = spec->name;
+    plan->provider = spec->platform->name;
+    plan->time = clock_now();
+    plan_add_error(arena, plan, message);
+    return plan;
+}
+
+struct pass pass_run(struct session *session, struct arena *arena)
+{
+    struct pass pass = { 0 };
+    struct error err;
+    session->refusals.len = 0;
+    int status = session_connect(session, &err) < 0 ? -1 : 1;
+    while (status > 0) {
+        status = run_round(session, arena, &pass, &err);
+    }
+    if (status == 0) {
+        return pass;
+    }
+    session_disconnect(session);
+    pass.plan = pass_failed_plan(arena, session->spec, err.message);
+    pass.out_of_reach = err.kind == ERR_UNREACHABLE;
+    EACH (failure, session->failures) {
+        plan_add_error(arena, pass.plan, failure->hold.detail);
+    }
+    if (session->context.writing && memory_save_pass(session->store, &session->signature,
+                                                     session->spec, NULL, pass.plan, &err) < 0) {
+        plan_add_error(arena, pass.plan, err.message);
+    }
+    return pass;
+}

@@ -1,0 +1,17 @@
+/* One pass over one cluster: observe, plan, act, and observe again until nothing can be done now.
+ */
+#pragma once
+
+#include "engine/session.h"
+
+struct pass {
+    struct plan *plan;    /* what is left, by the last look at the cluster */
+    bool running;         /* operations are */
+    bool out_of_reach;    /* the plan's error is that the cluster did not answer */
+    int64_t window_opens; /* 0 unless a step waits for a window */
+};
+
+/* A session that only reads gets the first look, and nothing is done. */
+struct pass pass_run(struct session *session, struct arena *arena);
+/* The plan of a cluster that could not be looked at. */
+struct plan *pass_failed_plan(struct arena *arena, const struct spec *spec, const char *message);

@@ -1,0 +1,184 @@
+#include "engine/queue.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "plan/nodes.h"
+
+struct queue queue_index(struct arena *arena, const struct state *state)
+{
+    struct queue queue = { .state = state };
+    EACH (job, state->live.jobs) {
+        for (size_t i = 0; !job->pending && i < job->nodes.len; i++) {
+            struct job_refs *jobs = map_get(&queue.by_node, job->nodes.items[i]);
+            if (!jobs) {
+                jobs = NEW(arena, struct job_refs);
+                map_put(arena, &queue.by_node, job->nodes.items[i], jobs);
+            }
+            PUSH(arena, jobs, job);
+        }
+    }
+    return queue;
+}
+
+struct job_refs queue_jobs_on(const struct queue *queue, const char *node)
+{
+    const struct job_refs *jobs = map_get(&queue->by_node, node);
+    return jobs ? *jobs : (struct job_refs){ 0 };
+}
+
+bool queue_node_is_empty(const struct queue *queue, const char *node)
+{
+    const struct state *state = queue->state;
+    const struct live_node *live = state_live_node(state, node);
+    if (state->sight != SIGHT_FULL || queue_jobs_on(queue, node).len) {
+        return false;
+    }
+    /* Either witness of a job is enough; a node that Slurm has not loaded can have none. */
+    return !live || (state_node_is_closed(state, node) && !(live->flags & NODE_BUSY));
+}
+
+/* Only a constraint of the form a&b is weighed. Any other needs one of the features it names. */
+static bool has_features(struct arena *arena, const struct conf_node *node, const char *constraint)
+{
+    struct strings offered = strings_split(arena, settings_get(node->settings, "Features"), ",");
+    struct strings wanted = strings_split(arena, constraint, "&,|[]()*");
+    size_t found = 0;
+    EACH (feature, wanted) {
+        found += strings_contain(offered, *feature);
+    }
+    return strpbrk(constraint, "|[*") ? found > 0 : found == wanted.len;
+}
+
+static bool is_large_enough(const struct state *state, const char *node, const char *key,
+                            int64_t wanted)
+{
+    const struct live_node *live = state_live_node(state, node);
+    int64_t size = 0;
+    return !live || !text_to_int(settings_get(live->reported, key), &size) || size >= wanted;
+}
+
+static bool node_suits(struct arena *arena, const struct state *state, const char *name,
+                       const struct job *job)
+{
+    const struct conf_node *node = state_node(state, name);
+    int64_t gpus = job->gpus_per_node ? job->gpus_per_node : job->gpus > 0;
+    return node && gres_gpu_count(settings_get(node->settings, "Gres")) >= gpus &&
+           is_large_enough(state, name, "CPUs", job->cpus_per_node) &&
+           is_large_enough(state, name, "RealMemory", job->memory_mib) &&
+           (!job->features || has_features(arena, node, job->features));
+}
+
+/* The nodes of one partition that suit one kind of job. */
+struct fit {
+    int64_t staying;
+    struct strings leaving;
+    bool needed;
+};
+
+struct fits {
+    VEC(struct fit *);
+};
+
+struct search {
+    struct arena *arena;
+    const struct state *state;
+    struct strings leaving;
+    struct map known; /* a queue has many jobs and few kinds */
+    struct fits all;
+};
+
+static struct fit *find_fit(struct search *search, const char *name, const struct job *job)
+{
+    struct arena *arena = search->arena;
+    const char *kind =
+        strf(arena, "%s %" PRId64 " %d %" PRId64 " %" PRId64 " %s", name, job->gpus_per_node,
+             job->gpus > 0, job->cpus_per_node, job->memory_mib, text_or(job->features, ""));
+    struct fit *fit = map_get(&search->known, kind);
+    if (fit) {
+        return fit;
+    }
+    fit = NEW(arena, struct fit);
+    map_put(arena, &search->known, kind, fit);
+    PUSH(arena, &search->all, fit);
+    const struct conf_partition *partition = conf_find_partition(&search->state->conf, name);
+    for (size_t i = 0; partition && i < partition->nodes.len; i++) {
+        const char *node = partition->nodes.items[i];
+        if (!node_suits(arena, search->state, node, job)) {
+            continue;
+        }
+        if (hostlist_has(search->leaving, node)) {
+            PUSH(arena, &fit->leaving, node);
+        } else {
+            fit->staying++;
+        }
+    }
+    return fit;
+}
+
+/* Does it fit in one of its partitions today, and in none once the nodes have left? */
+static bool would_be_stranded(struct search *search, const struct job *job)
+{
+    int64_t count = job->node_count > 1 ? job->node_count : 1;
+    struct fit *today = NULL;
+    EACH (partition, job->partitions) {
+        struct fit *fit = find_fit(search, *partition, job);
+        if (fit->staying >= count) {
+            return false;
+        }
+        if (fit->staying + (int64_t)fit->leaving.len >= count) {
+            today = fit;
+        }
+    }
+    if (today) {
+        today->needed = true;
+    }
+    return today != NULL;
+}
+
+struct needs queue_needing_nodes(struct arena *arena, const struct state *state,
+                                 struct strings leaving)
+{
+    struct search search = { .arena = arena, .state = state, .leaving = leaving };
+    struct needs needs = { 0 };
+    EACH (job, state->live.jobs) {
+        if (!job->pending) {
+            continue;
+        }
+        struct strings pinned = nodes_within(arena, job->required_nodes, leaving);
+        strings_append(arena, &needs.nodes, pinned);
+        if (would_be_stranded(&search, job) || pinned.len) {
+            PUSH(arena, &needs.jobs, job);
+        }
+    }
+    EACH (fit, search.all) {
+        strings_append(arena, &needs.nodes,
+                       (*fit)->needed ? (*fit)->leaving : (struct strings){ 0 });
+    }
+    EACH (reservation, state->live.reservations) {
+        struct strings reserved = nodes_within(arena, reservation->nodes, leaving);
+        strings_append(arena, &needs.nodes, reserved);
+        if (reserved.len) {
+            PUSH(arena, &needs.reservations, reservation->name);
+        }
+    }
+    hostlist_sort(&needs.nodes);
+    return needs;
+}
+
+struct needs queue_needing_partition(struct arena *arena, const struct state *state,
+                                     const char *partition)
+{
+    struct needs needs = { 0 };
+    EACH (job, state->live.jobs) {
+        if (strings_contain(job->partitions, partition)) {
+            PUSH(arena, &needs.jobs, job);
+        }
+    }
+    EACH (reservation, state->live.reservations) {
+        if (text_equal(reservation->partition, partition)) {
+            PUSH(arena, &needs.reservations, reservation->name);
+        }
+    }
+    return needs;
+}

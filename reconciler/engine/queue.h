@@ -1,0 +1,34 @@
+/* Which jobs and reservations stand in a change's way. Pure. */
+#pragma once
+
+#include "plan/state.h"
+
+struct job_refs {
+    VEC(const struct job *);
+};
+
+/* The observed queue, by node. */
+struct queue {
+    const struct state *state;
+    struct map by_node; /* to struct job_refs */
+};
+
+struct queue queue_index(struct arena *arena, const struct state *state);
+/* Running, suspended or completing there. */
+struct job_refs queue_jobs_on(const struct queue *queue, const char *node);
+/* Closed to new jobs, and known to have none. */
+bool queue_node_is_empty(const struct queue *queue, const char *node);
+
+/* Who needs something that is about to go. */
+struct needs {
+    struct job_refs jobs;
+    struct strings reservations;
+    struct strings nodes; /* sorted: the leaving nodes that they need */
+};
+
+/* The pending jobs that could not run without these sorted nodes, and reservations on them. */
+struct needs queue_needing_nodes(struct arena *arena, const struct state *state,
+                                 struct strings leaving);
+/* As far as Slurm shows: a running job hides the other partitions that it was sent to. */
+struct needs queue_needing_partition(struct arena *arena, const struct state *state,
+                                     const char *partition);

@@ -1,0 +1,59 @@
+/* What the parts of `decide` share. */
+#pragma once
+
+#include "engine/decide.h"
+#include "engine/queue.h"
+#include "plan/nodes.h"
+#include "plan/target.h"
+
+/* A step, and how much of it may be worked on. */
+struct task {
+    struct step *step;
+    bool open;         /* nothing but jobs holds it back */
+    bool finishing;    /* its window has closed: only what has begun goes on */
+    bool ready;        /* it can be made now, */
+    struct strings on; /* on these of its nodes (sorted) */
+};
+
+struct tasks {
+    VEC(struct task);
+};
+
+struct round {
+    struct arena *arena;
+    const struct situation *situation;
+    const struct state *observed;
+    struct plan *plan;
+    struct queue queue;
+    struct tasks tasks;
+    struct decision decision;
+
+    struct map kept_drained; /* nodes whose drain a step needs */
+    struct advance staging;  /* the stages that removals need next; it has no steps */
+    struct strings evicted;  /* ids of jobs that are past the deadline */
+    struct operations drains;
+};
+
+bool round_node_is_busy(const struct round *round, const char *node);
+/* The setback of this goal on this node, or with a NULL node, of the whole of it. */
+const struct setback *round_setback(const struct round *round, const char *goal, const char *node);
+/* Keeps the nodes drained, and drains those that are still open. */
+void round_drain(struct round *round, struct strings nodes, const char *why);
+/* Notes that we wait for these jobs. At the deadline, those that policy allows are evicted. */
+void round_wait(struct round *round, const char *thing, struct job_refs jobs, bool can_requeue);
+/* Holds the step for these jobs and reservations, if there are any, unless it is held already. */
+void round_hold_for(struct round *round, struct step *step, const struct needs *needs);
+/* The jobs on the nodes, each once. */
+struct job_refs round_jobs_on(const struct round *round, struct strings nodes);
+void round_hold(struct step *step, enum hold_reason reason, const char *detail);
+
+/* gates.c: policy, setbacks and what cannot be seen. Sets `open` and `finishing`. */
+void gates_apply(struct round *round);
+/* clearance.c: steps that remove a partition or nodes, or need the whole cluster empty. */
+void clearance_prepare(struct round *round, struct task *task);
+/* rollout.c: steps that change nodes a few at a time. */
+void rollout_prepare(struct round *round);
+/* The nodes that are due for their health check. */
+struct strings rollout_finished_nodes(const struct round *round);
+/* batch.c: the next operation that several steps share. False if there is none. */
+bool batch_next(struct round *round, struct operation *out);

@@ -1,0 +1,85 @@
+#include "engine/session.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/process.h"
+
+static int take_lock(struct session *session, struct error *err)
+{
+    struct arena *arena = session->arena;
+    const char *folder = strf(arena, "%s/locks", session->context.state_dir);
+    const char *path = strf(arena, "%s/%s", folder, session->spec->name);
+    if (folder_make(folder, 0700, err) == 0 &&
+        file_lock(path, session->context.holder, &session->lock_fd, err) == 0) {
+        return 0;
+    }
+    if (err->kind != ERR_LOCKED) {
+        return -1;
+    }
+    return fail(err, ERR_LOCKED,
+                "locked by %s: wait for it to finish, or end it; the lock ends with it",
+                err->message);
+}
+
+int session_open(struct arena *arena, const struct run *run, const struct spec *spec, bool writing,
+                 struct session *out, struct error *err)
+{
+    const char *actor = process_actor(arena);
+    *out = (struct session){
+        .arena = arena,
+        .run = run,
+        .spec = spec,
+        .provider = provider_of(run->providers, spec),
+        .context.state_dir = path_absolute(arena, run->state_dir),
+        .context.ssh_config = run->ssh_config,
+        .context.holder = strf(arena, "%s (process %d) since %s", actor, (int)getpid(),
+                               time_format_utc(arena, clock_now())),
+        .context.writing = writing,
+        .signature = { spec->name, actor, run->revision, run->author },
+        .lock_fd = -1,
+    };
+    const struct provider *provider = out->provider;
+    if (!provider->open) {
+        return fail(err, ERR_INVALID,
+                    "this release checks and renders %s specs, but cannot reach such a cluster",
+                    provider->platform->name);
+    }
+    const char *code = provider->local_code ? provider->local_code(arena, spec) : NULL;
+    if (code && !run->allow_local_hooks) {
+        return fail(err, ERR_INVALID,
+                    "%s would run on this machine: pass --allow-local-hooks if all who can merge "
+                    "to the repository may do that",
+                    code);
+    }
+    if (store_open(out->context.state_dir, writing, &out->store, err) < 0) {
+        return !writing && err->kind == ERR_NOT_FOUND ? 0 : -1;
+    }
+    return writing ? take_lock(out, err) : 0;
+}
+
+int session_connect(struct session *session, struct error *err)
+{
+    if (session->connection) {
+        return 0;
+    }
+    return session->provider->open(session->arena, &session->context, session->spec,
+                                   &session->connection, err);
+}
+
+void session_disconnect(struct session *session)
+{
+    if (session->connection) {
+        session->provider->close(session->connection);
+    }
+    session->connection = NULL;
+}
+
+void session_close(struct session *session)
+{
+    session_disconnect(session);
+    store_close(session->store);
+    session->store = NULL;
+    fd_close(&session->lock_fd);
+}

@@ -1,0 +1,32 @@
+/* One command's hold on one cluster: its lock, its connection, and what has gone wrong so far. */
+#pragma once
+
+#include "engine/converge.h"
+#include "engine/decide.h"
+#include "engine/memory.h"
+
+struct session {
+    struct arena *arena; /* lasts as long as the session */
+    const struct run *run;
+    const struct spec *spec;
+    const struct provider *provider;
+    struct context context;
+    struct signature signature;
+    bool destroying; /* the user asked for the deletion, which is its approval */
+
+    struct store *store; /* NULL if we only read and there is no state folder */
+    int lock_fd;
+    struct connection *connection;
+    struct setbacks failures; /* none is tried again in this session */
+    struct setbacks refusals; /* none is tried again in this pass */
+    struct map repeats;       /* what an operation did, to the size_t count of its successes */
+    bool acted;
+};
+
+/* `out` can be closed even if this fails. A writer takes the cluster's lock in the state folder. */
+MUST_CHECK int session_open(struct arena *arena, const struct run *run, const struct spec *spec,
+                            bool writing, struct session *out, struct error *err);
+/* Connects unless it is connected. */
+MUST_CHECK int session_connect(struct session *session, struct error *err);
+void session_disconnect(struct session *session);
+void session_close(struct session *session);

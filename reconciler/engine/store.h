@@ -1,0 +1,34 @@
+/* The state folder's SQLite database. docs/state.md describes the format. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+struct store;
+
+/*
+ * With `create`, makes the folder and the database if need be. Without, a missing database is
+ * ERR_NOT_FOUND. One that a newer release wrote is refused, and left as it is.
+ */
+MUST_CHECK int store_open(const char *state_dir, bool create, struct store **out,
+                          struct error *err);
+void store_close(struct store *store);
+
+#define SCOPED_STORE __attribute__((cleanup(store_release))) struct store
+void store_release(struct store **store);
+
+/* A row's columns are text; SQL's NULL is NULL. */
+struct rows {
+    VEC(struct strings);
+};
+
+/* `values` has one text, or NULL, for each parameter of the statement. `rows` may be NULL. */
+MUST_CHECK int store_query(struct store *store, struct arena *arena, const char *sql,
+                           const char *const *values, struct rows *rows, struct error *err);
+/* One statement whose rows are of no interest. It is durable once this returns. */
+MUST_CHECK int store_run(struct store *store, const char *sql, const char *const *values,
+                         struct error *err);
+
+/* A number as a parameter, and back. NULL reads as 0. */
+const char *store_from_int(struct arena *arena, int64_t value);
+int64_t store_to_int(const char *column);
