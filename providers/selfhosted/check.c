@@ -82,7 +82,8 @@ static bool has_accounting(const struct conf *conf)
 static const char *trial_conf(struct arena *arena, const struct conf *conf)
 {
     bool accounting = has_accounting(conf);
-    struct conf trial = { .globals = select_keys(arena, conf->globals, KEY_GLOBAL, accounting, false) };
+    struct conf trial = { .globals =
+                              select_keys(arena, conf->globals, KEY_GLOBAL, accounting, false) };
     PUSH(arena, &trial.globals, { "SlurmctldHost", "localhost(127.0.0.1)" });
     PUSH(arena, &trial.globals, { "SlurmdPort", "1" });
     PUSH(arena, &trial.globals, { "MailProg", "/bin/true" });
@@ -225,7 +226,8 @@ static struct verdict_on_files judge(struct connection *connection, struct arena
     if (verdict.outcome.result == RESULT_DONE && trial && trial->status) {
         /* If the files that run now fail too, the trial is at fault: it lacks something here. */
         script = checking(arena, bundle_of(connection, arena, observed));
-        shell_call(&script.body, ARGV("check_start", trial_conf(arena, &observed->conf)));
+        buf_printf(&script.body, "check_start %s || exit\n",
+                   shell_quote(arena, trial_conf(arena, &observed->conf)));
         verdict.tried = observed->sight == SIGHT_LOST ||
                         on_controller(connection, arena, script).result != RESULT_FAILED;
         if (verdict.tried) {

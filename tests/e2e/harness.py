@@ -1,0 +1,220 @@
+"""A cluster as its user has it: a spec in a folder, the program, and Slurm's own commands."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+
+import pytest
+import yaml
+
+SCONVERGE = os.environ.get("SCONVERGE") or os.path.abspath("build/sconverge")
+ENDED = {"COMPLETED", "FAILED", "CANCELLED", "NODE_FAIL", "TIMEOUT"}
+
+
+def require(condition, why):
+    """A test that cannot run says why; in CI that is a failure."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+
+
+def require_programs(*names):
+    for name in names:
+        require(shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin"), f"{name} is missing")
+
+
+def wait_until(condition, what, seconds=60):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting until {what}"
+        time.sleep(0.05)
+    return value
+
+
+def fields(text):
+    """The KEY=VALUE words of scontrol's output. The first of each key counts."""
+    found = {}
+    for word in text.split():
+        key, _, value = word.partition("=")
+        found.setdefault(key, value)
+    return found
+
+
+def ops(plan):
+    return sorted(step["op"] for step in plan["steps"])
+
+
+def step_of(plan, op):
+    (step,) = [step for step in plan["steps"] if step["op"] == op]
+    return step
+
+
+class Job:
+    """A batch job that notes each start, and runs until it is let go."""
+
+    def __init__(self, cluster, options):
+        self.cluster = cluster
+        self.folder = cluster.shared / f"job-{len(cluster.jobs)}"
+        self.folder.mkdir()
+        script = "echo $SLURMD_NODENAME >>starts; until [ -e go ]; do sleep 0.1; done; : >finished"
+        self.id = cluster.exec(
+            "sbatch", "--parsable", f"--chdir={self.folder}", "-o", "out", *options, "--wrap", script
+        )
+
+    def show(self):
+        return fields(self.cluster.exec("scontrol", "-a", "-o", "show", "job", self.id))
+
+    def state(self):
+        return self.show()["JobState"]
+
+    def starts(self):
+        path = self.folder / "starts"
+        return path.read_text().split() if path.exists() else []
+
+    def wait_running(self):
+        wait_until(lambda: self.starts() and self.state() == "RUNNING", f"job {self.id} runs")
+        return self
+
+    def let_go(self):
+        (self.folder / "go").touch()
+
+    def finish(self):
+        """Lets it end, and requires that it ran once and to its end."""
+        self.let_go()
+        wait_until(lambda: self.state() in ENDED, f"job {self.id} ends")
+        assert self.state() == "COMPLETED"
+        assert len(self.starts()) == 1 and (self.folder / "finished").exists()
+
+
+class Cluster:
+    """`spec` is the cluster's spec as a dict; every command first writes it to specs/."""
+
+    def __init__(self, folder, name, state_dir=None, prefix=()):
+        require_programs("slurmctld", "slurmd", "munged", "bwrap")
+        self.name = name
+        self.folder = folder
+        self.repo = folder / "repo"
+        self.shared = folder / "shared"  # seen by the test and by jobs
+        self.state_dir = state_dir or folder / "state"
+        self.prefix = list(prefix)  # what runs the program, such as setpriv for another user
+        self.env = {**os.environ, "SCONVERGE_STATE_DIR": str(self.state_dir)}
+        self.jobs = []
+        self.background = []
+        (self.repo / "specs").mkdir(parents=True)
+        self.shared.mkdir()
+        self.spec = {
+            "apiVersion": "sconverge/v1",
+            "kind": "Cluster",
+            "name": name,
+            "provider": {"type": "local"},
+            "plan": {"cpus": 4, "memory": "4G"},
+            "workers": 3,
+            "partitions": {"main": {"nodes": "ALL", "default": True}},
+            # By default a batch job can wait 3 s to start.
+            "slurmConf": {"SchedulerParameters": "batch_sched_delay=0,sched_interval=1"},
+        }
+
+    # The program
+
+    def write(self):
+        text = yaml.safe_dump(self.spec, sort_keys=False)
+        path = self.repo / "specs" / f"{self.name}.yaml"
+        if not path.exists() or path.read_text() != text:
+            path.write_text(text)
+
+    def run(self, *arguments, status=0, write=True, **options):
+        """`status` is the exit status to require, or None for any."""
+        if write:
+            self.write()
+        options = {"cwd": self.repo, "env": self.env, "timeout": 240, **options}
+        if "input" not in options:
+            options["stdin"] = subprocess.DEVNULL
+        command = [*self.prefix, SCONVERGE, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, **options)
+        assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
+        assert status in (None, done.returncode), f"{arguments}\n{done.stdout}{done.stderr}"
+        return done
+
+    def start(self, *arguments):
+        """Runs it in the background. Its output is on the returned process's stdout."""
+        self.write()
+        process = subprocess.Popen(
+            [*self.prefix, SCONVERGE, *map(str, arguments)],
+            cwd=self.repo, env=self.env, text=True,
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+        )
+        self.background.append(process)
+        return process
+
+    def plan(self, status=0):
+        (plan,) = json.loads(self.run("plan", "--format=json", status=status).stdout)["clusters"]
+        return plan
+
+    def apply(self, *arguments, status=0, timeout="2m"):
+        return self.run("apply", "--yes", f"--timeout={timeout}", *arguments, status=status)
+
+    def apply_held(self, *arguments):
+        """Does what can be done now, and returns the plan of what is left."""
+        done = self.apply("--format=json", *arguments, status=3, timeout="0")
+        return json.loads(done.stdout)["clusters"][0]
+
+    def history(self):
+        return json.loads(self.run("history", "--limit=0", "--format=json").stdout)["events"]
+
+    def assert_converged(self):
+        """The next plan is empty, and the next apply does nothing."""
+        assert self.plan()["steps"] == []
+        before = self.history()
+        self.apply()
+        assert self.history() == before
+
+    # Slurm
+
+    def exec(self, *command, status=0, **options):
+        done = self.run(
+            "exec", "--cluster", self.name, "--", *command, status=status, write=False, **options
+        )
+        return done.stdout.strip()
+
+    def submit(self, *options):
+        self.jobs.append(Job(self, options))
+        return self.jobs[-1]
+
+    def reach(self, count):
+        """The nodes that one job on so many nodes runs on."""
+        return sorted(self.exec("srun", f"-N{count}", "-I60", "printenv", "SLURMD_NODENAME").split())
+
+    def nodes(self):
+        """Name to (state, reason), in a partition or not."""
+        found = {}
+        for record in self.exec("scontrol", "-a", "show", "node").split("\n\n"):
+            lines = [line.strip() for line in record.splitlines()]
+            reasons = [line[7:].rsplit(" [", 1)[0] for line in lines if line.startswith("Reason=")]
+            words = fields(record)
+            found[words["NodeName"]] = (words["State"], reasons[0] if reasons else None)
+        return found
+
+    def drained(self):
+        return sorted(name for name, (state, _) in self.nodes().items() if "DRAIN" in state)
+
+    def partitions(self):
+        lines = self.exec("scontrol", "-a", "-o", "show", "partition").splitlines()
+        return {fields(line)["PartitionName"]: fields(line) for line in lines}
+
+    def config(self):
+        lines = self.exec("scontrol", "show", "config").splitlines()
+        return {key.strip(): value.strip() for key, _, value in (x.partition("=") for x in lines)}
+
+    def stop_background(self):
+        for process in self.background:
+            process.kill()
+            process.communicate()
+        for job in self.jobs:
+            job.let_go()
+
+    def tear_down(self):
+        self.stop_background()
+        if (self.state_dir / "local" / self.name).exists():
+            self.run("destroy", "--cluster", self.name, "--yes", "--cancel-jobs", write=False)
