@@ -7,6 +7,7 @@
 #include "base/json.h"
 
 #define VOLUME_MARK "x-sconverge="
+#define NOT_MOUNTED "#" /* before a value; no field of ours starts so */
 #define KEY_MARK "sconverge:"
 #define SCRIPT_PREFIX "sconverge-"
 
@@ -90,7 +91,27 @@ struct item volume_item(struct arena *arena, const struct volume *volume)
     return make_volume(arena, volume->name, fields, options);
 }
 
-void volume_items_read(struct arena *arena, const char *fstab, struct items *items)
+static struct item check_mounted(struct arena *arena, struct item item, const char *mounted)
+{
+    struct strings points = strings_split(arena, mounted, "\n");
+    const char *wanted = fstab_unescape(arena, item.id);
+    EACH (point, points) {
+        if (text_equal(strchr(*point, '\\') ? fstab_unescape(arena, *point) : *point, wanted)) {
+            return item;
+        }
+    }
+    item.value = strf(arena, NOT_MOUNTED "%s", item.value);
+    item.shown = "not mounted";
+    return item;
+}
+
+bool volume_is_mounted(const struct item *item)
+{
+    return !text_after(item->value, NOT_MOUNTED);
+}
+
+void volume_items_read(struct arena *arena, const char *fstab, const char *mounted,
+                       struct items *items)
 {
     struct strings lines = strings_split(arena, fstab, "\n");
     EACH (line, lines) {
@@ -102,7 +123,8 @@ void volume_items_read(struct arena *arena, const char *fstab, struct items *ite
         EACH (option, options) {
             const char *name = text_after(*option, VOLUME_MARK);
             if (name) {
-                PUSH(arena, items, make_volume(arena, name, fields.items, options));
+                struct item item = make_volume(arena, name, fields.items, options);
+                PUSH(arena, items, mounted ? check_mounted(arena, item, mounted) : item);
             }
         }
     }

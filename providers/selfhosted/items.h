@@ -5,8 +5,13 @@
 
 /* The value is an fstab line without our mark, and the id is its second field. */
 struct item volume_item(struct arena *arena, const struct volume *volume);
-/* Appends an item for each line of an fstab that has our mark. */
-void volume_items_read(struct arena *arena, const char *fstab, struct items *items);
+/*
+ * Appends an item for each line of an fstab that has our mark. `mounted` has a mount point on each
+ * line, written as in fstab, or is NULL if every entry is.
+ */
+void volume_items_read(struct arena *arena, const char *fstab, const char *mounted,
+                       struct items *items);
+bool volume_is_mounted(const struct item *item);
 /* The line for fstab, with our mark. */
 const char *volume_line(struct arena *arena, const struct item *item);
 /* Would its files be gone once it is unmounted? */

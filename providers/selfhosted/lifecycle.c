@@ -52,6 +52,7 @@ static struct outcome provision(struct connection *connection, struct arena *are
     EACH (node, nodes) {
         /* On record before the hook runs, so that it is released even if the hook fails. */
         add_mark(&begun, *node, "set", state_host(operation->desired, *node)->set);
+        add_mark(&begun, *node, "address", map_get(&connection->addresses, *node));
         add_mark(&begun, *node, "image", wanted_image(operation, *node));
         add_mark(&begun, *node, "provisioned", has_hook ? NULL : "1");
         struct task task = task_new(connection, arena, *node, ON_CONTROLLER);
@@ -102,8 +103,12 @@ struct outcome operate_prepare(struct connection *connection, struct arena *aren
         buf_puts(&task.script.body, ": >\"$MARKS/ready\"\n");
         PUSH(arena, &tasks, task);
     }
-    return unprovisioned.len ? provision(connection, arena, operation, unprovisioned)
-                             : start_tasks(connection, arena, operation, tasks, ON_NODES);
+    if (unprovisioned.len) {
+        return provision(connection, arena, operation, unprovisioned);
+    }
+    struct outcome shared = share_key(connection, arena, operation->nodes);
+    return shared.result == RESULT_DONE ? start_tasks(connection, arena, operation, tasks, ON_NODES)
+                                        : shared;
 }
 
 struct outcome operate_image(struct connection *connection, struct arena *arena,

@@ -59,7 +59,8 @@ static struct outcome spread(struct connection *connection, struct arena *arena,
     EACH (host, hosts) {
         struct script script = script_calling(arena, *host, 0, ARGV("stage_begin"));
         bundle_call_stage(&script, bundle);
-        buf_printf(&script.body, "stage_install\n%s\n", then);
+        /* The controller itself, listed as a node under another name, has its own turn. */
+        buf_printf(&script.body, "is_primary || {\nstage_install\n%s\n}\n", then);
         PUSH(arena, &scripts, script);
     }
     return remote_change(connection, arena, scripts);
@@ -211,10 +212,11 @@ static struct outcome finish(const struct load *load)
     EACH (name, load->hosts) {
         const struct host *host = state_host(load->observed, *name);
         struct script script = script_new(arena, *name, TOPIC_FILES);
-        if (host->roles & ROLE_CONTROLLER && load->need != LOAD_RECONFIGURE) {
-            shell_call(&script.body, ARGV("controller_restart"));
+        /* A reconfigure reaches only the controller in charge. */
+        if (host->roles & ROLE_CONTROLLER) {
+            buf_puts(&script.body, "controller_restart || exit\n");
         }
-        shell_call(&script.body, ARGV("stage_finish"));
+        buf_puts(&script.body, "is_primary || stage_finish\n");
         PUSH(arena, &others, script);
     }
     EACH (host, load->observed->hosts) {
@@ -264,7 +266,7 @@ struct outcome operate_load(struct connection *connection, struct arena *arena,
     }
     hostlist_sort(&load.joined);
     EACH (host, load.observed->hosts) {
-        if (!connection->layout.shared_files && is_in_reach(&load, host) &&
+        if (layout_copies_files(&connection->layout, host->roles) && is_in_reach(&load, host) &&
             !text_equal(host->name, connection_controller(connection))) {
             PUSH(arena, &load.hosts, host->name);
         }
@@ -288,9 +290,14 @@ struct outcome operate_catch_up(struct connection *connection, struct arena *are
 {
     const struct state *observed = operation->observed;
     struct outcome outcome = { .result = RESULT_DONE };
+    struct strings others =
+        nodes_without(arena, operation->nodes, nodes_one(arena, connection_controller(connection)));
     if (!connection->layout.shared_files) {
-        outcome = spread(connection, arena, operation->nodes, files_on_disk(connection, arena),
-                         "stage_finish\n! has_role controller || platform_catch_up");
+        outcome = share_key(connection, arena, others);
+    }
+    if (!connection->layout.shared_files && outcome.result == RESULT_DONE) {
+        outcome = spread(connection, arena, others, files_on_disk(connection, arena),
+                         "stage_finish\n! has_role controller || controller_restart || exit");
     }
     struct strings restarting = { 0 };
     hostlist_sort(&outcome.nodes);

@@ -89,19 +89,13 @@ static const char *local_code(struct arena *arena, const struct spec *spec)
 /* The site */
 
 static struct command local_reach(struct connection *connection, struct arena *arena,
-                                  const char *host)
+                                  const char *host, bool fresh)
 {
-    (void)connection, (void)host;
+    (void)connection, (void)host, (void)fresh;
     static const char *const shell[] = { "sh", "-s", NULL };
     const char **env = NEW_ARRAY(arena, const char *, 2);
     env[0] = strf(arena, "HOME=%s", text_or(getenv("HOME"), "/"));
     return (struct command){ .argv = shell, .env = env };
-}
-
-static bool local_lost(const struct command_result *result)
-{
-    (void)result;
-    return false;
 }
 
 static void local_variables(const struct connection *connection, const char *host,
@@ -158,15 +152,9 @@ static struct named_texts local_derive(const struct connection *connection, stru
 static int make_link(struct arena *arena, const struct local *local, struct error *err)
 {
     const char *link = local->paths.linked;
-    const char *folder = text_slice(arena, link, (size_t)(strrchr(link, '/') - link));
-    struct stat info;
-    if (folder_make(folder, 0755, err) < 0) {
+    const char *folder = NULL;
+    if (folder_for_sockets(arena, &folder, err) < 0) {
         return -1;
-    }
-    if (lstat(folder, &info) < 0 || !S_ISDIR(info.st_mode) || info.st_uid != geteuid() ||
-        info.st_mode & (S_IWGRP | S_IWOTH)) {
-        return fail(err, ERR_SYSTEM, "%s is not a folder that only we can write to: remove it",
-                    folder);
     }
     if (symlink(local->folder, link) < 0 && errno != EEXIST) {
         return fail_errno(err, "cannot make the link %s", link);
@@ -191,7 +179,7 @@ static const char *const local_functions[] = { local_sh, namespace_sh, NULL };
 static const struct site local_site = {
     .functions = local_functions,
     .reach = local_reach,
-    .lost = local_lost,
+    .explain = command_failure,
     .variables = local_variables,
     .complete = local_complete,
     .derive_files = local_derive,

@@ -20,7 +20,6 @@ static struct script controller_script(struct connection *connection, struct are
         PUSH(arena, &words, file->id);
     }
     PUSH(arena, &words, NULL);
-    shell_assign(&script.body, "ALONE", connection->layout.controllers.len == 1 ? "1" : "0");
     shell_call(&script.body, words.items);
     shell_call(&script.body, ARGV("observe_host"));
     return script;

@@ -1,10 +1,12 @@
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/digest.h"
 #include "plan/nodes.h"
 #include "selfhosted/items.h"
 #include "selfhosted/observe.h"
 #include "selfhosted/task.h"
+#include "selfhosted/users.h"
 
 enum {
     LOOK_TIMEOUT_SECONDS = 30
@@ -12,7 +14,7 @@ enum {
 
 /* What the controller has on record for a node. docs/state.md lists the keys. */
 struct marks {
-    const char *set, *provisioned, *image, *staged, *unproven, *restart;
+    const char *set, *address, *provisioned, *image, *staged, *unproven, *restart;
 };
 
 struct survey {
@@ -22,7 +24,8 @@ struct survey {
     struct state *observed;
     struct map marks;
     struct strings marked;
-    struct strings tasks; /* keys of those that run on the controller */
+    const char *digests, *key; /* what a host prints that has the controller's files and key */
+    struct strings tasks;      /* keys of those that run on the controller */
 };
 
 static void read_marks(struct survey *survey, const char *text)
@@ -48,6 +51,7 @@ static void read_marks(struct survey *survey, const char *text)
             { " set ", &marks->set },           { " provisioned ", &marks->provisioned },
             { " image ", &marks->image },       { " staged ", &marks->staged },
             { " unproven ", &marks->unproven }, { " restart ", &marks->restart },
+            { " address ", &marks->address },
         };
         for (size_t i = 0; i < COUNT_OF(slots); i++) {
             *slots[i].slot = text_after(key, slots[i].key) ? value + 1 : *slots[i].slot;
@@ -91,6 +95,10 @@ static bool begin_host(struct survey *survey, const char *name, struct host *hos
         .busy = strings_contain(survey->tasks, name),
         .asleep = live && live->flags & (NODE_POWERED_DOWN | NODE_FUTURE),
     };
+    const struct conf_node *node = state_node(observed, name);
+    connection_learn_address(
+        survey->connection,
+        node ? node : &(struct conf_node){ .name = name, .addr = marks ? marks->address : NULL });
     if (marks) {
         apply_marks(survey, marks, host);
     } else if (observed->presence == FOREIGN) {
@@ -127,8 +135,50 @@ static bool is_prepared(const struct survey *survey, const struct host *host)
     return matches == held;
 }
 
-static void finish_host(struct survey *survey, const struct reply *reply, const char *digests,
-                        struct host *host)
+static void note_unseen(struct survey *survey, struct host *host, enum subject subject,
+                        const char *what)
+{
+    host->unknown |= 1U << subject;
+    const struct spec *spec = survey->connection->spec;
+    if (subject == SUBJECT_KEYS ? spec->ssh_keys.len : spec->users.len) {
+        PUSH(survey->arena, &survey->observed->notes,
+             strf(survey->arena, "%s on %s are not compared: this login may not read them", what,
+                  host->name));
+    }
+}
+
+static void read_items(struct survey *survey, const struct reply *reply, struct host *host)
+{
+    struct arena *arena = survey->arena;
+    const struct section *keys = reply_section(reply, "keys");
+    volume_items_read(arena, reply_text(reply, "fstab"), reply_text(reply, "mounted"),
+                      &host->items);
+    keys_item_read(arena, reply_text(reply, "keys"), &host->items);
+    if (keys && keys->status) {
+        note_unseen(survey, host, SUBJECT_KEYS, "root's keys");
+    }
+    struct items users = { 0 };
+    if (!user_items_read(arena, reply, &users)) {
+        note_unseen(survey, host, SUBJECT_USER, "users");
+        return;
+    }
+    EACH (user, users) {
+        PUSH(arena, &host->items, *user);
+    }
+}
+
+static bool has_other_files(const struct survey *survey, const struct reply *reply,
+                            const struct host *host)
+{
+    const struct section *held = reply_section(reply, "digests");
+    const char *key = reply_text(reply, "munge-key");
+    bool readable = held && !strstr(held->errors, "Permission denied");
+    return layout_copies_files(&survey->connection->layout, host->roles) &&
+           ((readable && !text_equal(held->text, survey->digests)) ||
+            (key && survey->key && !text_equal(key, survey->key)));
+}
+
+static void finish_host(struct survey *survey, const struct reply *reply, struct host *host)
 {
     struct arena *arena = survey->arena;
     if (reply->kind != REPLY_OK) {
@@ -139,16 +189,14 @@ static void finish_host(struct survey *survey, const struct reply *reply, const 
     host->busy |=
         strings_contain(strings_split(arena, reply_text(reply, "host-tasks"), "\n"), host->name);
     host->stopped = text_or(text_trim(arena, text_or(reply_text(reply, "stopped"), "")), NULL);
-    volume_items_read(arena, reply_text(reply, "fstab"), &host->items);
-    keys_item_read(arena, reply_text(reply, "keys"), &host->items);
+    read_items(survey, reply, host);
     if (host->stage == STAGE_PROVISIONED && reply_text(reply, "ready") &&
         is_prepared(survey, host)) {
         host->stage = STAGE_PREPARED;
     }
-    const struct section *held = reply_section(reply, "digests");
     bool in_slurm = host->roles != ROLE_WORKER || state_node(survey->observed, host->name);
     bool due = map_get(&survey->connection->restart_due, host->name) && !host->stopped;
-    host->stale = in_slurm && !host->busy && (due || (held && !text_equal(held->text, digests)));
+    host->stale = in_slurm && !host->busy && (due || has_other_files(survey, reply, host));
 }
 
 /* What sha256sum prints on a host that has the controller's files, and its arguments. */
@@ -169,6 +217,22 @@ static const char *expected_digests(const struct survey *survey, struct strings 
     }
     PUSH(arena, call, NULL);
     return buf_text(&digests);
+}
+
+/* A host that is off costs a time-out at every look, and a change takes many looks. */
+struct silence {
+    struct reply reply;
+    int64_t until_ms;
+};
+
+static void note_silence(struct connection *connection, const struct reply *reply, int64_t cost_ms)
+{
+    struct arena *arena = connection->arena;
+    struct silence *silence = NEW(arena, struct silence);
+    silence->reply.kind = REPLY_LOST;
+    silence->reply.problem = text_dup(arena, reply->problem);
+    silence->until_ms = clock_monotonic_ms() + 2 * cost_ms;
+    map_put(arena, &connection->silences, text_dup(arena, reply->host), silence);
 }
 
 static struct strings all_names(const struct survey *survey)
@@ -200,14 +264,18 @@ void observe_hosts(struct connection *connection, struct arena *arena, const str
         observed->busy = "waits for slurmctld to load its files";
     }
     struct strings call = { 0 };
-    const char *digests = expected_digests(&survey, &call);
+    survey.digests = expected_digests(&survey, &call);
+    survey.key = text_or(reply_text(reply, "munge-key"), NULL);
     struct strings names = all_names(&survey);
     struct scripts scripts = { 0 };
     EACH (name, names) {
+        const struct silence *silence = map_get(&connection->silences, *name);
         struct host host;
         bool ask = begin_host(&survey, *name, &host);
         if (text_equal(*name, reply->host)) {
-            finish_host(&survey, reply, digests, &host);
+            finish_host(&survey, reply, &host);
+        } else if (ask && silence && clock_monotonic_ms() < silence->until_ms) {
+            finish_host(&survey, &silence->reply, &host);
         } else if (ask) {
             struct script script = script_calling(arena, *name, TOPIC_OBSERVE, call.items);
             script.timeout_seconds = LOOK_TIMEOUT_SECONDS;
@@ -220,8 +288,12 @@ void observe_hosts(struct connection *connection, struct arena *arena, const str
         }
     }
     state_index(arena, observed);
+    int64_t asked_ms = clock_monotonic_ms();
     const struct reply *replies = remote_run_all(connection, arena, scripts);
     for (size_t i = 0; i < scripts.len; i++) {
-        finish_host(&survey, &replies[i], digests, state_host(observed, replies[i].host));
+        finish_host(&survey, &replies[i], state_host(observed, replies[i].host));
+        if (replies[i].kind == REPLY_LOST) {
+            note_silence(connection, &replies[i], clock_monotonic_ms() - asked_ms);
+        }
     }
 }

@@ -5,6 +5,7 @@
 #include "base/shell.h"
 #include "plan/nodes.h"
 #include "selfhosted/items.h"
+#include "selfhosted/users.h"
 #include "slurm/conf_render.h"
 
 struct outcome on_controller(struct connection *connection, struct arena *arena,
@@ -13,6 +14,13 @@ struct outcome on_controller(struct connection *connection, struct arena *arena,
     script.host = connection_controller(connection);
     const struct reply reply = remote_run(connection, arena, script);
     return reply_outcome(arena, &reply);
+}
+
+struct outcome share_key(struct connection *connection, struct arena *arena, struct strings hosts)
+{
+    const struct site *site = connection->site;
+    return site->share_key ? site->share_key(connection, arena, hosts)
+                           : (struct outcome){ .result = RESULT_DONE };
 }
 
 void add_mark(struct buf *marks, const char *node, const char *key, const char *value)
@@ -28,6 +36,10 @@ void call_item_change(struct script *script, const struct item *old, const struc
         shell_call(&script->body, ARGV("volume_set", item->id, new ? volume_line(arena, new) : ""));
     } else if (item->subject == SUBJECT_KEYS) {
         shell_call(&script->body, ARGV("keys_set", new ? new->value : ""));
+    } else if (item->subject == SUBJECT_USER && new) {
+        user_call_set(script, new);
+    } else if (item->subject == SUBJECT_USER) {
+        shell_call(&script->body, ARGV("user_lock", item->id));
     }
 }
 
@@ -90,6 +102,7 @@ static struct script adoption(const struct connection *connection, struct arena 
         const struct host *host = state_host(operation->desired, node->name);
         const struct item *image = host ? items_find(host->items, SUBJECT_IMAGE, "image") : NULL;
         add_mark(&marks, node->name, "set", host ? host->set : "workers");
+        add_mark(&marks, node->name, "address", map_get(&connection->addresses, node->name));
         add_mark(&marks, node->name, "provisioned", "1");
         add_mark(&marks, node->name, "image", image ? image->value : NULL);
     }
@@ -112,10 +125,57 @@ static struct outcome operate_cluster(struct connection *connection, struct aren
     const char *const *call = op == OP_CREATE
                                   ? ARGV("create_cluster")
                                   : ARGV("platform_delete", operation->force ? "1" : "0");
-    return on_controller(connection, arena, script_calling(arena, NULL, TOPIC_CLUSTER, call));
+    return on_controller(connection, arena,
+                         script_calling(arena, NULL, TOPIC_CLUSTER | TOPIC_NODES, call));
 }
 
-/* Volumes, keys and stopped daemons: each host gets the steps that list it, in one round trip. */
+/* Whichever key we log in with, only a new login shows that it is still there. */
+static struct outcome prove_login(struct connection *connection, struct arena *arena,
+                                  const struct operation *operation, struct strings hosts)
+{
+    struct scripts proofs = { 0 };
+    struct scripts undoings = { 0 };
+    EACH (host, hosts) {
+        struct script proof = script_new(arena, *host, 0);
+        struct script undoing = script_new(arena, *host, 0);
+        EACH (each, operation->steps) {
+            const struct step *step = *each;
+            if (!step->old_item || !hostlist_has(step->nodes, *host)) {
+                continue;
+            }
+            if (step->subject == SUBJECT_KEYS) {
+                shell_call(&proof.body, ARGV("keys_keep"));
+                shell_call(&undoing.body, ARGV("keys_undo"));
+            } else if (step->subject == SUBJECT_USER) {
+                call_item_change(&undoing, step->new_item, step->old_item);
+            }
+        }
+        proof.fresh = true;
+        if (undoing.body.len) {
+            PUSH(arena, &proofs, proof);
+            PUSH(arena, &undoings, undoing);
+        }
+    }
+    const struct reply *replies = remote_run_all(connection, arena, proofs);
+    struct outcome total = { .result = RESULT_DONE };
+    for (size_t i = 0; i < proofs.len; i++) {
+        if (replies[i].kind != REPLY_OK) {
+            bool undone = remote_run(connection, arena, undoings.items[i]).kind == REPLY_OK;
+            const char *detail =
+                strf(arena,
+                     "with the new keys we cannot log in, so %s. Add a key of ours to the "
+                     "spec, or use one that it has (%s)",
+                     undone ? "the old ones are back" : "we tried to put the old ones back",
+                     replies[i].problem);
+            outcome_merge(arena, &total, replies[i].host,
+                          (struct outcome){ .result = RESULT_FAILED, .detail = detail });
+        }
+    }
+    return total;
+}
+
+/* Volumes, keys, users and stopped daemons: each host gets the steps that list it, in one round
+ * trip. */
 static struct outcome operate_hosts(struct connection *connection, struct arena *arena,
                                     const struct operation *operation)
 {
@@ -164,6 +224,10 @@ static struct outcome operate_hosts(struct connection *connection, struct arena 
         return outcome;
     }
     outcome = remote_change(connection, arena, scripts);
+    if (connection->site->lost) {
+        struct outcome proven = prove_login(connection, arena, operation, operation->nodes);
+        outcome = outcome.result == RESULT_DONE ? proven : outcome;
+    }
     struct outcome awaited =
         await_nodes(connection, arena, observed, nodes_without(arena, restarted, outcome.nodes));
     return outcome.result == RESULT_DONE ? awaited : outcome;

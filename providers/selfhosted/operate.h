@@ -38,6 +38,8 @@ struct outcome on_controller(struct connection *connection, struct arena *arena,
 void call_item_change(struct script *script, const struct item *old, const struct item *new);
 /* Appends the calls that keep an admin's DOWN on these nodes (none: all) through a restart. */
 void call_keep_down(struct script *script, const struct state *observed, struct strings nodes);
+/* As the site's, which need not have one. */
+struct outcome share_key(struct connection *connection, struct arena *arena, struct strings hosts);
 /* Appends a line for marks_set. A NULL value drops the key. */
 void add_mark(struct buf *marks, const char *node, const char *key, const char *value);
 /* Waits until restarted nodes have registered, and fails for those that do not. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/fs.h"
+#include "slurm/value.h"
 #include "spec/types.h"
 
 enum {
@@ -183,10 +184,53 @@ static void ssh_derive(struct arena *arena, const struct spec *spec, struct sett
     }
 }
 
+static void check_ssh_users(const struct spec *spec, struct diags *diags)
+{
+    EACH (user, spec->users) {
+        if (!tree_get(tree_get(tree_get(spec->tree, "users"), user->name), "uid")) {
+            diag_error(diags, KEY_AT(spec->tree, "users", user->name), "missing-key",
+                       "%s needs \"uid\"", user->name);
+            diag_hint(diags, "Slurm and shared volumes need the same uid on every machine");
+        }
+    }
+}
+
+static void refuse_on_workers(const struct tree *map, const char *key, struct diags *diags)
+{
+    const struct tree *value = tree_get(map, key);
+    if (value && (value->kind == TREE_SCALAR || tree_count(value))) {
+        diag_error(diags, KEY_AT(map, key), "conflict",
+                   "%s must reach the workers, which \"manage: controller\" never logs in to", key);
+        diag_hint(diags, "remove it, or set provider.manage to all");
+    }
+}
+
+static void check_unmanaged_workers(struct arena *arena, const struct spec *spec,
+                                    struct diags *diags)
+{
+    const struct tree *scripts = tree_get(spec->tree, "scripts");
+    refuse_on_workers(spec->tree, "volumes", diags);
+    refuse_on_workers(spec->tree, "users", diags);
+    refuse_on_workers(tree_get(spec->tree, "hooks"), "healthCheck", diags);
+    refuse_on_workers(scripts, "lifecycle", diags);
+    /* A script that a worker lacks fails every job there. */
+    if (slurm_option_get(arena, settings_get(spec->conf.globals, "SlurmctldParameters"),
+                         "enable_configless")) {
+        for (const char *const *script = ARGV("prolog", "epilog", "taskProlog", "taskEpilog");
+             *script; script++) {
+            refuse_on_workers(scripts, *script, diags);
+        }
+    }
+}
+
 static void ssh_validate(struct arena *arena, const struct spec *spec, struct diags *diags)
 {
-    (void)arena;
     check_volume_types(spec, diags, "the file system, as in fstab, such as nfs or lustre");
+    check_ssh_users(spec, diags);
+    const struct ssh_settings *settings = spec->settings;
+    if (settings && settings->manage == MANAGE_CONTROLLER) {
+        check_unmanaged_workers(arena, spec, diags);
+    }
 }
 
 const struct platform platform_ssh = {

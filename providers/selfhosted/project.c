@@ -1,6 +1,7 @@
 #include "selfhosted/project.h"
 
 #include "selfhosted/items.h"
+#include "selfhosted/users.h"
 #include "slurm/effect.h"
 
 static void project_files(struct arena *arena, const struct spec *spec, const struct layout *layout,
@@ -21,14 +22,17 @@ static void project_files(struct arena *arena, const struct spec *spec, const st
 }
 
 static struct items items_for(struct arena *arena, const struct spec *spec, unsigned roles,
-                              const struct node_set *set)
+                              bool keeps_keys, const struct node_set *set)
 {
     struct items items = { 0 };
     struct item image;
     for (size_t i = 0; roles & (ROLE_LOGIN | ROLE_WORKER) && i < spec->volumes.len; i++) {
         PUSH(arena, &items, volume_item(arena, &spec->volumes.items[i]));
     }
-    if (roles & ROLE_LOGIN && spec->ssh_keys.len) {
+    for (size_t i = 0; roles && i < spec->users.len; i++) {
+        PUSH(arena, &items, user_item(arena, spec, &spec->users.items[i], keeps_keys));
+    }
+    if (keeps_keys && spec->ssh_keys.len) {
         PUSH(arena, &items, keys_item(arena, spec->ssh_keys));
     }
     if (set && image_item(arena, &set->image, &image)) {
@@ -52,12 +56,13 @@ static void project_hosts(struct arena *arena, const struct spec *spec, const st
     struct map placed = { 0 };
     EACH (set, spec->sets) {
         struct items shared =
-            items_for(arena, spec, layout->reaches_workers ? ROLE_WORKER : 0, set);
+            items_for(arena, spec, layout->reaches_workers ? ROLE_WORKER : 0, false, set);
         EACH (node, set->nodes) {
             struct host host = { .name = *node, .set = set->name, .items = shared };
             host.roles = service_roles(layout, *node) | ROLE_WORKER;
             if (host.roles != ROLE_WORKER) {
-                host.items = items_for(arena, spec, host.roles, set);
+                host.items =
+                    items_for(arena, spec, host.roles, layout_keeps_keys(layout, *node), set);
                 map_put(arena, &placed, *node, *node);
             }
             PUSH(arena, &out->hosts, host);
@@ -66,8 +71,9 @@ static void project_hosts(struct arena *arena, const struct spec *spec, const st
     EACH (name, others) {
         unsigned roles = service_roles(layout, *name);
         if (!map_get(&placed, *name)) {
-            PUSH(arena, &out->hosts,
-                 { .name = *name, .roles = roles, .items = items_for(arena, spec, roles, NULL) });
+            struct items items =
+                items_for(arena, spec, roles, layout_keeps_keys(layout, *name), NULL);
+            PUSH(arena, &out->hosts, { .name = *name, .roles = roles, .items = items });
         }
     }
 }
@@ -217,7 +223,7 @@ struct method selfhosted_method(struct arena *arena, const struct state *from,
     if (step->subject == SUBJECT_IMAGE) {
         return rolling;
     }
-    if (step->subject == SUBJECT_VOLUME && step->old_item) {
+    if (step->subject == SUBJECT_VOLUME && step->old_item && volume_is_mounted(step->old_item)) {
         struct method method = rolling;
         if (volume_is_in_memory(step->old_item)) {
             method.impact = IMPACT_DESTRUCTIVE;

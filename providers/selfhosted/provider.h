@@ -5,3 +5,5 @@
 
 /* Real daemons on this machine, under the state folder. */
 extern const struct provider provider_local;
+/* A site's own machines, over SSH. */
+extern const struct provider provider_ssh;

@@ -26,7 +26,7 @@ enum {
 
 struct script script_new(struct arena *arena, const char *host, unsigned topics)
 {
-    return (struct script){ host, topics, { .arena = arena }, DEFAULT_TIMEOUT_SECONDS };
+    return (struct script){ host, topics, { .arena = arena }, DEFAULT_TIMEOUT_SECONDS, false };
 }
 
 struct script script_calling(struct arena *arena, const char *host, unsigned topics,
@@ -50,6 +50,7 @@ static void write_preamble(const struct connection *connection, const struct scr
                  strf(text->arena, "%s %s %s", roles & ROLE_CONTROLLER ? "controller" : "",
                       roles & ROLE_LOGIN ? "login" : "", roles & ROLE_WORKER ? "worker" : ""));
     shell_assign(text, "CONF_DIR", connection->layout.conf_dir);
+    shell_assign(text, "ALONE", connection->layout.controllers.len == 1 ? "1" : "0");
     shell_assign(text, "SEPARATOR", separator);
     connection->site->variables(connection, script->host, text);
     buf_puts(text, common_sh);
@@ -120,11 +121,13 @@ static struct reply read_reply(const struct connection *connection, struct arena
     if (whole && !result->status) {
         return reply;
     }
-    reply.problem = result->status ? command_failure(arena, result) : "its answer was cut short";
+    reply.problem =
+        result->status ? connection->site->explain(arena, result) : "its answer was cut short";
     if (result->status == STATUS_REFUSED) {
         reply.kind = REPLY_REFUSED;
     } else {
-        reply.kind = !result->status || connection->site->lost(result) ? REPLY_LOST : REPLY_FAILED;
+        bool lost = connection->site->lost && connection->site->lost(result);
+        reply.kind = !result->status || lost ? REPLY_LOST : REPLY_FAILED;
     }
     return reply;
 }
@@ -135,7 +138,8 @@ struct reply *remote_run_all(struct connection *connection, struct arena *arena,
     const char *separator = random_hex(arena, 24);
     struct command *commands = NEW_ARRAY(arena, struct command, scripts.len);
     for (size_t i = 0; i < scripts.len; i++) {
-        commands[i] = connection->site->reach(connection, arena, scripts.items[i].host);
+        commands[i] = connection->site->reach(connection, arena, scripts.items[i].host,
+                                              scripts.items[i].fresh);
         commands[i].input = framed_text(connection, &scripts.items[i], separator);
         commands[i].timeout_ms = scripts.items[i].timeout_seconds * 1000;
     }

@@ -19,6 +19,7 @@ struct script {
     unsigned topics;
     struct buf body; /* calls, made with shell_call */
     int64_t timeout_seconds;
+    bool fresh; /* over a login of its own */
 };
 
 struct scripts {

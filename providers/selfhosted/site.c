@@ -1,5 +1,16 @@
 #include "selfhosted/site.h"
 
+bool layout_keeps_keys(const struct layout *layout, const char *host)
+{
+    return layout->logins.len ? strings_contain(layout->logins, host)
+                              : text_equal(layout->controllers.items[0], host);
+}
+
+bool layout_copies_files(const struct layout *layout, unsigned roles)
+{
+    return !layout->shared_files && (layout->reaches_workers || roles & ROLE_CONTROLLER);
+}
+
 struct connection *connection_new(struct arena *arena, const struct site *site,
                                   const struct context *context, const struct spec *spec,
                                   struct layout layout)
@@ -13,7 +24,26 @@ struct connection *connection_new(struct arena *arena, const struct site *site,
         .layout = layout,
         .nodes = conf_index_nodes(arena, &spec->conf),
     };
+    EACH (node, spec->conf.nodes) {
+        connection_learn_address(connection, node);
+    }
     return connection;
+}
+
+void connection_learn_address(struct connection *connection, const struct conf_node *node)
+{
+    const char *address = text_or(node->addr, node->hostname);
+    struct arena *arena = connection->arena;
+    if (address && !map_get(&connection->addresses, node->name)) {
+        map_put(arena, &connection->addresses, text_dup(arena, node->name),
+                text_dup(arena, address));
+    }
+}
+
+const char *connection_address(const struct connection *connection, const char *host)
+{
+    bool only_a_worker = connection_roles(connection, host) == ROLE_WORKER;
+    return text_or(only_a_worker ? map_get(&connection->addresses, host) : NULL, host);
 }
 
 unsigned connection_roles(const struct connection *connection, const char *host)

@@ -17,18 +17,33 @@ struct layout {
     bool reaches_workers; /* else their files and daemons are the site's business */
 };
 
+/* Do sshKeys and users' keys go to this host? Where there is no login node, to the primary. */
+bool layout_keeps_keys(const struct layout *layout, const char *host);
+/* Does a host of these roles get its own copy of the controller's files? */
+bool layout_copies_files(const struct layout *layout, unsigned roles);
+
 struct site {
     /* The platform's shell functions, as a NULL-terminated list of texts. */
     const char *const *functions;
-    /* A command that runs its input with `sh` on the host, as the user who may change it. */
-    struct command (*reach)(struct connection *connection, struct arena *arena, const char *host);
-    /* Does this result of such a command mean that the host was never reached, or was lost? */
-    bool (*lost)(const struct command_result *result);
+    /*
+     * A command that runs its input with `sh` on the host, as the user who may change it. If it is
+     * to be `fresh`, it logs in anew.
+     */
+    struct command (*reach)(struct connection *connection, struct arena *arena, const char *host,
+                            bool fresh);
+    /* Why such a command failed. */
+    const char *(*explain)(struct arena *arena, const struct command_result *result);
     /* Sets MARKS, and what the platform's functions need. */
     void (*variables)(const struct connection *connection, const char *host, struct buf *script);
 
     /* These may be NULL. */
 
+    /* Does this result mean that the host was never reached, or was lost? NULL: we do not log in.
+     */
+    bool (*lost)(const struct command_result *result);
+    /* Gives hosts the key by which Slurm's daemons know each other. */
+    struct outcome (*share_key)(struct connection *connection, struct arena *arena,
+                                struct strings hosts);
     /* Completes the projection with what only this machine can tell, and adds to `observed`. */
     int (*complete)(struct connection *connection, struct arena *arena, struct state *observed,
                     struct state *desired, struct error *err);
@@ -48,8 +63,10 @@ struct connection {
     const struct context *context;
     const struct spec *spec;
     struct layout layout;
-    struct map nodes; /* the spec's, by name */
-    void *own;        /* the site's */
+    struct map addresses; /* of the hosts that are not reached by their name */
+    struct map silences;  /* to struct silence: hosts that lately did not answer */
+    struct map nodes;     /* the spec's, by name */
+    void *own;            /* the site's */
 
     /* From the latest look, and on its arena. */
     const char *conf_text;      /* the controller's slurm.conf; NULL if it has none */
@@ -66,4 +83,7 @@ struct connection *connection_new(struct arena *arena, const struct site *site,
                                   struct layout layout);
 /* Of enum host_role. A host that is neither controller nor login node is a worker. */
 unsigned connection_roles(const struct connection *connection, const char *host);
+/* A worker is reached by its NodeAddr, else its NodeHostname, else its name. */
+void connection_learn_address(struct connection *connection, const struct conf_node *node);
+const char *connection_address(const struct connection *connection, const char *host);
 const char *connection_controller(const struct connection *connection);

@@ -128,6 +128,21 @@ int folder_remove(const char *path, struct error *err)
     return 0;
 }
 
+int folder_for_sockets(struct arena *arena, const char **path, struct error *err)
+{
+    struct stat info;
+    *path = strf(arena, "/tmp/sconverge-%u", geteuid());
+    if (folder_make(*path, 0755, err) < 0) {
+        return -1;
+    }
+    if (lstat(*path, &info) < 0 || !S_ISDIR(info.st_mode) || info.st_uid != geteuid() ||
+        info.st_mode & (S_IWGRP | S_IWOTH)) {
+        return fail(err, ERR_SYSTEM, "%s is not a folder that only we can write to: remove it",
+                    *path);
+    }
+    return 0;
+}
+
 int file_lock(const char *path, const char *holder, int *fd, struct error *err)
 {
     SCOPED_FD lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);

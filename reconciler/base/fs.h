@@ -22,6 +22,10 @@ MUST_CHECK int folder_make(const char *path, mode_t mode, struct error *err);
 /* Removes it with all below it, following no link and entering no mount. It need not exist. */
 MUST_CHECK int folder_remove(const char *path, struct error *err);
 
+/* This user's folder in /tmp, made if need be, for what needs a short path. Only we can write it.
+ */
+MUST_CHECK int folder_for_sockets(struct arena *arena, const char **path, struct error *err);
+
 /*
  * Takes an exclusive lock that ends with *fd, or with this process. `holder` describes us to
  * whoever is refused: they get ERR_LOCKED, with that text as the message.

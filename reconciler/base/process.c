@@ -65,8 +65,7 @@ static char **make_environment(struct arena *arena, const struct command *comman
     return (char **)env.items;
 }
 
-/* Returns 0 or an errno. */
-static int spawn(struct arena *arena, const struct command *command, const int *stdio, pid_t *pid)
+int command_spawn(struct arena *arena, const struct command *command, const int *stdio, pid_t *pid)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -119,7 +118,7 @@ static void child_start(struct arena *arena, struct child *child, const struct c
         .deadline_ms = clock_monotonic_ms() + command->timeout_ms,
         .result = result,
     };
-    int cause = piped ? spawn(arena, command, theirs, &child->pid) : errno;
+    int cause = piped ? command_spawn(arena, command, theirs, &child->pid) : errno;
     close_fds(theirs, COUNT_OF(theirs));
     if (cause) {
         close_fds(child->fds, CHILD_FDS);

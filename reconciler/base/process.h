@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 #include "base/text.h"
 
@@ -27,6 +29,9 @@ struct command_result *command_run_all(struct arena *arena, const struct command
                                        size_t count, size_t width);
 /* Why it failed, for a message: its last words, else its status. */
 const char *command_failure(struct arena *arena, const struct command_result *result);
+
+/* Starts a command on these three descriptors, for the caller to reap. Returns 0 or an errno. */
+int command_spawn(struct arena *arena, const struct command *command, const int *stdio, pid_t *pid);
 
 /* Replaces this process with the program. Returns only if that fails. */
 MUST_CHECK int process_replace(const char *const *argv, struct error *err);

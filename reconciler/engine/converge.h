@@ -7,13 +7,15 @@
 struct run {
     const struct provider *const *providers; /* NULL-terminated */
     const char *state_dir;
-    const char *ssh_config;   /* may be NULL */
-    const char *revision;     /* the commit that the specs are from; NULL for a folder */
-    const char *author;       /* of that commit; may be NULL */
-    struct strings approvals; /* digests from --approve */
-    int64_t timeout_seconds;  /* how long to wait for what time can mend */
-    bool allow_local_hooks;   /* may specs run code on this machine? Only `sync` asks the user */
-    bool cancel_jobs;         /* engine_destroy only */
+    const char *ssh_config;     /* may be NULL */
+    const char *revision;       /* the commit that the specs are from; NULL for a folder */
+    const char *author;         /* of that commit; may be NULL */
+    struct strings approvals;   /* digests from --approve */
+    int64_t timeout_seconds;    /* how long to wait for what time can mend */
+    bool allow_local_hooks;     /* may specs run code on this machine? Only `sync` asks the user */
+    bool any_env;               /* may they name any environment variable? Likewise */
+    struct strings allowed_env; /* else only these */
+    bool cancel_jobs;           /* engine_destroy only */
 };
 
 struct spec_refs {

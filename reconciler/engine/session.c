@@ -37,6 +37,8 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
         .context.holder = strf(arena, "%s (process %d) since %s", actor, (int)getpid(),
                                time_format_utc(arena, clock_now())),
         .context.writing = writing,
+        .context.any_env = run->any_env,
+        .context.allowed_env = run->allowed_env,
         .signature = { spec->name, actor, run->revision, run->author },
         .lock_fd = -1,
     };

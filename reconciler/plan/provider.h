@@ -4,17 +4,11 @@
  */
 #pragma once
 
+#include "plan/context.h"
 #include "plan/plan.h"
 #include "spec/platform.h"
 
 struct connection;
-
-struct context {
-    const char *state_dir;  /* absolute */
-    const char *ssh_config; /* may be NULL */
-    const char *holder;     /* who we are, for whoever finds a lock of ours */
-    bool writing;           /* take the provider's own lock, if it has one */
-};
 
 enum action {
     ACTION_APPLY,   /* make the steps' changes, on `nodes` if they are per node */

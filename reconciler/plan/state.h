@@ -20,8 +20,8 @@ enum subject {
     SUBJECT_SETTING,
     SUBJECT_NODE, /* the keys of NodeName lines */
     SUBJECT_FILE,
-    SUBJECT_USER,
     SUBJECT_VOLUME,
+    SUBJECT_USER, /* after volumes, which may have the homes */
     SUBJECT_KEYS,
     SUBJECT_IMAGE,
     SUBJECT_STALE,  /* hosts whose files are behind the controller's */
@@ -113,6 +113,7 @@ struct state {
     struct items items; /* those of the cluster as a whole */
     struct hosts hosts;
     struct share max_unavailable;
+    const struct spec *spec; /* what it is a projection of; NULL if it is observed */
 
     /* Observed. */
     unsigned unknown; /* 1 << subject for each that is neither seen nor remembered */

@@ -1,6 +1,7 @@
 import pytest
 
 from harness import Cluster
+from hosts import Site
 
 
 @pytest.fixture
@@ -20,3 +21,17 @@ def clusters(tmp_path):
 @pytest.fixture
 def cluster(clusters):
     return clusters()
+
+
+@pytest.fixture
+def sites(tmp_path):
+    """Makes machines for the `ssh` provider, powered off, and removes them afterwards."""
+    made = []
+
+    def make(**options):
+        made.append(Site(tmp_path / f"site-{len(made)}", **options))
+        return made[-1].install()
+
+    yield make
+    for each in made:
+        each.tear_down()

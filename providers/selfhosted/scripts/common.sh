@@ -4,6 +4,7 @@
 #   ROLES          words among "controller login worker"
 #   CONF_DIR       the folder of slurm.conf
 #   MARKS          the folder in which we keep our own records on this host
+#   ALONE          1 if the cluster has no backup controller
 #   SEPARATOR      starts each line that frames a section of the output
 # After it come the platform's functions (local.sh or ssh.sh), the topic's, and a call of these.
 set -u

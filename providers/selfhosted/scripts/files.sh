@@ -1,10 +1,14 @@
 # shellcheck shell=sh
 # slurm.conf and the files beside it are staged together, and then renamed into place.
 
-STAGE=$CONF_DIR/.sconverge-stage
+STAGE=$MARKS/stage.$HOST
+
+is_primary() {
+    [ -e "$MARKS/cluster" ]
+}
 
 stage_begin() {
-    rm -rf "$STAGE" && mkdir -p "$STAGE" "$MARKS" || exit
+    rm -rf "$STAGE" && mkdir -p "$STAGE" "$CONF_DIR" || exit
 }
 
 # stage_file NAME MODE SHA256 TEXT

@@ -66,7 +66,9 @@ load_new() {
             return 1
         fi
     fi
-    controller_restart
+    if ! controller_restart && controller_runs && ! answers; then
+        return 1
+    fi
     came_up && return 0
     controller_runs && die "slurmctld runs but does not answer; the new files stay in place"
     return 1

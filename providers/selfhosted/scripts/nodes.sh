@@ -8,9 +8,9 @@ if [ -r "$MARKS/loaded/slurm.conf" ] && ! cmp -s "$MARKS/loaded/slurm.conf" "$SL
         SLURM_CONF=$MARKS/loaded/slurm.conf
 fi
 
-# node_states HOSTLIST: "NAME<tab>STATE<tab>REASON" for each node.
+# node_states HOSTLIST: "NAME<tab>STATE<tab>REASON" for each node, or with "" for all.
 node_states() {
-    states_text=$(scontrol -a --future show node "$1") || return
+    states_text=$(scontrol -a --future show node ${1:+"$1"}) || return
     printf '%s\n' "$states_text" | awk '
         function flush() { if (name != "") print name "\t" state "\t" reason }
         /^NodeName=/ { flush(); name = substr($1, 10); state = reason = "" }

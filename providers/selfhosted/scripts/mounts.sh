@@ -1,0 +1,74 @@
+# shellcheck shell=sh
+# Volumes on `ssh`, as marked entries in /etc/fstab. Nothing here forces an unmount or deletes.
+
+observe_volumes() {
+    entries=$(grep -s x-sconverge= /etc/fstab) || return 0
+    section fstab printf '%s\n' "$entries"
+    section mounted cut -d ' ' -f 5 /proc/self/mountinfo
+}
+
+# fstab_entry MOUNT_FIELD ours|theirs
+fstab_entry() {
+    [ ! -e /etc/fstab ] || MOUNT=$1 WHOSE=$2 awk '
+        $1 !~ /^#/ && ($2 == ENVIRON["MOUNT"] || $2 == ENVIRON["MOUNT"] "/") &&
+            ($4 ~ /(^|,)x-sconverge=/) == (ENVIRON["WHOSE"] == "ours")' /etc/fstab
+}
+
+is_mounted() {
+    findmnt -n -M "$point" >/dev/null
+}
+
+# has_source LINE: is that what is mounted there? So it is after a kill, or if an admin mounted it.
+has_source() {
+    source=$(fstab_plain "${1%% *}")
+    [ "$(findmnt -n -o SOURCE -M "$point" | tail -n 1)" = "$source" ] ||
+        [ "$(stat -c %d:%i -- "$source" 2>/dev/null)" = "$(stat -c %d:%i -- "$point")" ]
+}
+
+# mount_line LINE: from a table of its own, so that fstab changes only after a mount has worked.
+mount_line() {
+    made=
+    [ -d "$point" ] || { mkdir -p -- "$point" && made=1; } || return
+    printf '%s\n' "$1" >"$MARKS/fstab.try" || return
+    timeout -k 5 120 mount -T "$MARKS/fstab.try" --target "$point" >&2
+    rm -f "$MARKS/fstab.try"
+    # mount exits 0 for a missing device under the option nofail.
+    is_mounted && return 0
+    [ -z "$made" ] || rmdir -- "$point"
+    return 1
+}
+
+unmount() {
+    said=$(timeout -k 5 120 umount -- "$point" 2>&1) || case $said in
+    *busy*) refuse "$point is in use, and is never unmounted by force" ;;
+    *) die "cannot unmount $point: ${said:-timed out}" ;;
+    esac
+}
+
+# volume_set MOUNT_FIELD LINE: an empty line removes the volume.
+volume_set() {
+    point=$(fstab_plain "$1")
+    old=$(fstab_entry "$1" ours)
+    mkdir -p "$MARKS" || exit
+    if [ -n "$2" ]; then
+        [ -z "$(fstab_entry "$1" theirs)" ] ||
+            die "/etc/fstab has another entry for $point: delete that line, but leave it mounted"
+        [ "$(realpath -m -- "$point")" = "$point" ] ||
+            die "$point leads to $(realpath -m -- "$point"): mount the volume there"
+    fi
+    if [ -n "$old" ] && [ "$old" != "$2" ] && is_mounted; then
+        unmount
+    fi
+    if [ -z "$2" ]; then
+        :
+    elif is_mounted; then
+        has_source "$2" || die "something else is mounted at $point"
+    elif ! mount_line "$2"; then
+        [ -z "$old" ] || [ "$old" = "$2" ] || mount_line "$old"
+        die "cannot mount $point; /etc/fstab is as it was"
+    fi
+    [ "$old" != "$2" ] || return 0
+    fstab=$(readlink -f /etc/fstab)
+    fstab_with "$fstab" "$1" "$2" >"$fstab.sconverge-new" && commit_file "$fstab.sconverge-new" "$fstab" || exit
+    [ ! -d /run/systemd/system ] || systemctl daemon-reload
+}

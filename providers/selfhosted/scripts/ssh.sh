@@ -1,0 +1,181 @@
+# shellcheck shell=sh
+# The platform's functions for `ssh`: daemons, and the machine as a whole.
+#   RESTART_CONTROLLER, RESTART_WORKER, STOP_WORKER  the spec's shell lines
+#   CONTROLLER_FOLDERS, WORKER_FOLDERS               what slurm.conf needs, one to a line
+#   SLURM_USER                                       who owns the first of those
+#   MUNGE_KEY                                        its path; empty if Slurm does not use munge
+#   KEEPS_KEYS                                       1 if sshKeys go to this host
+
+on_host() {
+    "$@"
+}
+
+on_trial_host() {
+    "$@"
+}
+
+# find_process NAME: sets `pid`. Where /proc hides others' processes, any may be running.
+find_process() {
+    pid=
+    [ -e /proc/1 ] || return 0
+    for pid in $(grep -lsx "$1" /proc/[0-9]*/comm); do
+        pid=${pid#/proc/} pid=${pid%/comm}
+        read -r stat 2>/dev/null <"/proc/$pid/stat" || continue
+        case ${stat##*) } in Z*) ;; *) return 0 ;; esac
+    done
+    return 1
+}
+
+is_gone() {
+    ! find_process "$1"
+}
+
+# run_line NAME LINE: a daemon that it starts must not hold our output open.
+run_line() {
+    mkdir -p "$MARKS" || exit
+    timeout 150 setsid -w sh -c "$2" </dev/null >"$MARKS/$1.out" 2>&1 && return 0
+    echo "provider.commands.$1 ($2) failed: $(tail -n 3 "$MARKS/$1.out")" >&2
+    return 1
+}
+
+# make_folders OWNER FOLDERS: those that exist are left as they are.
+make_folders() {
+    printf '%s\n' "$2" | sed "s/%[nh]/$HOST/g" | while IFS= read -r folder; do
+        [ -z "$folder" ] || [ -d "$folder" ] || install -d -o "$1" "$folder" || exit
+    done || exit
+}
+
+munge_runs() {
+    [ -z "$MUNGE_KEY" ] || find_process munged
+}
+
+munge_answers() {
+    munge -n >/dev/null 2>&1
+}
+
+munge_restart() {
+    if [ -d /run/systemd/system ]; then
+        systemctl restart munge
+    else
+        ! find_process munged || { kill "$pid" && wait_for 10 is_gone munged; }
+        install -d -o munge -g munge /run/munge &&
+            setpriv --reuid munge --regid munge --init-groups munged --syslog \
+                --seed-file=/run/munge/seed </dev/null
+    fi >&2 || die "munged did not start"
+    wait_for 10 munge_answers || die "munged does not answer"
+}
+
+# munge_key_set BASE64
+munge_key_set() {
+    (umask 077 && mkdir -p "${MUNGE_KEY%/*}" && printf '%s' "$1" | base64 -d >"$MUNGE_KEY.new") || exit
+    if cmp -s "$MUNGE_KEY.new" "$MUNGE_KEY"; then
+        rm -f "$MUNGE_KEY.new"
+        munge_runs || munge_restart
+        return
+    fi
+    [ ! -e "$MUNGE_KEY" ] || cp -p "$MUNGE_KEY" "$MUNGE_KEY.before-sconverge" || exit
+    chown munge: "${MUNGE_KEY%/*}" "$MUNGE_KEY.new" && commit_file "$MUNGE_KEY.new" "$MUNGE_KEY" || exit
+    munge_restart
+}
+
+controller_runs() {
+    find_process slurmctld
+}
+
+# Its port is the site's to choose; scontrol tries again by itself while it is closed.
+controller_listens() {
+    true
+}
+
+controller_restart() {
+    munge_runs || munge_restart
+    run_line restartController "$RESTART_CONTROLLER"
+}
+
+controller_log() {
+    cat "$MARKS/restartController.out" 2>/dev/null
+    log=$(sed -n 's/^[[:space:]]*SlurmctldLogFile=//Ip' "$STAGE/slurm.conf")
+    if [ -r "$log" ]; then
+        tail -n 20 "$log"
+    else
+        journalctl -q -u slurmctld -n 20 -o cat 2>/dev/null
+    fi
+}
+
+worker_runs() {
+    find_process slurmd
+}
+
+worker_restart() {
+    munge_runs || munge_restart
+    make_folders root "$WORKER_FOLDERS"
+    run_line restartWorker "$RESTART_WORKER" || exit
+    wait_for 5 worker_runs || die "slurmd stopped at once; its log on $HOST says why"
+}
+
+stopped_daemon() {
+    if ! munge_runs; then
+        echo munged
+    elif has_role worker && ! worker_runs; then
+        echo slurmd
+    elif has_role controller && [ "$ALONE" = 0 ] && ! controller_runs; then
+        echo slurmctld
+    fi
+}
+
+start_stopped() {
+    case $(stopped_daemon) in
+    munged) munge_restart ;;
+    slurmd) worker_restart ;;
+    slurmctld) controller_restart || exit ;;
+    esac
+}
+
+platform_observe() {
+    section stopped stopped_daemon
+    [ -z "$MUNGE_KEY" ] || section munge-key munge_key_digest
+    observe_volumes
+    [ "$KEEPS_KEYS" = 0 ] || section keys observe_keys
+    [ ! -s "$MARKS/users" ] || observe_users
+}
+
+munge_key_digest() {
+    [ -e "$MUNGE_KEY" ] || [ ! -x "${MUNGE_KEY%/*}" ] || return 0
+    sha256sum <"$MUNGE_KEY"
+}
+
+platform_create() {
+    mkdir -p "$CONF_DIR" || exit
+    if [ -n "$MUNGE_KEY" ] && [ ! -s "$MUNGE_KEY" ]; then
+        command -v munged >/dev/null || die "munge is not installed on $HOST"
+        munge_key_set "$(head -c 128 /dev/urandom | base64)"
+    fi
+}
+
+# If an existing cluster's state folder is missing, its file system is: an empty one would start a
+# controller that knows no job, and kills them all.
+platform_before_load() {
+    if [ -e "$MARKS/forming" ] || controller_runs; then
+        make_folders "$SLURM_USER" "$CONTROLLER_FOLDERS"
+    fi
+}
+
+platform_prepare() {
+    command -v slurmd >/dev/null || die "slurmd is not installed on $HOST"
+}
+
+platform_retire() {
+    ! worker_runs || run_line stopWorker "$STOP_WORKER" || exit
+    rm -f "$MARKS/ready"
+}
+
+# Only our claim goes. Nodes that were merely waiting for a change go back into service.
+platform_delete() {
+    changed=$(sed -n 's/ unproven .*//p' "$MARKS/nodes" 2>/dev/null)
+    if controller_runs; then
+        for node in $(nodes_where "" 'reason ~ /^sconverge:/' | tr , ' '); do
+            printf '%s\n' "$changed" | grep -qFx "$node" || scontrol update NodeName="$node" State=RESUME
+        done
+    fi
+    rm -rf "$MARKS/cluster" "$MARKS/forming" "$MARKS/nodes" "$MARKS/files" "$MARKS/loaded" "$MARKS/previous"
+}

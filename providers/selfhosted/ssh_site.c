@@ -1,0 +1,218 @@
+#include "selfhosted/ssh_site.h"
+
+#include <libgen.h>
+#include <string.h>
+
+#include "base/digest.h"
+#include "base/embed.h"
+#include "base/shell.h"
+#include "base/ssh.h"
+#include "base/tether.h"
+#include "selfhosted/platform.h"
+#include "selfhosted/users.h"
+
+EMBED(ssh_sh, "providers/selfhosted/scripts/ssh.sh");
+EMBED(mounts_sh, "providers/selfhosted/scripts/mounts.sh");
+EMBED(accounts_sh, "providers/selfhosted/scripts/accounts.sh");
+EMBED(lock_sh, "providers/selfhosted/scripts/lock.sh");
+
+/* Whatever the login sets, such as SQUEUE_USERS, must not reach Slurm's commands. */
+#define CLEAN_SHELL "env -i PATH=\"$PATH\" HOME=\"$HOME\" LOGIN_USER=\"$USER\" sh"
+#define MARKS_FOLDER "/var/spool/sconverge"
+#define MUNGE_KEY "/etc/munge/munge.key"
+
+enum {
+    LOCK_TIMEOUT_MS = 60 * 1000,
+    STATUS_LOCKED = 75
+};
+
+struct link {
+    const struct ssh_settings *settings;
+    struct ssh *ssh;
+    struct tether lock;
+};
+
+struct layout ssh_layout(const struct spec *spec)
+{
+    const struct ssh_settings *settings = spec->settings;
+    return (struct layout){
+        .controllers = settings->controller,
+        .logins = settings->login,
+        .conf_dir = settings->conf_dir,
+        .reaches_workers = settings->manage == MANAGE_ALL,
+    };
+}
+
+static struct command reach(struct connection *connection, struct arena *arena, const char *host,
+                            bool fresh)
+{
+    const struct link *link = connection->own;
+    const char *line = CLEAN_SHELL " -s";
+    if (link->settings->ssh.sudo) {
+        /* A look is worth having without sudo too. If sudo refuses, it has read none of the script.
+         */
+        line = connection->context->writing ? "sudo -n " CLEAN_SHELL " -s"
+                                            : "sudo -n " CLEAN_SHELL
+                                              " -s 2>/dev/null || " CLEAN_SHELL " -s";
+    }
+    return ssh_command(link->ssh, arena, connection_address(connection, host),
+                       fresh ? SSH_FRESH : SSH_SHARED, line);
+}
+
+/* The folders that these keys name, or that hold the files that they name, one to a line. */
+static const char *folders_of(struct arena *arena, const struct spec *spec, const char *const *keys)
+{
+    struct buf folders = { .arena = arena };
+    for (; *keys; keys++) {
+        char *path = text_dup(arena, settings_get(spec->conf.globals, *keys));
+        if (path) {
+            buf_printf(&folders, "%s\n", text_ends_with(*keys, "File") ? dirname(path) : path);
+        }
+    }
+    return buf_text(&folders);
+}
+
+static bool uses_munge(const struct spec *spec)
+{
+    return text_ends_with(text_or(settings_get(spec->conf.globals, "AuthType"), "munge"), "munge");
+}
+
+static void variables(const struct connection *connection, const char *host, struct buf *script)
+{
+    const struct spec *spec = connection->spec;
+    const struct service_commands *commands = &((struct link *)connection->own)->settings->commands;
+    struct arena *arena = script->arena;
+    shell_assign(script, "MARKS", MARKS_FOLDER);
+    shell_assign(script, "RESTART_CONTROLLER", commands->restart_controller);
+    shell_assign(script, "RESTART_WORKER", commands->restart_worker);
+    shell_assign(script, "STOP_WORKER", commands->stop_worker);
+    shell_assign(
+        script, "CONTROLLER_FOLDERS",
+        folders_of(arena, spec, ARGV("StateSaveLocation", "SlurmctldLogFile", "SlurmctldPidFile")));
+    shell_assign(script, "WORKER_FOLDERS",
+                 folders_of(arena, spec, ARGV("SlurmdSpoolDir", "SlurmdLogFile", "SlurmdPidFile")));
+    shell_assign(script, "SLURM_USER",
+                 text_or(settings_get(spec->conf.globals, "SlurmUser"), "root"));
+    shell_assign(script, "MUNGE_KEY", uses_munge(spec) ? MUNGE_KEY : "");
+    shell_assign(script, "KEEPS_KEYS", layout_keeps_keys(&connection->layout, host) ? "1" : "0");
+    shell_assign(script, "HOMES", users_homes(spec));
+}
+
+/* The key passes through our memory and each host's standard input, and nowhere else. */
+static struct outcome share_key(struct connection *connection, struct arena *arena,
+                                struct strings hosts)
+{
+    if (!uses_munge(connection->spec) || !hosts.len) {
+        return (struct outcome){ .result = RESULT_DONE };
+    }
+    const struct reply reply =
+        remote_run(connection, arena,
+                   script_calling(arena, connection_controller(connection), 0,
+                                  ARGV("section", "key", "base64", MUNGE_KEY)));
+    const char *key = reply_text(&reply, "key");
+    if (!key) {
+        return reply.kind != REPLY_OK
+                   ? reply_outcome(arena, &reply)
+                   : (struct outcome){ .result = RESULT_FAILED,
+                                       .detail = "cannot read the controller's " MUNGE_KEY };
+    }
+    struct scripts scripts = { 0 };
+    EACH (host, hosts) {
+        PUSH(arena, &scripts, script_calling(arena, *host, 0, ARGV("munge_key_set", key)));
+    }
+    return remote_change(connection, arena, scripts);
+}
+
+int ssh_site_check_lock(struct connection *connection, struct error *err)
+{
+    struct link *link = connection->own;
+    if (connection->context->writing && !tether_holds(&link->lock)) {
+        return fail(err, ERR_UNREACHABLE, "the connection to %s was lost, and our lock with it",
+                    connection_controller(connection));
+    }
+    return 0;
+}
+
+static const char *const functions[] = { ssh_sh, mounts_sh, accounts_sh, NULL };
+
+static const struct site ssh_site = {
+    .functions = functions,
+    .reach = reach,
+    .lost = ssh_lost,
+    .explain = ssh_explain,
+    .variables = variables,
+    .before_change = ssh_site_check_lock,
+    .share_key = share_key,
+};
+
+static int take_lock(struct connection *connection, struct error *err)
+{
+    struct arena *arena = connection->arena;
+    struct link *link = connection->own;
+    const char *controller = connection_controller(connection);
+    /* On one line, for a login shell such as csh. */
+    const char *line = strf(arena, "%ssh -c 'eval \"$(echo \"$0\" | base64 -d)\"' %s %s",
+                            link->settings->ssh.sudo ? "sudo -n " : "",
+                            base64_encode(arena, lock_sh, strlen(lock_sh)),
+                            shell_quote(arena, connection->context->holder));
+    struct command command =
+        ssh_command(link->ssh, arena, connection_address(connection, controller), SSH_SHARED, line);
+    command.timeout_ms = LOCK_TIMEOUT_MS;
+    struct command_result result;
+    if (tether_start(arena, &command, "sconverge holds the lock", &link->lock, &result)) {
+        return 0;
+    }
+    if (result.status == STATUS_LOCKED) {
+        return fail(err, ERR_LOCKED,
+                    "%s is locked by %s: wait for it to finish, or end it; the lock ends with it",
+                    controller, text_tail(arena, result.err, 1));
+    }
+    return fail(err, ssh_lost(&result) ? ERR_UNREACHABLE : ERR_PROVIDER, "cannot lock %s: %s",
+                controller, ssh_explain(arena, &result));
+}
+
+int ssh_site_open(struct arena *arena, const struct context *context, const struct spec *spec,
+                  struct connection **out, struct error *err)
+{
+    struct link *link = NEW(arena, struct link);
+    link->settings = spec->settings;
+    if (context_open_ssh(arena, context, &link->settings->ssh, &link->ssh, err) < 0) {
+        return -1;
+    }
+    struct connection *connection =
+        connection_new(arena, &ssh_site, context, spec, ssh_layout(spec));
+    connection->own = link;
+    if (context->writing && take_lock(connection, err) < 0) {
+        ssh_site_close(connection);
+        return -1;
+    }
+    *out = connection;
+    return 0;
+}
+
+void ssh_site_close(struct connection *connection)
+{
+    struct link *link = connection->own;
+    tether_end(&link->lock);
+    ssh_close(link->ssh);
+}
+
+int ssh_site_login(struct connection *connection, struct arena *arena, const char *const *argv,
+                   struct strings *out, struct error *err)
+{
+    (void)err;
+    const struct layout *layout = &connection->layout;
+    struct strings words = { 0 };
+    if (layout->reaches_workers && !text_equal(layout->conf_dir, "/etc/slurm")) {
+        PUSH(arena, &words, "env");
+        PUSH(arena, &words,
+             shell_quote(arena, strf(arena, "SLURM_CONF=%s/slurm.conf", layout->conf_dir)));
+    }
+    for (; *argv; argv++) {
+        PUSH(arena, &words, shell_quote(arena, *argv));
+    }
+    const char *host = layout->logins.len ? layout->logins.items[0] : layout->controllers.items[0];
+    *out = ssh_hand_over(((struct link *)connection->own)->ssh, arena,
+                         connection_address(connection, host), strings_join(arena, words, " "));
+    return 0;
+}

@@ -1,0 +1,42 @@
+/*
+ * Running commands on other machines with OpenSSH's client. The operator's configuration and agent
+ * apply, but host keys are always checked and nothing prompts. Connections stay open for a few
+ * minutes, also after we exit, so that the next command needs no handshake.
+ */
+#pragma once
+
+#include "base/process.h"
+#include "base/secret.h"
+
+/* NULL, or for the port a number below 1, leaves each to ssh's configuration. */
+struct ssh_options {
+    const char *config; /* in place of ~/.ssh/config */
+    const char *user, *jump_host;
+    int64_t port;
+    const char *known_hosts; /* lines, trusted beside the operator's */
+    const struct secret *identity;
+    const char *scope; /* connections are shared only within it */
+};
+
+struct ssh;
+
+MUST_CHECK int ssh_open(struct arena *arena, const struct ssh_options *options, struct ssh **out,
+                        struct error *err);
+void ssh_close(struct ssh *ssh);
+
+enum ssh_mode {
+    SSH_SHARED,
+    SSH_FRESH, /* a login of its own, which proves that one is still possible */
+};
+
+/* `line` is for the login shell there: build it with shell_quote. */
+struct command ssh_command(const struct ssh *ssh, struct arena *arena, const char *host,
+                           enum ssh_mode mode, const char *line);
+/* The same for process_replace, with a terminal if we have one. It outlives ssh_close. */
+struct strings ssh_hand_over(struct ssh *ssh, struct arena *arena, const char *host,
+                             const char *line);
+
+/* Was the host never reached, or lost on the way? */
+bool ssh_lost(const struct command_result *result);
+/* ssh's complaint in a line, with the fix where we know one. */
+const char *ssh_explain(struct arena *arena, const struct command_result *result);
