@@ -105,6 +105,12 @@ static struct item check_mounted(struct arena *arena, struct item item, const ch
     return item;
 }
 
+bool volume_is_read_only(const struct item *item)
+{
+    SCOPED_ARENA(arena);
+    return strings_contain(strings_split(arena, strrchr(item->value, ' '), " ,"), "ro");
+}
+
 bool volume_is_mounted(const struct item *item)
 {
     return !text_after(item->value, NOT_MOUNTED);

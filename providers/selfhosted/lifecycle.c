@@ -128,6 +128,25 @@ struct outcome operate_image(struct connection *connection, struct arena *arena,
     return start_tasks(connection, arena, operation, tasks, ON_CONTROLLER);
 }
 
+struct outcome operate_reboot(struct connection *connection, struct arena *arena,
+                              const struct operation *operation)
+{
+    struct script before = script_new(arena, NULL, 0);
+    struct buf marks = { .arena = arena };
+    struct tasks tasks = { 0 };
+    EACH (node, operation->nodes) {
+        add_mark(&marks, *node, "unproven", "1");
+        struct task task = task_new(connection, arena, *node, ON_NODES);
+        shell_call(&task.script.body, ARGV("machine_reboot"));
+        PUSH(arena, &tasks, task);
+    }
+    call_keep_down(&before, operation->observed, operation->nodes);
+    shell_call(&before.body, ARGV("marks_set", buf_text(&marks)));
+    struct outcome marked = on_controller(connection, arena, before);
+    return marked.result == RESULT_DONE ? start_tasks(connection, arena, operation, tasks, ON_NODES)
+                                        : marked;
+}
+
 /* Records each health check's verdict on the controller, and resumes the nodes that passed. */
 static struct outcome conclude_checks(struct connection *connection, struct arena *arena,
                                       const struct operation *operation, struct tasks tasks,

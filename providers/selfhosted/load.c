@@ -42,6 +42,9 @@ static enum load_need need_of(const struct load *load)
             need = greater(need, effect_of_file(version, file->name));
         }
     }
+    if (load->operation->steps.items[0]->subject == SUBJECT_RESTART) {
+        return LOAD_RESTART_ALL;
+    }
     return observed->controller_down ? greater(need, LOAD_RESTART_CONTROLLER) : need;
 }
 
@@ -302,7 +305,8 @@ struct outcome operate_catch_up(struct connection *connection, struct arena *are
     struct strings restarting = { 0 };
     hostlist_sort(&outcome.nodes);
     EACH (name, operation->nodes) {
-        if (state_node(observed, *name) && !state_host(observed, *name)->stopped &&
+        bool asked_for = operation->steps.items[0]->subject == SUBJECT_RESTART;
+        if (state_node(observed, *name) && (asked_for || !state_host(observed, *name)->stopped) &&
             !hostlist_has(outcome.nodes, *name)) {
             PUSH(arena, &restarting, *name);
         }

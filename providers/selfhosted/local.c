@@ -9,6 +9,7 @@
 #include "base/embed.h"
 #include "base/fs.h"
 #include "base/shell.h"
+#include "selfhosted/examine.h"
 #include "selfhosted/local_conf.h"
 #include "selfhosted/local_ports.h"
 #include "selfhosted/observe.h"
@@ -178,6 +179,7 @@ static const char *const local_functions[] = { local_sh, namespace_sh, NULL };
 
 static const struct site local_site = {
     .functions = local_functions,
+    .programs = "munged bwrap",
     .reach = local_reach,
     .explain = command_failure,
     .variables = local_variables,
@@ -259,5 +261,6 @@ const struct provider provider_local = {
     .preview = selfhosted_preview,
     .start = selfhosted_start,
     .poll = selfhosted_poll,
+    .examine = selfhosted_examine,
     .login = local_login,
 };

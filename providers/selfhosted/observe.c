@@ -55,7 +55,8 @@ static int read_presence(const struct connection *connection, struct arena *aren
                     "upgrade sconverge",
                     reply->host);
     }
-    if (!text_equal(words.items[3], connection->spec->name)) {
+    /* An import has no name yet. */
+    if (connection->spec->name && !text_equal(words.items[3], connection->spec->name)) {
         return fail(err, ERR_INVALID,
                     "%s is the controller of the cluster named %s: use that name, or first run "
                     "`sconverge destroy --cluster %s`",

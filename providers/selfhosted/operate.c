@@ -245,6 +245,8 @@ static struct outcome operate_steps(struct connection *connection, struct arena 
         return operate_cluster(connection, arena, operation);
     case SUBJECT_IMAGE:
         return operate_image(connection, arena, operation);
+    case SUBJECT_RESTART:
+        return operate_restart(connection, arena, operation);
     case SUBJECT_STALE:
         return operate_catch_up(connection, arena, operation);
     case SUBJECT_RETIRE:
@@ -270,8 +272,8 @@ struct outcome selfhosted_start(struct connection *connection, struct arena *are
     case ACTION_RESUME:
         return operate_resume(connection, arena, operation);
     case ACTION_DRAIN:
-        shell_call(&script.body,
-                   ARGV("drain_nodes", hostlist_fold(arena, operation->nodes), operation->reason));
+        shell_call(&script.body, ARGV("drain_nodes", hostlist_fold(arena, operation->nodes),
+                                      operation->reason, operation->force ? "any" : "open"));
         break;
     default:
         EACH (job, operation->job_ids) {

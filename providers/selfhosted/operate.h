@@ -24,10 +24,16 @@ struct outcome operate_prepare(struct connection *connection, struct arena *aren
                                const struct operation *operation);
 struct outcome operate_image(struct connection *connection, struct arena *arena,
                              const struct operation *operation);
+struct outcome operate_reboot(struct connection *connection, struct arena *arena,
+                              const struct operation *operation);
 struct outcome operate_resume(struct connection *connection, struct arena *arena,
                               const struct operation *operation);
 struct outcome operate_retire(struct connection *connection, struct arena *arena,
                               const struct operation *operation);
+
+/* restart.c */
+struct outcome operate_restart(struct connection *connection, struct arena *arena,
+                               const struct operation *operation);
 
 /* What those share. */
 

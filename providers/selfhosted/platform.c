@@ -151,6 +151,8 @@ static const struct field command_fields[] = {
       .doc = "Starts or restarts slurmd on a worker." },
     { "stopWorker", &type_line, OF(stop_worker), .fallback = "systemctl stop slurmd",
       .doc = "Stops slurmd on a worker." },
+    { "reboot", &type_line, OF(reboot), .fallback = "systemctl reboot",
+      .doc = "Reboots a worker, for `sconverge restart --reboot`." },
     { 0 },
 };
 #undef OF

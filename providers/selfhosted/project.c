@@ -220,7 +220,10 @@ struct method selfhosted_method(struct arena *arena, const struct state *from,
     if (step->subject == SUBJECT_CLUSTER) {
         return cluster_method(from, step);
     }
-    if (step->subject == SUBJECT_IMAGE) {
+    if (step->subject == SUBJECT_RESTART && step->restart != RESTART_MACHINES) {
+        return (struct method){ .impact = IMPACT_SERVICE, .note = "jobs keep running" };
+    }
+    if (step->subject == SUBJECT_IMAGE || step->subject == SUBJECT_RESTART) {
         return rolling;
     }
     if (step->subject == SUBJECT_VOLUME && step->old_item && volume_is_mounted(step->old_item)) {

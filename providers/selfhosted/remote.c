@@ -15,6 +15,8 @@ EMBED(nodes_sh, "providers/selfhosted/scripts/nodes.sh");
 EMBED(files_sh, "providers/selfhosted/scripts/files.sh");
 EMBED(load_sh, "providers/selfhosted/scripts/load.sh");
 EMBED(check_sh, "providers/selfhosted/scripts/check.sh");
+EMBED(examine_sh, "providers/selfhosted/scripts/examine.sh");
+EMBED(survey_sh, "providers/selfhosted/scripts/survey.sh");
 EMBED(cluster_sh, "providers/selfhosted/scripts/cluster.sh");
 
 enum {
@@ -41,8 +43,8 @@ static void write_preamble(const struct connection *connection, const struct scr
                            const char *separator, struct buf *text)
 {
     /* In the order of enum topic. */
-    const char *const topics[] = { observe_sh, task_sh,  nodes_sh,  files_sh,
-                                   load_sh,    check_sh, cluster_sh };
+    const char *const topics[] = { observe_sh, task_sh,    nodes_sh,   files_sh, load_sh,
+                                   check_sh,   cluster_sh, examine_sh, survey_sh };
     unsigned roles = connection_roles(connection, script->host);
     shell_assign(text, "CLUSTER", connection->spec->name);
     shell_assign(text, "HOST", script->host);

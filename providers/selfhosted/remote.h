@@ -12,6 +12,8 @@ enum topic {
     TOPIC_LOAD = 1 << 4,
     TOPIC_CHECK = 1 << 5,
     TOPIC_CLUSTER = 1 << 6,
+    TOPIC_EXAMINE = 1 << 7,
+    TOPIC_SURVEY = 1 << 8,
 };
 
 struct script {

@@ -25,6 +25,7 @@ bool layout_copies_files(const struct layout *layout, unsigned roles);
 struct site {
     /* The platform's shell functions, as a NULL-terminated list of texts. */
     const char *const *functions;
+    const char *programs; /* that those need on every host, with spaces between */
     /*
      * A command that runs its input with `sh` on the host, as the user who may change it. If it is
      * to be `fresh`, it logs in anew.

@@ -1,4 +1,5 @@
 /* The `ssh` provider: a site's own machines, which need sshd, a shell and Slurm's packages. */
+#include "selfhosted/examine.h"
 #include "selfhosted/items.h"
 #include "selfhosted/observe.h"
 #include "selfhosted/operate.h"
@@ -6,6 +7,7 @@
 #include "selfhosted/project.h"
 #include "selfhosted/provider.h"
 #include "selfhosted/ssh_site.h"
+#include "selfhosted/ssh_survey.h"
 
 static void ssh_project(struct arena *arena, const struct spec *spec, struct state *out)
 {
@@ -23,6 +25,10 @@ static struct method ssh_method(struct arena *arena, const struct state *from,
     } else if (step->subject == SUBJECT_IMAGE && !named_text_find(to->spec->hooks, "image")) {
         method.how = HOW_UNSUPPORTED;
         method.note = "only the site knows how to change a node's image: add hooks.image";
+    } else if (step->subject == SUBJECT_RESTART && step->nodes.len &&
+               !ssh_layout(to->spec).reaches_workers) {
+        method.how = HOW_UNSUPPORTED;
+        method.note = "with \"manage: controller\" we never log in to workers";
     } else if (step->subject == SUBJECT_USER) {
         method.batch = "users";
         method.note = step->verb == VERB_REMOVE ? "locks the account; keeps its home" : NULL;
@@ -70,5 +76,7 @@ const struct provider provider_ssh = {
     .preview = selfhosted_preview,
     .start = selfhosted_start,
     .poll = selfhosted_poll,
+    .examine = selfhosted_examine,
+    .survey = ssh_survey,
     .login = ssh_site_login,
 };

@@ -14,6 +14,7 @@
 EMBED(ssh_sh, "providers/selfhosted/scripts/ssh.sh");
 EMBED(mounts_sh, "providers/selfhosted/scripts/mounts.sh");
 EMBED(accounts_sh, "providers/selfhosted/scripts/accounts.sh");
+EMBED(machine_sh, "providers/selfhosted/scripts/machine.sh");
 EMBED(lock_sh, "providers/selfhosted/scripts/lock.sh");
 
 /* Whatever the login sets, such as SQUEUE_USERS, must not reach Slurm's commands. */
@@ -85,6 +86,7 @@ static void variables(const struct connection *connection, const char *host, str
     shell_assign(script, "MARKS", MARKS_FOLDER);
     shell_assign(script, "RESTART_CONTROLLER", commands->restart_controller);
     shell_assign(script, "RESTART_WORKER", commands->restart_worker);
+    shell_assign(script, "REBOOT", commands->reboot);
     shell_assign(script, "STOP_WORKER", commands->stop_worker);
     shell_assign(
         script, "CONTROLLER_FOLDERS",
@@ -133,10 +135,11 @@ int ssh_site_check_lock(struct connection *connection, struct error *err)
     return 0;
 }
 
-static const char *const functions[] = { ssh_sh, mounts_sh, accounts_sh, NULL };
+static const char *const functions[] = { ssh_sh, mounts_sh, accounts_sh, machine_sh, NULL };
 
 static const struct site ssh_site = {
     .functions = functions,
+    .programs = "findmnt setpriv base64",
     .reach = reach,
     .lost = ssh_lost,
     .explain = ssh_explain,

@@ -18,6 +18,7 @@ static const struct subcommand *const commands[] = {
     &init_command,    &validate_command, &render_command,  &plan_command,
     &apply_command,   &sync_command,     &status_command,  &history_command,
     &approve_command, &exec_command,     &destroy_command, &import_command,
+    &drain_command,   &resume_command,   &restart_command, &doctor_command,
 };
 
 static void print_overview(FILE *stream)
@@ -88,6 +89,7 @@ static int prepare_run(struct call *call, struct error *err)
     /* Whoever names files on this machine could as well run their hooks by hand. */
     call->run.allow_local_hooks = !options->repo || options->allow_local_hooks;
     call->run.any_env = !options->repo;
+    call->run.allowed_env = options->allowed_env;
     call->program = "sconverge";
     if (options->state_dir) {
         call->program = strf(arena, "sconverge --state-dir %s", shell_quote(arena, state_dir));

@@ -26,6 +26,12 @@ enum flag {
     FLAG_STATE_DIR = 1 << 17,
     FLAG_SSH_CONFIG = 1 << 18,
     FLAG_HELP = 1 << 19,
+    FLAG_FILE = 1 << 20,
+    FLAG_SSH = 1 << 21, /* with the flags that go with it */
+    FLAG_NODES = 1 << 22,
+    FLAG_REASON = 1 << 23,
+    FLAG_RESTART = 1 << 24, /* --reboot, --login and --all */
+    FLAG_ALLOW_ENV = 1 << 25,
 
     FLAGS_SELECT = FLAG_CLUSTER | FLAG_SELECTOR,
     FLAGS_COMMON = FLAG_STATE_DIR | FLAG_SSH_CONFIG | FLAG_HELP, /* every command has these */
@@ -41,6 +47,9 @@ struct syntax {
 
 struct options {
     const char *provider, *repo, *branch, *rev, *format, *state_dir, *ssh_config;
+    const char *file, *ssh, *login_nodes, *conf_dir, *nodes, *reason;
+    struct strings allowed_env;
+    bool reboot, login, all;
     struct strings paths, approvals, clusters;
     struct strings selectors; /* each is KEY=VALUE */
     int64_t timeout_seconds, fetch_timeout_seconds, limit;

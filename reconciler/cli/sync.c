@@ -66,7 +66,7 @@ const struct subcommand sync_command = {
                "exits 1; steps that are still held exit 3.",
     .example = "sconverge sync --repo git@example.org:hpc/clusters.git --branch main",
     .syntax = { FLAG_REPO | FLAG_BRANCH | FLAG_PATH | FLAG_TIMEOUT | FLAG_FETCH_TIMEOUT |
-                    FLAG_ALLOW_LOCAL_HOOKS | FLAGS_SELECT,
+                    FLAG_ALLOW_LOCAL_HOOKS | FLAG_ALLOW_ENV | FLAGS_SELECT,
                 "text|json", 0, false },
     .run = run_sync,
 };

@@ -62,6 +62,9 @@ static int settle(struct session *session, struct arena *arena, struct entry *en
         add_setback(session, entry, outcome);
     } else if (outcome->result != RESULT_RUNNING) {
         ++*repeat_count(session, arena, entry);
+        if (session->errand) {
+            errand_advance(session->arena, session->errand, entry->goals, entry->operation.nodes);
+        }
     }
     return journal_update(session->store, session->spec->name, entry, outcome, err);
 }

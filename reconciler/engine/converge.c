@@ -111,19 +111,26 @@ static void run_passes(struct cluster *clusters, size_t count, int64_t timeout_s
     }
 }
 
+struct purpose {
+    bool writing, destroying;
+    struct errand *errand;
+};
+
 static struct plan **run_sessions(struct arena *arena, const struct run *run,
-                                  struct spec_refs specs, bool writing, bool destroying)
+                                  struct spec_refs specs, struct purpose purpose)
 {
     struct cluster *clusters = NEW_ARRAY(arena, struct cluster, specs.len);
     for (size_t i = 0; i < specs.len; i++) {
         struct error err;
-        if (session_open(arena, run, specs.items[i], writing, &clusters[i].session, &err) < 0) {
+        if (session_open(arena, run, specs.items[i], purpose.writing, &clusters[i].session, &err) <
+            0) {
             clusters[i].pass.plan = pass_failed_plan(arena, specs.items[i], err.message);
             clusters[i].done = true;
         }
-        clusters[i].session.destroying = destroying;
+        clusters[i].session.destroying = purpose.destroying;
+        clusters[i].session.errand = purpose.errand;
     }
-    run_passes(clusters, specs.len, writing ? run->timeout_seconds : 0);
+    run_passes(clusters, specs.len, purpose.writing ? run->timeout_seconds : 0);
 
     struct plan **plans = NEW_ARRAY(arena, struct plan *, specs.len);
     for (size_t i = 0; i < specs.len; i++) {
@@ -137,12 +144,12 @@ static struct plan **run_sessions(struct arena *arena, const struct run *run,
 
 struct plan *engine_plan(struct arena *arena, const struct run *run, const struct spec *spec)
 {
-    return *run_sessions(arena, run, (struct spec_refs){ &spec, 1, 1 }, false, false);
+    return *run_sessions(arena, run, (struct spec_refs){ &spec, 1, 1 }, (struct purpose){ 0 });
 }
 
 struct plan **engine_converge(struct arena *arena, const struct run *run, struct spec_refs specs)
 {
-    return run_sessions(arena, run, specs, true, false);
+    return run_sessions(arena, run, specs, (struct purpose){ .writing = true });
 }
 
 struct plan *engine_destroy(struct arena *arena, const struct run *run, const struct spec *spec)
@@ -157,13 +164,20 @@ struct plan *engine_destroy(struct arena *arena, const struct run *run, const st
     const struct spec *target = absent;
     struct spec_refs one = { &target, 1, 1 };
 
-    struct plan *plan = *run_sessions(arena, run, one, false, true);
+    struct plan *plan = *run_sessions(arena, run, one, (struct purpose){ .destroying = true });
     EACH (step, plan->steps) {
         if (step->jobs.len && !run->cancel_jobs) {
             return plan;
         }
     }
-    return *run_sessions(arena, run, one, true, true);
+    return *run_sessions(arena, run, one, (struct purpose){ .writing = true, .destroying = true });
+}
+
+struct plan *engine_errand(struct arena *arena, const struct run *run, const struct spec *spec,
+                           struct errand *errand)
+{
+    return *run_sessions(arena, run, (struct spec_refs){ &spec, 1, 1 },
+                         (struct purpose){ .writing = true, .errand = errand });
 }
 
 int engine_exec(struct arena *arena, const struct run *run, const struct spec *spec,

@@ -1,6 +1,7 @@
 /* The engine as commands see it. Progress goes to the log; problems end up in a plan's errors. */
 #pragma once
 
+#include "engine/errand.h"
 #include "plan/provider.h"
 
 /* What one command asks of the engine. */
@@ -37,6 +38,10 @@ struct plan **engine_converge(struct arena *arena, const struct run *run, struct
  * not set, it changes nothing and returns the held plan.
  */
 struct plan *engine_destroy(struct arena *arena, const struct run *run, const struct spec *spec);
+
+/* Returns what is left of the errand when it is done, has failed, or the time is up. */
+struct plan *engine_errand(struct arena *arena, const struct run *run, const struct spec *spec,
+                           struct errand *errand);
 
 /* Replaces this process with the command, run on the login node. Returns only if that fails. */
 MUST_CHECK int engine_exec(struct arena *arena, const struct run *run, const struct spec *spec,

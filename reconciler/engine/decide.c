@@ -173,6 +173,9 @@ static void add_resume(struct round *round)
         return;
     }
     struct strings nodes = rollout_finished_nodes(round);
+    if (situation->resumes_only) {
+        nodes = nodes_within(round->arena, nodes, *situation->resumes_only);
+    }
     if (nodes.len) {
         add_operation(round, (struct operation){
                                  .action = ACTION_RESUME,

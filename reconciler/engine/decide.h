@@ -32,8 +32,9 @@ struct situation {
     struct setbacks setbacks;
     struct map waits;          /* to the int64_t time since which we have waited for that thing */
     struct strings busy_nodes; /* sorted: operations are running on them */
-    const char *busy;          /* an operation that excludes all others is running */
-    const char *unresolved;    /* an operation that is never repeated had an unknown outcome */
+    const struct strings *resumes_only; /* sorted; NULL: any node whose drain is no longer needed */
+    const char *busy;                   /* an operation that excludes all others is running */
+    const char *unresolved; /* an operation that is never repeated had an unknown outcome */
 };
 
 struct operations {

@@ -123,7 +123,7 @@ static int take_look(struct session *session, struct arena *arena, struct look *
 
     look->plan = plan_diff(arena, provider, &look->observed, &look->desired);
     look->plan->time = clock_now();
-    if (provider->preview && look->plan->steps.len &&
+    if (provider->preview && look->plan->steps.len && !session->errand &&
         provider->preview(session->connection, arena, &look->observed, &look->desired, look->plan,
                           err) < 0) {
         return -1;
@@ -136,7 +136,9 @@ static int take_look(struct session *session, struct arena *arena, struct look *
         .force = session->destroying && session->run->cancel_jobs,
         .waits = look->memory.waits,
     };
-    if (judge_policy(session, arena, look, &situation, err) < 0) {
+    situation.policy = session->spec->policy;
+    if (session->errand ? errand_check(arena, session->errand, &look->observed, err) < 0
+                        : judge_policy(session, arena, look, &situation, err) < 0) {
         return -1;
     }
     note_open_entries(session, arena, look, &situation);
@@ -146,7 +148,9 @@ static int take_look(struct session *session, struct arena *arena, struct look *
     EACH (setback, session->refusals) {
         PUSH(arena, &situation.setbacks, *setback);
     }
-    look->decision = decide(arena, &situation, look->plan);
+    look->decision = session->errand
+                         ? errand_decide(arena, provider, session->errand, &situation, look->plan)
+                         : decide(arena, &situation, look->plan);
     return 0;
 }
 
@@ -165,6 +169,18 @@ static int linger(struct session *session, struct progress *progress, struct err
         }
     }
     return 0;
+}
+
+static int record_look(struct session *session, const struct look *look, struct error *err)
+{
+    /* One failed job query must not start policy.drainDeadline afresh. */
+    bool blind = look->observed.presence == PRESENT && look->observed.sight != SIGHT_FULL;
+    if (!blind && memory_save_waits(session->store, session->spec->name, &look->memory.waits,
+                                    look->decision.waits, err) < 0) {
+        return -1;
+    }
+    return memory_save_pass(session->store, &session->signature, session->spec, &look->observed,
+                            look->plan, err);
 }
 
 /* Returns 1 if something happened, so that the cluster must be looked at again. */
@@ -194,10 +210,8 @@ static int run_round(struct session *session, struct arena *result_arena, struct
         if (progress.ended) {
             return 1;
         }
-        if (memory_save_waits(session->store, session->spec->name, &look.memory.waits,
-                              look.decision.waits, err) < 0 ||
-            memory_save_pass(session->store, &session->signature, session->spec, &look.observed,
-                             look.plan, err) < 0) {
+        /* An errand's plan is not the cluster's. */
+        if (!session->errand && record_look(session, &look, err) < 0) {
             return -1;
         }
     }
@@ -238,8 +252,9 @@ struct pass pass_run(struct session *session, struct arena *arena)
     EACH (failure, session->failures) {
         plan_add_error(arena, pass.plan, failure->hold.detail);
     }
-    if (session->context.writing && memory_save_pass(session->store, &session->signature,
-                                                     session->spec, NULL, pass.plan, &err) < 0) {
+    if (session->context.writing && !session->errand &&
+        memory_save_pass(session->store, &session->signature, session->spec, NULL, pass.plan,
+                         &err) < 0) {
         plan_add_error(arena, pass.plan, err.message);
     }
     return pass;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/converge.h"
-#include "engine/decide.h"
+#include "engine/errand.h"
 #include "engine/memory.h"
 
 struct session {
@@ -12,7 +12,8 @@ struct session {
     const struct provider *provider;
     struct context context;
     struct signature signature;
-    bool destroying; /* the user asked for the deletion, which is its approval */
+    struct errand *errand; /* or NULL: we converge */
+    bool destroying;       /* the user asked for the deletion, which is its approval */
 
     struct store *store; /* NULL if we only read and there is no state folder */
     int lock_fd;

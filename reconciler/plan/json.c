@@ -126,7 +126,7 @@ static struct step step_from_json(struct arena *arena, const json_t *json)
         .hold.detail = json_get_text(arena, hold, "detail"),
         .failure = json_get_text(arena, json, "failure"),
     };
-    FIND_NAMED(step.op, OP_DETERMINED, op_name, json_get_text(arena, json, "op"));
+    FIND_NAMED(step.op, OP_DRAIN, op_name, json_get_text(arena, json, "op"));
     FIND_NAMED(step.verb, VERB_REMOVE, verb_name, json_get_text(arena, json, "change"));
     FIND_NAMED(step.method.impact, IMPACT_DESTRUCTIVE, impact_name,
                json_get_text(arena, json, "impact"));

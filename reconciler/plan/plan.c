@@ -40,7 +40,7 @@ const char *op_name(enum op op)
         [OP_PARTITION] = "partition",   [OP_IMAGE_UPDATE] = "image-update",
         [OP_SSH_KEYS] = "ssh-keys",     [OP_USER] = "user",
         [OP_NETWORK] = "network",       [OP_RESTART] = "restart",
-        [OP_DETERMINED] = "determined",
+        [OP_DETERMINED] = "determined", [OP_DRAIN] = "drain",
     };
     return names[op];
 }

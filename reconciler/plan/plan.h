@@ -19,12 +19,20 @@ enum op {
     OP_NETWORK,
     OP_RESTART,
     OP_DETERMINED,
+    OP_DRAIN, /* of the `drain` command alone */
 };
 
 enum verb {
     VERB_ADD,
     VERB_CHANGE,
     VERB_REMOVE,
+};
+
+enum restart {
+    RESTART_WORKERS,
+    RESTART_MACHINES,
+    RESTART_LOGIN,
+    RESTART_ALL,
 };
 
 enum how {
@@ -77,6 +85,7 @@ struct step {
     const char *before, *after; /* NULL: absent */
     struct strings nodes;       /* sorted; the hosts that it has yet to change */
     const struct item *old_item, *new_item;
+    enum restart restart; /* of SUBJECT_RESTART */
     const char *goal; /* a hash of what it is to reach; it stays the same as the step progresses */
     struct method method;
     bool folded; /* part of another step, such as `create`: reports leave it out */

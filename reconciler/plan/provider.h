@@ -5,8 +5,9 @@
 #pragma once
 
 #include "plan/context.h"
+#include "plan/finding.h"
 #include "plan/plan.h"
-#include "spec/platform.h"
+#include "spec/import.h"
 
 struct connection;
 
@@ -32,7 +33,7 @@ struct operation {
     const struct state *target; /* ACTION_APPLY: `observed` once this operation is done */
     struct strings job_ids;
     const char *reason; /* of a drain */
-    bool force;         /* the user has agreed to lose every job */
+    bool force; /* the user has agreed to lose every job, or for a drain, whatever reason is set */
 };
 
 enum result {
@@ -84,6 +85,18 @@ struct provider {
                             const struct operation *operation);
     struct outcome (*poll)(struct connection *connection, struct arena *arena,
                            const struct operation *operation);
+
+    /* Adds what only the provider can find wrong. Read-only, and optional. */
+    void (*examine)(struct connection *connection, struct arena *arena,
+                    const struct state *observed, const struct state *desired,
+                    struct findings *findings);
+
+    /*
+     * Reads the cluster at `where`, which has no spec yet, into the request. What the user gave is
+     * in there already. Optional.
+     */
+    int (*survey)(struct arena *arena, const struct context *context, const char *where,
+                  struct import_request *request, struct import_notes *notes, struct error *err);
 
     /* The command line that runs argv on the login node. Optional. */
     int (*login)(struct connection *connection, struct arena *arena, const char *const *argv,

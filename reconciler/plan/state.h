@@ -24,11 +24,12 @@ enum subject {
     SUBJECT_USER, /* after volumes, which may have the homes */
     SUBJECT_KEYS,
     SUBJECT_IMAGE,
-    SUBJECT_STALE,  /* hosts whose files are behind the controller's */
-    SUBJECT_DAEMON, /* hosts on which one has stopped */
-    SUBJECT_RETIRE, /* hosts that have left Slurm and are yet to be released */
-    SUBJECT_RESUME, /* drains of ours that nothing needs any more */
-    SUBJECT_UNSEEN, /* hosts that did not answer */
+    SUBJECT_RESTART, /* that a person asked for */
+    SUBJECT_STALE,   /* hosts whose files are behind the controller's */
+    SUBJECT_DAEMON,  /* hosts on which one has stopped */
+    SUBJECT_RETIRE,  /* hosts that have left Slurm and are yet to be released */
+    SUBJECT_RESUME,  /* drains of ours that nothing needs any more */
+    SUBJECT_UNSEEN,  /* hosts that did not answer */
 };
 
 /* Something that is either there or not: a file, volume, user, key set or image. */

@@ -77,6 +77,26 @@ const char *report_plans_json(struct arena *arena, struct plans plans, const str
     return document(arena, "clusters", list, diags);
 }
 
+const char *report_findings_json(struct arena *arena, struct examined_clusters clusters,
+                                 const struct diags *diags)
+{
+    json_t *list = json_array();
+    EACH (cluster, clusters) {
+        json_t *findings = json_array();
+        EACH (finding, cluster->findings) {
+            json_array_append_new(findings, json_pack("{ss ss so so so}", "severity",
+                                                      finding->serious ? "problem" : "note", "code",
+                                                      finding->code, "hosts",
+                                                      json_from_strings(finding->hosts), "message",
+                                                      json_from_text(finding->problem), "next",
+                                                      json_from_text(finding->next)));
+        }
+        json_array_append_new(list, json_pack("{ss ss so}", "name", cluster->name, "provider",
+                                              cluster->provider, "findings", findings));
+    }
+    return document(arena, "clusters", list, diags);
+}
+
 static json_t *nodes_json(struct node_statuses nodes)
 {
     json_t *list = json_array();

@@ -14,6 +14,7 @@ struct import_request {
     const char *conf_dir;
     const char *ssh_user;
     bool sudo;
+    bool controller_only;     /* manage: controller */
     struct named_texts files; /* one that a spec cannot hold is left out, with a warning */
 };
 

@@ -140,6 +140,19 @@ sshd_restart() {
     restart sshd "listens login" "$sshd" -D -e -f "$SHORT/hosts/login/sshd_config" || exit
 }
 
+login_restart() {
+    [ ! -s "$MARKS/authorized_keys" ] || sshd_restart
+}
+
+# The health check that follows starts slurmd in new namespaces.
+machine_reboot() {
+    worker_stop
+}
+
+is_rebooting() {
+    false
+}
+
 start_stopped() {
     if has_role controller; then
         munge_start || exit

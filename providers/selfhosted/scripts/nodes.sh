@@ -27,9 +27,11 @@ nodes_where() {
         NF && '"$2"' { printf "%s%s", comma, $1; comma = "," }'
 }
 
-# drain_nodes HOSTLIST REASON
+# drain_nodes HOSTLIST REASON [any]: "any" also replaces the reason of those that are closed.
 drain_nodes() {
-    open=$(nodes_where "$1" '(state !~ /DRAIN|DOWN|FAIL/ || reason == "Not responding")') || exit
+    open=$1
+    [ "${3:-}" = any ] ||
+        open=$(nodes_where "$1" '(state !~ /DRAIN|DOWN|FAIL/ || reason == "Not responding")') || exit
     [ -z "$open" ] || scontrol update NodeName="$open" State=DRAIN Reason="$2" || exit
 }
 

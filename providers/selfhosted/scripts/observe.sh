@@ -3,6 +3,7 @@
 
 # Long work of ours that still runs here: see task.sh.
 running_tasks() {
+    ! is_rebooting || echo "$HOST"
     for lock in "$MARKS"/tasks/*.lock; do
         if [ -r "$lock" ] && [ ! -e "${lock%.lock}.status" ] && ! flock -n -s "$lock" true; then
             lock=${lock##*/}

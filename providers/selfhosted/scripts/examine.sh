@@ -1,0 +1,27 @@
+# shellcheck shell=sh
+# For `doctor`: looks at a host more closely than a pass does. examine.c reads the sections.
+
+missing_programs() {
+    for program in "$@"; do
+        command -v "$program" >/dev/null || echo "$program"
+    done
+}
+
+# A credential from the controller shows that both have the same key, and much the same time.
+read_credential() {
+    printf '%s\n' "$1" | timeout 10 unmunge >/dev/null
+}
+
+# volume_health MOUNT_FIELD: "silent", "read-only", "full" or nothing.
+# shellcheck disable=SC2016
+volume_health() {
+    on_host sh -c '
+        free=$(timeout -s KILL 5 stat -f -c "%a %b" -- "$0") || { echo silent; exit; }
+        case $(findmnt -n -o OPTIONS -T "$0" | tail -n 1) in ro | ro,*) echo read-only; exit ;; esac
+        case $free in "0 0") ;; "0 "*) echo full ;; esac' "$(fstab_plain "$1")"
+}
+
+# Only this shows whether a host that gets its files from elsewhere has the controller's.
+runs_same_files() {
+    timeout 10 scontrol show config | sed -n 's/^HASH_VAL *= *//p'
+}

@@ -1,0 +1,36 @@
+# shellcheck shell=sh
+# Restarts on `ssh` that a person asks for. REBOOT is the spec's shell line.
+
+# A container's boot is the start of its first process.
+boot_mark() {
+    read -r boot </proc/sys/kernel/random/boot_id
+    read -r stat 2>/dev/null </proc/1/stat
+    # shellcheck disable=SC2086
+    set -- ${stat##*) }
+    echo "$boot ${20:-}"
+}
+
+# A machine still answers for a while after it was told to reboot, and must not be resumed then.
+is_rebooting() {
+    [ -e "$MARKS/rebooting" ] && [ "$(cat "$MARKS/rebooting")" = "$(boot_mark)" ] &&
+        [ -n "$(find "$MARKS/rebooting" -mmin -30)" ]
+}
+
+machine_reboot() {
+    boot_mark >"$MARKS/rebooting" || exit
+    run_line reboot "$REBOOT" || {
+        rm -f "$MARKS/rebooting"
+        exit 1
+    }
+}
+
+# On SIGHUP the listening sshd starts again with its current settings; sessions go on.
+login_restart() {
+    for pid in $(grep -lsx sshd /proc/[0-9]*/comm | cut -d / -f 3); do
+        if grep -qsa '\[listener\]' "/proc/$pid/cmdline"; then
+            kill -s HUP "$pid" || exit
+            return 0
+        fi
+    done
+    die "no sshd is listening on $HOST"
+}

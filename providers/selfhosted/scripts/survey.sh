@@ -1,0 +1,36 @@
+# shellcheck shell=sh
+# For `import --ssh`, on a host that we know nothing about yet.
+
+# The folder of slurm.conf: the one that was named, else the controller's own, else a usual one.
+find_conf_dir() {
+    [ -z "$1" ] || {
+        echo "$1"
+        return
+    }
+    said=$(env -u SLURM_CONF timeout 10 scontrol show config 2>/dev/null | sed -n 's/^SLURM_CONF *= *//p')
+    for folder in "${said%/slurm.conf}" /etc/slurm /etc/slurm-llnl /usr/local/etc; do
+        [ -z "$folder" ] || [ ! -e "$folder/slurm.conf" ] || break
+        folder=/etc/slurm
+    done
+    echo "$folder"
+}
+
+# survey_first CONF_DIR
+survey_first() {
+    section conf-dir find_conf_dir "$1"
+    section login echo "${LOGIN_USER:-}"
+    section user id -un
+    section controller controller_runs
+    section systemd test -d /run/systemd/system
+    return 0
+}
+
+# survey_host FILE...
+survey_host() {
+    section conf test -e "$SLURM_CONF"
+    section file-system stat -f -c %T "$CONF_DIR"
+    for name in "$@"; do
+        section "file $name" cat "$CONF_DIR/$name"
+    done
+    return 0
+}

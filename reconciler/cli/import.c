@@ -1,0 +1,169 @@
+#include "spec/import.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "base/log.h"
+#include "cli/command.h"
+#include "slurm/conf_parse.h"
+#include "slurm/hostlist.h"
+#include "spec/encoding.h"
+
+enum {
+    MAX_CONF_BYTES = 16 * 1024 * 1024
+};
+
+struct conf_folder {
+    struct arena *arena;
+    const char *prefix; /* of slurm.conf's path: empty, or it ends in a slash */
+};
+
+/* A comment may be in any 8-bit encoding, so only what could be UTF-16 is decoded. */
+static int read_text(struct arena *arena, const char *path, const char **text, struct error *err)
+{
+    char *bytes = NULL;
+    size_t len = 0;
+    if (file_read(arena, path, MAX_CONF_BYTES, &bytes, &len, err) < 0) {
+        return -1;
+    }
+    struct text_file file = { .name = path, .arena = arena };
+    struct diags diags = { .arena = arena };
+    if (strlen(bytes) < len && !encoding_decode(&file, bytes, len, &diags)) {
+        return fail(err, ERR_INVALID, "%s is not a text file", path);
+    }
+    *text = file.text ? file.text : encoding_fix_line_ends(arena, bytes);
+    return 0;
+}
+
+/* Beside slurm.conf, the longest end of the path that exists: conf.d/nodes.conf, nodes.conf. */
+static const char *find_beside(const struct conf_folder *folder, const char *path)
+{
+    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
+        const char *beside = strf(folder->arena, "%s%s", folder->prefix, slash + 1);
+        if (access(beside, F_OK) == 0) {
+            return beside;
+        }
+    }
+    return NULL;
+}
+
+static int read_include(void *context, const char *path, const char **text, struct error *err)
+{
+    const struct conf_folder *folder = context;
+    struct arena *arena = folder->arena;
+    if (*path != '/') {
+        return read_text(arena, strf(arena, "%s%s", folder->prefix, path), text, err);
+    }
+    const char *beside = find_beside(folder, path);
+    int result = read_text(arena, path, text, err);
+    if (result < 0 && err->kind == ERR_NOT_FOUND) {
+        if (!beside) {
+            return fail(err, ERR_NOT_FOUND, "no such file; copy it to beside slurm.conf");
+        }
+        log_event(LOG_PROGRESS, NULL, "read %s in place of %s, which is not on this machine",
+                  beside, path);
+        return read_text(arena, beside, text, err);
+    }
+    if (result == 0 && beside &&
+        !text_equal(path_absolute(arena, beside), path_absolute(arena, path))) {
+        log_event(LOG_WARNING, NULL, "read this machine's %s, as the Include says, and not %s",
+                  path, beside);
+    }
+    return result;
+}
+
+static int read_conf(struct arena *arena, const char *path, struct conf *conf, struct error *err)
+{
+    const char *slash = strrchr(path, '/');
+    struct conf_folder folder = { arena,
+                                  text_slice(arena, path, slash ? (size_t)(slash - path) + 1 : 0) };
+    const char *text = NULL;
+    if (read_text(arena, path, &text, err) < 0) {
+        return -1;
+    }
+    return conf_parse(arena, path, text,
+                      &(struct conf_reader){ .include = read_include, .context = &folder }, conf,
+                      err);
+}
+
+static void tell_notes(struct import_notes notes)
+{
+    EACH (note, notes) {
+        log_event(note->warning ? LOG_WARNING : LOG_PROGRESS, NULL, "%s", note->text);
+    }
+}
+
+/* Completes the request from the flags, and prints the spec. `origin` names the conf in errors. */
+static int print_spec(const struct call *call, const char *origin, struct import_request *request,
+                      struct error *err)
+{
+    request->platforms = provider_platforms(call->arena, call->run.providers);
+    request->name = call->options.clusters.len ? call->options.clusters.items[0] : NULL;
+    struct imported imported;
+    if (import_conf(call->arena, request, &imported, err) < 0) {
+        return error_prefix(err, "cannot import %s", origin);
+    }
+    fputs(imported.yaml, stdout);
+    tell_notes(imported.notes);
+    return STATUS_OK;
+}
+
+static int import_over_ssh(struct call *call, struct error *err)
+{
+    const struct options *options = &call->options;
+    const struct provider *const *provider = call->run.providers;
+    while (!text_equal((*provider)->platform->name, "ssh")) {
+        provider++;
+    }
+    struct import_request request = { .conf_dir = options->conf_dir };
+    if (options->login_nodes &&
+        hostlist_expand(call->arena, options->login_nodes, &request.logins, err) < 0) {
+        err->kind = ERR_USAGE;
+        return error_prefix(err, "--login-nodes");
+    }
+    const struct context context = { .state_dir = call->run.state_dir,
+                                     .ssh_config = call->run.ssh_config };
+    struct import_notes notes = { 0 };
+    if ((*provider)->survey(call->arena, &context, options->ssh, &request, &notes, err) < 0) {
+        return -1;
+    }
+    int status = print_spec(call, options->ssh, &request, err);
+    tell_notes(notes);
+    return status;
+}
+
+static int run_import(struct call *call, struct error *err)
+{
+    const char *path = call->options.file;
+    if (!path == !call->options.ssh) {
+        return fail(
+            err, ERR_USAGE,
+            "say what to import, with either --file /etc/slurm/slurm.conf or --ssh CONTROLLER");
+    }
+    if (path && (call->options.login_nodes || call->options.conf_dir)) {
+        return fail(err, ERR_USAGE, "--login-nodes and --conf-dir go with --ssh");
+    }
+    if (call->options.clusters.len > 1) {
+        return fail(err, ERR_USAGE, "--cluster names the new spec, so give it once");
+    }
+    if (!path) {
+        return import_over_ssh(call, err);
+    }
+    struct conf conf;
+    if (read_conf(call->arena, path, &conf, err) < 0) {
+        return -1;
+    }
+    return print_spec(call, path, &(struct import_request){ .conf = &conf }, err);
+}
+
+const struct subcommand import_command = {
+    .name = "import",
+    .usage = "--file FILE | --ssh [USER@]HOST [--cluster NAME]",
+    .summary = "Print a spec for a cluster that exists",
+    .details = "The spec means what the slurm.conf does. Whatever is dropped is named on stderr.\n"
+               "--cluster gives the spec's name, which by default follows ClusterName.",
+    .example = "sconverge import --file /etc/slurm/slurm.conf > specs/campus.yaml",
+    .syntax = { FLAG_FILE | FLAG_SSH | FLAG_CLUSTER, NULL, 0, false },
+    .run = run_import,
+};

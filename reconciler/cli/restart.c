@@ -1,0 +1,31 @@
+#include "cli/errands.h"
+
+static int run_restart(struct call *call, struct error *err)
+{
+    const struct options *options = &call->options;
+    if ((options->nodes != NULL) + options->login + options->all != 1) {
+        return fail(err, ERR_USAGE, "say what to restart with one of --nodes, --login and --all");
+    }
+    if (options->reboot && !options->nodes) {
+        return fail(err, ERR_USAGE, "--reboot goes with --nodes");
+    }
+    struct errand errand = { .kind = ERRAND_RESTART };
+    if (options->nodes) {
+        errand.restart = options->reboot ? RESTART_MACHINES : RESTART_WORKERS;
+    } else {
+        errand.restart = options->login ? RESTART_LOGIN : RESTART_ALL;
+    }
+    return errands_run(call, &errand, options->reboot ? "rebooted" : "restarted", err);
+}
+
+const struct subcommand restart_command = {
+    .name = "restart",
+    .usage = "[PATH] [--cluster NAME] --nodes LIST [--reboot] | --login | --all",
+    .summary = "Restart daemons or reboot nodes, without ending a job",
+    .details =
+        "Jobs keep running while a daemon restarts. A reboot drains each node, waits for its\n"
+        "jobs, and resumes it after a health check, within policy.maxUnavailable.",
+    .example = "sconverge restart --nodes 'gpu[01-04]' --reboot --timeout 12h",
+    .syntax = { FLAGS_SELECT | FLAG_NODES | FLAG_RESTART | FLAG_TIMEOUT, "text|json", 1, false },
+    .run = run_restart,
+};

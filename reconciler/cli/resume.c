@@ -1,0 +1,17 @@
+#include "cli/errands.h"
+
+static int run_resume(struct call *call, struct error *err)
+{
+    return errands_run(call, &(struct errand){ .kind = ERRAND_RESUME }, "in service", err);
+}
+
+const struct subcommand resume_command = {
+    .name = "resume",
+    .usage = "[PATH] [--cluster NAME] --nodes LIST",
+    .summary = "Put drained or down nodes back into service",
+    .details = "Each node first catches up on files, volumes and users, and must pass its health\n"
+               "check. It does not matter who drained it.",
+    .example = "sconverge resume --nodes gpu07",
+    .syntax = { FLAGS_SELECT | FLAG_NODES | FLAG_TIMEOUT, "text|json", 1, false },
+    .run = run_resume,
+};

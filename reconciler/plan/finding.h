@@ -1,0 +1,19 @@
+/* What `doctor` has found wrong, each with the next step. */
+#pragma once
+
+#include "base/text.h"
+
+struct finding {
+    bool serious;         /* something is broken; else it is only worth a look */
+    const char *code;     /* stable, for programs */
+    struct strings hosts; /* may be empty */
+    const char *problem, *next;
+};
+
+struct findings {
+    VEC(struct finding);
+};
+
+/* Hosts with the same problem share a finding. `host` may be NULL. */
+void findings_add(struct arena *arena, struct findings *findings, bool serious, const char *code,
+                  const char *host, const char *problem, const char *next);

@@ -1,0 +1,61 @@
+"""From a running cluster to a spec whose plan is the adoption alone."""
+
+import yaml
+
+from harness import ops
+from hosts import CGROUP_CONF, COMMANDS
+
+
+def take_over(site, *flags):
+    done = site.run("import", *flags)
+    site.spec = yaml.load(done.stdout, yaml.BaseLoader)
+    (site.repo / "specs" / "campus.yaml").write_text(done.stdout)
+    steps = site.run("plan", "--format=json", write=False).stdout
+    assert ops(yaml.safe_load(steps)["clusters"][0]) == ["adopt"]
+    site.spec["provider"]["commands"] = COMMANDS
+    return done
+
+
+def test_an_imported_cluster_is_adopted_under_a_job_and_then_changed(sites):
+    site = sites().boot_running()
+    site.exec("scontrol", "create", "PartitionName=adhoc", "Nodes=w[1-2]", "MaxTime=30")
+    job = site.submit("-p", "adhoc").wait_running()
+    for name, host in site.hosts.items():
+        host.put("/etc/slurm/gres.conf", f"# for {name} alone\n")
+    daemons = [site.hosts["ctl"].pid_of("slurmctld"), site.hosts["w1"].pid_of("slurmd")]
+    by_hand = site.hosts["ctl"].sh("cat /etc/slurm/slurm.conf")
+
+    done = take_over(site, "--ssh", "ctl", "--login-nodes", "login")
+    assert site.spec["slurmVersion"] == "22.05"
+    assert site.spec["files"]["cgroup.conf"] == CGROUP_CONF and "gres.conf" not in site.spec["files"]
+    assert sorted(site.spec["partitions"]) == ["adhoc", "main"]
+    for told in ("gres.conf is left out", "changed with scontrol", "provider.commands", "omments"):
+        assert told in done.stderr
+
+    site.apply_held()
+    site.adopt()
+    assert daemons == [site.hosts["ctl"].pid_of("slurmctld"), site.hosts["w1"].pid_of("slurmd")]
+    assert site.hosts["ctl"].sh("cat /var/spool/sconverge/adopted-*/slurm.conf") == by_hand
+    site.assert_converged()
+
+    site.spec["slurmConf"]["KillWait"] = "45"
+    site.apply()
+    assert site.config()["KillWait"] == "45 sec"
+    assert site.hosts["w2"].sh("cat /etc/slurm/gres.conf") == "# for w2 alone\n"
+    job.finish()
+    site.assert_converged()
+
+
+def test_a_configless_cluster_is_imported_through_sudo(sites):
+    site = sites(workers=2).boot_running(configless=True)
+    site.hosts["ctl"].sh(
+        "useradd -m -p '*' deploy && cp -r /root/.ssh /home/deploy && chown -R deploy /home/deploy"
+        " && echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy"
+    )
+    take_over(site, "--ssh", "deploy@ctl")
+    assert site.spec["provider"]["manage"] == "controller"
+    assert site.spec["provider"]["ssh"] == {"user": "deploy", "sudo": "true"}
+
+    assert "does not run on w1" in site.run("import", "--ssh", "w1", status=1).stderr
+    wrong = site.run("import", "--ssh", "ctl", "--conf-dir", "/opt/slurm", status=1)
+    assert "/opt/slurm/slurm.conf" in wrong.stderr and not wrong.stdout
