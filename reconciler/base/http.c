@@ -1,0 +1,167 @@
+#include "base/http.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_BODY_BYTES = 16 * 1024 * 1024,
+    CONNECT_TIMEOUT_MS = 10 * 1000
+};
+
+typedef struct curl_slist header_list;
+DEFINE_SCOPED(header_list, curl_slist_free_all)
+DEFINE_SCOPED(CURLU, curl_url_cleanup)
+
+struct http {
+    CURL *curl;
+};
+
+struct http *http_new(void)
+{
+    struct http *http = calloc(1, sizeof(*http));
+    if (!http) {
+        abort();
+    }
+    return http;
+}
+
+void http_free(struct http *http)
+{
+    if (http && http->curl) {
+        curl_easy_cleanup(http->curl);
+    }
+    free(http);
+}
+
+void http_release(struct http **http)
+{
+    http_free(*http);
+}
+
+/* NULL if the URL has no such part. */
+static const char *url_part(struct arena *arena, const char *url, CURLUPart part)
+{
+    SCOPED(CURLU) *parsed = curl_url();
+    char *text = NULL;
+    if (curl_url_set(parsed, CURLUPART_URL, url, 0) != CURLUE_OK ||
+        curl_url_get(parsed, part, &text, 0) != CURLUE_OK) {
+        return NULL;
+    }
+    const char *copy = text_dup(arena, text);
+    curl_free(text);
+    return copy;
+}
+
+static bool is_loopback(const char *host)
+{
+    struct in_addr address;
+    return text_equal_nocase(host, "localhost") || text_equal(host, "[::1]") ||
+           (host && inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == 127);
+}
+
+int http_check_base_url(const char *url, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    const char *scheme = url_part(arena, url, CURLUPART_SCHEME);
+    if (!text_equal(scheme, "https") && !text_equal(scheme, "http")) {
+        return fail(err, ERR_INVALID, "must be a URL that starts with https://");
+    }
+    if (text_equal(scheme, "http") && !is_loopback(url_part(arena, url, CURLUPART_HOST))) {
+        return fail(err, ERR_INVALID,
+                    "must use https: plain http would show credentials to the network, and is "
+                    "only for this machine");
+    }
+    if (strpbrk(url, "?#") || url_part(arena, url, CURLUPART_USER)) {
+        return fail(err, ERR_INVALID, "must have no user, password, query or fragment");
+    }
+    return 0;
+}
+
+char *http_escape(struct arena *arena, const char *text)
+{
+    struct buf escaped = { .arena = arena };
+    buf_puts(&escaped, "");
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        bool plain = (*at < 0x80 && isalnum(*at)) || strchr("-._~", *at);
+        buf_printf(&escaped, plain ? "%c" : "%%%02X", *at);
+    }
+    return escaped.data;
+}
+
+static size_t collect(char *bytes, size_t size, size_t count, void *context)
+{
+    struct buf *body = context;
+    if (body->len + size * count > MOST_BODY_BYTES) {
+        return 0;
+    }
+    buf_append(body, bytes, size * count);
+    return size * count;
+}
+
+static void configure(CURL *curl, const struct http_request *request, const char *host)
+{
+    bool reads = text_equal(request->method, "GET");
+    curl_easy_reset(curl);
+    curl_easy_setopt(curl, CURLOPT_URL, request->url);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, is_loopback(host) ? "http,https" : "https");
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "sconverge");
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
+    /* libcurl sends a request again by itself when a connection that it reused turns out dead. */
+    curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, reads ? 0L : 1L);
+    if (is_loopback(host)) {
+        curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    }
+    if (request->json) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->json);
+    }
+    if (request->ca_file) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, request->ca_file);
+    }
+}
+
+int http_send(struct http *http, struct arena *arena, const struct http_request *request,
+              struct http_response *out, struct error *err)
+{
+    *out = (struct http_response){ .body = "" };
+    const char *host = text_or(url_part(arena, request->url, CURLUPART_HOST), "the server");
+    if (!http->curl && !(http->curl = curl_easy_init())) {
+        return fail(err, ERR_SYSTEM, "libcurl does not start");
+    }
+    SCOPED(header_list) *headers = curl_slist_append(NULL, "Expect:");
+    for (const char *const *header = request->headers; header && *header; header++) {
+        if (strpbrk(*header, "\r\n")) {
+            return fail(err, ERR_INVALID, "a credential for %s has a line break in it", host);
+        }
+        headers = curl_slist_append(headers, *header);
+    }
+    if (request->json) {
+        headers = curl_slist_append(headers, "Content-Type: application/json");
+    }
+    struct buf body = { .arena = arena };
+    configure(http->curl, request, host);
+    curl_easy_setopt(http->curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(http->curl, CURLOPT_WRITEDATA, &body);
+    CURLcode code = curl_easy_perform(http->curl);
+
+    long status = 0;
+    long sent_bytes = 0;
+    curl_off_t retry_after = 0;
+    curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(http->curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
+    curl_easy_getinfo(http->curl, CURLINFO_RETRY_AFTER, &retry_after);
+    *out = (struct http_response){ (int)status, buf_text(&body), retry_after, sent_bytes > 0 };
+    if (code == CURLE_WRITE_ERROR) {
+        return fail(err, ERR_UNREACHABLE, "%s sent more than the limit of %d MiB", host,
+                    MOST_BODY_BYTES / 1024 / 1024);
+    }
+    return code == CURLE_OK ? 0
+                            : fail(err, ERR_UNREACHABLE, "no answer from %s: %s", host,
+                                   curl_easy_strerror(code));
+}
