@@ -229,6 +229,11 @@ struct conf_partition *conf_find_partition(const struct conf *conf, const char *
     return NULL;
 }
 
+bool conf_takes_dynamic_nodes(const struct conf *conf)
+{
+    return settings_get(conf->globals, "MaxNodeCount") != NULL;
+}
+
 struct map conf_index_nodes(struct arena *arena, const struct conf *conf)
 {
     struct map index = { 0 };

@@ -6,6 +6,7 @@
 
 #include "slurm/hostlist.h"
 #include "slurm/line.h"
+#include "slurm/value.h"
 
 enum {
     MAX_INCLUDE_DEPTH = 16,
@@ -89,7 +90,8 @@ static struct settings resolve_aliases(struct arena *arena, enum key_scope scope
         }
         EACH (target, slurm_key_targets(key)) {
             if (!settings_get(written, *target)) {
-                PUSH(arena, &resolved, (struct setting){ *target, setting->value });
+                const char *value = slurm_value_from_alias(arena, *target, setting->value);
+                PUSH(arena, &resolved, (struct setting){ *target, value });
             }
         }
     }

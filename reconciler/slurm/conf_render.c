@@ -65,8 +65,8 @@ static bool share_line(const struct conf_node *a, const struct conf_node *b)
     return settings_identical(a->settings, b->settings);
 }
 
-static const char *fold_list(struct arena *arena, const struct conf_node *nodes, size_t count,
-                             size_t list)
+const char *conf_fold_list(struct arena *arena, const struct conf_node *nodes, size_t count,
+                           size_t list)
 {
     struct strings values = { 0 };
     bool same = true;
@@ -97,7 +97,7 @@ static bool put_node_line(struct buf *out, const struct conf_node *nodes, size_t
     put_pair(&line, "", "NodeName", hostlist_fold(scratch, names));
     for (size_t i = 0; i < CONF_NODE_LISTS; i++) {
         if (conf_node_list_value(nodes, i)) {
-            put_pair(&line, " ", conf_node_list_keys[i], fold_list(scratch, nodes, count, i));
+            put_pair(&line, " ", conf_node_list_keys[i], conf_fold_list(scratch, nodes, count, i));
         }
     }
     if (line.len > max_bytes) {

@@ -57,6 +57,28 @@ const char *slurm_value_of_bool(const struct slurm_key *key, bool value)
     return !value && text_equal(key->name, "PreemptMode") ? "OFF" : NULL;
 }
 
+const char *slurm_value_from_alias(struct arena *arena, const char *key, const char *value)
+{
+    static const struct {
+        const char *key, *old_kind, *kind;
+    } renamed[] = {
+        { "AcctGatherInterconnectType", "acct_gather_infiniband/", "acct_gather_interconnect/" },
+        { "CredType", "crypto/", "cred/" },
+    };
+    for (size_t i = 0; i < COUNT_OF(renamed); i++) {
+        const char *plugin = text_after(value, renamed[i].old_kind);
+        if (plugin && text_equal(key, renamed[i].key)) {
+            return strf(arena, "%s%s", renamed[i].kind, plugin);
+        }
+    }
+    return value;
+}
+
+bool slurm_key_lists_words(const struct slurm_key *key)
+{
+    return grammar_of(key)->kind == GRAMMAR_FLAGS || grammar_of(key)->kind == GRAMMAR_LIMITS;
+}
+
 /* Each of these returns the value as it is if they cannot read it. */
 static const char *typed_meaning(struct arena *arena, const struct slurm_key *key,
                                  const char *value)

@@ -25,6 +25,13 @@ struct value_problem slurm_value_surprise(struct arena *arena, const struct slur
  * quotes and a last backslash. Spaces and '#' are fine. `what` begins the message.
  */
 struct value_problem slurm_text_check(struct arena *arena, const char *what, const char *text);
+/*
+ * A value written under an alias, as the key that it stands for takes it. Slurm reads
+ * CryptoType=crypto/munge as CredType=cred/munge, and has no plugin of the old name.
+ */
+const char *slurm_value_from_alias(struct arena *arena, const char *key, const char *value);
+/* Is the key's value a list of Slurm's own words, joined by commas, as DebugFlags' is? */
+bool slurm_key_lists_words(const struct slurm_key *key);
 /* The word that true or false becomes for this key ("YES", "1"...), or NULL if it is no switch. */
 const char *slurm_value_of_bool(const struct slurm_key *key, bool value);
 

@@ -40,7 +40,10 @@ static bool gather_sets(struct decoder *decoder, struct spec *spec)
     if (!spec->sets.len) {
         bool described = tree_get(spec->tree, "workers") || tree_get(spec->tree, "hosts");
         bool unreadable = written && (written->kind != TREE_MAP || written->len);
-        if (described || (!unreadable && spec->state != SPEC_ABSENT)) {
+        /* A site whose nodes are all dynamic has no hosts to name. */
+        bool all_dynamic = spec->platform->features & FEATURE_HOSTS &&
+                           conf_takes_dynamic_nodes(&(struct conf){ .globals = spec->slurm_conf });
+        if (described || (!unreadable && !all_dynamic && spec->state != SPEC_ABSENT)) {
             spec->top.name = "workers";
             spec->top.tree = spec->tree;
             PUSH(decoder->arena, &spec->sets, spec->top);

@@ -143,7 +143,7 @@ static const char *in_slurms_words(struct arena *arena, const struct slurm_key *
             *at = (char)toupper((unsigned char)*at);
         }
     }
-    return value;
+    return slurm_value_from_alias(arena, key->name, value);
 }
 
 static void add_value(struct decoder *decoder, const struct slurm_key *key, const char *text,
