@@ -130,6 +130,7 @@ static const char *plugin_kind(const char *key)
         { "JobSubmitPlugins", "job_submit" },
         { "CliFilterPlugins", "cli_filter" },
         { "MpiDefault", "mpi" },
+        { "AuthAltTypes", "auth" },
     };
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         if (text_equal(key, kinds[i].key)) {

@@ -119,6 +119,10 @@ static struct outcome reach_other_hosts(struct load *load)
     if (outcome.result != RESULT_DONE) {
         return outcome;
     }
+    if (load->observed->presence == FORMING) {
+        /* A host that misses the key is stale at the next look. */
+        share_key(load->connection, arena, load->hosts);
+    }
     struct outcome spreading = spread(load->connection, arena, load->hosts, load->bundle, "");
     struct strings missed = { 0 };
     hostlist_sort(&spreading.nodes);

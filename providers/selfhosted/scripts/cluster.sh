@@ -15,7 +15,12 @@ create_cluster() {
 # adopt_cluster RUNNING_CONF FILE_NAMES MARKS
 adopt_cluster() {
     mkdir -p "$MARKS/loaded" || exit
-    cp -a "$CONF_DIR/." "$MARKS/adopted-$(date -u +%Y%m%dT%H%M%SZ)" || exit
+    copy=$MARKS/adopted-$(date -u +%Y%m%dT%H%M%SZ)
+    cp -a "$CONF_DIR/." "$copy" || exit
+    # What a link leads to is what later changes overwrite.
+    for path in "$CONF_DIR"/*; do
+        [ ! -L "$path" ] || [ ! -f "$path" ] || cp -pL --remove-destination "$path" "$copy/" || exit
+    done
     printf '%s' "$1" | put_file "$MARKS/loaded/slurm.conf" || exit
     printf '%s' "$2" | put_file "$MARKS/files" || exit
     rm -f "$MARKS/nodes"

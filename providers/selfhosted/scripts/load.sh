@@ -48,11 +48,13 @@ answers() {
 }
 
 settled() {
-    ! controller_runs || { controller_listens && answers; }
+    ! controller_runs || { controller_listens && answers && answered=1; }
 }
 
+# Only an answer counts: a process may be one that is about to die.
 came_up() {
-    wait_for 120 settled && controller_runs
+    answered=
+    wait_for 120 settled && [ -n "$answered" ] && controller_runs
 }
 
 # Fails only if the controller is known not to run with the new files.

@@ -85,7 +85,7 @@ observe_controller() {
             section "runs $name" test -x "$CONF_DIR/$name"
         fi
     done
-    if ! section running controller_runs && [ "$ALONE" = 1 ]; then
+    if ! section running controller_runs && { [ "$ALONE" = 1 ] || [ -e "$MARKS/forming" ]; }; then
         section version slurmctld -V
     elif section munge munge_runs; then
         observe_slurm "$format" || section version slurmctld -V
