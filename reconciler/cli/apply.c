@@ -21,7 +21,7 @@ static int run_apply(struct call *call, struct error *err)
             PUSH(call->arena, &agreed, selection.specs.items[i]);
         }
     }
-    if (changes || !left.len) {
+    if (changes) {
         results_show(call, &(struct selection){ 0 }, plans, report_plan,
                      call_wants_json(call) ? stderr : stdout);
     }

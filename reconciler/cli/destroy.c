@@ -4,7 +4,7 @@ static void report_destruction(struct page *page, const struct plan *plan)
 {
     if (plan_verdict(plan) == VERDICT_CONVERGED) {
         page_print(page, INK_BOLD, "%s", plan->name);
-        page_paragraph(page, 0, INK_PLAIN, ":", "destroyed; its volumes are kept");
+        page_paragraph(page, 0, INK_PLAIN, ":", "destroyed");
         return;
     }
     report_outcome(page, plan);
@@ -16,6 +16,37 @@ static void report_destruction(struct page *page, const struct plan *plan)
     }
 }
 
+static const char *question_for(const struct call *call, const struct spec *spec)
+{
+    struct strings lost = { 0 };
+    EACH (volume, spec->volumes) {
+        if (text_equal(volume->type, "tmpfs")) {
+            PUSH(call->arena, &lost, volume->mount);
+        }
+    }
+    const char *files = strings_join(call->arena, lost, ", ");
+    return strf(call->arena, "Destroy the cluster %s%s%s?", spec->name,
+                lost.len ? strf(call->arena, " with the files in %s", files) : "",
+                call->options.cancel_jobs ? " and cancel its jobs" : "");
+}
+
+static bool is_absent(const struct call *call, const struct spec *spec)
+{
+    struct spec absent = *spec;
+    absent.state = SPEC_ABSENT;
+    return plan_verdict(engine_plan(call->arena, &call->run, &absent)) == VERDICT_CONVERGED;
+}
+
+static void report_absence(struct page *page, const struct plan *plan)
+{
+    if (plan_verdict(plan) != VERDICT_CONVERGED) {
+        report_destruction(page, plan);
+        return;
+    }
+    page_print(page, INK_BOLD, "%s", plan->name);
+    page_paragraph(page, 0, INK_PLAIN, ":", "does not exist, so there was nothing to destroy");
+}
+
 static int run_destroy(struct call *call, struct error *err)
 {
     const struct spec *spec = NULL;
@@ -25,22 +56,23 @@ static int run_destroy(struct call *call, struct error *err)
     if (selection_one(call, &spec, err) < 0) {
         return -1;
     }
-    const char *question = strf(call->arena, "Destroy the cluster %s%s?", spec->name,
-                                call->options.cancel_jobs ? " and cancel its jobs" : "");
-    int answer = call_confirm(call, question, err);
+    int answer = call_confirm(call, question_for(call, spec), err);
     if (answer <= 0) {
         return answer < 0 ? -1 : STATUS_NOT_CONVERGED;
     }
+    /* With the wrong state folder, "destroyed" would be said of a cluster that runs on. */
+    plan_printer *print = is_absent(call, spec) ? report_absence : report_destruction;
     struct plan *left = engine_destroy(call->arena, &call->run, spec);
     return (int)results_finish(call, &(struct selection){ 0 }, (struct plans){ &left, 1, 1 },
-                               report_destruction);
+                               print);
 }
 
 const struct subcommand destroy_command = {
     .name = "destroy",
     .usage = "[PATH] --cluster NAME [--yes] [--cancel-jobs]",
     .summary = "Delete a cluster",
-    .details = "Its volumes are kept. If it has jobs, it lists them, changes nothing and exits 3.\n"
+    .details = "If it has jobs, it lists them, changes nothing and exits 3.\n"
+               "Its volumes' files are kept, but for those of a tmpfs.\n"
                "Without a PATH it uses the spec of the cluster's last pass.",
     .example = "sconverge destroy --cluster research",
     .syntax = { FLAG_CLUSTER | FLAG_YES | FLAG_CANCEL_JOBS | FLAG_TIMEOUT, "text|json", 1, false },
