@@ -181,8 +181,7 @@ static int parse_nodes(struct parser *parser, const struct line *line, struct se
                           err);
 }
 
-/* Slurm accepts these on PartitionName=DEFAULT, but passes them to no partition. */
-static struct settings without_uninherited(struct arena *arena, struct settings defaults)
+struct settings partition_defaults_inherited(struct arena *arena, struct settings defaults)
 {
     static const char *const keys[] = { "DisableRootJobs", "ExclusiveTopo",        "ExclusiveUser",
                                         "PowerDownOnIdle", "SelectTypeParameters", "SuspendTime" };
@@ -208,7 +207,7 @@ static int parse_partition(struct parser *parser, const struct line *line, struc
     const char *name = pairs.items[0].value;
     struct settings settings = overlay(arena, KEY_PARTITION, parser->partition_defaults, pairs);
     if (text_equal_nocase(name, "DEFAULT")) {
-        parser->partition_defaults = without_uninherited(arena, settings);
+        parser->partition_defaults = partition_defaults_inherited(arena, settings);
         return 0;
     }
     if (define_once(parser, &parser->partitions, "partition", name, place_of(arena, line), err) <

@@ -16,3 +16,6 @@ struct conf_reader {
  */
 MUST_CHECK int conf_parse(struct arena *arena, const char *name, const char *text,
                           const struct conf_reader *reader, struct conf *out, struct error *err);
+
+/* Without the keys that Slurm accepts on PartitionName=DEFAULT but passes to no partition. */
+struct settings partition_defaults_inherited(struct arena *arena, struct settings defaults);

@@ -113,6 +113,7 @@ void diag_suggest(struct diags *diags, struct strings candidates, const char *te
     const char *closest = strings_closest(candidates, text);
     if (closest) {
         diag_hint(diags, "did you mean \"%s\"?", closest);
+        diags->items[diags->len - 1].meant = text_dup(diags->arena, closest);
     } else if (candidates.len && candidates.len <= MOST_LISTED) {
         diag_hint(diags, "choose from: %s", strings_join(diags->arena, candidates, ", "));
     }

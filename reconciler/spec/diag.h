@@ -32,7 +32,8 @@ struct diag {
     enum severity severity;
     const char *code; /* stable, and listed in docs/spec.md */
     const char *message;
-    const char *hint; /* or NULL */
+    const char *hint;  /* or NULL */
+    const char *meant; /* the word that the hint offers for a misspelt one, or NULL */
 };
 
 /* `struct diags diags = { .arena = arena };` */

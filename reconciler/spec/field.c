@@ -152,7 +152,8 @@ bool record_read(struct decoder *decoder, const struct type *type, const struct 
         }
     }
     for (const struct field *field = type->fields; field->key && !decoder->partial; field++) {
-        if (field->required && !tree_get(tree, field->key)) {
+        if (field->required && !tree_get(tree, field->key) &&
+            !tree_misspells(tree, field->key, decoder->diags)) {
             diag_error(decoder->diags, decoder->at, "missing-key", "%s needs \"%s\"", decoder->key,
                        field->key);
             diag_hint(decoder->diags, "%s: %s", field->key, field->doc);

@@ -73,6 +73,10 @@ static bool count_workers(struct decoder *decoder, const struct spec *spec, stru
     bool by_hosts = spec->platform->features & FEATURE_HOSTS;
     const char *needed = by_hosts ? "hosts" : "workers";
     if (!tree_get(set->tree, needed)) {
+        if (tree_misspells(set->tree, needed, decoder->diags) ||
+            tree_misspells(set->tree, "nodeSets", decoder->diags)) {
+            return false;
+        }
         if (set->tree == spec->tree) {
             diag_error(decoder->diags, decoder->at, "missing-key", "the spec needs \"%s\"", needed);
         } else {

@@ -1,10 +1,12 @@
 /* From `partitions` to Slurm's partitions: defaults filled in, and `nodes` expanded. */
 #include <string.h>
 
+#include "slurm/conf_parse.h"
 #include "slurm/hostlist.h"
 #include "slurm/timelimit.h"
 #include "slurm/value.h"
 #include "spec/decode.h"
+#include "spec/slurm_settings.h"
 #include "spec/types.h"
 
 struct builder {
@@ -208,6 +210,53 @@ static void resolve_nodes(struct builder *builder, struct conf_partition *partit
     partition->nodes_text = selection.names_slurm_set ? slurm_text(builder, selection.words) : NULL;
 }
 
+/* Where the partition's Priority is written, or NULL. It has become two keys with that place. */
+static const struct position *priority_at(const struct tree *partition)
+{
+    const struct tree_entry *factor = tree_find(partition, "PriorityJobFactor");
+    const struct tree_entry *tier = tree_find(partition, "PriorityTier");
+    bool one = factor && tier && tier->value->kind != TREE_NULL &&
+               factor->at.file == tier->at.file && factor->at.line == tier->at.line &&
+               factor->at.column == tier->at.column && tier->at.line;
+    return one ? &tier->at : NULL;
+}
+
+/* In Slurm even DEFAULT's Priority beats a partition's PriorityJobFactor and PriorityTier. */
+static void yield_to_priority(const struct builder *builder, struct conf_partition *written)
+{
+    const struct position *priority = priority_at(tree_get(builder->tree, "DEFAULT"));
+    const struct tree *own = tree_get(builder->tree, written->name);
+    if (!priority || priority_at(own)) {
+        return;
+    }
+    for (const char *const *key = ARGV("PriorityJobFactor", "PriorityTier"); *key; key++) {
+        if (settings_get(written->settings, *key)) {
+            slurm_warn_priority_wins(builder->decoder->diags, tree_find(own, *key), *priority);
+            written->settings =
+                settings_with(builder->decoder->arena, written->settings, *key, NULL);
+        }
+    }
+}
+
+static struct settings read_defaults(const struct builder *builder)
+{
+    struct decoder *decoder = builder->decoder;
+    struct settings written = { 0 };
+    EACH (partition, builder->spec->partitions) {
+        written = text_equal(partition->name, "DEFAULT") ? partition->settings : written;
+    }
+    struct settings inherited = partition_defaults_inherited(decoder->arena, written);
+    EACH (setting, written) {
+        if (!settings_get(inherited, setting->key)) {
+            diag_warning(decoder->diags, KEY_AT(builder->tree, "DEFAULT", setting->key),
+                         "ignored-slurm-key", "Slurm passes %s from DEFAULT to no partition",
+                         setting->key);
+            diag_hint(decoder->diags, "set it in each partition");
+        }
+    }
+    return inherited;
+}
+
 static struct conf_partition resolve(struct builder *builder, const struct conf_partition *written,
                                      struct settings defaults)
 {
@@ -289,12 +338,10 @@ void spec_build_partitions(struct decoder *decoder, struct spec *spec,
         map_put(decoder->arena, &builder.sets, set->name, set);
     }
     read_slurm_sets(&builder);
-    struct settings defaults = { 0 };
-    EACH (written, spec->partitions) {
-        defaults = text_equal(written->name, "DEFAULT") ? written->settings : defaults;
-    }
+    const struct settings defaults = read_defaults(&builder);
     EACH (written, spec->partitions) {
         if (!text_equal_nocase(written->name, "DEFAULT")) {
+            yield_to_priority(&builder, written);
             struct conf_partition partition = resolve(&builder, written, defaults);
             check_times(&builder, &partition);
             PUSH(decoder->arena, &spec->conf.partitions, partition);

@@ -103,6 +103,41 @@ static void check_cost(struct decoder *decoder, const struct spec *spec)
     }
 }
 
+static bool names_a_partition(const struct tree *partitions)
+{
+    if (!partitions || partitions->kind != TREE_MAP) {
+        return partitions != NULL;
+    }
+    EACH (entry, *partitions) {
+        if (entry->value->kind != TREE_NULL && !text_equal(entry->key, "DEFAULT")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Where the spec names the machines it is all of slurm.conf, and no platform fills in the rest. */
+static void check_slurm_can_start(struct decoder *decoder, const struct spec *spec)
+{
+    if (!names_a_partition(tree_get(spec->tree, "partitions")) &&
+        !tree_misspells(spec->tree, "partitions", decoder->diags)) {
+        diag_error(decoder->diags, KEY_AT(spec->tree, "partitions"), "missing-key",
+                   "slurmctld does not start without a partition");
+        diag_hint(decoder->diags, "add one, as in partitions: {main: {nodes: ALL, default: true}}");
+    }
+    bool no_workers = spec->sets.len > 0;
+    EACH (set, spec->sets) {
+        no_workers &= set->workers == 0;
+    }
+    if (no_workers) {
+        diag_error(decoder->diags,
+                   AT(spec->tree, tree_get(spec->tree, "workers") ? "workers" : "nodeSets"),
+                   "worker-count", "slurmctld does not start without a node");
+        diag_hint(decoder->diags,
+                  "keep one worker; to stop managing the cluster, set state: absent");
+    }
+}
+
 void spec_check_rules(struct decoder *decoder, const struct spec *spec)
 {
     if (spec->state == SPEC_TERMINATED && !(spec->platform->features & FEATURE_TERMINATED)) {
@@ -119,5 +154,8 @@ void spec_check_rules(struct decoder *decoder, const struct spec *spec)
     check_scripts_and_files(decoder, spec);
     if (spec->state == SPEC_PRESENT) {
         check_cost(decoder, spec);
+    }
+    if (spec->state == SPEC_PRESENT && spec->platform->features & FEATURE_HOSTS) {
+        check_slurm_can_start(decoder, spec);
     }
 }

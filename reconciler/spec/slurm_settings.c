@@ -18,6 +18,33 @@ static void add_once(struct arena *arena, struct tree *map, struct tree_entry en
     }
 }
 
+void slurm_warn_priority_wins(struct diags *diags, const struct tree_entry *loser,
+                              struct position priority)
+{
+    diag_warning(diags, loser->at, "ignored-slurm-key", "Slurm ignores %s where Priority is set",
+                 loser->key);
+    diag_hint(diags, "Priority is at %s; write PriorityJobFactor and PriorityTier in its place",
+              position_text(diags->arena, priority));
+}
+
+/* Reports the entry if it is a key that the same map's Priority overrides. */
+static bool loses_to_priority(const struct tree *map, const struct tree_entry *entry,
+                              struct diags *diags)
+{
+    if (!text_equal_nocase(entry->key, "PriorityJobFactor") &&
+        !text_equal_nocase(entry->key, "PriorityTier")) {
+        return false;
+    }
+    EACH (other, *map) {
+        if (other->merged == entry->merged && other->value->kind != TREE_NULL &&
+            text_equal_nocase(other->key, "Priority")) {
+            slurm_warn_priority_wins(diags, entry, other->at);
+            return true;
+        }
+    }
+    return false;
+}
+
 const struct tree *slurm_keys_normalize(struct arena *arena, enum key_scope scope,
                                         const struct tree *map, struct diags *diags)
 {
@@ -27,7 +54,8 @@ const struct tree *slurm_keys_normalize(struct arena *arena, enum key_scope scop
     struct tree *normal = tree_new(arena, TREE_MAP, map->at);
     for (int merged = 0; merged < 2; merged++) {
         EACH (entry, *map) {
-            if (entry->merged != merged) {
+            if (entry->merged != merged ||
+                (scope == KEY_PARTITION && loses_to_priority(map, entry, diags))) {
                 continue;
             }
             const struct slurm_key *key = slurm_key_find(scope, entry->key);

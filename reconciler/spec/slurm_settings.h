@@ -12,3 +12,7 @@ const struct tree *slurm_keys_normalize(struct arena *arena, enum key_scope scop
 /* Lines pasted from slurm.conf, as a normalized map. */
 const struct tree *slurm_block_parse(struct arena *arena, const struct tree *block,
                                      struct diags *diags);
+
+/* Warns that Slurm reads a partition's Priority, written at that place, instead of this key. */
+void slurm_warn_priority_wins(struct diags *diags, const struct tree_entry *loser,
+                              struct position priority);

@@ -198,9 +198,27 @@ static const struct type type_volume_type = {
 };
 /* Printable ASCII, but for the space, quotes, '#' and the backslash. */
 #define FSTAB_CLASS "!$%&(-[^-~]"
-static const struct type type_volume_source = {
+static const struct type type_plain_source = {
     WORD_TYPE("A-Za-z0-9/_:[", FSTAB_CLASS, 1024,
               "a device, share or path with no space, quote, # or backslash"),
+};
+
+/* A folder of the user's own machine is called whatever it is called. */
+static bool volume_source_read(struct decoder *decoder, const struct type *type,
+                               const struct tree *tree, void *out)
+{
+    (void)type;
+    const char *const *types = decoder->platform ? decoder->platform->volume_types : ARGV("bind");
+    bool is_folder =
+        text_after(tree->text, "/") && strings_contain(words_list(decoder->arena, types), "bind");
+    return type_read(decoder, is_folder ? &type_line : &type_plain_source, tree, out);
+}
+
+static const struct type type_volume_source = {
+    .expected = "a device, share or path",
+    .read = volume_source_read,
+    .show = string_show,
+    .schema = "{\"type\": \"string\"}",
 };
 static const struct type type_mount_options = {
     WORD_TYPE("A-Za-z0-9_", FSTAB_CLASS, 1024,

@@ -124,3 +124,19 @@ void tree_report_duplicate(struct diags *diags, const struct tree_entry *entry,
     diag_error(diags, entry->at, "duplicate-key", "\"%s\" is set twice", entry->key);
     diag_hint(diags, "it is also on line %" PRIu32 "; keep one", first->at.line);
 }
+
+bool tree_misspells(const struct tree *map, const char *key, const struct diags *diags)
+{
+    EACH (diag, *diags) {
+        if (!map || map->kind != TREE_MAP || !text_equal(diag->meant, key)) {
+            continue;
+        }
+        EACH (entry, *map) {
+            if (entry->at.line == diag->line && entry->at.column == diag->column &&
+                text_equal(entry->at.file->name, diag->file)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}

@@ -7,9 +7,12 @@
 /* Each is three lines. */
 #define CLUSTER "apiVersion: sconverge/v1\nkind: Cluster\nname: a\n"
 #define TEMPLATE "# A template\napiVersion: sconverge/v1\nkind: Template\n"
+/* One line, with a partition that gives way to a test's own. */
+#define SSH_PROVIDER                                                                               \
+    "<<: {provider: {type: ssh, controller: ctl}, partitions: {all: {nodes: ALL}}}\n"
 /* Each is five lines. */
 #define LOCAL CLUSTER "provider: {type: local}\nworkers: 2\n"
-#define SSH CLUSTER "provider: {type: ssh, controller: ctl}\nhosts: n[1-4]\n"
+#define SSH CLUSTER SSH_PROVIDER "hosts: n[1-4]\n"
 #define TIR CLUSTER "provider: {type: tir, project: 1, region: Delhi}\nworkers: 2\n"
 
 #define PUBLIC_KEY                                                                                 \

@@ -107,7 +107,7 @@ static void keys_are_checked_against_the_platform(void **state)
         { CLUSTER "provider: {type: local}\n",
           "1:1 missing-key: the spec needs \"workers\" | say how many nodes, as in workers: 4" },
         { CLUSTER "provider: {type: ssh, ssh: {host: h}}\n"
-                  "hosts: n1\n",
+                  "hosts: n1\npartitions: {p: {nodes: ALL}}\n",
           "4:1 missing-key: provider ssh needs \"controller\" | controller: The machines that run "
           "slurmctld, the primary first.\n"
           "4:29 unsupported: provider ssh does not have \"host\" | remove it; null removes a key "
@@ -246,17 +246,15 @@ static void nodes_and_partitions_must_agree(void **state)
 {
     (void)state;
     static const struct spec_case cases[] = {
-        { CLUSTER "provider: {type: ssh, controller: ctl}\n"
-                  "nodeSets:\n"
-                  "  a: {hosts: \"n[1-2]\"}\n"
-                  "  b: {hosts: \"n[2-3]\"}\n",
+        { CLUSTER SSH_PROVIDER "nodeSets:\n"
+                               "  a: {hosts: \"n[1-2]\"}\n"
+                               "  b: {hosts: \"n[2-3]\"}\n",
           "7:14 duplicate-node: node n2 is in both \"a\" and \"b\" | a node is in one set, but may "
           "be in several partitions" },
-        { CLUSTER "provider: {type: ssh, controller: ctl}\n"
-                  "nodeSets:\n"
-                  "  a: {hosts: \"n[1-2]\", workers: 1}\n"
-                  "  b: {hosts: \"n[2-3]\"}\n"
-                  "  c: {workers: 1}\n",
+        { CLUSTER SSH_PROVIDER "nodeSets:\n"
+                               "  a: {hosts: \"n[1-2]\", workers: 1}\n"
+                               "  b: {hosts: \"n[2-3]\"}\n"
+                               "  c: {workers: 1}\n",
           "6:14 duplicate-node: node n2 is in both \"b\" and \"a\" | a node is in one set, but may "
           "be in several partitions\n"
           "8:3 missing-key: node set \"c\" needs \"hosts\" | name the machines, as in hosts: "
@@ -279,13 +277,10 @@ static void nodes_and_partitions_must_agree(void **state)
               "partitions: {p: {nodes: n4}}\n",
           "7:25 unknown-node: partition \"p\" names unknown node or node set \"n4\" | it is a "
           "spare host of \"workers\": only the first `workers` are in Slurm" },
-        { CLUSTER "provider: {type: ssh, controller: ctl}\n"
-                  "hosts: n[4-1]\n"
-                  "partitions: {p: {nodes: n1}}\n",
+        { CLUSTER SSH_PROVIDER "hosts: n[4-1]\n"
+                               "partitions: {p: {nodes: n1}}\n",
           "5:8 bad-hostlist: bad hostlist \"n[4-1]\": a range runs backwards" },
-        { CLUSTER "provider: {type: ssh, controller: ctl}\n"
-                  "hosts: n[1-2],n1\n",
-          "5:8 duplicate-node: hosts names n1 twice" },
+        { CLUSTER SSH_PROVIDER "hosts: n[1-2],n1\n", "5:8 duplicate-node: hosts names n1 twice" },
         { SSH "partitions:\n"
               "  p: {nodes: ALL, default: true}\n"
               "  q: {nodes: ALL, default: YES}\n",
@@ -341,7 +336,7 @@ static void text_cannot_break_out(void **state)
           "6:38 reserved-name: file names that start with \"sconverge\" are kept for its own "
           "files" },
         { CLUSTER "provider: {type: ssh, controller: -oProxyCommand, ssh: {user: \"a b\"}}\n"
-                  "hosts: n1\n",
+                  "hosts: n1\npartitions: {p: {nodes: ALL}}\n",
           "4:35 bad-hostlist: bad hostlist \"-oProxyCommand\": a name starts with a dash\n"
           "4:63 bad-value: user must be letters, digits and _ . @ + -, with no symbol first, not "
           "\"a b\"" },
@@ -408,6 +403,36 @@ static void cost_is_limited(void **state)
     assert_reports(cases, COUNT_OF(cases));
 }
 
+static void a_misspelt_key_is_not_also_missing(void **state)
+{
+    (void)state;
+    static const struct spec_case cases[] = {
+        { CLUSTER "provider: {type: local}\nwrkers: 3\n",
+          "5:1 unknown-key: unknown key \"wrkers\" in the spec | did you mean \"workers\"?" },
+        { CLUSTER "provider: {type: local}\nnodeSet: {a: {workers: 1}}\n",
+          "5:1 unknown-key: unknown key \"nodeSet\" in the spec | did you mean \"nodeSets\"?" },
+        { LOCAL "volumes:\n  a: {type: tmpfs, mont: /a}\n  b: {type: tmpfs}\n",
+          "7:20 unknown-key: unknown key \"mont\" in a | did you mean \"mount\"?\n"
+          "8:3 missing-key: b needs \"mount\" | mount: Where workers and login nodes see the "
+          "volume." },
+    };
+    assert_reports(cases, COUNT_OF(cases));
+}
+
+static void ssh_needs_a_partition_and_a_node(void **state)
+{
+    (void)state;
+    static const struct spec_case cases[] = {
+        { SSH "partitions: {DEFAULT: {maxTime: 5}}\n",
+          "6:1 missing-key: slurmctld does not start without a partition | add one, as in "
+          "partitions: {main: {nodes: ALL, default: true}}" },
+        { SSH "workers: 0\n", "6:10 worker-count: slurmctld does not start without a node | keep "
+                              "one worker; to stop managing the cluster, set state: absent" },
+        { SSH "workers: 0\npartitions: null\nstate: absent\n", "" },
+    };
+    assert_reports(cases, COUNT_OF(cases));
+}
+
 static void local_stays_in_its_folder(void **state)
 {
     (void)state;
@@ -458,6 +483,8 @@ int main(void)
         SANDBOXED(text_cannot_break_out),
         SANDBOXED(keys_and_secrets_are_checked),
         SANDBOXED(cost_is_limited),
+        SANDBOXED(a_misspelt_key_is_not_also_missing),
+        SANDBOXED(ssh_needs_a_partition_and_a_node),
         SANDBOXED(local_stays_in_its_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,6 @@
 /* What a valid spec decodes to. */
+#include <string.h>
+
 #include "spec_fixture.h"
 
 #include "base/fs.h"
@@ -110,7 +112,36 @@ static void slurm_conf_is_derived_unless_it_is_written(void **state)
 
     spec = fixture_spec(SSH "slurmConf: {ClusterName: b, SlurmctldHost: x(10.0.0.1)}\n");
     assert_string_equal(conf_render(sandbox.arena, &spec->conf),
-                        "ClusterName=b\nSlurmctldHost=x(10.0.0.1)\n\nNodeName=n[1-4]\n");
+                        "ClusterName=b\nSlurmctldHost=x(10.0.0.1)\n\nNodeName=n[1-4]"
+                        "\n\nPartitionName=all Nodes=ALL\n");
+}
+
+static void partitions_inherit_and_rank_as_in_slurm(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *partitions, *line;
+        size_t warnings;
+    } cases[] = {
+        { "p: {nodes: ALL, priorityTier: 2, priority: 7}", "PriorityJobFactor=7 PriorityTier=7",
+          1 },
+        { "DEFAULT: {priority: 7}, p: {nodes: ALL, priorityTier: 2}",
+          "PriorityJobFactor=7 PriorityTier=7", 1 },
+        { "DEFAULT: {priority: 7}, p: {nodes: ALL, priority: 2}",
+          "PriorityJobFactor=2 PriorityTier=2", 0 },
+        { "DEFAULT: {priorityJobFactor: 7, priorityTier: 7}, p: {nodes: ALL, priorityTier: 2}",
+          "PriorityTier=2 PriorityJobFactor=7", 0 },
+        { "DEFAULT: {exclusiveUser: true, maxNodes: 2}, p: {nodes: ALL}", "MaxNodes=2", 1 },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        fixture_write("a.yaml", strf(sandbox.arena, SSH "partitions: {%s}\n", cases[i].partitions));
+        const struct loaded loaded = fixture_load("a.yaml");
+        assert_int_equal(loaded.diags.errors, 0);
+        assert_int_equal(loaded.diags.warnings, cases[i].warnings);
+        const char *conf = conf_render(sandbox.arena, &loaded.clusters.items[0].spec->conf);
+        assert_string_equal(strstr(conf, "PartitionName"),
+                            strf(sandbox.arena, "PartitionName=p Nodes=ALL %s\n", cases[i].line));
+    }
 }
 
 static void address_lists_follow_hosts(void **state)
@@ -189,6 +220,7 @@ int main(void)
         SANDBOXED(keys_from_ssh_keygen_are_accepted),
         SANDBOXED(absent_keys_have_their_defaults),
         SANDBOXED(slurm_conf_is_derived_unless_it_is_written),
+        SANDBOXED(partitions_inherit_and_rank_as_in_slurm),
         SANDBOXED(address_lists_follow_hosts),
         SANDBOXED(a_partition_keeps_a_slurm_node_set_by_name),
         SANDBOXED(each_platform_names_its_nodes),
