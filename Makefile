@@ -7,13 +7,16 @@
 #
 # On Debian 12 each first installs the packages that it lacks: see tools/packages.sh.
 
+CORES := $(shell nproc 2>/dev/null || echo 2)
+
 BUILD ?= build
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
-PYTEST_FLAGS ?= -n auto
+# The end-to-end tests mostly wait for Slurm, so more of them run than there are cores.
+PYTEST_FLAGS ?= -n $(shell echo $$((3 * $(CORES) < 16 ? 3 * $(CORES) : 16)))
 CFLAGS ?= -O2 -g
 
-MAKEFLAGS += --jobs=$(shell nproc 2>/dev/null || echo 2) --no-builtin-rules
+MAKEFLAGS += --jobs=$(CORES) --no-builtin-rules
 .DELETE_ON_ERROR:
 ifneq ($(filter clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
@@ -103,7 +106,7 @@ $(UNIT_TESTS): $(ASAN)/tests/%: $(ASAN)/obj/tests/unit/%.o $(ASAN)/libsupport.a 
 
 install: $(BUILD)/sconverge
 	install -D -m 755 $< '$(DESTDIR)$(PREFIX)/bin/sconverge'
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/sconverge' LICENSE $(wildcard README.md)
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/sconverge' LICENSE README.md
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/sconverge/docs' docs/*.md
 
 clean:
