@@ -14,7 +14,7 @@ enum value_type {
 };
 
 struct option {
-    enum flag flag;
+    uint64_t flag;
     enum value_type type;
     const char *name;
     size_t offset;

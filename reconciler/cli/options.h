@@ -4,42 +4,41 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* In the order in which --help lists them. */
-enum flag {
-    FLAG_PROVIDER = 1 << 0,
-    FLAG_REPO = 1 << 1,
-    FLAG_BRANCH = 1 << 2,
-    FLAG_PATH = 1 << 3,
-    FLAG_REV = 1 << 4,
-    FLAG_STRICT = 1 << 5,
-    FLAG_CHECK = 1 << 6,
-    FLAG_YES = 1 << 7,
-    FLAG_APPROVE = 1 << 8,
-    FLAG_CANCEL_JOBS = 1 << 9,
-    FLAG_TIMEOUT = 1 << 10,
-    FLAG_FETCH_TIMEOUT = 1 << 11,
-    FLAG_ALLOW_LOCAL_HOOKS = 1 << 12,
-    FLAG_LIMIT = 1 << 13,
-    FLAG_CLUSTER = 1 << 14,
-    FLAG_SELECTOR = 1 << 15,
-    FLAG_FORMAT = 1 << 16,
-    FLAG_STATE_DIR = 1 << 17,
-    FLAG_SSH_CONFIG = 1 << 18,
-    FLAG_HELP = 1 << 19,
-    FLAG_FILE = 1 << 20,
-    FLAG_SSH = 1 << 21, /* with the flags that go with it */
-    FLAG_NODES = 1 << 22,
-    FLAG_REASON = 1 << 23,
-    FLAG_RESTART = 1 << 24, /* --reboot, --login and --all */
-    FLAG_ALLOW_ENV = 1 << 25,
+/* One bit for each flag, or for several that go together. An enum has too few. */
+#define FLAG(bit) (UINT64_C(1) << (bit))
+#define FLAG_PROVIDER FLAG(0)
+#define FLAG_REPO FLAG(1)
+#define FLAG_BRANCH FLAG(2)
+#define FLAG_PATH FLAG(3)
+#define FLAG_REV FLAG(4)
+#define FLAG_STRICT FLAG(5)
+#define FLAG_CHECK FLAG(6)
+#define FLAG_YES FLAG(7)
+#define FLAG_APPROVE FLAG(8)
+#define FLAG_CANCEL_JOBS FLAG(9)
+#define FLAG_TIMEOUT FLAG(10)
+#define FLAG_FETCH_TIMEOUT FLAG(11)
+#define FLAG_ALLOW_LOCAL_HOOKS FLAG(12)
+#define FLAG_LIMIT FLAG(13)
+#define FLAG_CLUSTER FLAG(14)
+#define FLAG_SELECTOR FLAG(15)
+#define FLAG_FORMAT FLAG(16)
+#define FLAG_STATE_DIR FLAG(17)
+#define FLAG_SSH_CONFIG FLAG(18)
+#define FLAG_HELP FLAG(19)
+#define FLAG_FILE FLAG(20)
+#define FLAG_SSH FLAG(21) /* with the flags that go with it */
+#define FLAG_NODES FLAG(22)
+#define FLAG_REASON FLAG(23)
+#define FLAG_RESTART FLAG(24) /* --reboot, --login and --all */
+#define FLAG_ALLOW_ENV FLAG(25)
 
-    FLAGS_SELECT = FLAG_CLUSTER | FLAG_SELECTOR,
-    FLAGS_COMMON = FLAG_STATE_DIR | FLAG_SSH_CONFIG | FLAG_HELP, /* every command has these */
-};
+#define FLAGS_SELECT (FLAG_CLUSTER | FLAG_SELECTOR)
+#define FLAGS_COMMON (FLAG_STATE_DIR | FLAG_SSH_CONFIG | FLAG_HELP) /* every command has these */
 
 /* What a command accepts. */
 struct syntax {
-    unsigned flags;      /* of enum flag */
+    uint64_t flags;
     const char *formats; /* for --format, the default first: "text|json"; NULL: no such flag */
     size_t max_operands;
     bool takes_program; /* what follows "--" is a program to run, not operands */
