@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* Under ASan every allocation is a block of its own, so that overruns are caught. */
 #ifdef __SANITIZE_ADDRESS__
@@ -16,8 +17,15 @@ enum {
 };
 #endif
 
+enum {
+    FIRST_BLOCK_BYTES = 512,
+    HUGE_PAGE_BYTES = 2 * 1024 * 1024,
+    MAPPING_BYTES = 2 * HUGE_PAGE_BYTES, /* so that it holds an aligned one */
+};
+
 struct block {
     struct block *next;
+    void *mapping; /* of a huge page, in place of `bytes` */
     alignas(max_align_t) char bytes[];
 };
 
@@ -25,6 +33,7 @@ struct arena {
     struct block *blocks;
     char *unused;
     size_t unused_bytes;
+    size_t shared_bytes; /* of all the blocks that small allocations share */
 };
 
 static _Noreturn void out_of_memory(void)
@@ -49,6 +58,9 @@ void arena_free(struct arena *arena)
     }
     while (arena->blocks) {
         struct block *next = arena->blocks->next;
+        if (arena->blocks->mapping) {
+            munmap(arena->blocks->mapping, MAPPING_BYTES);
+        }
         free(arena->blocks);
         arena->blocks = next;
     }
@@ -71,6 +83,35 @@ static char *add_block(struct arena *arena, size_t bytes)
     return block->bytes;
 }
 
+/* One page fault in place of 512. A kernel that refuses the advice gives ordinary pages. */
+static char *add_huge_page(struct arena *arena)
+{
+    char *mapping =
+        mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) {
+        out_of_memory();
+    }
+    add_block(arena, 0);
+    arena->blocks->mapping = mapping;
+    char *page = mapping + (-(uintptr_t)mapping & (HUGE_PAGE_BYTES - 1));
+    madvise(page, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return page;
+}
+
+/* Most arenas are scratch space for a few names, so blocks start small and grow with the arena. */
+static void refill(struct arena *arena, size_t least)
+{
+    if (arena->shared_bytes >= HUGE_PAGE_BYTES) {
+        arena->unused_bytes = HUGE_PAGE_BYTES;
+        arena->unused = add_huge_page(arena);
+    } else {
+        size_t bytes = FIRST_BLOCK_BYTES + arena->shared_bytes + least;
+        arena->unused_bytes = bytes > BLOCK_BYTES ? BLOCK_BYTES : bytes;
+        arena->unused = add_block(arena, arena->unused_bytes);
+    }
+    arena->shared_bytes += arena->unused_bytes;
+}
+
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     size_t bytes = 0;
@@ -83,8 +124,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
     /* No type of ours needs more alignment than a pointer. */
     bytes = (bytes + sizeof(void *) - 1) & ~(sizeof(void *) - 1);
     if (bytes >= arena->unused_bytes) {
-        arena->unused = add_block(arena, BLOCK_BYTES);
-        arena->unused_bytes = BLOCK_BYTES;
+        refill(arena, bytes);
     }
     char *memory = arena->unused;
     arena->unused += bytes;

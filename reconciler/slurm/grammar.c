@@ -246,7 +246,10 @@ static const struct grammar down_nodes_grammars[] = {
 
 static int compare_key(const void *name, const void *grammar)
 {
-    return strcasecmp(name, ((const struct grammar *)grammar)->key);
+    const char *key = ((const struct grammar *)grammar)->key;
+    /* Every key starts with a letter, which mostly settles it. */
+    int order = (*(const char *)name | 0x20) - (*key | 0x20);
+    return order ? order : strcasecmp(name, key);
 }
 
 const struct grammar *grammar_of(const struct slurm_key *key)

@@ -4,7 +4,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/embed.h"
 
@@ -24,8 +23,13 @@ enum column {
     COLUMN_COUNT,
 };
 
+enum {
+    SLOTS = 1024
+};
+
 struct scope {
-    VEC(struct slurm_key); /* sorted by name, without regard to case */
+    VEC(struct slurm_key);
+    const struct slurm_key *slots[SLOTS]; /* a hash table, by name without regard to case */
     struct strings names;
 };
 
@@ -112,9 +116,18 @@ static void read_row(char *line)
     PUSH(table_arena, &scopes[key.scope].names, key.name);
 }
 
-static int compare_keys(const void *a, const void *b)
+/* The slot that has the name, or else an empty one. */
+static size_t slot_of(const struct scope *keys, const char *name)
 {
-    return strcasecmp(((const struct slurm_key *)a)->name, ((const struct slurm_key *)b)->name);
+    size_t slot = 0;
+    for (const char *at = name; *at; at++) {
+        slot = slot * 31 + ((unsigned char)*at | 0x20U);
+    }
+    slot %= SLOTS;
+    while (keys->slots[slot] && !text_equal_nocase(keys->slots[slot]->name, name)) {
+        slot = (slot + 1) % SLOTS;
+    }
+    return slot;
 }
 
 static const struct scope *scope_get(enum key_scope scope)
@@ -126,7 +139,10 @@ static const struct scope *scope_get(enum key_scope scope)
             read_row(strsep(&rest, "\n"));
         }
         for (size_t i = 0; i < COUNT_OF(scopes); i++) {
-            SORT(&scopes[i], compare_keys);
+            assert(scopes[i].len < SLOTS / 2);
+            EACH (key, scopes[i]) {
+                scopes[i].slots[slot_of(&scopes[i], key->name)] = key;
+            }
         }
     }
     return &scopes[scope];
@@ -135,8 +151,7 @@ static const struct scope *scope_get(enum key_scope scope)
 const struct slurm_key *slurm_key_find(enum key_scope scope, const char *name)
 {
     const struct scope *keys = scope_get(scope);
-    const struct slurm_key wanted = { .name = name };
-    return bsearch(&wanted, keys->items, keys->len, sizeof(wanted), compare_keys);
+    return keys->slots[slot_of(keys, name)];
 }
 
 struct strings slurm_key_targets(const struct slurm_key *key)

@@ -8,7 +8,9 @@
 const char *path_join(struct arena *arena, const char *folder, const char *name)
 {
     bool bare = !*folder || !*name || text_ends_with(folder, "/");
-    return strf(arena, "%s%s%s", folder, bare ? "" : "/", name);
+    char *path = arena_alloc(arena, strlen(folder) + strlen(name) + 2, 1);
+    stpcpy(stpcpy(stpcpy(path, folder), bare ? "" : "/"), name);
+    return path;
 }
 
 const char *path_parent(struct arena *arena, const char *path)

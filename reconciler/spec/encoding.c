@@ -24,6 +24,24 @@ static size_t next_character(const char *text, uint32_t *code)
     return *code < least[len] || *code > 0x10FFFF || is_surrogate(*code) ? 0 : len;
 }
 
+/* Skips, many bytes at a time, most of a run of printable ASCII and line feeds. */
+static const char *skip_ordinary(const char *at, const char *end)
+{
+    enum {
+        STRIDE = 16
+    };
+    for (; end - at >= STRIDE; at += STRIDE) {
+        unsigned char unusual = 0;
+        for (size_t i = 0; i < STRIDE; i++) {
+            unusual |= ((unsigned char)(at[i] - ' ') >= 0x7F - ' ') & (at[i] != '\n');
+        }
+        if (unusual) {
+            break;
+        }
+    }
+    return at;
+}
+
 static void put_character(struct buf *out, uint32_t code)
 {
     size_t len = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
@@ -97,7 +115,7 @@ bool encoding_decode(struct text_file *file, char *bytes, size_t len, struct dia
     }
     const char *end = bytes + len;
     const char *text = text_after(bytes, "\xEF\xBB\xBF") ? bytes + 3 : bytes;
-    for (const char *at = text; at < end;) {
+    for (const char *at = skip_ordinary(text, end); at < end;) {
         uint32_t code = 0;
         size_t width = (signed char)*at > 0 ? 1 : next_character(at, &code);
         if (!width) {
@@ -133,7 +151,7 @@ static const char *hidden_kind(uint32_t code)
 
 bool encoding_check_visible(struct text_file *file, struct diags *diags)
 {
-    for (const char *at = file->text; *at;) {
+    for (const char *at = skip_ordinary(file->text, strchr(file->text, '\0')); *at;) {
         if ((*at >= ' ' && *at < 0x7F) || *at == '\n') {
             at++;
             continue;

@@ -59,7 +59,8 @@ struct type {
     const char *const *words;
     const char *first, *rest;
     int64_t min, max;
-    enum key_scope scope; /* of a map of Slurm's keys */
+    bool slurm_keys; /* it is a map of Slurm's keys, of this scope */
+    enum key_scope scope;
 };
 
 /* A struct. */

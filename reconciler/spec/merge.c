@@ -54,7 +54,7 @@ static const struct tree *normalize(struct arena *arena, enum place place, const
     if (place == ELSEWHERE || place == IN_PLAN || tree->kind != TREE_MAP) {
         return tree;
     }
-    struct tree *normal = tree_new(arena, TREE_MAP, tree->at);
+    struct tree *normal = tree_map_like(arena, tree);
     EACH (entry, *tree) {
         if (place != IN_SPEC ||
             !(text_after(entry->key, "x-") || text_equal(entry->key, "extends"))) {

@@ -99,7 +99,8 @@ static bool public_key_read(struct decoder *decoder, const struct type *type,
         return refuse(decoder, tree, "is damaged or cut short",
                       "copy the whole line from the .pub file again");
     }
-    *(const char **)out = strf(decoder->arena, "%s %s", kind->name, words.items[1]);
+    words.len = 2;
+    *(const char **)out = strings_join(decoder->arena, words, " ");
     return true;
 }
 

@@ -51,7 +51,7 @@ const struct tree *slurm_keys_normalize(struct arena *arena, enum key_scope scop
     if (map->kind != TREE_MAP) {
         return map;
     }
-    struct tree *normal = tree_new(arena, TREE_MAP, map->at);
+    struct tree *normal = tree_map_like(arena, map);
     for (int merged = 0; merged < 2; merged++) {
         EACH (entry, *map) {
             if (entry->merged != merged ||
@@ -277,7 +277,7 @@ static json_t *settings_show(const struct type *type, const struct tree *tree, c
 
 #define SETTINGS_TYPE(key_scope, what, json_types)                                                 \
     .expected = (what), .read = settings_read, .show = settings_show, .scope = (key_scope),        \
-    .schema = "{\"type\": " json_types "}"
+    .slurm_keys = true, .schema = "{\"type\": " json_types "}"
 
 const struct type type_slurm_conf = {
     SETTINGS_TYPE(KEY_GLOBAL, "a map of Slurm's keys, or a block of slurm.conf lines",

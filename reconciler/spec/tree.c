@@ -15,6 +15,14 @@ struct tree *tree_new(struct arena *arena, enum tree_kind kind, struct position 
     return tree;
 }
 
+struct tree *tree_map_like(struct arena *arena, const struct tree *model)
+{
+    struct tree *map = tree_new(arena, TREE_MAP, model->at);
+    map->items = NEW_ARRAY(arena, struct tree_entry, model->len);
+    map->cap = model->len;
+    return map;
+}
+
 struct tree *tree_scalar(struct arena *arena, const char *text, struct position at)
 {
     struct tree *tree = tree_new(arena, TREE_SCALAR, at);

@@ -29,6 +29,8 @@ struct tree {
 };
 
 struct tree *tree_new(struct arena *arena, enum tree_kind kind, struct position at);
+/* An empty map at the place of `model`, with room for as many entries. */
+struct tree *tree_map_like(struct arena *arena, const struct tree *model);
 struct tree *tree_scalar(struct arena *arena, const char *text, struct position at);
 /* A map must not have the key yet. */
 void tree_add(struct arena *arena, struct tree *tree, struct tree_entry entry);
