@@ -14,7 +14,7 @@ import threading
 
 import pytest
 
-COMMANDS = "init validate render plan apply sync status history approve exec destroy".split()
+COMMANDS = "init import validate render plan apply sync status history approve exec destroy".split()
 MANUAL = pathlib.Path(__file__).parents[2] / "docs" / "commands.md"
 
 

@@ -1,0 +1,427 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "selfhosted/platform.h"
+#include "slurm/conf_compare.h"
+#include "slurm/conf_parse.h"
+#include "slurm/conf_render.h"
+#include "spec/import.h"
+#include "spec/yaml_write.h"
+#include "spec_fixture.h"
+
+#define HEAD "ClusterName=lab\nSlurmctldHost=ctl\n"
+#define SMALL HEAD "NodeName=n[1-4]\n"
+
+/* The spec, or the notes, have this part. */
+struct import_case {
+    const char *conf, *part;
+};
+
+static struct conf *parse(const char *text)
+{
+    struct conf *conf = NEW(sandbox.arena, struct conf);
+    assert_succeeds(conf_parse(sandbox.arena, "slurm.conf", text, NULL, conf, &sandbox.err));
+    return conf;
+}
+
+static int try_import(const char *text, struct import_request request, struct imported *out)
+{
+    static const struct platform *const platforms[] = { &platform_ssh, NULL };
+    request.conf = parse(text);
+    request.platforms = platforms;
+    return import_conf(sandbox.arena, &request, out, &sandbox.err);
+}
+
+static struct imported import_with(const char *text, struct import_request request)
+{
+    struct imported imported = { 0 };
+    assert_succeeds(try_import(text, request, &imported));
+    return imported;
+}
+
+static struct imported import(const char *text)
+{
+    return import_with(text, (struct import_request){ 0 });
+}
+
+static const char *warnings(struct imported imported)
+{
+    struct buf out = { .arena = sandbox.arena };
+    EACH (note, imported.notes) {
+        if (note->warning) {
+            buf_printf(&out, "%s\n", note->text);
+        }
+    }
+    return buf_text(&out);
+}
+
+static void assert_specs_have(const struct import_case *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        assert_contains(import(cases[i].conf).yaml, cases[i].part);
+    }
+}
+
+static void a_site_becomes_a_tidy_spec(void **state)
+{
+    (void)state;
+    struct imported imported =
+        import("SlurmctldHost=ctl1\nSlurmctldHost=ctl2\nClusterName=lab\nGresTypes=gpu\nUsePAM=1\n"
+               "NodeName=DEFAULT State=UNKNOWN CPUs=64\n"
+               "NodeName=cn02 NodeAddr=10.0.0.2 RealMemory=256000\n"
+               "NodeName=cn01 NodeAddr=10.0.0.1 RealMemory=256000\n"
+               "NodeName=gpu[1-2] RealMemory=1000 Gres=gpu:h100:8 Feature=ib,nvlink\n"
+               "PartitionName=DEFAULT MaxTime=1:00:00 State=UP\n"
+               "PartitionName=main Nodes=cn[01-02],gpu[1-2] Default=YES\n"
+               "PartitionName=mixed Nodes=gpu2,cn01,cn02 State=DOWN\n");
+    assert_string_equal(imported.yaml, "apiVersion: sconverge/v1\nkind: Cluster\nname: lab\n"
+                                       "\nprovider:\n  type: ssh\n  controller: [ctl1, ctl2]\n"
+                                       "\nnodeSets:\n"
+                                       "  cn:\n    hosts: cn[01-02]\n"
+                                       "    plan:\n      cpus: 64\n      memory: 250G\n"
+                                       "    nodeConf:\n      NodeAddr: 10.0.0.[1-2]\n"
+                                       "  gpu:\n    hosts: gpu[1-2]\n"
+                                       "    plan:\n      cpus: 64\n      memory: 1000M\n"
+                                       "      gpus: 8\n      gpuType: h100\n"
+                                       "    nodeConf:\n      Features: ib,nvlink\n"
+                                       "\npartitions:\n"
+                                       "  main:\n    nodes: ALL\n    MaxTime: \"1:00:00\"\n"
+                                       "    Default: true\n"
+                                       "  mixed:\n    nodes: [cn, gpu2]\n    MaxTime: \"1:00:00\"\n"
+                                       "    State: DOWN\n"
+                                       "\nslurmConf:\n  UsePAM: true\n");
+    assert_string_equal(warnings(imported), "");
+    assert_contains(imported.notes.items[imported.notes.len - 1].text, "comments are not kept");
+}
+
+static void sets_are_named_for_what_tells_them_apart(void **state)
+{
+    (void)state;
+    static const struct import_case cases[] = {
+        { SMALL, "\n\nhosts: n[1-4]\n" },
+        { HEAD "NodeName=zeus,hera,ares\n", "\n\nhosts: ares,hera,zeus\n" },
+        { HEAD "NodeName=cn[1-2],login[1-2]\n", "  login:\n    hosts: login[1-2]\n" },
+        { SMALL "NodeName=n[5-6] Gres=gpu:a100:1\n", "  a100:\n    hosts: n[5-6]\n" },
+        { SMALL "NodeName=n[5-6] Features=fat\n", "  fat:\n    hosts: n[5-6]\n" },
+        { SMALL "NodeName=n[5-6] Weight=2\nPartitionName=slow Nodes=n[5-6]\n",
+          "  slow:\n    hosts: n[5-6]\n" },
+        { SMALL "NodeName=r1n[5-6] Weight=2\n", "  r1n:\n    hosts: r1n[5-6]\n" },
+        { HEAD "NodeName=cn[1-2] CPUs=8\nNodeName=cn[3-4] CPUs=16\n", "  cn-16c:\n" },
+        { HEAD "NodeName=cn[1-2] RealMemory=2048\nNodeName=cn[3-4]\n", "  cn-2g:\n" },
+        { HEAD "NodeName=cn[1-2] Weight=2\nNodeName=cn[3-4]\n", "  cn-set2:\n    hosts: cn[3-4]" },
+        /* A name that a partition could take for something else is passed over. */
+        { SMALL "NodeName=all[1-2] Weight=2\n", "  all-set1:\n" },
+        { SMALL "NodeName=gpu,gpu1 Weight=2\n", "  gpu-set1:\n" },
+        { SMALL "NodeName=gpu[1-2] Weight=2\nNodeSet=gpu Nodes=n1\n", "  gpu-set1:\n" },
+        { HEAD "NodeName=workers,b\n", "nodeSets:\n  cpu:\n" },
+    };
+    assert_specs_have(cases, COUNT_OF(cases));
+}
+
+static void short_forms_are_used_only_where_exact(void **state)
+{
+    (void)state;
+    static const struct import_case cases[] = {
+        { HEAD "NodeName=n1 Gres=gpu:2\n", "nodeConf:\n  Gres: gpu:2\n" },
+        { HEAD "GresTypes=gpu,mps\nNodeName=n1 Gres=gpu:2\n", "  gpus: 2\n\nslurmConf:\n  GresT" },
+        { HEAD "GresTypes=gpu\nNodeName=n1 Gres=gpu:a:1,gpu:b:1\n", "  Gres: gpu:a:1,gpu:b:1\n" },
+        { HEAD "GresTypes=gpu\nNodeName=n1 Gres=gpu:no_consume:1\n", "  Gres: gpu:no_consume:1\n" },
+        { HEAD "NodeName=n1 CPUs=010 RealMemory=1k\n", "  CPUs: \"010\"\n  RealMemory: 1k\n" },
+        { HEAD "NodeName=n[1-2] NodeHostname=h Port=[7001-7002]\n",
+          "  NodeHostname: h\n  Port: \"[7001-7002]\"\n" },
+        { HEAD "NodeName=n1 NodeAddr=::1\nNodeName=n2 NodeAddr=fd00::a\n", "\"::1,fd00::a\"\n" },
+        { SMALL "MaxNodeCount=9\nPartitionName=p Nodes=n[1-4]\n", "    nodes: workers\n" },
+        { SMALL "MaxNodeCount=9\nPartitionName=p Nodes=ALL\n", "    nodes: ALL\n" },
+        { HEAD "MaxNodeCount=9\nPartitionName=p Nodes=ALL\n", "ctl\n\npartitions:\n" },
+        { SMALL "NodeSet=s\tNodes=n[1-4]\nPartitionName=p Nodes=s\n",
+          "    nodes: s\n\nslurmConf:\n  NodeSet: s Nodes=n[1-4]\n" },
+        { SMALL "PartitionName=p\n", "    nodes: \"\"\n" },
+        { SMALL "CryptoType=crypto/munge\n", "  CredType: cred/munge\n" },
+    };
+    assert_specs_have(cases, COUNT_OF(cases));
+    assert_string_equal(
+        settings_get(fixture_spec(SSH "slurmConf: {CryptoType: crypto/munge}\n")->conf.globals,
+                     "CredType"),
+        "cred/munge");
+}
+
+static void the_cluster_and_its_controllers_keep_their_names(void **state)
+{
+    (void)state;
+    static const struct import_case cases[] = {
+        { SMALL "ClusterName=My_Lab.\n", "name: my-lab\n" },
+        { SMALL "ClusterName=My_Lab.\n", "  ClusterName: My_Lab.\n" },
+        { SMALL "ClusterName=9\n", "name: cluster-9\n" },
+        { SMALL "SlurmctldHost=b(10.0.0.2)\n", "  controller: [ctl, b]\n" },
+        { SMALL "SlurmctldHost=b(10.0.0.2)\n", "  SlurmctldHost: [ctl, b(10.0.0.2)]\n" },
+        { SMALL "ControlMachine=old\n", "  controller: ctl\n" },
+        { "ControlMachine=a\nBackupController=b\nNodeName=n1\n", "  controller: [a, b]\n" },
+    };
+    assert_specs_have(cases, COUNT_OF(cases));
+}
+
+static void what_is_dropped_is_named_with_the_reason(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *lines, *warning, *left;
+    } cases[] = {
+        { "CacheGroups=0\n", "dropped CacheGroups: no supported Slurm accepts it\n", "" },
+        { "FastSchedule=0\n", "dropped FastSchedule=0: no supported Slurm accepts it; see", "" },
+        { "FastSchedule=1\n", "kept as it is: Slurm 22.05 and later ignore", "FastSchedule=1\n" },
+        { "KillWait=soon\n", "dropped KillWait: KillWait cannot be \"soon\"", "" },
+        { "PreemptMode=SUSPEND,bad,GANG\n",
+          "dropped the option bad of PreemptMode: ", "PreemptMode=SUSPEND,GANG\n" },
+        { "NodeName=m1 Colour=red\nNodeName=m2 Colour=blue\n",
+          "dropped Colour from nodes m[1-2]: ", "NodeName=m[1-2]\n" },
+        { "PartitionName=p Nodes=n[4-6]\n", "dropped n[5-6] from partition p: no NodeName",
+          "PartitionName=p Nodes=n4\n" },
+        { "NodeSet=s Nodes=n[4-5]\nPartitionName=p Nodes=s,x\n",
+          "dropped n5 from NodeSet s: ", "NodeSet=s Nodes=n4\nPartitionName=p Nodes=s\n" },
+        { "PartitionName=p Default=YES\nPartitionName=q Default=YES\n",
+          "dropped Default=YES from partition p: ",
+          "PartitionName=p\nPartitionName=q Default=YES\n" },
+        { "PartitionName=p MaxTime=5 DefaultTime=6\n",
+          "dropped DefaultTime=6 from partition p: ", "PartitionName=p MaxTime=5\n" },
+        { "PartitionName=p State=DOWN # sconverge: kept\n",
+          "dropped State=DOWN from partition p: ", "PartitionName=p\n" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct imported imported = import(strf(sandbox.arena, SMALL "%s", cases[i].lines));
+        assert_contains(warnings(imported), cases[i].warning);
+        assert_string_equal(imported.yaml,
+                            import(strf(sandbox.arena, SMALL "%s", cases[i].left)).yaml);
+    }
+}
+
+static void a_secret_is_kept_and_warned_of_without_being_shown(void **state)
+{
+    (void)state;
+    static const struct import_case cases[] = {
+        { SMALL "JobCompPass=/hunter2\n", "JobCompPass holds a secret" },
+        { SMALL "AccountingStoragePass=hunter2\n", "AccountingStoragePass holds a secret" },
+        { SMALL "JobCompLoc=http://a:hunter2@es/x\n", "JobCompLoc holds a secret" },
+        { SMALL "JobCompParams=a=1,password=hunter2\n", "JobCompParams holds a secret" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct imported imported = import(cases[i].conf);
+        assert_contains(warnings(imported), cases[i].part);
+        assert_null(strstr(warnings(imported), "hunter2"));
+        assert_contains(imported.yaml, "hunter2");
+    }
+    assert_string_equal(warnings(import(SMALL "AccountingStoragePass=/run/munge/other\n")), "");
+}
+
+static void what_no_spec_can_mean_is_refused(void **state)
+{
+    (void)state;
+    static const struct import_case cases[] = {
+        { "NodeName=n1\n", "names no controller" },
+        { HEAD, "has no nodes" },
+        { SMALL "PartitionName=a:b\n", "its spec would be invalid" },
+    };
+    struct imported imported;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_fails(try_import(cases[i].conf, (struct import_request){ 0 }, &imported),
+                     ERR_INVALID, cases[i].part);
+    }
+    assert_fails(try_import(SMALL, (struct import_request){ .name = "Lab" }, &imported), ERR_USAGE,
+                 "cannot name a cluster");
+}
+
+static void what_was_found_on_the_site_goes_into_the_spec(void **state)
+{
+    (void)state;
+    struct named_text files[] = {
+        { "empty", "" },          { "indented", "  a\n\tb\n \n" },
+        { "blank", "\n" },        { "spaced", "\na: #b\n\n\n" },
+        { "crlf", "a\r\nb" },     { "acct_gather.conf", "ProfileInfluxDBPass=x\n" },
+        { "latin1", "# \xe9\n" }, { "a b", "x\n" },
+    };
+    const size_t held = 6;
+    struct imported imported =
+        import_with(SMALL "PrologTimeout=5\n",
+                    (struct import_request){
+                        .name = "site",
+                        .slurm_version = 2205,
+                        .controllers = strings_split(sandbox.arena, "ctl.example", " "),
+                        .logins = strings_split(sandbox.arena, "in1 in2", " "),
+                        .conf_dir = "/opt/slurm",
+                        .ssh_user = "deploy",
+                        .sudo = true,
+                        .files = { files, COUNT_OF(files), COUNT_OF(files) },
+                    });
+    assert_contains(imported.yaml, "  controller: ctl.example\n  login: in[1-2]\n"
+                                   "  confDir: /opt/slurm\n  ssh:\n    user: deploy\n"
+                                   "    sudo: true\n\nslurmVersion: \"22.05\"\n");
+    assert_contains(imported.yaml, "slurmConf:\n  ClusterName: lab\n  SlurmctldHost: ctl\n\n");
+    for (const char *const *part =
+             ARGV("dropped PrologTimeout: Slurm 22.05 does not accept it",
+                  "line of crlf ends in LF", "acct_gather.conf holds a secret",
+                  "left out the file latin1: ", "left out the file a b: ");
+         *part; part++) {
+        assert_contains(warnings(imported), *part);
+    }
+    const struct spec *spec = fixture_spec(imported.yaml);
+    assert_int_equal(spec->files.len, held);
+    for (size_t i = 0; i < held; i++) {
+        assert_string_equal(named_text_find(spec->files, files[i].name),
+                            text_equal(files[i].name, "crlf") ? "a\nb\n" : files[i].text);
+    }
+    assert_contains(warnings(import_with(SMALL, (struct import_request){ .slurm_version = 2108 })),
+                    "left out slurmVersion: 21.08 is not");
+}
+
+static void text_is_quoted_only_where_it_must_be(void **state)
+{
+    (void)state;
+    for (const char *const *text = ARGV("0", "60", "a b", "n[1-2]", "/a/b", "gpu:2", "a#b", "1k",
+                                        "INFINITE", "10.0.0.1", "CPU=1.0,Mem=2G");
+         *text; text++) {
+        assert_string_equal(yaml_scalar(sandbox.arena, *text), *text);
+    }
+    for (const char *const *text = ARGV("", "007", "24.10", "1:00:00", "2-00:00", "NO", "null", "~",
+                                        "a: b", "a #b", "a:", "[1-2]", "*a", "-1", "0x10", "%n");
+         *text; text++) {
+        assert_string_equal(yaml_scalar(sandbox.arena, *text),
+                            strf(sandbox.arena, "\"%s\"", *text));
+    }
+    assert_string_equal(yaml_scalar(sandbox.arena, "\"a\\"), "\"\\\"a\\\\\"");
+}
+
+static void a_difference_in_meaning_is_found(void **state)
+{
+    (void)state;
+    static const struct import_case cases[] = {
+        { "NodeName=b,a Weight=1\nKillWait=30\nPartitionName=p Nodes=a State=UP\n", "none" },
+        { "NodeName=a,b\nKillWait=31\nPartitionName=p Nodes=a\n", "KillWait" },
+        { "NodeName=a,c\nPartitionName=p Nodes=a\n", "node b" },
+        { "NodeName=a,b,c\nPartitionName=p Nodes=a\n", "the number of nodes" },
+        { "NodeName=a,b CPUs=2\nPartitionName=p Nodes=a\n", "CPUs of node a" },
+        { "NodeName=a,b Port=1\nPartitionName=p Nodes=a\n", "Port of node a" },
+        { "NodeName=a,b\n", "partition p" },
+        { "NodeName=a,b\nPartitionName=p Nodes=b\n", "Nodes of partition p" },
+        { "NodeName=a,b\nPartitionName=p Nodes=a MaxTime=1\n", "MaxTime of partition p" },
+        { "NodeName=a,b\nPartitionName=p Nodes=a\nPartitionName=q\n", "the number of partitions" },
+    };
+    const struct conf *base = parse("NodeName=a,b\nPartitionName=p Nodes=a\n");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *found = conf_first_difference(sandbox.arena, base, parse(cases[i].conf));
+        assert_string_equal(text_or(found, "none"), cases[i].part);
+    }
+}
+
+/* Random sites */
+
+static uint32_t roll(uint64_t *seed, uint32_t sides)
+{
+    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(*seed >> 33) % sides;
+}
+
+/* One of the choices between the bars; "-" is nothing. */
+static const char *pick(uint64_t *seed, const char *choices)
+{
+    struct strings all = strings_split(sandbox.arena, choices, "|");
+    const char *choice = all.items[roll(seed, (uint32_t)all.len)];
+    return text_equal(choice, "-") ? "" : choice;
+}
+
+static void put_picks(struct buf *out, uint64_t *seed, const char *const *choices, const char *end)
+{
+    for (; *choices; choices++) {
+        buf_printf(out, "%s%s", pick(seed, *choices), end);
+    }
+}
+
+static struct strings put_random_nodes(struct buf *out, uint64_t *seed)
+{
+    struct strings names = { 0 };
+    for (uint32_t lines = 1 + roll(seed, 6); lines; lines--) {
+        const char *stem = pick(seed, "n|cn|gpu|all|r1n|no|fat-|1");
+        size_t first = names.len + 1;
+        for (uint32_t count = 1 + roll(seed, 4); count; count--) {
+            PUSH(sandbox.arena, &names, strf(sandbox.arena, "%s%02zu", stem, names.len + 1));
+        }
+        buf_printf(out, "NodeName=%s[%02zu-%02zu] ", stem, first, names.len);
+        const char *list = pick(seed, "-|-|NodeAddr=10.0.0.|NodeHostname=h|NodeAddr=h Port=");
+        if (*list) {
+            buf_printf(out, "%s[%zu-%zu] ", list, first, names.len);
+        }
+        put_picks(out, seed,
+                  ARGV("-|CPUs=8|Procs=64", "-|-|RealMemory=2048|RealMemory=999",
+                       "-|-|-|Gres=gpu:2|Gres=gpu:no:4|Gres=gpu:a:1,gpu:b:1",
+                       "-|-|-|Features=ib,gpu|Feature=null|Features=007,ib",
+                       "-|-|-|State=UNKNOWN|State=DRAIN Reason=\"fan: \\#2, 'left'\""),
+                  " ");
+        buf_puts(out, "\n");
+    }
+    return names;
+}
+
+static const char *random_conf(uint64_t *seed)
+{
+    struct buf out = { .arena = sandbox.arena };
+    put_picks(&out, seed,
+              ARGV("ClusterName=lab|ClusterName=Big_Lab|ClusterName=no",
+                   "SlurmctldHost=ctl|SlurmctldHost=b(::1)\nSlurmctldHost=a",
+                   "-|GresTypes=gpu|GresTypes=gpu,mps|GresTypes=\"\"", "-|MaxNodeCount=99",
+                   "-|UsePAM=yes|PreemptMode=off|JobRequeue=0|Prolog=/a\nProlog=/b",
+                   "-|MailDomain=~|MailDomain=*a|MailDomain={a}|MailDomain=a\\\\b",
+                   "NodeSet=gpu Feature=ib"),
+              "\n");
+    struct strings nodes = put_random_nodes(&out, seed);
+    for (uint32_t i = roll(seed, 4); i; i--) {
+        buf_printf(&out, "PartitionName=%s%" PRIu32 " Nodes=\"%s", pick(seed, "p|0|1."), i,
+                   pick(seed, "-|-|-|gpu,"));
+        uint32_t odds = 1 + roll(seed, 4);
+        EACH (node, nodes) {
+            buf_puts(&out, roll(seed, 4) < odds ? strf(sandbox.arena, "%s,", *node) : "");
+        }
+        buf_puts(&out, "\" ");
+        put_picks(&out, seed,
+                  ARGV("-|MaxTime=1:00:00|MaxTime=INFINITE", "-|State=UP|State=down",
+                       "-|Shared=NO|OverSubscribe=FORCE:2|Priority=7|Hidden=1"),
+                  " ");
+        buf_puts(&out, "\n");
+    }
+    return out.data;
+}
+
+static void importing_a_render_gives_the_same_meaning(void **state)
+{
+    (void)state;
+    for (uint64_t round = 0; round < 300; round++) {
+        uint64_t seed = round;
+        const char *original = random_conf(&seed);
+        const char *text = original;
+        for (int pass = 0; pass < 2; pass++) {
+            struct imported imported = import(text);
+            assert_string_equal(warnings(imported), "");
+            text = conf_render(sandbox.arena, &fixture_spec(imported.yaml)->conf);
+            const char *found = conf_first_difference(sandbox.arena, parse(original), parse(text));
+            if (found) {
+                print_error("seed %" PRIu64 ": %s\n%s\n%s", round, found, original, imported.yaml);
+            }
+            assert_null(found);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SANDBOXED(a_site_becomes_a_tidy_spec),
+        SANDBOXED(sets_are_named_for_what_tells_them_apart),
+        SANDBOXED(short_forms_are_used_only_where_exact),
+        SANDBOXED(the_cluster_and_its_controllers_keep_their_names),
+        SANDBOXED(what_is_dropped_is_named_with_the_reason),
+        SANDBOXED(a_secret_is_kept_and_warned_of_without_being_shown),
+        SANDBOXED(what_no_spec_can_mean_is_refused),
+        SANDBOXED(what_was_found_on_the_site_goes_into_the_spec),
+        SANDBOXED(text_is_quoted_only_where_it_must_be),
+        SANDBOXED(a_difference_in_meaning_is_found),
+        SANDBOXED(importing_a_render_gives_the_same_meaning),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
