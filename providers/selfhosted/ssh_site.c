@@ -18,7 +18,9 @@ EMBED(machine_sh, "providers/selfhosted/scripts/machine.sh");
 EMBED(lock_sh, "providers/selfhosted/scripts/lock.sh");
 
 /* Whatever the login sets, such as SQUEUE_USERS, must not reach Slurm's commands. */
-#define CLEAN_SHELL "env -i PATH=\"$PATH\" HOME=\"$HOME\" LOGIN_USER=\"$USER\" sh"
+#define CLEAN_SHELL "env -i PATH=\"$PATH\" HOME=\"$HOME\" LOGIN_USER=\"$USER\" sh -s"
+/* A look is worth having without sudo too. */
+#define SUDO_IF_ALLOWED "sh -c 'sudo -n true 2>/dev/null && exec sudo -n \"$@\"; exec \"$@\"' sh "
 #define MARKS_FOLDER "/var/spool/sconverge"
 #define MUNGE_KEY "/etc/munge/munge.key"
 
@@ -48,13 +50,9 @@ static struct command reach(struct connection *connection, struct arena *arena, 
                             bool fresh)
 {
     const struct link *link = connection->own;
-    const char *line = CLEAN_SHELL " -s";
+    const char *line = CLEAN_SHELL;
     if (link->settings->ssh.sudo) {
-        /* A look is worth having without sudo too. If sudo refuses, it has read none of the script.
-         */
-        line = connection->context->writing ? "sudo -n " CLEAN_SHELL " -s"
-                                            : "sudo -n " CLEAN_SHELL
-                                              " -s 2>/dev/null || " CLEAN_SHELL " -s";
+        line = connection->context->writing ? "sudo -n " CLEAN_SHELL : SUDO_IF_ALLOWED CLEAN_SHELL;
     }
     return ssh_command(link->ssh, arena, connection_address(connection, host),
                        fresh ? SSH_FRESH : SSH_SHARED, line);
@@ -88,11 +86,16 @@ static void variables(const struct connection *connection, const char *host, str
     shell_assign(script, "RESTART_WORKER", commands->restart_worker);
     shell_assign(script, "REBOOT", commands->reboot);
     shell_assign(script, "STOP_WORKER", commands->stop_worker);
-    shell_assign(
-        script, "CONTROLLER_FOLDERS",
-        folders_of(arena, spec, ARGV("StateSaveLocation", "SlurmctldLogFile", "SlurmctldPidFile")));
+    shell_assign(script, "STATE_FOLDER", settings_get(spec->conf.globals, "StateSaveLocation"));
+    shell_assign(script, "CONTROLLER_FOLDERS",
+                 folders_of(arena, spec, ARGV("SlurmctldLogFile", "SlurmctldPidFile")));
     shell_assign(script, "WORKER_FOLDERS",
                  folders_of(arena, spec, ARGV("SlurmdSpoolDir", "SlurmdLogFile", "SlurmdPidFile")));
+    shell_assign(
+        script, "CONTROLLER_PID_FILE",
+        text_or(settings_get(spec->conf.globals, "SlurmctldPidFile"), "/var/run/slurmctld.pid"));
+    shell_assign(script, "WORKER_PID_FILE",
+                 text_or(settings_get(spec->conf.globals, "SlurmdPidFile"), "/var/run/slurmd.pid"));
     shell_assign(script, "SLURM_USER",
                  text_or(settings_get(spec->conf.globals, "SlurmUser"), "root"));
     shell_assign(script, "MUNGE_KEY", uses_munge(spec) ? MUNGE_KEY : "");

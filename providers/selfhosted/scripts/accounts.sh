@@ -47,21 +47,23 @@ as_user() {
     timeout 20 setpriv --reuid "$as_name" --regid "$(id -g "$as_name")" --clear-groups "$@"
 }
 
+# our_user_keys NAME HOME: nothing that one user does to the file may hide the other users from us.
 # shellcheck disable=SC2016
-user_keys() {
-    as_user "$1" sh -c '[ ! -f "$0" ] || head -c 1000000 "$0"' "$2/.ssh/authorized_keys"
+our_user_keys() {
+    [ "$(id -u)" = 0 ] || return
+    as_user "$1" sh -c '[ ! -f "$0" ] || exec head -c 1000000 "$0"' "$2/.ssh/authorized_keys" | tr -d '\0'
 }
 
 observe_users() {
     section users cat "$MARKS/users"
     # shellcheck disable=SC2046
     accounts=$(getent passwd $(cut -d ' ' -f 1 "$MARKS/users"))
-    section passwd printf '%s\n' "$accounts"
+    section_text passwd "$accounts"
     section group cat /etc/group
     # shellcheck disable=SC2016
     section expired awk -F : '$8 == 1 { print $1 }' /etc/shadow
     [ "$KEEPS_KEYS" = 0 ] || printf '%s\n' "$accounts" | while IFS=: read -r name _ _ _ _ home _; do
-        [ -z "$name" ] || section "keys of $name" user_keys "$name" "$home"
+        [ -z "$name" ] || section "keys of $name" our_user_keys "$name" "$home"
     done
 }
 
@@ -74,11 +76,13 @@ record_user() {
 # write_user_keys NAME HOME LINES: hosts that share the home may be doing the same.
 # shellcheck disable=SC2016
 write_user_keys() {
-    user_keys "$1" "$2" >"$MARKS/user.keys" || exit
+    file=$2/.ssh/authorized_keys
+    as_user "$1" sh -c '[ ! -f "$0" ] || { [ "$(wc -c <"$0")" -le 900000 ] && cat "$0"; }' "$file" \
+        >"$MARKS/user.keys" || die "$1 cannot read $file, or it is far too long"
     keys_with "$MARKS/user.keys" "$3" >"$MARKS/user.keys.new" || exit
     cmp -s "$MARKS/user.keys" "$MARKS/user.keys.new" || as_user "$1" sh -c \
-        'umask 077 && mkdir -p "$0" && cat >"$0/$1" && mv -f "$0/$1" "$0/authorized_keys"' \
-        "$2/.ssh" "authorized_keys.$HOST" <"$MARKS/user.keys.new" || exit
+        'umask 077 && mkdir -p "${0%/*}" && file=$(readlink -f "$0") && cat >"$file.$1" && mv -f "$file.$1" "$file"' \
+        "$file" "$HOST" <"$MARKS/user.keys.new" || exit
     rm -f "$MARKS/user.keys" "$MARKS/user.keys.new"
 }
 
@@ -98,14 +102,16 @@ set_groups() {
 # user_set NAME UID GID HOME GROUPS KEYS
 user_set() {
     mkdir -p "$MARKS" || exit
-    getent group "$3" >/dev/null || groupadd -g "$3" "$1" || exit
-    if ! has=$(id -u "$1" 2>/dev/null); then
+    has=$(id -u "$1" 2>/dev/null)
+    [ "${has:-$2}" = "$2" ] ||
+        die "$1 has uid $has here, and would lose its files: set that uid in the spec, or change it by hand"
+    getent group "$3" >/dev/null || groupadd -g "$3" "$1" ||
+        die "no group has the gid $3: make one, or set users.$1.gid to that of the group $1"
+    if [ -z "$has" ]; then
         shell=/bin/bash
         [ -x $shell ] || shell=/bin/sh
         # With no password at all, sshd takes the account for locked.
         useradd -M -N -u "$2" -g "$3" -d "$4" -s $shell -p '*' "$1" || exit
-    elif [ "$has" != "$2" ]; then
-        die "$1 has uid $has here, and would lose its files: set that uid in the spec, or change it by hand"
     else
         entry=$(getent passwd "$1")
         [ "$(printf '%s' "$entry" | cut -d : -f 4,6)" = "$3:$4" ] || usermod -g "$3" -d "$4" "$1" || exit
@@ -118,7 +124,11 @@ user_set() {
         [ -z "$HOMES" ] || findmnt -n -M "$HOMES" >/dev/null || refuse "$HOMES, which has the homes, is not mounted"
         [ -d "$4" ] || install -d -m 700 -o "$2" -g "$3" "$4" || exit
     fi
-    [ "$KEEPS_KEYS" = 0 ] || [ ! -d "$4" ] || write_user_keys "$1" "$4" "$6"
+    if [ "$KEEPS_KEYS" = 1 ] && [ -d "$4" ]; then
+        write_user_keys "$1" "$4" "$6"
+    elif [ -n "$6" ]; then
+        die "$HOST has no $4 for the keys of $1: name a login node in provider.login, which mounts $HOMES"
+    fi
     record_user "$1" "$1 $5"
 }
 
@@ -127,8 +137,10 @@ user_lock() {
     [ "$1" != "${LOGIN_USER:-}" ] || die "we log in as $1, and would lock ourselves out"
     if id -u "$1" >/dev/null 2>&1; then
         usermod -L -e 1 "$1" || exit
+        set_groups "$1" ""
         home=$(getent passwd "$1" | cut -d : -f 6)
-        [ "$KEEPS_KEYS" = 0 ] || [ ! -d "$home" ] || write_user_keys "$1" "$home" ""
+        # No key opens a locked account, so a file that we cannot edit may stay.
+        [ "$KEEPS_KEYS" = 0 ] || [ ! -d "$home" ] || (write_user_keys "$1" "$home" "")
     fi
     record_user "$1"
 }

@@ -6,6 +6,8 @@ lock=/run/sconverge.lock
     echo "changes need root there: set provider.ssh.sudo, or log in as root"
     exit 77
 }
+# Whoever can open the file can hold the lock.
+umask 077
 exec 9>>"$lock" || exit
 # A holder that has stopped beating is about to let go, so it is worth waiting for.
 tries=0

@@ -2,8 +2,13 @@
 # Volumes on `ssh`, as marked entries in /etc/fstab. Nothing here forces an unmount or deletes.
 
 observe_volumes() {
-    entries=$(grep -s x-sconverge= /etc/fstab) || return 0
-    section fstab printf '%s\n' "$entries"
+    entries=
+    [ ! -r /etc/fstab ] || while IFS= read -r entry || [ -n "$entry" ]; do
+        case $entry in *x-sconverge=*) entries="$entries$entry
+" ;; esac
+    done </etc/fstab
+    [ -n "$entries" ] || return 0
+    section_text fstab "$entries"
     section mounted cut -d ' ' -f 5 /proc/self/mountinfo
 }
 
@@ -23,6 +28,13 @@ has_source() {
     source=$(fstab_plain "${1%% *}")
     [ "$(findmnt -n -o SOURCE -M "$point" | tail -n 1)" = "$source" ] ||
         [ "$(stat -c %d:%i -- "$source" 2>/dev/null)" = "$(stat -c %d:%i -- "$point")" ]
+}
+
+# has_access LINE: is it read-only there just if the line says so?
+has_access() {
+    options=${1% 0 0}
+    case ,${options##* }, in *,ro,*) access=ro ;; *) access=rw ;; esac
+    [ "$(findmnt -n -o VFS-OPTIONS -M "$point" | tail -n 1 | cut -d , -f 1)" = $access ]
 }
 
 # mount_line LINE: from a table of its own, so that fstab changes only after a mount has worked.
@@ -63,6 +75,7 @@ volume_set() {
         :
     elif is_mounted; then
         has_source "$2" || die "something else is mounted at $point"
+        has_access "$2" || die "$point is mounted, but not as readOnly says: unmount it, or change that"
     elif ! mount_line "$2"; then
         [ -z "$old" ] || [ "$old" = "$2" ] || mount_line "$old"
         die "cannot mount $point; /etc/fstab is as it was"

@@ -1,8 +1,10 @@
 # shellcheck shell=sh
 # The platform's functions for `ssh`: daemons, and the machine as a whole.
 #   RESTART_CONTROLLER, RESTART_WORKER, STOP_WORKER  the spec's shell lines
-#   CONTROLLER_FOLDERS, WORKER_FOLDERS               what slurm.conf needs, one to a line
-#   SLURM_USER                                       who owns the first of those
+#   CONTROLLER_FOLDERS, WORKER_FOLDERS               for logs and the like, one to a line
+#   STATE_FOLDER                                     StateSaveLocation
+#   CONTROLLER_PID_FILE, WORKER_PID_FILE             where the daemons should write theirs
+#   SLURM_USER                                       who owns a controller's folders
 #   MUNGE_KEY                                        its path; empty if Slurm does not use munge
 #   KEEPS_KEYS                                       1 if sshKeys go to this host
 
@@ -14,14 +16,35 @@ on_trial_host() {
     "$@"
 }
 
-# find_process NAME: sets `pid`. Where /proc hides others' processes, any may be running.
+# section_text NAME TEXT: a section without the cost of a process.
+section_text() {
+    printf '\n%s begin %s\n%s\n%s end 0\n' "$SEPARATOR" "$1" "$2" "$SEPARATOR"
+}
+
+# is_daemon NAME: is `pid` that? Not if it has ended, or is part of someone's trial (check.sh).
+is_daemon() {
+    read -r stat 2>/dev/null <"/proc/$pid/stat" || return
+    words=
+    read -r words 2>/dev/null <"/proc/$pid/cmdline"
+    case $stat$words in
+    "$pid ($1) Z"* | */sconverge-check.*) return 1 ;;
+    "$pid ($1) "*) return 0 ;;
+    esac
+    return 1
+}
+
+# find_process NAME [PID_FILE]: sets `pid`. Where /proc hides others' processes, any may be running.
 find_process() {
     pid=
     [ -e /proc/1 ] || return 0
-    for pid in $(grep -lsx "$1" /proc/[0-9]*/comm); do
-        pid=${pid#/proc/} pid=${pid%/comm}
-        read -r stat 2>/dev/null <"/proc/$pid/stat" || continue
-        case ${stat##*) } in Z*) ;; *) return 0 ;; esac
+    [ -f "${2:-}" ] && read -r pid 2>/dev/null <"$2" && is_daemon "$1" && return 0
+    # A daemon that is forking into the background can slip past one search.
+    for _ in 1 2; do
+        # shellcheck disable=SC2013
+        for pid in $(grep -lsFx "$1" /proc/[0-9]*/comm); do
+            pid=${pid#/proc/} pid=${pid%/comm}
+            ! is_daemon "$1" || return 0
+        done
     done
     return 1
 }
@@ -46,7 +69,7 @@ make_folders() {
 }
 
 munge_runs() {
-    [ -z "$MUNGE_KEY" ] || find_process munged
+    [ -z "$MUNGE_KEY" ] || find_process munged /run/munge/munged.pid
 }
 
 munge_answers() {
@@ -73,13 +96,14 @@ munge_key_set() {
         munge_runs || munge_restart
         return
     fi
+    chmod 400 "$MUNGE_KEY.new" || exit
     [ ! -e "$MUNGE_KEY" ] || cp -p "$MUNGE_KEY" "$MUNGE_KEY.before-sconverge" || exit
     chown munge: "${MUNGE_KEY%/*}" "$MUNGE_KEY.new" && commit_file "$MUNGE_KEY.new" "$MUNGE_KEY" || exit
     munge_restart
 }
 
 controller_runs() {
-    find_process slurmctld
+    find_process slurmctld "$CONTROLLER_PID_FILE"
 }
 
 # Its port is the site's to choose; scontrol tries again by itself while it is closed.
@@ -89,6 +113,7 @@ controller_listens() {
 
 controller_restart() {
     munge_runs || munge_restart
+    make_folders "$SLURM_USER" "$CONTROLLER_FOLDERS"
     run_line restartController "$RESTART_CONTROLLER"
 }
 
@@ -103,7 +128,7 @@ controller_log() {
 }
 
 worker_runs() {
-    find_process slurmd
+    find_process slurmd "$WORKER_PID_FILE"
 }
 
 worker_restart() {
@@ -113,18 +138,21 @@ worker_restart() {
     wait_for 5 worker_runs || die "slurmd stopped at once; its log on $HOST says why"
 }
 
-stopped_daemon() {
+# Sets `stopped` to a daemon that should run here and does not, if there is one.
+find_stopped() {
+    stopped=
     if ! munge_runs; then
-        echo munged
+        stopped=munged
     elif has_role worker && ! worker_runs; then
-        echo slurmd
+        stopped=slurmd
     elif has_role controller && [ "$ALONE" = 0 ] && ! controller_runs; then
-        echo slurmctld
+        stopped=slurmctld
     fi
 }
 
 start_stopped() {
-    case $(stopped_daemon) in
+    find_stopped
+    case $stopped in
     munged) munge_restart ;;
     slurmd) worker_restart ;;
     slurmctld) controller_restart || exit ;;
@@ -132,7 +160,8 @@ start_stopped() {
 }
 
 platform_observe() {
-    section stopped stopped_daemon
+    find_stopped
+    section_text stopped "$stopped"
     [ -z "$MUNGE_KEY" ] || section munge-key munge_key_digest
     observe_volumes
     [ "$KEEPS_KEYS" = 0 ] || section keys observe_keys
@@ -141,7 +170,7 @@ platform_observe() {
 
 munge_key_digest() {
     [ -e "$MUNGE_KEY" ] || [ ! -x "${MUNGE_KEY%/*}" ] || return 0
-    sha256sum <"$MUNGE_KEY"
+    exec sha256sum <"$MUNGE_KEY"
 }
 
 platform_create() {
@@ -156,7 +185,7 @@ platform_create() {
 # controller that knows no job, and kills them all.
 platform_before_load() {
     if [ -e "$MARKS/forming" ] || controller_runs; then
-        make_folders "$SLURM_USER" "$CONTROLLER_FOLDERS"
+        make_folders "$SLURM_USER" "$STATE_FOLDER"
     fi
 }
 
