@@ -10,6 +10,7 @@ import pwd
 import shlex
 import signal
 import subprocess
+import threading
 import uuid
 from pathlib import Path
 
@@ -58,6 +59,10 @@ def run(*command, **options):
     )
     assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
     return done.stdout
+
+
+def said(done):
+    return done.stdout + done.stderr
 
 
 def make_key(path):
@@ -152,6 +157,20 @@ class Host:
     def put(self, path, text):
         self.sh(f"cat >{path}", input=text)
 
+    def read(self, path):
+        return self.sh(f"cat {shlex.quote(path)}")
+
+    def start(self, command):
+        """Leaves it running until it ends or the power goes."""
+        self.sh(f"setsid -f {command} </dev/null >/dev/null 2>&1")
+
+    def add_login(self, name, key, sudo=False):
+        """An account that the site made by hand."""
+        self.sh(f"useradd -m -p '*' {name} && mkdir ~{name}/.ssh")
+        self.put(f"~{name}/.ssh/authorized_keys", key + "\n")
+        if sudo:
+            self.put(f"/etc/sudoers.d/{name}", f"{name} ALL=(ALL) NOPASSWD: ALL\n")
+
     def pid_of(self, program):
         return self.sh(f"pgrep -x -r D,R,S {program} || true").strip()
 
@@ -240,8 +259,9 @@ class Site(Cluster):
         settings = "".join(f"{key}={value}\n" for key, value in SETTINGS.items())
         conf = f"# Ours, by hand\nClusterName=campus\nSlurmctldHost=ctl\n{settings}{extra}"
         conf += "SlurmctldParameters=enable_configless\n" if configless else ""
+        conf += "Include nodes.conf\nPartitionName=main Nodes=ALL Default=YES State=UP\n"
         files = {
-            "slurm.conf": conf + "Include nodes.conf\nPartitionName=main Nodes=ALL Default=YES State=UP\n",
+            "slurm.conf": conf,
             "nodes.conf": "NodeName=DEFAULT CPUs=4 RealMemory=4096\n"
                           + "".join(f"NodeName={name}\n" for name in self.workers),
             "cgroup.conf": CGROUP_CONF,
@@ -257,12 +277,21 @@ class Site(Cluster):
         self.hosts["ctl"].power_on()
         self.hosts["ctl"].wait_booted()
         self.network.power_on(but="ctl")
-        wait_until(lambda: self.exec("sinfo", "-h", "-t", "idle", "-o", "%D") == str(len(self.workers)),
-                   "every node is idle")
+        idle = ["sinfo", "-h", "-t", "idle", "-o", "%D"]
+        wait_until(lambda: self.exec(*idle) == str(len(self.workers)), "every node is idle")
         return self
 
     def adopt(self):
         self.apply("--approve", self.plan()["digest"])
+
+    def daemons(self):
+        """The process ids of Slurm's and munge's daemons on each host."""
+        oldest = "for name in slurmctld slurmd munged; do pgrep -o -x $name || true; done"
+        return {name: host.sh(oldest) for name, host in self.hosts.items()}
+
+    def confs(self):
+        """The different texts that slurm.conf has on the hosts that are on."""
+        return {host.read("/etc/slurm/slurm.conf") for host in self.hosts.values() if host.process}
 
     def exec(self, *command):
         """At the controller's console, so that what a test sees does not depend on the program."""
@@ -272,9 +301,94 @@ class Site(Cluster):
         config = self.folder / "probe_config"
         config.write_text(self.ssh_config.read_text().replace("IdentityFile", "#"))
         command = ["ssh", "-F", config, "-o", "BatchMode=yes", "-i", self.folder / identity]
-        done = subprocess.run([*self.prefix, *command, f"{user}@{host}", "true"], capture_output=True)
-        return done.returncode == 0
+        command += [f"{user}@{host}", "true"]
+        return subprocess.run([*self.prefix, *command], capture_output=True).returncode == 0
 
     def tear_down(self):
         self.stop_background()
         self.network.remove()
+
+
+class Stream:
+    """Short jobs, submitted at the controller's console for as long as the block runs.
+
+    At its end, every submission must have been accepted, and every job have run once to its end.
+    """
+
+    SCRIPT = """
+        cd "$0" && touch submitted started ended refused
+        job='echo $SLURM_JOB_ID >>started; sleep 0.3; echo $SLURM_JOB_ID >>ended'
+        until [ -e stop ]; do
+            if [ $(($(wc -l <submitted) - $(wc -l <ended))) -lt 6 ]; then
+                sbatch --parsable -o /dev/null --wrap "$job" >>submitted 2>err || cat err >>refused
+            fi
+            sleep 0.2
+        done
+        : >stopped
+    """
+
+    def __init__(self, site):
+        self.site = site
+        self.folder = site.shared / f"stream-{uuid.uuid4().hex[:8]}"
+
+    def lines(self, name):
+        path = self.folder / name
+        return sorted(path.read_text().splitlines()) if path.exists() else []
+
+    def wait_flowing(self):
+        ended = len(self.lines("ended"))
+        wait_until(lambda: len(self.lines("ended")) > ended, "another job of the stream ends")
+
+    def __enter__(self):
+        self.folder.mkdir()
+        self.site.hosts["ctl"].start(shlex.join(["sh", "-c", self.SCRIPT, str(self.folder)]))
+        self.wait_flowing()
+        return self
+
+    def __exit__(self, failure, *_):
+        if not failure:
+            self.wait_flowing()
+        (self.folder / "stop").touch()
+        if failure:
+            return
+        wait_until((self.folder / "stopped").exists, "the stream stops")
+        submitted = self.lines("submitted")
+        queue = ["squeue", "-h", "-o", "%i"]
+        wait_until(lambda: not set(self.site.exec(*queue).split()) & set(submitted), "its jobs end")
+        assert self.lines("refused") == []
+        assert self.lines("started") == submitted
+        assert self.lines("ended") == submitted
+
+
+class PowerSwitch:
+    """Lets hooks turn hosts on and off while the block runs, as a site's BMCs would."""
+
+    def __init__(self, site):
+        self.site = site
+        self.folder = site.shared / "power"
+        self.folder.mkdir()
+        self.done = threading.Event()
+        self.thread = threading.Thread(target=self.serve)
+
+    def line(self, position):
+        """For a hook: turns its node "on" or "off", and waits until it is."""
+        request = f"{self.folder}/$SCONVERGE_NODE.{position}"
+        return f": >{request}; while [ -e {request} ]; do sleep 0.05; done\n"
+
+    def serve(self):
+        while not self.done.wait(0.05):
+            for request in self.folder.iterdir():
+                host = self.site.hosts[request.stem]
+                host.power_off()
+                if request.suffix == ".on":
+                    host.power_on()
+                    host.wait_booted()
+                request.unlink()
+
+    def __enter__(self):
+        self.thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self.done.set()
+        self.thread.join()

@@ -1,0 +1,131 @@
+"""The `ssh` provider when hosts, links, files and images fail."""
+
+from harness import wait_until
+from hosts import COMMANDS, PowerSwitch, Stream, run, said
+
+
+def test_a_worker_that_is_off_takes_no_job_until_it_has_caught_up(sites):
+    site = sites().boot_running()
+    site.adopt()
+    w3 = site.hosts["w3"]
+    w3.power_off()
+    site.spec["scripts"] = {"prolog": f"#!/bin/sh\nhostname >>{site.shared}/prologs\n"}
+    site.spec["volumes"] = {"fast": {"type": "tmpfs", "mount": "/mnt/fast"}}
+    held = site.apply_held()["steps"]
+    assert [(step["nodes"], step["hold"]["reason"]) for step in held] == [(["w3"], "unreachable")]
+    assert site.reach(2) == ["w1", "w2"] and len(site.confs()) == 1
+
+    w3.power_on()
+    w3.wait_booted()
+    job = site.submit("-w", "w3")
+    wait_until(lambda: job.show()["Reason"] != "None", "the scheduler has looked at the job")
+    assert job.state() == "PENDING" and site.drained() == ["w3"] and len(site.confs()) == 2
+
+    site.apply()
+    job.wait_running().finish()
+    assert sorted((site.shared / "prologs").read_text().split()) == site.workers
+    w3.sh("mountpoint /mnt/fast")
+    assert site.drained() == [] and len(site.confs()) == 1
+    site.assert_converged()
+
+
+def test_files_that_slurm_refuses_leave_the_controller_up(sites):
+    site = sites(workers=2).boot_running()
+    site.adopt()
+    good = site.spec["slurmConf"]
+    daemons, confs = site.daemons(), site.confs()
+    job = site.submit().wait_running()
+    with Stream(site):
+        for key, name in (("SchedulerType", "sched/backfil"), ("TaskPlugin", "task/afinity")):
+            site.spec["slurmConf"] = {**good, key: name}
+            done = site.apply(status=1)
+            assert name in said(done)
+            assert (site.daemons(), site.confs(), site.drained()) == (daemons, confs, [])
+
+        # A trial controller writes no log of the site's, so only the real one fails on this.
+        site.spec["slurmConf"] = dict(good, SlurmSchedLogFile="/srv/no/log", SlurmSchedLogLevel=1)
+        done = site.apply(status=1)
+        assert "/srv/no/log" in said(done).partition("the old ones are back")[2]
+        assert site.confs() == confs and site.drained() == []
+
+        site.spec["slurmConf"] = {**good, "KillWait": 45}
+        site.apply()
+    job.finish()
+    site.assert_converged()
+
+
+def test_a_second_writer_is_refused_and_a_cut_link_frees_the_lock(sites):
+    site = sites(workers=2).boot_running()
+    site.adopt()
+    ctl = site.hosts["ctl"]
+    job = site.submit("-w", "w1").wait_running()
+    swapped, go = site.shared / "swapped", site.shared / "go"
+    pause = f"touch {swapped}; until [ -e {go} ]; do sleep 0.05; done; "
+    site.spec["provider"]["commands"] = {
+        **COMMANDS, "restartController": pause + COMMANDS["restartController"]
+    }
+    site.spec["slurmConf"]["SchedulerType"] = "sched/builtin"
+    first = site.start("apply", "--yes")
+    wait_until(swapped.exists, "the files are swapped, and not yet loaded")
+
+    elsewhere = f"--state-dir={site.folder}/other-state"
+    done = site.apply(elsewhere, status=1)
+    assert "ctl is locked by root@" in said(done)
+    assert f"(process {first.pid})" in said(done)
+    site.run("plan", elsewhere)
+    # Whoever can open the file can hold the lock.
+    assert ctl.sh("stat -c %a /run/sconverge.lock") == "600\n"
+
+    route = ["ip", "-n", site.network.hub, "route"]
+    run(*route, "add", "blackhole", ctl.address)
+    first.kill()
+    go.touch()
+    wait_until(lambda: ctl.sh("flock -n /run/sconverge.lock echo free || true"), "the lock is free")
+    config = site.config()
+    assert (config["SchedulerType"], config["HASH_VAL"]) == ("sched/builtin", "Match")
+
+    run(*route, "del", "blackhole", ctl.address)
+    site.apply(elsewhere)
+    site.apply()
+    job.finish()
+    assert site.reach(2) == site.workers and len(site.confs()) == 1
+    site.assert_converged()
+
+
+def test_a_broken_image_stops_within_the_budget_and_a_corrected_one_finishes(sites):
+    site = sites(workers=4).boot_running()
+    site.spec["image"] = {"version": "1"}
+    site.spec["policy"] = {"maxUnavailable": 1}
+    site.adopt()
+    images = site.shared / "images"
+    images.mkdir()
+
+    def imaged():
+        return {path.name: path.read_text().strip() for path in images.iterdir()}
+
+    with PowerSwitch(site) as switch, Stream(site) as stream:
+        site.spec["hooks"] = {
+            "image": f"echo $SCONVERGE_IMAGE_VERSION >{images}/$SCONVERGE_NODE\n"
+                     f"if [ $SCONVERGE_IMAGE_VERSION = dead ]; then\n{switch.line('off')}"
+                     f"else\n{switch.line('on')}fi\n",
+            "healthCheck": f"! grep sick {images}/$(hostname)",
+        }
+        site.spec["image"] = {"version": "sick"}
+        for _ in range(2):
+            done = site.apply(status=1)
+            assert "hooks.healthCheck exited with status 1" in said(done)
+            (victim,) = imaged()
+            assert site.drained() == [victim]
+
+        site.spec["image"] = {"version": "dead"}
+        site.apply(status=None, timeout="0")
+        wait_until(lambda: not site.hosts[victim].process, f"{victim} is off")
+        for _ in range(2):
+            site.apply(status=3, timeout="0")
+            assert imaged() == {victim: "dead"} and site.drained() == [victim]
+        stream.wait_flowing()
+
+        site.spec["image"] = {"version": "2"}
+        site.apply()
+    assert imaged() == dict.fromkeys(site.workers, "2") and site.drained() == []
+    site.assert_converged()
