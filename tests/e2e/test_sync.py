@@ -1,0 +1,140 @@
+"""From a commit to a cluster, and the commits that must change nothing."""
+
+import os
+import subprocess
+
+from test_operations import daemon_of, workers
+
+
+def git(cluster, *words):
+    env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+    command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.org", *words]
+    return subprocess.run([*cluster.prefix, *command], cwd=cluster.repo, env=env, check=True,
+                          stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def commit(cluster, *flags, write=True):
+    """Returns the commit's id."""
+    if write:
+        cluster.write()
+    if not (cluster.repo / ".git").exists():
+        git(cluster, "init", "-b", "main")
+    git(cluster, "add", "--all")
+    git(cluster, "commit", "-m", "Change", *flags)
+    return git(cluster, "rev-parse", "HEAD")
+
+
+def sync(cluster, *flags, status=0):
+    """Runs away from the work tree, so that only what is committed can count."""
+    return cluster.run("sync", "--repo", f"file://{cluster.repo}", "--timeout=2m", *flags,
+                       status=status, write=False, cwd=cluster.shared)
+
+
+def footprint(cluster):
+    """What any change to a cluster of one node would alter."""
+    conf = (cluster.state_dir / "local" / cluster.name / "etc" / "slurm.conf").stat()
+    return (cluster.history(), cluster.nodes(), conf.st_ino, conf.st_mtime_ns,
+            daemon_of(cluster, "slurmctld"), daemon_of(cluster, "workers-0"))
+
+
+def commit_sync_and_scale(cluster):
+    """The main path, which test_local.py also takes as an ordinary user."""
+    # A slurmd with a stale node list fails only once a message is forwarded through it.
+    cluster.spec["slurmConf"]["TreeWidth"] = 2
+    first = commit(cluster)
+    sync(cluster)
+    assert cluster.reach(3) == workers(3)
+    job = cluster.submit("-N2").wait_running()
+
+    cluster.spec["workers"] = 5
+    second = commit(cluster)
+    sync(cluster)
+    assert cluster.reach(5) == workers(5)
+    job.finish()
+    assert {event["revision"] for event in cluster.history()} == {first, second}
+    cluster.assert_converged()
+
+
+def test_a_commit_becomes_a_cluster_that_scales_under_a_running_job(cluster):
+    commit_sync_and_scale(cluster)
+
+
+def test_bad_commits_and_a_failed_fetch_exit_1_with_the_cause_and_change_nothing(cluster):
+    cluster.spec["workers"] = 1
+    commit(cluster)
+    sync(cluster)
+    job = cluster.submit().wait_running()
+    before = footprint(cluster)
+
+    cluster.spec.update(workers=2, partitons={})
+    commit(cluster)
+    assert 'error: unknown key "partitons"' in sync(cluster, status=1).stderr
+    del cluster.spec["partitons"]
+
+    git(cluster, "rm", "-r", "specs")
+    commit(cluster, write=False)
+    assert "there is no spec" in sync(cluster, status=1).stderr
+    (cluster.repo / "specs").mkdir()
+
+    commit(cluster)
+    assert "absent" in sync(cluster, "--branch=absent", status=1).stderr
+    (cluster.repo / ".git").rename(cluster.folder / "away")
+    assert "cannot fetch" in sync(cluster, status=1).stderr
+
+    cluster.spec["workers"] = 1
+    assert footprint(cluster) == before
+    job.finish()
+    cluster.assert_converged()
+
+
+def test_a_bad_spec_holds_up_no_other_and_a_moved_file_is_the_same_cluster(cluster):
+    specs = cluster.repo / "specs"
+    (specs / "bad.yaml").write_text("apiVersion: sconverge/v1\nkind: Cluster\nname: bad\n"
+                                    "provider: {type: local}\nworkers: many\n")
+    (specs / "torn.yaml").write_text("apiVersion: sconverge/v1\nkind: Cluster\nname: [\n")
+    cluster.spec["workers"] = 1
+    commit(cluster)
+    said = sync(cluster, status=1).stderr
+    assert "specs/bad.yaml:5:10: error" in said and "specs/torn.yaml:" in said
+    assert cluster.reach(1) == workers(1)
+    assert os.listdir(cluster.state_dir / "local") == [cluster.name]
+    before = footprint(cluster)
+
+    (specs / "team").mkdir()
+    git(cluster, "mv", f"specs/{cluster.name}.yaml", "specs/team/other.yml")
+    git(cluster, "rm", "specs/bad.yaml", "specs/torn.yaml")
+    commit(cluster, write=False)
+    sync(cluster)
+
+    (specs / "team" / "other.yml").unlink()
+    assert footprint(cluster) == before
+    cluster.assert_converged()
+
+
+def test_a_force_push_is_followed_and_names_the_lost_commit(cluster):
+    cluster.spec["workers"] = 1
+    lost = commit(cluster)
+    sync(cluster)
+
+    cluster.spec["slurmConf"]["KillWait"] = 45
+    commit(cluster, "--amend")
+    assert f"force-pushed and no longer holds {lost[:12]}" in sync(cluster).stderr
+    assert cluster.config()["KillWait"] == "45 sec"
+    cluster.assert_converged()
+
+
+def test_sync_runs_code_from_a_commit_only_when_it_is_allowed_to(cluster):
+    ran = cluster.shared / "ran"
+    cluster.spec["workers"] = 1
+    plain = cluster.spec
+    for more in ({"slurmConf": {"Prolog": "/bin/true"}}, {"files": {"job_submit.lua": "--"}},
+                 {"scripts": {"lifecycle": f"touch {ran}"}},
+                 {"hooks": {"provision": f"touch {ran}"}}):
+        cluster.spec = {**plain, **more}
+        commit(cluster)
+        assert "--allow-local-hooks" in sync(cluster, status=1).stdout
+    assert not ran.exists() and not (cluster.state_dir / "local" / cluster.name).exists()
+
+    sync(cluster, "--allow-local-hooks")
+    assert ran.exists() and cluster.reach(1) == workers(1)
+    cluster.assert_converged()
