@@ -2,6 +2,7 @@
 
 #include "base/digest.h"
 #include "base/log.h"
+#include "plan/diff.h"
 #include "plan/json.h"
 #include "plan/nodes.h"
 
@@ -19,6 +20,15 @@ static struct strings keep_strings(struct arena *arena, struct strings list)
     return kept;
 }
 
+/* Equal for operations that do the same thing to the same nodes and jobs. */
+static const char *work_of(struct arena *arena, const struct entry *entry)
+{
+    return digest_short(
+        arena,
+        strf(arena, "%s\n%s", entry->operation.summary, strings_join(arena, entry->goals, " ")),
+        32);
+}
+
 static void add_setback(struct session *session, const struct entry *entry,
                         const struct outcome *outcome)
 {
@@ -28,6 +38,7 @@ static void add_setback(struct session *session, const struct entry *entry,
     struct setback setback = {
         .goals = keep_strings(arena, entry->goals),
         .nodes = keep_strings(arena, of_nodes ? entry->operation.nodes : outcome->nodes),
+        .work = work_of(arena, entry),
     };
     hostlist_sort(&setback.nodes);
     if (outcome->result == RESULT_REFUSED) {
@@ -40,13 +51,21 @@ static void add_setback(struct session *session, const struct entry *entry,
     }
 }
 
-/* Equal for operations that do the same thing to the same nodes and jobs. */
+/* Work that comes up again unchanged cannot do without the nodes that set it back. */
+static bool widen_setback(struct setbacks setbacks, const char *work)
+{
+    EACH (setback, setbacks) {
+        if (setback->nodes.len && text_equal(setback->work, work)) {
+            setback->nodes.len = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
 static size_t *repeat_count(struct session *session, struct arena *arena, const struct entry *entry)
 {
-    const char *what = digest_short(
-        arena,
-        strf(arena, "%s\n%s", entry->operation.summary, strings_join(arena, entry->goals, " ")),
-        32);
+    const char *what = work_of(arena, entry);
     size_t *count = map_get(&session->repeats, what);
     if (!count) {
         count = NEW(session->arena, size_t);
@@ -66,6 +85,24 @@ static int settle(struct session *session, struct arena *arena, struct entry *en
     return journal_update(session->store, session->spec->name, entry, outcome, err);
 }
 
+/* A target has no hosts, so it cannot tell of items on them; nor does an adoption show in it. */
+static unsigned visible_subjects(const struct operation *operation)
+{
+    unsigned subjects = 0;
+    EACH (each, operation->steps) {
+        const struct step *step = *each;
+        bool visible = step->subject == SUBJECT_CLUSTER
+                           ? step->op == OP_CREATE || step->op == OP_DELETE
+                           : step->subject >= SUBJECT_SIZE &&
+                                 step->subject <= (step->nodes.len ? SUBJECT_NODE : SUBJECT_IMAGE);
+        if (step->method.once && !visible) {
+            return 0;
+        }
+        subjects |= step->method.once ? 1U << step->subject : 0;
+    }
+    return operation->target ? subjects : 0;
+}
+
 static struct entry make_entry(const struct session *session, struct arena *arena,
                                const struct operation *operation, struct strings *ops)
 {
@@ -75,7 +112,11 @@ static struct entry make_entry(const struct session *session, struct arena *aren
         [ACTION_REQUEUE] = GOAL_EVICT,
         [ACTION_CANCEL] = GOAL_EVICT,
     };
-    struct entry entry = { .operation = *operation };
+    struct entry entry = {
+        .operation = *operation,
+        .exclusive = !operation->nodes.len,
+        .awaited = visible_subjects(operation),
+    };
     entry.operation.id = random_hex(arena, 16);
     EACH (each, operation->steps) {
         const struct step *step = *each;
@@ -90,9 +131,11 @@ static struct entry make_entry(const struct session *session, struct arena *aren
         PUSH(arena, &entry.goals, own_goals[operation->action]);
         PUSH(arena, ops, action_name(operation->action));
     }
-    if (session->provider->remembers && operation->target) {
+    if (operation->target && (session->provider->remembers || entry.awaited)) {
         SCOPED(json_t) *json = state_to_json(operation->target);
-        entry.target = json_to_text(arena, json);
+        const char *text = json_to_text(arena, json);
+        entry.target = session->provider->remembers ? text : NULL;
+        entry.expected = entry.awaited ? text : NULL;
     }
     return entry;
 }
@@ -102,6 +145,10 @@ int act_start(struct session *session, struct arena *arena, const struct operati
 {
     struct strings ops = { 0 };
     struct entry entry = make_entry(session, arena, operation, &ops);
+    const char *work = work_of(arena, &entry);
+    if (widen_setback(session->failures, work) || widen_setback(session->refusals, work)) {
+        return 0;
+    }
     if (*repeat_count(session, arena, &entry) >= (entry.once ? 1 : MOST_REPEATS)) {
         const struct outcome ignored = {
             .result = RESULT_FAILED,
@@ -127,6 +174,9 @@ int act_poll(struct session *session, struct arena *arena, struct progress *out,
         return -1;
     }
     EACH (entry, open) {
+        if (entry->accepted) {
+            continue;
+        }
         struct outcome outcome =
             session->provider->poll(session->connection, arena, &entry->operation);
         bool running = outcome.result == RESULT_RUNNING;
@@ -141,4 +191,31 @@ int act_poll(struct session *session, struct arena *arena, struct progress *out,
         }
     }
     return 0;
+}
+
+int act_confirm(struct session *session, struct arena *arena, struct entry *entry,
+                const struct state *observed, bool *shown, struct error *err)
+{
+    *shown = false;
+    if (!entry->awaited || !(entry->accepted || entry->unknown)) {
+        return 0;
+    }
+    SCOPED(json_t) *json = json_loads(text_or(entry->expected, ""), 0, NULL);
+    struct state expected;
+    if (state_from_json(arena, json, &expected, err) < 0) {
+        return -1;
+    }
+    state_index(arena, &expected);
+    *shown = json && plan_is_reached(arena, observed, &expected, entry->awaited);
+    if (!*shown || !session->context.writing) {
+        return 0;
+    }
+    /* What shows needs no remembering, and later operations may have remembered more. */
+    entry->target = entry->awaited & 1U << SUBJECT_CLUSTER ? entry->target : NULL;
+    entry->awaited = 0;
+    const struct outcome done = {
+        .result = RESULT_DONE,
+        .detail = entry->unknown ? "no reply came, but the cluster shows it" : NULL,
+    };
+    return journal_update(session->store, session->spec->name, entry, &done, err);
 }

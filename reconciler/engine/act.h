@@ -14,3 +14,6 @@ struct progress {
 /* Asks after every operation that the journal has open, whichever process started it. */
 MUST_CHECK int act_poll(struct session *session, struct arena *arena, struct progress *out,
                         struct error *err);
+/* Does the cluster show what an open entry awaits? If so, a session that writes closes it. */
+MUST_CHECK int act_confirm(struct session *session, struct arena *arena, struct entry *entry,
+                           const struct state *observed, bool *shown, struct error *err);

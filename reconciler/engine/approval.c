@@ -35,7 +35,12 @@ const char *policy_loosening(struct arena *arena, const struct policy *wanted,
 bool step_needs_approval(const struct step *step, const struct policy *policy, enum sight sight)
 {
     /* These only finish or repair what was begun under an earlier approval. */
-    if (step->folded || step->subject == SUBJECT_RESUME || step->subject == SUBJECT_UNSEEN) {
+    if (step->folded || step->subject == SUBJECT_RESUME || step->subject == SUBJECT_UNSEEN ||
+        step->subject == SUBJECT_RETIRE || step->subject == SUBJECT_STALE) {
+        return false;
+    }
+    /* We do not make these, approved or not. */
+    if (step->method.how == HOW_MANUAL || step->method.how == HOW_UNSUPPORTED) {
         return false;
     }
     return step->method.impact >= policy->approval || (step->method.drains && sight == SIGHT_NEVER);

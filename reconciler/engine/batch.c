@@ -1,6 +1,4 @@
 /* Steps with one batch key are made together, so that slurm.conf is loaded once for them all. */
-#include <string.h>
-
 #include "engine/round.h"
 
 /* A removal can be refused at the last moment, and must not take other steps down with it. */
@@ -15,41 +13,102 @@ static bool is_whole(const struct task *task)
     return task->ready && task->on.len == task->step->nodes.len;
 }
 
-/* Would the file be wrong, or the step pointless, if it went before `other`? */
-static bool depends_on(const struct round *round, const struct step *step, const struct task *other)
+static bool scales(const struct step *step, enum verb verb)
 {
-    const struct step *before = other->step;
-    bool joins = before->subject == SUBJECT_SIZE && before->verb == VERB_ADD;
-    if (before->subject == SUBJECT_CONTROLLER) {
-        return step_changes_files(step) && !other->ready;
-    }
-    if (step->subject == SUBJECT_PARTITION && step->verb != VERB_REMOVE && joins) {
-        struct strings nodes =
-            conf_find_partition(&round->situation->desired->conf, step->target)->nodes;
-        return !other->ready && nodes.len && !nodes_without(round->arena, nodes, before->nodes).len;
-    }
-    if (step->subject != SUBJECT_SETTING || is_whole(other)) {
-        return false;
-    }
-    if (text_equal(step->target, "GresTypes")) {
-        bool drops_a_type = step->before && !(step->after && strstr(step->after, step->before));
-        return drops_a_type && !joins &&
-               (before->subject == SUBJECT_NODE || before->subject == SUBJECT_SIZE);
-    }
-    return joins && (text_equal(step->target, "NodeSet") || text_equal(step->target, "DownNodes") ||
-                     text_equal(step->target, "SuspendExcNodes"));
+    return step->subject == SUBJECT_SIZE && step->verb == verb;
 }
 
-static bool is_blocked(struct round *round, const struct task *task)
+static bool sets(const struct step *step, const char *key)
 {
-    EACH (other, round->tasks) {
-        if (other != task && depends_on(round, task->step, other)) {
-            round_hold(task->step, other->step->hold.reason,
-                       strf(round->arena, "waits for %s", step_title(round->arena, other->step)));
+    return step->subject == SUBJECT_SETTING && text_equal(step->target, key);
+}
+
+static bool lists_nodes(const struct step *step)
+{
+    return sets(step, "NodeSet") || sets(step, "DownNodes") || sets(step, "SuspendExcNodes");
+}
+
+static bool drops_a_gres_type(struct arena *arena, const struct step *step)
+{
+    struct strings before = strings_split(arena, step->before, ",");
+    struct strings after = strings_split(arena, step->after, ",");
+    EACH (type, before) {
+        if (!strings_contain(after, *type)) {
             return true;
         }
     }
     return false;
+}
+
+/* Is a key's value the path of the file that this step writes or removes, as Prolog's may be? */
+static bool names_file(struct arena *arena, const char *value, const struct step *file)
+{
+    const struct item *item = file->new_item ? file->new_item : file->old_item;
+    return value && file->subject == SUBJECT_FILE &&
+           text_ends_with(value, strf(arena, "/%s", item->id));
+}
+
+static bool has_gres(const struct round *round, const struct step *step)
+{
+    EACH (name, step->nodes) {
+        const struct conf_node *node = state_node(round->situation->desired, *name);
+        if (node && settings_get(node->settings, "Gres")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Would the file be wrong, or the step pointless, if it went before `other`? */
+static bool depends_on(const struct round *round, const struct step *step, const struct task *other)
+{
+    struct arena *arena = round->arena;
+    const struct step *before = other->step;
+    if (before->subject == SUBJECT_CONTROLLER) {
+        return step_changes_files(step) && !other->ready;
+    }
+    if (step->subject == SUBJECT_PARTITION && step->verb != VERB_REMOVE &&
+        scales(before, VERB_ADD)) {
+        struct strings nodes =
+            conf_find_partition(&round->situation->desired->conf, step->target)->nodes;
+        return !other->ready && nodes.len && !nodes_without(arena, nodes, before->nodes).len;
+    }
+    /* Nodes leave in an operation of their own, so for a dependant of that, ready is not enough. */
+    if (is_whole(other) && !goes_alone(before)) {
+        return false;
+    }
+    if (sets(step, "GresTypes")) {
+        return drops_a_gres_type(arena, step) &&
+               (before->subject == SUBJECT_NODE || scales(before, VERB_REMOVE));
+    }
+    if (sets(before, "GresTypes")) {
+        return (step->subject == SUBJECT_NODE || scales(step, VERB_ADD)) &&
+               !drops_a_gres_type(arena, before) && has_gres(round, step);
+    }
+    if (step->subject == SUBJECT_SETTING) {
+        return (lists_nodes(step) && scales(before, VERB_ADD)) ||
+               (before->verb == VERB_ADD && names_file(arena, step->after, before));
+    }
+    return (scales(step, VERB_REMOVE) && lists_nodes(before)) ||
+           (step->verb == VERB_REMOVE && before->subject == SUBJECT_SETTING &&
+            names_file(arena, before->before, step));
+}
+
+/* A step that waits holds up those that depend on it in turn. */
+static void hold_dependants(struct round *round)
+{
+    for (bool again = true; again;) {
+        again = false;
+        EACH (task, round->tasks) {
+            EACH (other, round->tasks) {
+                if (task->ready && task->step->method.batch && other != task &&
+                    depends_on(round, task->step, other)) {
+                    round_hold_behind(round, task, other->step);
+                    again = true;
+                }
+            }
+        }
+    }
 }
 
 static void add_task(struct arena *arena, struct advance *advance, const struct task *task)
@@ -99,9 +158,7 @@ static struct step_refs add_stages(struct round *round, const char *batch, struc
 
 static const char *title_of(struct arena *arena, const struct task *task)
 {
-    const char *title = step_title(arena, task->step);
-    return is_whole(task) ? title
-                          : strf(arena, "%s, now %s", title, hostlist_fold(arena, task->on));
+    return step_title_on(arena, task->step, task->on);
 }
 
 static bool make_operation(struct round *round, const struct advance *advance,
@@ -134,8 +191,7 @@ static bool gather(struct round *round, const char *batch, struct operation *out
     struct advance advance = { 0 };
     struct strings titles = { 0 };
     EACH (task, round->tasks) {
-        if (task->ready && text_equal(task->step->method.batch, batch) && !goes_alone(task->step) &&
-            !is_blocked(round, task)) {
+        if (task->ready && text_equal(task->step->method.batch, batch) && !goes_alone(task->step)) {
             add_task(round->arena, &advance, task);
             PUSH(round->arena, &titles, title_of(round->arena, task));
         }
@@ -147,6 +203,7 @@ static bool gather(struct round *round, const char *batch, struct operation *out
 bool batch_next(struct round *round, struct operation *out)
 {
     struct strings tried = { 0 };
+    hold_dependants(round);
     EACH (task, round->tasks) {
         const char *batch = task->step->method.batch;
         if (batch && !strings_contain(tried, batch)) {

@@ -164,11 +164,44 @@ static struct strings leaving_nodes(const struct round *round)
     return leaving;
 }
 
+/* Would a cluster that is to live on be left with no node, or no partition, for now? */
+static bool removes_the_last(const struct round *round, enum subject subject)
+{
+    const struct conf *conf = &round->observed->conf;
+    size_t removed = 0;
+    EACH (step, round->plan->steps) {
+        if (step->subject == subject && step->verb == VERB_REMOVE) {
+            removed += subject == SUBJECT_SIZE ? step->nodes.len : 1;
+        }
+    }
+    return removed == (subject == SUBJECT_SIZE ? conf->nodes.len : conf->partitions.len);
+}
+
+/* Jobs must have somewhere to go: what is replaced whole stays open until its successor is there.
+ */
+static bool awaits_successor(struct round *round, struct task *task)
+{
+    enum subject subject = task->step->subject;
+    EACH (step, round->plan->steps) {
+        if (step->subject == subject && step->verb == VERB_ADD &&
+            removes_the_last(round, subject)) {
+            round_hold_behind(round, task, step);
+            return true;
+        }
+    }
+    return false;
+}
+
 void clearance_prepare(struct round *round, struct task *task)
 {
     if (step_empties_cluster(task->step)) {
         clear_cluster(round, task);
-    } else if (task->step->subject == SUBJECT_PARTITION) {
+        return;
+    }
+    if (awaits_successor(round, task)) {
+        task->open = task->finishing = false;
+    }
+    if (task->step->subject == SUBJECT_PARTITION) {
         clear_partition(round, task);
     } else {
         clear_nodes(round, task, leaving_nodes(round));

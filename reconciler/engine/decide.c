@@ -81,10 +81,10 @@ static void prepare_draining(struct round *round, struct task *task)
     const struct state *observed = round->observed;
     if (round->situation->force || observed->sight == SIGHT_NEVER) {
         task->ready = task->open;
-        task->on = step->nodes;
+        task->on = task->open ? step->nodes : task->on;
     } else if (observed->sight != SIGHT_FULL) {
         round_hold(step, HOLD_JOBS,
-                   strf(round->arena, "jobs are unknown: %s", observed->sight_detail));
+                   strf(round->arena, "waits while jobs are unknown: %s", observed->sight_detail));
     } else if (step_rolls(step)) {
         round_hold_for(round, step, &(struct needs){ .jobs = round_jobs_on(round, step->nodes) });
     } else {
@@ -97,25 +97,15 @@ static struct operation apply_steps(struct round *round, struct step_refs steps,
 {
     struct arena *arena = round->arena;
     struct strings titles = { 0 };
-    EACH (each, steps) {
-        const struct step *step = *each;
-        bool named = !nodes.len || text_equal(step->target, hostlist_fold(arena, nodes));
-        const char *title = step_title(arena, step);
-        if (step->subject == SUBJECT_IMAGE) {
-            title = strf(arena, "image-update %s: %s -> %s", hostlist_fold(arena, nodes),
-                         text_or(step->before, "unset"), step->after);
-        } else if (!named && step->subject != SUBJECT_CLUSTER) {
-            title = strf(arena, "%s, on %s", title, hostlist_fold(arena, nodes));
-        }
-        PUSH(arena, &titles, title);
+    EACH (step, steps) {
+        PUSH(arena, &titles, step_title_on(arena, *step, nodes));
     }
     const struct advance advance = { .steps = steps, .nodes = nodes };
     const struct state *desired = round->situation->desired;
     const struct step *first = steps.items[0];
-    const struct state *target = desired;
-    if (first->op != OP_CREATE) {
-        target = target_make(arena, round->observed, desired, &advance);
-    }
+    const struct state *target = first->op == OP_CREATE
+                                     ? target_of_creation(arena, desired, first->method.omits)
+                                     : target_make(arena, round->observed, desired, &advance);
     return (struct operation){
         .action = ACTION_APPLY,
         .summary = strings_join(arena, titles, "; "),
@@ -210,6 +200,10 @@ static void choose_operations(struct round *round, struct operations preparing)
     if (preparing.len || round->drains.len) {
         round->decision.operations = preparing;
         EACH (drain, round->drains) {
+            hostlist_sort(&drain->nodes);
+            drain->summary =
+                strf(round->arena, "drain %s:%s", hostlist_fold(round->arena, drain->nodes),
+                     text_after(drain->reason, DRAIN_REASON_PREFIX));
             add_operation(round, *drain);
         }
     } else if (has_batch) {

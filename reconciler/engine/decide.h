@@ -17,6 +17,7 @@ struct setback {
     struct strings goals;
     struct strings nodes; /* sorted; empty if it concerns the whole of its steps */
     struct hold hold;     /* HOLD_NONE: it failed, and the detail is the error */
+    const char *work;     /* equal for operations that do the same thing */
 };
 
 struct setbacks {
@@ -33,7 +34,7 @@ struct situation {
     struct map waits;          /* to the int64_t time since which we have waited for that thing */
     struct strings busy_nodes; /* sorted: operations are running on them */
     const char *busy;          /* an operation that excludes all others is running */
-    const char *unresolved;    /* an operation that is never repeated had an unknown outcome */
+    struct hold unresolved;    /* for `once` steps, while the last one's result does not show */
 };
 
 struct operations {

@@ -1,4 +1,3 @@
-#include "base/clock.h"
 #include "engine/approval.h"
 #include "engine/round.h"
 #include "engine/window.h"
@@ -76,9 +75,10 @@ static void apply_gates(struct round *round, struct step *step, const char *cut_
     }
     if (step->method.how == HOW_MANUAL) {
         round_hold(step, HOLD_MANUAL, step->method.note);
+        step->method.note = step->hold.reason == HOLD_MANUAL ? NULL : step->method.note;
     }
-    if (step->method.once && situation->unresolved) {
-        round_hold(step, HOLD_MANUAL, situation->unresolved);
+    if (step->method.once && situation->unresolved.reason != HOLD_NONE) {
+        round_hold(step, situation->unresolved.reason, situation->unresolved.detail);
     }
     if (busy) {
         round_hold(step, HOLD_PROVIDER, busy);
@@ -91,14 +91,13 @@ static void apply_gates(struct round *round, struct step *step, const char *cut_
     }
 }
 
-static void apply_window(struct round *round, struct task *task, int64_t opens)
+static void apply_window(struct round *round, struct task *task, struct opening opening)
 {
-    if (opens > round->situation->now && task->open &&
+    if (opening.time > round->situation->now && task->open &&
         task->step->method.impact >= IMPACT_SERVICE) {
         round_hold(task->step, HOLD_WINDOW,
-                   strf(round->arena, "waits for the window that opens at %s",
-                        time_format_utc(round->arena, opens)));
-        round->decision.window_opens = opens;
+                   strf(round->arena, "waits for the window that opens at %s", opening.words));
+        round->decision.window_opens = opening.time;
         task->open = false;
         task->finishing = task->step->method.drains;
     }
@@ -132,13 +131,14 @@ void gates_apply(struct round *round)
         }
     }
 
-    int64_t opens = windows_next_open(situation->policy.windows, situation->now);
+    struct opening opening =
+        windows_next_open(round->arena, situation->policy.windows, situation->now);
     EACH (task, round->tasks) {
         struct step *step = task->step;
         apply_failures(round, step);
         apply_gates(round, step, cut_off);
         task->open = step->hold.reason == HOLD_NONE && !step->failure;
-        apply_window(round, task, opens);
+        apply_window(round, task, opening);
     }
     if (round->observed->presence == FOREIGN && round->tasks.len) {
         await_adoption(round);

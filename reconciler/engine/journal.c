@@ -16,10 +16,12 @@ static const char *encode(struct arena *arena, const struct entry *entry)
 {
     const struct operation *operation = &entry->operation;
     SCOPED(json_t) *json = json_pack(
-        "{ss ss so so so sb sb so}", "action", action_name(operation->action), "id", operation->id,
-        "nodes", json_from_strings(operation->nodes), "handle", json_from_text(operation->handle),
-        "goals", json_from_strings(entry->goals), "once", entry->once, "exclusive",
-        entry->exclusive, "target", json_from_text(entry->target));
+        "{ss ss so so so sb sb so so so sI}", "action", action_name(operation->action), "id",
+        operation->id, "nodes", json_from_strings(operation->nodes), "handle",
+        json_from_text(operation->handle), "goals", json_from_strings(entry->goals), "once",
+        entry->once, "exclusive", entry->exclusive, "target", json_from_text(entry->target),
+        "awaited", json_from_strings(subjects_to_names(arena, entry->awaited)), "expected",
+        json_from_text(entry->expected), "accepted", (json_int_t)entry->accepted);
     return json_to_text(arena, json);
 }
 
@@ -34,6 +36,9 @@ static struct entry decode(struct arena *arena, const char *text)
         .once = json_get_bool(json, "once"),
         .exclusive = json_get_bool(json, "exclusive"),
         .target = json_get_text(arena, json, "target"),
+        .awaited = subjects_from_names(json_get_strings(arena, json, "awaited")),
+        .expected = json_get_text(arena, json, "expected"),
+        .accepted = json_get_int(json, "accepted"),
     };
     for (enum action action = ACTION_APPLY; action <= ACTION_CANCEL; action++) {
         if (text_equal(action_name(action), json_get_text(arena, json, "action"))) {
@@ -99,8 +104,14 @@ int journal_update(struct store *store, const char *cluster, struct entry *entry
                   ARGV(cluster, entry->target), err) < 0) {
         return -1;
     }
-    bool open = outcome->result == RESULT_RUNNING || (entry->unknown && entry->once);
-    const char *result = entry->unknown && !open ? "interrupted" : results[outcome->result];
+    enum result shown = outcome->result;
+    if (shown == RESULT_DONE && entry->awaited) {
+        shown = RESULT_RUNNING;
+        entry->accepted = clock_now();
+        entry->target = NULL;
+    }
+    bool open = shown == RESULT_RUNNING || (entry->unknown && entry->once);
+    const char *result = entry->unknown && !open ? "interrupted" : results[shown];
     return store_run(store,
                      "UPDATE events SET result = ?, detail = ?, ended = ?, operation = ?"
                      " WHERE id = ?",

@@ -19,6 +19,11 @@ struct entry {
     bool exclusive;             /* nothing else may start while it runs */
     bool unknown;               /* the last word on it was RESULT_UNKNOWN */
     const char *target;         /* JSON to remember once it is done; may be NULL */
+
+    /* A `once` operation has ended only when the cluster shows it. */
+    unsigned awaited;     /* 1 << subject for each that is to show; 0 if none can */
+    const char *expected; /* JSON: the state that it is to show */
+    int64_t accepted;     /* when the provider said that it was done; else 0 */
 };
 
 struct entries {
@@ -28,7 +33,7 @@ struct entries {
 /* Writes the entry, and sets its id. `ops` are the names under which history lists it. */
 MUST_CHECK int journal_begin(struct store *store, const struct signature *signature,
                              struct strings ops, struct entry *entry, struct error *err);
-/* Records the outcome. An entry stays open while it runs, or is `once` and unknown. */
+/* Records the outcome. An entry stays open while it runs, is awaited, or is `once` and unknown. */
 MUST_CHECK int journal_update(struct store *store, const char *cluster, struct entry *entry,
                               const struct outcome *outcome, struct error *err);
 MUST_CHECK int journal_open_entries(struct store *store, struct arena *arena, const char *cluster,

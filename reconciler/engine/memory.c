@@ -46,8 +46,10 @@ static int load_cluster(struct store *store, struct arena *arena, const char *cl
         if (row->items[1]) {
             SCOPED(json_t) *json = json_loads(row->items[1], 0, NULL);
             struct state *remembered = NEW(arena, struct state);
-            out->remembered = remembered;
-            return state_from_json(arena, json, remembered, err);
+            if (state_from_json(arena, json, remembered, err) < 0) {
+                return -1;
+            }
+            out->remembered = remembered->presence == ABSENT ? NULL : remembered;
         }
     }
     return 0;

@@ -20,6 +20,8 @@ struct look {
     struct state observed, desired;
     struct plan *plan;
     struct decision decision;
+    bool confirmed; /* an operation has ended by showing, so this look may be out of date */
+    bool settling;  /* time may yet show what the provider has taken on */
 };
 
 /* A digest from the command line counts if the request that it was shown for covers today's. */
@@ -92,19 +94,80 @@ static int judge_policy(struct session *session, struct arena *arena, struct loo
     return 0;
 }
 
-static void note_open_entries(const struct session *session, struct arena *arena,
-                              const struct look *look, struct situation *situation)
+static int confirm_entries(struct session *session, struct arena *arena, struct look *look,
+                           struct error *err)
 {
+    struct entries open = { 0 };
     EACH (entry, look->memory.open) {
-        const char *summary = entry->operation.summary;
-        if (entry->unknown) {
-            situation->unresolved = strf(
-                arena, "the outcome of \"%s\" is unknown, so nothing like it is sent", summary);
-        } else if (entry->exclusive && (entry->operation.handle || entry->once)) {
-            situation->busy = strf(arena, "waits for %s", summary);
-        } else if (session->context.writing) {
+        bool shown = false;
+        if (act_confirm(session, arena, entry, &look->observed, &shown, err) < 0) {
+            return -1;
+        }
+        look->confirmed |= shown && session->context.writing;
+        if (!shown) {
+            PUSH(arena, &open, *entry);
+        }
+    }
+    look->memory.open = open;
+    return 0;
+}
+
+/* With no step left to show it, work that has not ended would pass for convergence. */
+static void note_unsettled(struct arena *arena, struct plan *plan, const char *why)
+{
+    if (!plan->steps.len) {
+        plan->unsettled = true;
+        PUSH(arena, &plan->notes, why);
+    }
+}
+
+static struct hold await_entry(struct arena *arena, struct look *look, const struct entry *entry,
+                               const struct situation *situation)
+{
+    const char *summary = entry->operation.summary;
+    int64_t patience = situation->policy.hook_timeout_seconds;
+    if (entry->unknown) {
+        return (struct hold){ HOLD_MANUAL, strf(arena,
+                                                "the outcome of \"%s\" is unknown, so nothing like "
+                                                "it is sent until the cluster shows it",
+                                                summary) };
+    }
+    if (situation->now - entry->accepted < patience) {
+        look->settling = true;
+        return (struct hold){ HOLD_PROVIDER,
+                              strf(arena, "waits until the cluster shows \"%s\"", summary) };
+    }
+    plan_add_error(arena, look->plan,
+                   strf(arena,
+                        "%s: failed: it was accepted, but the cluster does not show it after %s",
+                        summary, duration_format(arena, patience)));
+    return (struct hold){
+        HOLD_MANUAL, strf(arena, "nothing like \"%s\" is sent until the cluster shows it", summary)
+    };
+}
+
+static void note_open_entries(const struct session *session, struct arena *arena, struct look *look,
+                              struct situation *situation)
+{
+    /* Only a writer has polled them: for a reader, they may have ended long ago. */
+    bool polled = session->context.writing;
+    EACH (entry, look->memory.open) {
+        const char *waits = strf(arena, "waits for %s", entry->operation.summary);
+        if (entry->unknown || entry->accepted) {
+            situation->unresolved = await_entry(arena, look, entry, situation);
+            note_unsettled(arena, look->plan, situation->unresolved.detail);
+        } else if (entry->exclusive && (polled || entry->operation.handle || entry->once)) {
+            situation->busy = waits;
+        } else if (polled) {
             nodes_add(arena, &situation->busy_nodes, entry->operation.nodes);
         }
+        if (polled && !entry->unknown && !entry->accepted) {
+            note_unsettled(arena, look->plan, waits);
+        }
+    }
+    if (look->observed.busy && !look->plan->steps.len) {
+        look->settling = true;
+        note_unsettled(arena, look->plan, look->observed.busy);
     }
 }
 
@@ -120,6 +183,12 @@ static int take_look(struct session *session, struct arena *arena, struct look *
     }
     state_index(arena, &look->observed);
     state_index(arena, &look->desired);
+    if (confirm_entries(session, arena, look, err) < 0) {
+        return -1;
+    }
+    if (look->confirmed) {
+        return 0;
+    }
 
     look->plan = plan_diff(arena, provider, &look->observed, &look->desired);
     look->plan->time = clock_now();
@@ -179,6 +248,9 @@ static int run_round(struct session *session, struct arena *result_arena, struct
         take_look(session, arena, &look, err) < 0) {
         return -1;
     }
+    if (look.confirmed) {
+        return 1;
+    }
     if (writing) {
         EACH (operation, look.decision.operations) {
             if (act_start(session, arena, operation, err) < 0) {
@@ -194,8 +266,10 @@ static int run_round(struct session *session, struct arena *result_arena, struct
         if (progress.ended) {
             return 1;
         }
-        if (memory_save_waits(session->store, session->spec->name, &look.memory.waits,
-                              look.decision.waits, err) < 0 ||
+        /* One failed job query must not start policy.drainDeadline afresh. */
+        bool blind = look.observed.presence == PRESENT && look.observed.sight != SIGHT_FULL;
+        if ((!blind && memory_save_waits(session->store, session->spec->name, &look.memory.waits,
+                                         look.decision.waits, err) < 0) ||
             memory_save_pass(session->store, &session->signature, session->spec, &look.observed,
                              look.plan, err) < 0) {
             return -1;
@@ -204,7 +278,7 @@ static int run_round(struct session *session, struct arena *result_arena, struct
     SCOPED(json_t) *json = plan_to_json(look.plan);
     *pass = (struct pass){
         .plan = plan_from_json(result_arena, json),
-        .running = progress.running > 0,
+        .running = progress.running > 0 || look.settling,
         .window_opens = look.decision.window_opens,
     };
     return 0;

@@ -6,7 +6,7 @@
 
 struct pass {
     struct plan *plan;    /* what is left, by the last look at the cluster */
-    bool running;         /* operations are */
+    bool running;         /* operations are, or have yet to show */
     bool out_of_reach;    /* the plan's error is that the cluster did not answer */
     int64_t window_opens; /* 0 unless a step waits for a window */
 };

@@ -241,11 +241,14 @@ static bool is_unfinished(const struct round *round, const char *node)
 {
     EACH (task, round->tasks) {
         const struct step *step = task->step;
-        bool optional = step->hold.reason == HOLD_WINDOW || step->hold.reason == HOLD_APPROVAL;
+        const struct host *host = host_of(round, node);
+        enum hold_reason hold = step->hold.reason;
+        bool optional = hold == HOLD_WINDOW || hold == HOLD_APPROVAL || hold == HOLD_MANUAL;
+        bool half_done = step->subject == SUBJECT_IMAGE && host->staged_image;
         bool in_place = !step->method.drains && step->subject != SUBJECT_RESUME &&
                         !step_changes_files(step) && hostlist_has(step->nodes, node);
         if ((in_place && !optional) ||
-            (host_of(round, node)->unproven && has_work(round, step, node))) {
+            (host->unproven && has_work(round, step, node) && (half_done || !optional))) {
             return true;
         }
     }
@@ -255,14 +258,14 @@ static bool is_unfinished(const struct round *round, const char *node)
 struct strings rollout_finished_nodes(const struct round *round)
 {
     struct strings finished = { 0 };
-    EACH (node, round->observed->conf.nodes) {
-        const char *name = node->name;
+    struct strings names = state_node_names(round->arena, round->observed);
+    EACH (each, names) {
+        const char *name = *each;
         if (is_ours(round, name) && !host_of(round, name)->unreachable &&
             !map_get(&round->kept_drained, name) && !round_node_is_busy(round, name) &&
             !round_setback(round, GOAL_RESUME, name) && !is_unfinished(round, name)) {
             PUSH(round->arena, &finished, name);
         }
     }
-    hostlist_sort(&finished);
     return finished;
 }

@@ -35,9 +35,13 @@ void round_drain(struct round *round, struct strings nodes, const char *why)
         }
         map_put(arena, &round->kept_drained, *node, *node);
     }
+    EACH (other, round->drains) {
+        if (text_equal(other->reason, drain.reason)) {
+            strings_append(arena, &other->nodes, drain.nodes);
+            return;
+        }
+    }
     if (drain.nodes.len) {
-        hostlist_sort(&drain.nodes);
-        drain.summary = strf(arena, "drain %s: %s", hostlist_fold(arena, drain.nodes), why);
         PUSH(arena, &round->drains, drain);
     }
 }
@@ -71,6 +75,13 @@ void round_hold(struct step *step, enum hold_reason reason, const char *detail)
     if (step->hold.reason == HOLD_NONE && !step->failure) {
         step->hold = (struct hold){ reason, detail };
     }
+}
+
+void round_hold_behind(struct round *round, struct task *task, const struct step *before)
+{
+    task->ready = false;
+    round_hold(task->step, before->hold.reason,
+               strf(round->arena, "waits for %s", step_title(round->arena, before)));
 }
 
 void round_hold_for(struct round *round, struct step *step, const struct needs *needs)

@@ -28,10 +28,10 @@ struct round {
     struct tasks tasks;
     struct decision decision;
 
-    struct map kept_drained; /* nodes whose drain a step needs */
-    struct advance staging;  /* the stages that removals need next; it has no steps */
-    struct strings evicted;  /* ids of jobs that are past the deadline */
-    struct operations drains;
+    struct map kept_drained;  /* nodes whose drain a step needs */
+    struct advance staging;   /* the stages that removals need next; it has no steps */
+    struct strings evicted;   /* ids of jobs that are past the deadline */
+    struct operations drains; /* one for each reason; not yet sorted or given a summary */
 };
 
 bool round_node_is_busy(const struct round *round, const char *node);
@@ -45,6 +45,8 @@ void round_wait(struct round *round, const char *thing, struct job_refs jobs, bo
 void round_hold_for(struct round *round, struct step *step, const struct needs *needs);
 /* The jobs on the nodes, each once. */
 struct job_refs round_jobs_on(const struct round *round, struct strings nodes);
+/* The task is not ready, and is held as the step that must come before it is. */
+void round_hold_behind(struct round *round, struct task *task, const struct step *before);
 void round_hold(struct step *step, enum hold_reason reason, const char *detail);
 
 /* gates.c: policy, setbacks and what cannot be seen. Sets `open` and `finishing`. */

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/clock.h"
+
 enum {
     WEEK_MINUTES = 7 * 24 * 60
 };
@@ -32,22 +34,23 @@ static void use_zone(const char *zone)
     tzset();
 }
 
-int64_t windows_next_open(struct windows windows, int64_t now)
+struct opening windows_next_open(struct arena *arena, struct windows windows, int64_t now)
 {
     if (!windows.len) {
-        return now;
+        return (struct opening){ now, NULL };
     }
-    SCOPED_ARENA(arena);
     const char *our_zone = text_dup(arena, getenv("TZ"));
     /* Two weeks, since a change of the clocks can swallow a weekly window. */
-    int64_t first = now + (2L * WEEK_MINUTES + 60) * 60;
+    struct opening first = { now + (2L * WEEK_MINUTES + 60) * 60, NULL };
     EACH (window, windows) {
         use_zone(text_or(window->time_zone, "UTC0"));
         int64_t time = now;
-        while (time < first && !is_open(window, time)) {
+        while (time < first.time && !is_open(window, time)) {
             time += 60 - time % 60;
         }
-        first = time < first ? time : first;
+        if (time < first.time || !first.words) {
+            first = (struct opening){ time, time_format_local(arena, time, "%H:%M %Z on %a %F") };
+        }
     }
     use_zone(our_zone);
     return first;

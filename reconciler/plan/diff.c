@@ -1,5 +1,6 @@
 #include "plan/diff.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/digest.h"
@@ -21,6 +22,19 @@ const char *differ_arrow(struct arena *arena, const char *before, const char *af
     return strf(arena, "%s -> %s", text_or(before, "unset"), text_or(after, "unset"));
 }
 
+const char *differ_purchase(const struct differ *differ, const char *set)
+{
+    struct buf text = { .arena = differ->arena };
+    EACH (pool, differ->to->pools) {
+        const struct node_type *type = &pool->type;
+        if (!set || text_equal(set, pool->name)) {
+            buf_printf(&text, "%s %s %" PRId64 " %" PRId64 " %d\n", pool->name,
+                       text_or(type->name, ""), type->id, type->price_id, (int)type->billing);
+        }
+    }
+    return buf_text(&text);
+}
+
 /* "3 workers (w[0-2]), 2 partitions" */
 static const char *describe_cluster(struct arena *arena, const struct state *state)
 {
@@ -30,12 +44,8 @@ static const char *describe_cluster(struct arena *arena, const struct state *sta
     }
     struct buf text = { .arena = arena };
     buf_puts(&text, text_count(arena, workers, "worker"));
-    struct strings names = { 0 };
-    EACH (node, state->conf.nodes) {
-        PUSH(arena, &names, node->name);
-    }
+    struct strings names = state_node_names(arena, state);
     if (names.len) {
-        hostlist_sort(&names);
         buf_printf(&text, " (%s)", hostlist_fold(arena, names));
     }
     if (state->conf.partitions.len) {
@@ -58,8 +68,8 @@ static void add_cluster_step(struct differ *differ, enum op op, enum verb verb,
         .after = verb == VERB_REMOVE ? NULL : summary,
         .nodes = op == OP_CREATE ? differ->joining : (struct strings){ 0 },
     };
-    /* What a creation buys is part of what is approved. */
-    differ_add(differ, &step, op == OP_CREATE ? summary : "");
+    const char *bought = strf(differ->arena, "%s\n%s", summary, differ_purchase(differ, NULL));
+    differ_add(differ, &step, op == OP_CREATE ? bought : "");
 }
 
 static void diff_controller(struct differ *differ)
@@ -181,6 +191,7 @@ static void settle_method(struct differ *differ, const struct provider *provider
     }
     size_t budget = state_budget(differ->from, differ->to);
     if (step_rolls(step) && step->nodes.len > budget) {
+        step->brief = step->summary;
         step->summary =
             strf(arena, "%s, %s at a time", step->summary, text_count(arena, budget, "node"));
     }
@@ -216,6 +227,12 @@ struct plan *plan_diff(struct arena *arena, const struct provider *provider,
     plan->provider = provider->platform->name;
     plan->cost = compare_costs(from, to);
     plan->notes = strings_copy(arena, from->notes);
+    struct strings unknown = subjects_to_names(arena, from->unknown);
+    if (unknown.len && from->presence != ABSENT && to->presence != ABSENT) {
+        PUSH(arena, &plan->notes,
+             strf(arena, "cannot be read, and so not compared with the spec: %s",
+                  strings_join(arena, unknown, ", ")));
+    }
     plan->access = from->access;
     EACH (step, differ.steps) {
         PUSH(arena, &plan->steps, **step);
@@ -229,4 +246,20 @@ struct plan *plan_diff(struct arena *arena, const struct provider *provider,
         }
     }
     return plan;
+}
+
+bool plan_is_reached(struct arena *arena, const struct state *observed, const struct state *target,
+                     unsigned subjects)
+{
+    bool same_presence = (observed->presence == ABSENT) == (target->presence == ABSENT);
+    if (!same_presence || subjects & 1U << SUBJECT_CLUSTER) {
+        return same_presence;
+    }
+    struct differ differ = { .arena = arena, .from = observed, .to = target };
+    diff_states(&differ);
+    unsigned differing = observed->unknown;
+    EACH (step, differ.steps) {
+        differing |= 1U << (*step)->subject;
+    }
+    return !(differing & subjects);
 }

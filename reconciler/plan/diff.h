@@ -6,3 +6,7 @@
 /* Both states are indexed. The plan borrows from them, and has no holds yet. */
 struct plan *plan_diff(struct arena *arena, const struct provider *provider,
                        const struct state *from, const struct state *to);
+
+/* Is the cluster known to equal the target in these subjects (1 << subject)? Both are indexed. */
+bool plan_is_reached(struct arena *arena, const struct state *observed, const struct state *target,
+                     unsigned subjects);

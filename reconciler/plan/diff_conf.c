@@ -30,7 +30,8 @@ static void add_size_step(struct differ *differ, const char *set, int64_t before
         .after = strf(arena, "%" PRId64, after),
         .nodes = nodes,
     };
-    differ_add(differ, &step, strf(arena, "%s\n%s", set, nodes.len ? "" : step.after));
+    const char *bought = after > before ? differ_purchase(differ, set) : "";
+    differ_add(differ, &step, strf(arena, "%s\n%s\n%s", set, nodes.len ? "" : step.after, bought));
 }
 
 struct set_change {
@@ -150,7 +151,8 @@ static struct step *add_keys_step(struct differ *differ, enum op op, enum subjec
 static const char *describe_partition(struct arena *arena, const struct conf_partition *partition)
 {
     struct buf text = { .arena = arena };
-    buf_printf(&text, "Nodes=%s", hostlist_fold(arena, partition->nodes));
+    buf_printf(&text, "Nodes=%s",
+               text_or(hostlist_fold(arena, partition->nodes), text_or(partition->nodes_text, "")));
     EACH (setting, partition->settings) {
         buf_printf(&text, " %s=%s", setting->key, setting->value);
     }
@@ -213,6 +215,7 @@ static void diff_partitions(struct differ *differ)
             step.verb = VERB_REMOVE;
             step.target = old->name;
             step.summary = old->mark == MARK_CLOSING ? "remove; takes no new jobs" : "remove";
+            step.brief = "remove";
             step.before = describe_partition(arena, old);
             step.after = NULL;
             differ_add(differ, &step, old->name);

@@ -126,7 +126,7 @@ static void diff_troubles(struct differ *differ)
         const char *name = host->name;
         if (!is_in_service(from, host)) {
             if (!state_node(differ->to, name)) {
-                add_trouble(differ, OP_SCALE, SUBJECT_RETIRE, "out of Slurm; to be released", name);
+                add_trouble(differ, OP_SCALE, SUBJECT_RETIRE, "release (not in Slurm)", name);
             }
             continue;
         }
@@ -134,7 +134,7 @@ static void diff_troubles(struct differ *differ)
         if (host->unreachable && !leaving && !is_set_aside(from, host)) {
             add_trouble(differ, OP_RECONFIGURE, SUBJECT_UNSEEN, "catches up once it answers", name);
         }
-        if (host->stale) {
+        if (host->stale && !host->unreachable) {
             add_trouble(differ, OP_RECONFIGURE, SUBJECT_STALE, "behind the controller's files",
                         name);
         }
@@ -154,14 +154,27 @@ void diff_drains(struct differ *differ)
             nodes_add(differ->arena, &needed, step->nodes);
         }
     }
-    EACH (host, from->hosts) {
-        bool ours = host->unproven || state_node_closer(from, host->name) == CLOSED_BY_US;
-        if (ours && state_node(from, host->name) && !host->unreachable &&
-            !hostlist_has(needed, host->name)) {
-            add_trouble(differ, OP_RESTART, SUBJECT_RESUME, "check health, then resume",
-                        host->name);
+    struct strings names = state_node_names(differ->arena, from);
+    EACH (name, names) {
+        const struct host *host = state_host(from, *name);
+        bool ours = (host && host->unproven) || state_node_closer(from, *name) == CLOSED_BY_US;
+        if (ours && !(host && host->unreachable) && !hostlist_has(needed, *name)) {
+            add_trouble(differ, OP_RESTART, SUBJECT_RESUME, "check health, then resume", *name);
         }
     }
+}
+
+/* A stopped daemon there, such as munged, is cause enough for Slurm's silence. */
+static bool restarts_on_a_controller(const struct differ *differ)
+{
+    EACH (step, differ->steps) {
+        for (size_t i = 0; (*step)->subject == SUBJECT_DAEMON && i < (*step)->nodes.len; i++) {
+            if (state_host(differ->from, (*step)->nodes.items[i])->roles & ROLE_CONTROLLER) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 void diff_hosts(struct differ *differ)
@@ -179,7 +192,7 @@ void diff_hosts(struct differ *differ)
     }
     diff_daemons(differ);
     diff_troubles(differ);
-    if (from->sight == SIGHT_LOST && !from->controller_down) {
+    if (from->sight == SIGHT_LOST && !from->controller_down && !restarts_on_a_controller(differ)) {
         const struct step step = {
             .op = OP_RECONFIGURE,
             .verb = VERB_CHANGE,

@@ -14,6 +14,8 @@ struct differ {
 
 /* `goal` is whatever, beside its op and verb, tells this step's aim from any other's. */
 struct step *differ_add(struct differ *differ, const struct step *step, const char *goal);
+/* For a goal: the kind of node that a set buys, or all sets if NULL. An approval is for that. */
+const char *differ_purchase(const struct differ *differ, const char *set);
 /* "1:00 -> 2:00", with a word for an absent side. */
 const char *differ_arrow(struct arena *arena, const char *before, const char *after);
 

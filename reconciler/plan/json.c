@@ -162,6 +162,7 @@ json_t *plan_to_json(const struct plan *plan)
     }
     json_object_set_new(json, "cost", cost);
     json_object_set_new(json, "stalled", json_boolean(plan->stalled));
+    json_object_set_new(json, "unsettled", json_boolean(plan->unsettled));
     set_text(json, "access", plan->access);
     set_int(json, "time", plan->time, plan->time != 0);
     return json;
@@ -184,6 +185,7 @@ struct plan *plan_from_json(struct arena *arena, const json_t *json)
         .digest = json_get_text(arena, json, "digest"),
         .access = json_get_text(arena, json, "access"),
         .stalled = json_get_bool(json, "stalled"),
+        .unsettled = json_get_bool(json, "unsettled"),
     };
     size_t i = 0;
     const json_t *step = NULL;
@@ -210,13 +212,18 @@ json_t *state_to_json(const struct state *state)
     EACH (pool, state->pools) {
         set_int(sizes, pool->name, pool->count, true);
     }
-    return json_pack("{so so so}", "conf", json_from_text(conf_render(arena, &state->conf)),
-                     "sizes", sizes, "items", items);
+    return json_pack("{so so so so sb}", "conf", json_from_text(conf_render(arena, &state->conf)),
+                     "sizes", sizes, "items", items, "unknown",
+                     json_from_strings(subjects_to_names(arena, state->unknown)), "absent",
+                     state->presence == ABSENT);
 }
 
 int state_from_json(struct arena *arena, const json_t *json, struct state *out, struct error *err)
 {
-    *out = (struct state){ 0 };
+    *out = (struct state){
+        .presence = json_get_bool(json, "absent") ? ABSENT : PRESENT,
+        .unknown = subjects_from_names(json_get_strings(arena, json, "unknown")),
+    };
     size_t i = 0;
     const json_t *value = NULL;
     json_array_foreach (json_object_get(json, "items"), i, value) {

@@ -11,7 +11,7 @@ struct plan *plan_from_json(struct arena *arena, const json_t *json);
 /* One element of a plan's `steps`, as hooks get it. */
 json_t *step_to_json(const struct step *step);
 
-/* What we remember of a cluster: its conf, its sizes and its own items. */
+/* What we remember of a cluster: its presence, conf, sizes, own items, and what is unknown. */
 json_t *state_to_json(const struct state *state);
 MUST_CHECK int state_from_json(struct arena *arena, const json_t *json, struct state *out,
                                struct error *err);

@@ -1,11 +1,13 @@
 #include "plan/plan.h"
 
+#include "slurm/hostlist.h"
+
 enum verdict plan_verdict(const struct plan *plan)
 {
     if (plan->errors.len) {
         return VERDICT_FAILED;
     }
-    return plan->steps.len ? VERDICT_PENDING : VERDICT_CONVERGED;
+    return plan->steps.len || plan->unsettled ? VERDICT_PENDING : VERDICT_CONVERGED;
 }
 
 size_t plan_change_count(const struct plan *plan)
@@ -67,16 +69,35 @@ bool step_changes_files(const struct step *step)
 
 bool step_rolls(const struct step *step)
 {
-    return step->method.drains && step->method.scope == SCOPE_PER_NODE &&
-           step->subject != SUBJECT_SIZE && step->subject != SUBJECT_PARTITION;
+    return step->method.drains && !step_empties_cluster(step) && step->subject != SUBJECT_SIZE &&
+           step->subject != SUBJECT_PARTITION;
 }
 
 bool step_empties_cluster(const struct step *step)
 {
-    return step->method.drains && step->method.scope == SCOPE_WHOLE_CLUSTER;
+    bool nameless = !step->nodes.len && step->subject != SUBJECT_PARTITION;
+    return step->method.drains && (step->method.scope == SCOPE_WHOLE_CLUSTER || nameless);
 }
 
 const char *step_title(struct arena *arena, const struct step *step)
 {
-    return strf(arena, "%s %s: %s", op_name(step->op), step->target, step->summary);
+    return strf(arena, "%s %s: %s", op_name(step->op), step->target,
+                text_or(step->brief, step->summary));
+}
+
+const char *step_title_on(struct arena *arena, const struct step *step, struct strings nodes)
+{
+    const char *names = hostlist_fold(arena, nodes);
+    struct step part = *step;
+    if (!nodes.len || step->subject == SUBJECT_CLUSTER) {
+        return step_title(arena, step);
+    }
+    if (text_equal(step->target, hostlist_fold(arena, step->nodes))) {
+        part.target = names;
+    } else if (step->subject != SUBJECT_SIZE) {
+        return strf(arena, "%s, on %s", step_title(arena, step), names);
+    } else if (nodes.len < step->nodes.len) {
+        part.brief = strf(arena, "%s %s", step->verb == VERB_ADD ? "add" : "remove", names);
+    }
+    return step_title(arena, &part);
 }

@@ -48,6 +48,7 @@ struct method {
     bool loses_queue;  /* and the pending ones too */
     bool once;         /* never sent again after an unknown outcome, as when it costs money */
     bool staged;       /* we write slurm.conf, so what joins or leaves does so in stages */
+    unsigned omits;    /* of a creation: 1 << subject for each that is left to later steps */
     const char *batch; /* steps with equal keys share one operation */
     const char *note;  /* what it disrupts, in a few words; may be NULL */
 };
@@ -74,6 +75,7 @@ struct step {
     enum subject subject;
     const char *target;         /* the node set, partition, key, volume or hosts */
     const char *summary;        /* what follows the target: "4 -> 6 workers (gpu[05-06])" */
+    const char *brief;          /* the summary without its pace or stage; NULL if it has neither */
     const char *before, *after; /* NULL: absent */
     struct strings nodes;       /* sorted; the hosts that it has yet to change */
     const struct item *old_item, *new_item;
@@ -113,11 +115,12 @@ struct plan {
     const char *digest; /* what to approve; NULL if nothing waits for approval */
     const char *access; /* how a person logs in; may be NULL */
     bool stalled;       /* jobs have held a step past policy.drainDeadline */
+    bool unsettled;     /* work is under way, or its outcome unknown; a note says which */
 };
 
 enum verdict {
     VERDICT_CONVERGED,
-    VERDICT_PENDING, /* steps remain */
+    VERDICT_PENDING, /* steps remain, or it is unsettled */
     VERDICT_FAILED,  /* there are errors */
 };
 
@@ -136,7 +139,9 @@ const char *hold_reason_name(enum hold_reason reason);
 bool step_changes_files(const struct step *step);
 /* Does it take nodes out of service one by one, and bring them back? */
 bool step_rolls(const struct step *step);
-/* Must every node be drained and empty for it? */
+/* Must every node be drained and empty for it? So it is if it drains and names no nodes. */
 bool step_empties_cluster(const struct step *step);
 /* "scale gpu: 4 -> 6 workers (gpu[05-06])", for progress and history. */
 const char *step_title(struct arena *arena, const struct step *step);
+/* The same for an operation that makes the step on these of its nodes (sorted). */
+const char *step_title_on(struct arena *arena, const struct step *step, struct strings nodes);

@@ -76,7 +76,8 @@ struct provider {
 
     /*
      * Read-only. `observe` gives what is, and the projection with what only the live platform can
-     * add (ids, prices, ports). `remembered` may be NULL. Being unable to look is an error.
+     * add (ids, prices, ports). `remembered` is NULL until we have created or changed the cluster,
+     * and after its deletion; what is `unknown` in it stays so. Being unable to look is an error.
      * `preview` is optional: it may raise a step's impact or set its failure.
      */
     int (*observe)(struct connection *connection, struct arena *arena,
@@ -85,7 +86,12 @@ struct provider {
     int (*preview)(struct connection *connection, struct arena *arena, const struct state *observed,
                    const struct state *desired, struct plan *plan, struct error *err);
 
-    /* Both are bounded in time: long work is started detached, and is RUNNING. */
+    /*
+     * Both are bounded in time: long work is started detached, and is RUNNING. A `poll` that cannot
+     * tell says UNKNOWN. After a `once` operation that is DONE or UNKNOWN, the engine sends no
+     * other until `observe` shows its target, so a lost reply or a count that lags needs no more
+     * care. That takes a target with no hosts: for items on hosts, `poll` alone must tell.
+     */
     struct outcome (*start)(struct connection *connection, struct arena *arena,
                             const struct operation *operation);
     struct outcome (*poll)(struct connection *connection, struct arena *arena,

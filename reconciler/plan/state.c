@@ -2,6 +2,39 @@
 
 #include <ctype.h>
 
+#include "slurm/hostlist.h"
+
+/* The state folder holds these. */
+static const char *const subject_names[] = {
+    [SUBJECT_CLUSTER] = "cluster",      [SUBJECT_SIZE] = "workers",
+    [SUBJECT_PARTITION] = "partitions", [SUBJECT_SETTING] = "slurmConf",
+    [SUBJECT_NODE] = "nodeConf",        [SUBJECT_FILE] = "files",
+    [SUBJECT_USER] = "users",           [SUBJECT_VOLUME] = "volumes",
+    [SUBJECT_KEYS] = "sshKeys",         [SUBJECT_IMAGE] = "image",
+};
+
+struct strings subjects_to_names(struct arena *arena, unsigned subjects)
+{
+    struct strings names = { 0 };
+    for (size_t i = 0; i < COUNT_OF(subject_names); i++) {
+        if (subject_names[i] && subjects & 1U << i) {
+            PUSH(arena, &names, subject_names[i]);
+        }
+    }
+    return names;
+}
+
+unsigned subjects_from_names(struct strings names)
+{
+    unsigned subjects = 0;
+    for (size_t i = 0; i < COUNT_OF(subject_names); i++) {
+        if (subject_names[i] && strings_contain(names, subject_names[i])) {
+            subjects |= 1U << i;
+        }
+    }
+    return subjects;
+}
+
 void state_index(struct arena *arena, struct state *state)
 {
     state->node_index = conf_index_nodes(arena, &state->conf);
@@ -38,6 +71,19 @@ const struct live_partition *state_live_partition(const struct state *state, con
         }
     }
     return NULL;
+}
+
+struct strings state_node_names(struct arena *arena, const struct state *state)
+{
+    struct strings names = { 0 };
+    EACH (node, state->conf.nodes) {
+        PUSH(arena, &names, node->name);
+    }
+    for (size_t i = 0; !state->conf.nodes.len && i < state->live.nodes.len; i++) {
+        PUSH(arena, &names, state->live.nodes.items[i].name);
+    }
+    hostlist_sort(&names);
+    return names;
 }
 
 void state_from_spec(struct arena *arena, const struct spec *spec, struct state *out)

@@ -31,6 +31,10 @@ enum subject {
     SUBJECT_UNSEEN, /* hosts that did not answer */
 };
 
+/* Between 1 << subject and names such as "volumes". Only what a spec declares has a name. */
+struct strings subjects_to_names(struct arena *arena, unsigned subjects);
+unsigned subjects_from_names(struct strings names);
+
 /* Something that is either there or not: a file, volume, user, key set or image. */
 struct item {
     enum subject subject;
@@ -107,8 +111,9 @@ enum sight {
 struct state {
     const char *name;
     enum presence presence;
-    int slurm_version;  /* 0: not known */
-    struct pools pools; /* sizes are compared by these where `conf` names no node */
+    int slurm_version; /* 0: not known */
+    /* Where specs name no nodes, sizes are compared by these, and only `live` may list nodes. */
+    struct pools pools;
     struct conf conf;
     struct items items; /* those of the cluster as a whole */
     struct hosts hosts;
@@ -136,6 +141,9 @@ struct host *state_host(const struct state *state, const char *name);
 const struct conf_node *state_node(const struct state *state, const char *name);
 const struct live_node *state_live_node(const struct state *state, const char *name);
 const struct live_partition *state_live_partition(const struct state *state, const char *name);
+
+/* Sorted: the nodes of slurm.conf or, where that names none, those that Slurm reports. */
+struct strings state_node_names(struct arena *arena, const struct state *state);
 
 /* What every provider's projection starts from: the name, presence, pools and conf of a spec. */
 void state_from_spec(struct arena *arena, const struct spec *spec, struct state *out);

@@ -215,7 +215,14 @@ struct state *target_make(struct arena *arena, const struct state *from, const s
                           const struct advance *advance)
 {
     struct state *target = NEW(arena, struct state);
-    *target = (struct state){ .name = to->name, .slurm_version = from->slurm_version };
+    *target = (struct state){
+        .name = to->name,
+        .slurm_version = from->slurm_version,
+        .unknown = from->unknown,
+    };
+    EACH (step, advance->steps) {
+        target->presence = (*step)->op == OP_DELETE ? ABSENT : target->presence;
+    }
     struct maker maker = {
         .arena = arena,
         .from = from,
@@ -230,5 +237,24 @@ struct state *target_make(struct arena *arena, const struct state *from, const s
     make_partitions(&maker);
     make_items(&maker);
     make_pools(&maker);
+    return target;
+}
+
+struct state *target_of_creation(struct arena *arena, const struct state *to, unsigned omitted)
+{
+    struct state *target = NEW(arena, struct state);
+    *target = *to;
+    target->items = (struct items){ 0 };
+    EACH (item, to->items) {
+        if (!(omitted & 1U << item->subject)) {
+            PUSH(arena, &target->items, *item);
+        }
+    }
+    if (omitted & 1U << SUBJECT_PARTITION) {
+        target->conf.partitions = (struct conf_partitions){ 0 };
+    }
+    if (omitted & 1U << SUBJECT_SETTING) {
+        target->conf.globals = (struct settings){ 0 };
+    }
     return target;
 }

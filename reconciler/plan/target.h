@@ -26,3 +26,5 @@ struct advance {
 /* Indexed. It has a conf, pools and the cluster's items, but no hosts. */
 struct state *target_make(struct arena *arena, const struct state *from, const struct state *to,
                           const struct advance *advance);
+/* `to` without the partitions, global keys or cluster's items that are among these subjects. */
+struct state *target_of_creation(struct arena *arena, const struct state *to, unsigned omitted);
