@@ -45,10 +45,17 @@ static enum load_need need_of(const struct load *load)
     return observed->controller_down ? greater(need, LOAD_RESTART_CONTROLLER) : need;
 }
 
+/* A node that someone added by hand is in no set, and its machine is not ours to touch. */
+static bool is_our_worker(const struct load *load, const char *name)
+{
+    const struct host *host = state_host(load->observed, name);
+    return load->connection->layout.reaches_workers && state_node(load->target, name) && host &&
+           host->set;
+}
+
 static bool is_in_reach(const struct load *load, const struct host *host)
 {
-    bool asked = host->roles != ROLE_WORKER ||
-                 (load->connection->layout.reaches_workers && state_node(load->target, host->name));
+    bool asked = host->roles != ROLE_WORKER || is_our_worker(load, host->name);
     return asked && !host->unreachable && !host->asleep;
 }
 
@@ -75,19 +82,28 @@ static struct named_texts files_on_disk(const struct connection *connection, str
     return bundle;
 }
 
+static const char *partition_states(const struct load *load)
+{
+    struct buf words = { .arena = load->arena };
+    EACH (partition, load->target->conf.partitions) {
+        const struct live_partition *live = state_live_partition(load->observed, partition->name);
+        const struct conf_partition *old =
+            conf_find_partition(&load->observed->conf, partition->name);
+        buf_printf(&words, "%s=%s ", partition->name,
+                   live ? live->state : partition_file_state(load->arena, old ? old : partition));
+    }
+    return buf_text(&words);
+}
+
 /* The last look, as close to the load as can be, at all that would end a job by going. */
 static void call_guards(const struct load *load, struct script *script)
 {
     struct arena *arena = load->arena;
+    shell_assign(&script->body, "PARTITIONS", partition_states(load));
     if (load->observed->controller_down) {
         return;
     }
     script->topics |= TOPIC_NODES | TOPIC_LOAD;
-    struct strings partitions = strings_split(arena, "require_partitions", " ");
-    EACH (partition, load->target->conf.partitions) {
-        PUSH(arena, &partitions, partition->name);
-    }
-    PUSH(arena, &partitions, NULL);
     struct strings removed = { 0 };
     EACH (node, load->observed->conf.nodes) {
         if (!state_node(load->target, node->name)) {
@@ -99,7 +115,7 @@ static void call_guards(const struct load *load, struct script *script)
             shell_call(&script->body, ARGV("drop_partition", partition->name));
         }
     }
-    shell_call(&script->body, partitions.items);
+    shell_call(&script->body, ARGV("require_partitions"));
     if (removed.len) {
         shell_call(&script->body, ARGV("require_unused", hostlist_fold(arena, removed)));
     }
@@ -143,6 +159,17 @@ static int64_t most_gpus(const struct conf *conf)
     return most;
 }
 
+static const char *way_to_load(const struct load *load)
+{
+    const struct state *observed = load->observed;
+    /* A site's own command for starting slurmctld takes no flag from us. */
+    if (observed->controller_down && observed->presence == PRESENT &&
+        load->connection->site->starts_daemons) {
+        return "recover";
+    }
+    return load->need == LOAD_RECONFIGURE ? "reconfigure" : "restart";
+}
+
 static struct outcome load_on_controller(const struct load *load)
 {
     struct arena *arena = load->arena;
@@ -150,7 +177,7 @@ static struct outcome load_on_controller(const struct load *load)
     struct buf marks = { .arena = arena };
     EACH (node, load->target->conf.nodes) {
         bool due = load->need == LOAD_RESTART_ALL || hostlist_has(load->joined, node->name);
-        if (due && connection->layout.reaches_workers) {
+        if (due && is_our_worker(load, node->name)) {
             add_mark(&marks, node->name, "restart", "1");
         }
     }
@@ -162,7 +189,7 @@ static struct outcome load_on_controller(const struct load *load)
     call_keep_down(&script, load->observed, (struct strings){ 0 });
     call_guards(load, &script);
     shell_call(&script.body,
-               ARGV("load_files", load->need == LOAD_RECONFIGURE ? "reconfigure" : "restart",
+               ARGV("load_files", way_to_load(load),
                     connection->differs_from_disk ? conf_render(arena, &load->observed->conf) : "",
                     buf_text(&marks)));
     struct tasks tasks = { &(struct task){ LOAD_TASK, script }, 1, 1 };
@@ -173,17 +200,53 @@ static struct outcome load_on_controller(const struct load *load)
     return outcome;
 }
 
+/* The one with the least to lose. */
+static const char *first_to_restart(const struct state *observed, struct strings nodes)
+{
+    const char *idlest = NULL;
+    EACH (node, nodes) {
+        const struct live_node *live = state_live_node(observed, *node);
+        const struct host *host = state_host(observed, *node);
+        if (host && host->stopped) {
+            return *node;
+        }
+        idlest = !idlest || !live || !(live->flags & NODE_BUSY) ? *node : idlest;
+    }
+    return idlest;
+}
+
+/*
+ * While no slurmd has started with the current files, one that has stopped may have failed on them.
+ * It is tried before any other is risked, unless an admin has set it aside.
+ */
+static void add_casualty(const struct connection *connection, struct arena *arena,
+                         const struct state *observed, struct strings *restarting)
+{
+    const char *casualty = NULL;
+    EACH (host, observed->hosts) {
+        if (!state_node(observed, host->name) || !host->set || host->unknown || host->busy) {
+            continue;
+        }
+        bool due = map_get(&connection->restart_due, host->name) != NULL;
+        if (!due && !host->stopped) {
+            return;
+        }
+        if (due && host->stopped && state_node_closer(observed, host->name) != CLOSED_BY_OTHERS) {
+            casualty = host->name;
+        }
+    }
+    if (casualty && restarting->len) {
+        nodes_add(arena, restarting, nodes_one(arena, casualty));
+    }
+}
+
 static struct outcome restart_workers(struct connection *connection, struct arena *arena,
                                       const struct state *observed, struct strings nodes)
 {
     /* One goes first: files that stop slurmd should stop only one, and end no job of the others. */
     struct scripts first = { 0 };
     struct scripts rest = { 0 };
-    const char *idlest = NULL;
-    EACH (node, nodes) {
-        const struct live_node *live = state_live_node(observed, *node);
-        idlest = !idlest || !live || !(live->flags & NODE_BUSY) ? *node : idlest;
-    }
+    const char *idlest = first_to_restart(observed, nodes);
     EACH (node, nodes) {
         PUSH(arena, *node == idlest ? &first : &rest,
              script_calling(arena, *node, 0, ARGV("worker_restart")));
@@ -300,6 +363,7 @@ struct outcome operate_catch_up(struct connection *connection, struct arena *are
             PUSH(arena, &restarting, *name);
         }
     }
+    add_casualty(connection, arena, observed, &restarting);
     struct script before = script_new(arena, NULL, 0);
     call_keep_down(&before, observed, restarting);
     struct outcome restarted = { .result = RESULT_DONE };

@@ -186,7 +186,7 @@ static int local_before_change(struct connection *connection, struct error *err)
     return ports_save(&local->ports, err);
 }
 
-static const char *const local_functions[] = { local_sh, namespace_sh, NULL };
+static const char *const local_functions[] = { local_sh, namespace_sh, enter_sh, NULL };
 
 static const struct site local_site = {
     .functions = local_functions,
@@ -249,7 +249,7 @@ static int local_login(struct connection *connection, struct arena *arena, const
     struct buf text = { .arena = arena };
     shell_assign(&text, "SLURM_CONF", strf(arena, "%s/slurm.conf", connection->layout.conf_dir));
     shell_assign(&text, "prepare", script_text(connection, &script));
-    buf_puts(&text, enter_sh);
+    buf_printf(&text, "%senter_login \"$@\"\n", enter_sh);
     PUSH(arena, out, "sh");
     PUSH(arena, out, "-c");
     PUSH(arena, out, buf_text(&text));

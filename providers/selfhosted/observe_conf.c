@@ -98,6 +98,17 @@ static void set_unloaded(struct state *observed, const char *how, enum load_need
     observed->unloaded_need = need > observed->unloaded_need ? need : observed->unloaded_need;
 }
 
+/* With no controller to ask, an edit that could end jobs is taken for what stopped it. */
+static void choose_unasked(struct arena *arena, const struct conf *copy, const struct conf *file,
+                           struct state *observed)
+{
+    bool risky = edit_endangers_jobs(arena, observed->slurm_version, copy, file);
+    observed->conf = risky ? *copy : *file;
+    add_missing(arena, &observed->conf, risky ? file : copy);
+    set_unloaded(observed, risky ? "was edited" : NULL,
+                 effect_of_conf(observed->slurm_version, copy, file));
+}
+
 static int choose_conf(struct arena *arena, const struct reply *reply, struct state *observed,
                        struct error *err)
 {
@@ -122,10 +133,9 @@ static int choose_conf(struct arena *arena, const struct reply *reply, struct st
     observed->conf = file;
     if (observed->sight == SIGHT_LOST) {
         if (has_copy) {
-            add_missing(arena, &observed->conf, &copy);
-            observed->unloaded_need = effect_of_conf(version, &copy, &file);
+            choose_unasked(arena, &copy, &file, observed);
         }
-    } else if (copy_runs && !is_loaded(arena, reply, "config")) {
+    } else if (copy_runs) {
         bool risky = edit_endangers_jobs(arena, version, &copy, &file);
         observed->conf = risky ? copy : file;
         set_unloaded(observed, "was edited, and is not what slurmctld runs with",

@@ -112,7 +112,8 @@ static struct outcome operate_cluster(struct connection *connection, struct aren
     const char *const *call = op == OP_CREATE
                                   ? ARGV("create_cluster")
                                   : ARGV("platform_delete", operation->force ? "1" : "0");
-    return on_controller(connection, arena, script_calling(arena, NULL, TOPIC_CLUSTER, call));
+    return on_controller(connection, arena,
+                         script_calling(arena, NULL, TOPIC_CLUSTER | TOPIC_NODES, call));
 }
 
 /* Volumes, keys and stopped daemons: each host gets the steps that list it, in one round trip. */

@@ -20,7 +20,8 @@ static void check_volume_types(const struct spec *spec, struct diags *diags, con
 {
     const struct tree *volumes = tree_get(spec->tree, "volumes");
     EACH (volume, spec->volumes) {
-        if (!tree_get(tree_get(volumes, volume->name), "type")) {
+        const struct tree *written = tree_get(volumes, volume->name);
+        if (!tree_get(written, "type") && !tree_misspells(written, "type", diags)) {
             diag_error(diags, KEY_AT(volumes, volume->name), "missing-key", "%s needs \"type\"",
                        volume->name);
             diag_hint(diags, "type: %s", examples);
@@ -82,7 +83,8 @@ static void check_local_volumes(const struct spec *spec, struct diags *diags)
         const struct tree *written = tree_get(tree_get(spec->tree, "volumes"), volume->name);
         const char *source = tree_text(written, "source");
         struct position at = AT(spec->tree, "volumes", volume->name, "source");
-        if (text_equal(volume->type, "bind") && (!source || *source != '/')) {
+        if (text_equal(volume->type, "bind") &&
+            (source ? *source != '/' : !tree_misspells(written, "source", diags))) {
             diag_error(diags, at, source ? "bad-value" : "missing-key",
                        "bind volume \"%s\" needs an absolute path as its source", volume->name);
             diag_hint(diags, "name a folder on this machine, as in source: /srv/%s", volume->name);

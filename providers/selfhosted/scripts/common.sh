@@ -12,6 +12,7 @@ cd / || exit
 PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
 SLURM_CONF=$CONF_DIR/slurm.conf
 export PATH SLURM_CONF LC_ALL=C SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
+# shellcheck disable=SC2034
 TAB=$(printf '\t')
 
 die() {
@@ -54,6 +55,11 @@ wait_for() {
         [ "$wait_tries" -lt 30 ] || wait_pause=0.2
         sleep "$wait_pause"
     done
+}
+
+# runs_with FILE: is that the slurm.conf that the controller has loaded?
+runs_with() {
+    SLURM_CONF=$1 timeout 10 scontrol show config 2>/dev/null | grep -q '^HASH_VAL *= Match'
 }
 
 # commit_file STAGED PATH: puts a finished file in place, with the owner and mode of the old one.

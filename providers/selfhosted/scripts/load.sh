@@ -3,20 +3,25 @@
 
 PREVIOUS=$MARKS/previous
 
-# Only Slurm knows every job that lists a partition, and it says so by refusing this.
+# A job that runs in one partition may list this one too, unseen. Only this takes it off the list.
 drop_partition() {
     said=$(scontrol delete PartitionName="$1" 2>&1) || case $said in
     *"Invalid partition name"*) ;;
-    *"in use"*) refuse "waits for jobs that were also sent to another partition" ;;
+    *"in use"*) refuse "waits for a new job or reservation in partition $1" ;;
     *) die "$said" ;;
     esac
 }
 
-# require_partitions NAME...: Slurm must have no other, or loading would end that one's jobs.
+# PARTITIONS has NAME=STATE for each that stays, as last seen. Loading would end the jobs of any
+# other, and undo a state that an admin has set since.
 require_partitions() {
     live=$(scontrol -a -o show partition) || exit
-    for name in $(printf '%s\n' "$live" | sed -n 's/^PartitionName=\([^ ]*\).*/\1/p'); do
-        case " $* " in *" $name "*) ;; *) refuse "waits to look at the new partition $name" ;; esac
+    for each in $(printf '%s\n' "$live" |
+        sed -n 's/^PartitionName=\([^ ]*\) .* State=\([A-Z]*\).*/\1=\2/p'); do
+        case " $PARTITIONS " in
+        *" $each "*) ;;
+        *) refuse "waits to look again, since partition ${each%=*} was just made or changed" ;;
+        esac
     done
 }
 
@@ -28,7 +33,7 @@ require_unused() {
         printf '%s\n' "$jobs"
         printf '%s\n' "$reserved" | sed -n 's/.* Nodes=\([^ ]*\) .*/\1/p'
     } | sort -u)
-    used=$(printf '%s\n' "$lists" | xargs -r -n 1 scontrol show hostnames |
+    used=$(printf '%s\n' "$lists" | xargs -r | tr ' ' , | xargs -r -n 1 scontrol show hostnames |
         grep -Fx -e "$(scontrol show hostnames "$1")" | head -n 1)
     [ -z "$used" ] || refuse "waits for a new job or reservation on $used"
 }
@@ -44,7 +49,7 @@ keep_previous() {
 }
 
 answers() {
-    timeout 10 scontrol show config 2>/dev/null | grep -q '^HASH_VAL *= Match'
+    runs_with "$SLURM_CONF"
 }
 
 settled() {
@@ -65,6 +70,12 @@ load_new() {
         if controller_runs && ! answers; then
             return 1
         fi
+    elif [ "$1" = recover ]; then
+        # Only the saved state knows what was done by hand before the controller died, and a plain
+        # start drops that. If there is any, it stays for the next look to find.
+        if controller_restart -R && came_up && ! (require_partitions); then
+            return 0
+        fi
     fi
     controller_restart
     came_up && return 0
@@ -72,7 +83,7 @@ load_new() {
     return 1
 }
 
-# load_files reconfigure|restart RUNNING_CONF MARKS
+# load_files reconfigure|restart|recover RUNNING_CONF MARKS
 load_files() {
     SLURM_CONF=$CONF_DIR/slurm.conf
     keep_previous "$2"

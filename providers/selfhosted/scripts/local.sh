@@ -100,7 +100,7 @@ controller_listens() {
 }
 
 controller_restart() {
-    munge_start && restart slurmctld controller_listens slurmctld -D
+    munge_start && restart slurmctld controller_listens slurmctld -D "$@"
 }
 
 controller_log() {
@@ -119,6 +119,7 @@ worker_stop() {
     stop "$MARKS/slurmd.process"
 }
 
+# shellcheck disable=SC2034
 sshd_restart() {
     sshd=$(command -v sshd) || die "sshKeys need sshd: install openssh-server"
     port_of login

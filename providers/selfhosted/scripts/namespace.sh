@@ -44,6 +44,17 @@ list_parents() {
     done | sort -u
 }
 
+# require_inner_points BINDS: bwrap would make a missing one in the outer volume's source.
+require_inner_points() {
+    printf '%s\n' "$1" | while IFS=$TAB read -r mount _; do
+        point=$(printf '%s\n' "$1" | while IFS=$TAB read -r outer _ source; do
+            case $mount in "$outer"/*) printf '%s\n' "$source${mount#"$outer"}" ;; esac
+        done | tail -n 1)
+        case $point in "" | "$SHM"/*) continue ;; esac
+        [ -d "$point" ] || die "make the folder $point first: the volume at $mount is mounted on it"
+    done
+}
+
 rebuild() {
     [ "$1" = / ] || printf '%s\n' --tmpfs "$1"
     for entry in "${1%/}"/* "${1%/}"/.[!.]*; do
@@ -62,6 +73,7 @@ host_arguments() {
         printf '127.0.0.1 localhost login\n%s\n' "$(cat /etc/hosts)" >"$BASE/names" || exit
     binds=$(list_binds) || exit
     binds=$(printf '%s\n' "$binds" | sort)
+    case $binds in *"$NEWLINE"*) require_inner_points "$binds" || exit ;; esac
     parents=$(printf '%s\n' "$binds" | list_parents)
     [ "$(id -u)" = 0 ] || echo --unshare-user
     # slurmctld runs only on the host that SlurmctldHost names.
@@ -83,10 +95,7 @@ host_arguments() {
 on_host() {
     (
         arguments=$(host_arguments) || exit
-        IFS=$NEWLINE
-        set -f
-        # shellcheck disable=SC2086
-        exec bwrap $arguments -- "$@"
+        enter "$arguments" "$@"
     )
 }
 

@@ -4,8 +4,10 @@
 
 # Clients must work even while someone's edit has broken slurm.conf.
 if [ -r "$MARKS/loaded/slurm.conf" ] && ! cmp -s "$MARKS/loaded/slurm.conf" "$SLURM_CONF"; then
-    [ -e "$SLURM_CONF" ] && timeout 3 scontrol show hostnames x </dev/null >/dev/null 2>&1 ||
+    if [ ! -e "$SLURM_CONF" ] || runs_with "$MARKS/loaded/slurm.conf" </dev/null ||
+        ! timeout 3 scontrol show hostnames x </dev/null >/dev/null 2>&1; then
         SLURM_CONF=$MARKS/loaded/slurm.conf
+    fi
 fi
 
 # node_states HOSTLIST: "NAME<tab>STATE<tab>REASON" for each node.
@@ -47,9 +49,15 @@ conclude_checks() {
         $2 == "staged" && ($1 in passed) && $3 != "?" { sub(/ staged /, " image "); print }
     ' "$MARKS/nodes")"
     [ -n "$1" ] || return 0
-    ours=$(nodes_where "$1" 'reason ~ /^sconverge:/') || exit
+    # RESUME would make a node count as silent until its next ping.
+    ours=$(nodes_where "$1" 'reason ~ /^sconverge:/ && state ~ /DRAIN/ && state !~ /DOWN/') || exit
+    [ -z "$ours" ] || scontrol update NodeName="$ours" State=UNDRAIN || exit
     # A node that rebooted while drained is DOWN too, which UNDRAIN would leave.
-    [ -z "$ours" ] || scontrol update NodeName="$ours" State=RESUME || exit
+    ours=$(nodes_where "$1" 'reason ~ /^sconverge:/') || exit
+    [ -n "$ours" ] || return 0
+    scontrol update NodeName="$ours" State=RESUME || exit
+    wait_for 30 all_respond "$ours"
+    return 0
 }
 
 all_respond() {

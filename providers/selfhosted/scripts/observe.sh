@@ -52,7 +52,11 @@ observe_slurm() {
         if [ ! -e "$SLURM_CONF" ] || ! section syntax timeout 3 scontrol show hostnames x; then
             SLURM_CONF=$loaded
         fi
-        section loaded-config env SLURM_CONF="$loaded" timeout 15 scontrol show config
+        # So does an edit with good syntax, such as another port or plugin.
+        if section loaded-config env SLURM_CONF="$loaded" timeout 15 scontrol show config &&
+            runs_with "$loaded"; then
+            SLURM_CONF=$loaded
+        fi
     fi
     section config ask scontrol show config || return
     section nodes ask scontrol -a --future show node
