@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import time
 
@@ -33,6 +34,17 @@ def wait_until(condition, what, seconds=60):
     return value
 
 
+def wait_gone(pid):
+    def gone():
+        try:
+            with open(f"/proc/{pid}/stat") as stat:
+                return stat.read().rpartition(") ")[2].startswith("Z")
+        except (FileNotFoundError, ProcessLookupError):
+            return True
+
+    wait_until(gone, f"process {pid} ends")
+
+
 def fields(text):
     """The KEY=VALUE words of scontrol's output. The first of each key counts."""
     found = {}
@@ -51,6 +63,57 @@ def step_of(plan, op):
     return step
 
 
+def holds(plan):
+    """The reason for which each step waits, by "OP TARGET"."""
+    return {f"{x['op']} {x['target']}": x["hold"] and x["hold"]["reason"] for x in plan["steps"]}
+
+
+def in_the_way(step):
+    return sorted(job["id"] for job in step["jobs"])
+
+
+def read_until(process, text):
+    """Reads a background run's output up to the first line with that text."""
+    seen = ""
+    for line in process.stdout:
+        seen += line
+        if text in line:
+            return
+    raise AssertionError(f"it ended without saying {text!r}:\n{seen}")
+
+
+def wait_converged(process):
+    output = process.communicate(timeout=240)[0]
+    assert process.returncode == 0, output
+
+
+class Hook:
+    """A hook that notes each call, and does not end while it is held."""
+
+    def __init__(self, cluster, name, then):
+        self.folder = cluster.shared / f"hook-{name}"
+        self.folder.mkdir()
+        cluster.spec.setdefault("hooks", {})[name] = (
+            f"#!/bin/sh\ncd {self.folder}\n"
+            "mkdir $SCONVERGE_NODE || echo $SCONVERGE_NODE >>twice\n"
+            "echo $SCONVERGE_NODE $SCONVERGE_IMAGE_VERSION >>calls\n"
+            "while [ -e held ]; do sleep 0.05; done\n"
+            f"rmdir $SCONVERGE_NODE\n{then}\n"
+        )
+
+    def calls(self):
+        """ "NODE VERSION" for each so far. No two for one node may have overlapped."""
+        assert not (self.folder / "twice").exists()
+        path = self.folder / "calls"
+        return path.read_text().splitlines() if path.exists() else []
+
+    def hold(self):
+        (self.folder / "held").touch()
+
+    def let_go(self):
+        (self.folder / "held").unlink(missing_ok=True)
+
+
 class Job:
     """A batch job that notes each start, and runs until it is let go."""
 
@@ -59,9 +122,8 @@ class Job:
         self.folder = cluster.shared / f"job-{len(cluster.jobs)}"
         self.folder.mkdir()
         script = "echo $SLURMD_NODENAME >>starts; until [ -e go ]; do sleep 0.1; done; : >finished"
-        self.id = cluster.exec(
-            "sbatch", "--parsable", f"--chdir={self.folder}", "-o", "out", *options, "--wrap", script
-        )
+        options = [f"--chdir={self.folder}", "-o", "out", *options]
+        self.id = cluster.exec("sbatch", "--parsable", *options, "--wrap", script)
 
     def show(self):
         return fields(self.cluster.exec("scontrol", "-a", "-o", "show", "job", self.id))
@@ -101,6 +163,9 @@ class Cluster:
         self.prefix = list(prefix)  # what runs the program, such as setpriv for another user
         self.env = {**os.environ, "SCONVERGE_STATE_DIR": str(self.state_dir)}
         self.jobs = []
+        self.hooks = []
+        self.home = self.state_dir / "local" / name
+        self.conf = self.home / "etc" / "slurm.conf"
         self.background = []
         (self.repo / "specs").mkdir(parents=True)
         self.shared.mkdir()
@@ -184,7 +249,8 @@ class Cluster:
 
     def reach(self, count):
         """The nodes that one job on so many nodes runs on."""
-        return sorted(self.exec("srun", f"-N{count}", "-I60", "printenv", "SLURMD_NODENAME").split())
+        names = self.exec("srun", f"-N{count}", "-I60", "printenv", "SLURMD_NODENAME")
+        return sorted(names.split())
 
     def nodes(self):
         """Name to (state, reason), in a partition or not."""
@@ -207,7 +273,44 @@ class Cluster:
         lines = self.exec("scontrol", "show", "config").splitlines()
         return {key.strip(): value.strip() for key, _, value in (x.partition("=") for x in lines)}
 
+    def scontrol(self, words, *more):
+        return self.exec("scontrol", *words.split(), *more)
+
+    def reserve(self, name, *settings):
+        self.scontrol(
+            f"create reservation ReservationName={name} Users={os.getuid()}",
+            "StartTime=now+1day", "Duration=10", *settings,
+        )
+
+    # The machine
+
+    def pid(self, daemon="slurmctld"):
+        """Of slurmctld, or of a node's slurmd."""
+        return int((self.home / "run" / f"{daemon}.pid").read_text())
+
+    def stop_controller(self):
+        pid = self.pid()
+        os.kill(pid, signal.SIGTERM)
+        wait_gone(pid)
+
+    def hook(self, name, then="true"):
+        self.hooks.append(Hook(self, name, then))
+        return self.hooks[-1]
+
+    def wrap(self, program, script):
+        """Puts a script before a program on PATH, and returns its path. $real is the program."""
+        folder = self.folder / "bin"
+        if not folder.exists():
+            folder.mkdir()
+            self.env["PATH"] = f"{folder}:{self.env['PATH']}"
+        real = shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin")
+        (folder / program).write_text(f"#!/bin/sh\nreal={real}\n{script}\n")
+        (folder / program).chmod(0o755)
+        return folder / program
+
     def stop_background(self):
+        for hook in self.hooks:
+            hook.let_go()
         for process in self.background:
             process.kill()
             process.communicate()
