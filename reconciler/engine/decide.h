@@ -17,6 +17,7 @@ struct setback {
     struct strings goals;
     struct strings nodes; /* sorted; empty if it concerns the whole of its steps */
     struct hold hold;     /* HOLD_NONE: it failed, and the detail is the error */
+    const char *work;     /* equal for operations that do the same thing */
 };
 
 struct setbacks {
@@ -34,7 +35,7 @@ struct situation {
     struct strings busy_nodes; /* sorted: operations are running on them */
     const struct strings *resumes_only; /* sorted; NULL: any node whose drain is no longer needed */
     const char *busy;                   /* an operation that excludes all others is running */
-    const char *unresolved; /* an operation that is never repeated had an unknown outcome */
+    struct hold unresolved; /* for `once` steps, while the last one's result does not show */
 };
 
 struct operations {
