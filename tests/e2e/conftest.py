@@ -2,6 +2,7 @@ import pytest
 
 from harness import Cluster
 from hosts import Site
+from tir_standin_site import Tenant
 
 
 @pytest.fixture
@@ -35,3 +36,11 @@ def sites(tmp_path):
     yield make
     for each in made:
         each.tear_down()
+
+
+@pytest.fixture
+def tenant(tmp_path):
+    """A `tir` spec, and the stand-in that it points at."""
+    made = Tenant(tmp_path / "tenant")
+    yield made
+    made.tear_down()

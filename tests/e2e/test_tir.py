@@ -1,0 +1,388 @@
+"""The `tir` provider through TIR's API alone, with no sight of the cluster's jobs."""
+
+import json
+
+import pytest
+import yaml
+
+from harness import holds, ops, step_of
+from hosts import said
+from test_operations import new_key
+from tir_standin import API_KEY, H100, H200, PROJECT, SET_UP, TOKEN, V2, V3
+from tir_standin_http import OTHER_PROJECT, before
+from tir_standin_site import mount_point
+
+
+def reasons(plan):
+    return set(holds(plan).values())
+
+
+def test_create_sends_all_that_the_spec_names_and_waits_through_the_set_up(tenant):
+    tir = tenant.tir
+    for name in "abc":
+        tir.add_cluster(f"llama-{name}", 1, [])
+    known = tir.add_key("another label", tenant.key.rpartition(" ")[0] + " another comment")
+    tenant.add_volume("homes", "sfs")
+    tenant.add_volume("corpus", "dataset")
+    tenant.spec["sshKeys"]["backup"] = new_key(tenant.folder, "backup")
+    tenant.spec["scripts"] = {"lifecycle": "#!/bin/sh\necho \"hello\"\n"}
+    tenant.spec["provider"].update(securityGroups=["office", "vpn"], reservedIps=["127.0.0.53"],
+                                   account=77)
+    tir.set_up = list(SET_UP)
+
+    plan = tenant.plan()
+    assert "create" in ops(plan) and plan["digest"] is None
+    assert plan["cost"] == {"before": 0, "after": 2 * 1995.2, "currency": "INR"}
+    assert tenant.api.writes() == []
+
+    assert "Health Check Running" in said(tenant.apply())
+    record = tir.only()
+    assert (record.status, record.nodes, record.price, record.image) == ("Running", 2, 3416, 2)
+    assert record.mounts == {mount_point("pfs"): ("pfs", 23), mount_point("homes"): ("sfs", 31),
+                             mount_point("corpus"): ("dataset", 41)}
+    assert known in record.keys and tir.labels() == ["another label", "backup"]
+    assert (sorted(record.groups), record.ips) == ([13, 14], [53])
+    assert record.script == tenant.spec["scripts"]["lifecycle"]
+    assert sorted(tenant.api.writes()) == ["add_key", "add_security_group", "attach_ip", "create"]
+    assert {each.query["active_iam"] for each in tenant.api.requests} == {"77"}
+    tenant.assert_converged()
+
+
+def test_ids_need_no_catalogue(tenant):
+    for name in "plans", "images", "groups", "pfs":
+        tenant.api.inject(name, before(404), times=None)
+    assert "id" in said(tenant.apply(status=1))
+    assert "create" not in tenant.api.writes()
+
+    tenant.spec.update(plan={"id": 310, "priceId": 3426}, image={"id": 3})
+    tenant.spec["provider"]["securityGroups"] = [{"id": 14}]
+    tenant.spec["volumes"]["checkpoints"]["id"] = 22
+    record = tenant.create()
+    assert (record.price, record.image, record.groups) == (3426, 3, [14])
+    assert record.mounts == {mount_point("pfs"): ("pfs", 22)}
+    tenant.assert_converged()
+    tenant.spec["workers"] = 3
+    assert tenant.plan()["cost"] == {"before": 2 * 3484, "after": 3 * 3484, "currency": "INR"}
+
+
+@pytest.mark.parametrize("change, wrong, right", [
+    ({"plan": {"name": H100[:-1]}}, H100[:-1], H100),
+    ({"image": {"name": "Ubuntu Slurm", "version": "v9"}}, "v9", V2),
+    ({"volumes": {"checkpoint": {"type": "pfs", "mount": "/pfs"}}}, "checkpoint", "checkpoints"),
+])
+def test_a_wrong_name_is_found_by_plan_with_the_names_that_exist(tenant, change, wrong, right):
+    tenant.spec.update(change)
+    (error,) = tenant.plan(status=1)["errors"]
+    assert wrong in error and right in error
+    tenant.apply(status=1)
+    assert tenant.api.writes() == []
+
+
+def test_prepaying_needs_approval_and_fixes_the_size(tenant):
+    tenant.spec["plan"]["billing"] = "1-month"
+    plan = tenant.apply_held()
+    assert step_of(plan, "create")["impact"] == "destructive" and reasons(plan) == {"approval"}
+    assert tenant.api.writes() == []
+    tenant.apply("--approve", plan["digest"])
+    assert tenant.tir.only().price == 3417
+    tenant.assert_converged()
+
+    tenant.spec["workers"] = 3
+    done = tenant.try_once()
+    assert done.returncode != 0 and "committed" in said(done)
+    assert tenant.api.writes() == ["add_key", "create"]
+
+
+def test_a_committed_price_id_is_not_bought_as_hourly(tenant):
+    tenant.spec["plan"] = {"id": 309, "priceId": 3417}
+    assert tenant.try_once().returncode != 0
+    assert tenant.tir.created == []
+
+
+def test_the_cost_limit_goes_by_tirs_price(tenant):
+    tenant.spec["plan"].update(price=10, currency="INR")
+    tenant.spec["policy"] = {"maxHourlyCost": 100}
+    assert "maxHourlyCost" in said(tenant.apply(status=1))
+    assert tenant.tir.created == []
+
+
+def test_scale_keys_and_network_change_in_place(tenant):
+    provider = tenant.spec["provider"]
+    provider["reservedIps"] = ["127.0.0.51"]
+    record = tenant.create()
+    tenant.spec["workers"] = 5
+    tenant.spec["sshKeys"]["new"] = new_key(tenant.folder, "new")
+    provider.update(securityGroups=["vpn"], reservedIps=[{"id": 52}])
+    assert tenant.plan()["cost"] == {"before": 2 * 1995.2, "after": 5 * 1995.2, "currency": "INR"}
+    tenant.apply()
+
+    assert (record.nodes, record.groups, record.ips) == (5, [14], [52])
+    assert tenant.tir.labels() == ["new", "ops"]
+    assert tenant.api.bodies("scale_cluster") == [
+        {"action": "scale_cluster", "additional_nodes": 3}]
+    writes = tenant.api.writes()
+    assert len(writes) == len(set(writes)) == 7
+    assert writes.index("add_security_group") < writes.index("remove_security_group")
+    assert writes.index("attach_ip") < writes.index("detach_ip")
+    tenant.assert_converged()
+
+
+def test_without_sight_what_could_end_a_job_needs_approval(tenant):
+    record = tenant.create()
+    tenant.spec["image"]["version"] = V3
+    tenant.spec["workers"] = 3
+    plan = tenant.apply_held()
+    assert ops(plan) == ["image-update"] and reasons(plan) == {"approval"}
+    assert plan["steps"][0]["jobs"] is None
+    assert tenant.api.writes() == ["scale_cluster"]
+    tenant.apply("--approve", plan["digest"])
+    assert record.image == 3
+    tenant.assert_converged()
+
+    assert tenant.run("restart", "--all", "--timeout=0", status=None).returncode != 0
+    tenant.spec["state"] = "absent"
+    assert reasons(tenant.apply_held()) == {"approval"}
+    assert tenant.api.writes() == ["scale_cluster", "update_image"]
+    tenant.apply(*tenant.approved())
+    assert tenant.tir.clusters == {}
+    tenant.assert_converged()
+
+
+def test_a_cluster_from_the_console_is_only_watched_until_it_is_adopted(tenant):
+    record = tenant.exists_already()
+    tenant.spec["workers"] = 3
+    plan = tenant.apply_held()
+    assert step_of(plan, "adopt")["hold"]["reason"] == "approval"
+    assert tenant.api.writes() == []
+    tenant.apply("--approve", plan["digest"])
+    assert record.nodes == 3 and tenant.tir.created == []
+    tenant.assert_converged()
+
+    del tenant.tir.clusters[record.id]
+    namesake = tenant.exists_already()
+    assert "adopt" in ops(tenant.apply_held())
+    assert namesake.nodes == 2
+
+
+def test_import_prints_a_spec_whose_only_step_is_adopt(tenant):
+    tenant.exists_already(price=3426, image=3, ips=[52])
+    tenant.env.update(E2E_TIR_PROJECT_ID=str(PROJECT), E2E_TIR_LOCATION="Delhi",
+                      E2E_TIR_BASE_URL=tenant.api.endpoint)
+    assert "alpaca" in tenant.run("import", "--tir", "alpaca", status=1).stderr
+    done = tenant.run("import", "--tir", "llama")
+    tenant.spec = spec = yaml.safe_load(done.stdout)
+    assert spec["provider"]["endpoint"] == tenant.api.endpoint
+    assert (spec["workers"], spec["plan"]["name"], spec["image"]["version"]) == (2, H200, V3)
+    assert "volumes" in done.stderr
+    assert ops(tenant.plan()) == ["adopt"]
+    tenant.apply(*tenant.approved())
+    assert tenant.api.writes() == []
+    tenant.assert_converged()
+
+
+def test_what_only_the_console_can_do_is_spelt_out_and_resolved(tenant):
+    record = tenant.create()
+    tenant.add_volume("homes", "sfs")
+    tenant.spec.update(
+        slurmConf={"KillWait": 61}, scripts={"prolog": "echo from the prolog"},
+        partitions={"short": {"nodes": "ALL", "maxTime": "1:00:00"}},
+        users={"trainer": {"sshKeys": [tenant.key]}})
+    plan = tenant.apply_held()
+    assert set(ops(plan)) == {"mount", "reconfigure", "partition", "user"}
+    assert reasons(plan) == {"manual"}
+    text = tenant.run("plan").stdout
+    for pasted in ("KillWait=61", "echo from the prolog", mount_point("homes"), "1:00:00",
+                   "trainer", "sconverge resolve"):
+        assert pasted in text
+    tenant.resolve()
+    tenant.assert_converged()
+
+    tenant.spec["workers"] = 1
+    assert reasons(tenant.apply_held()) == {"manual"}
+    tenant.run("resolve", "--cluster", "llama", status=None)
+    assert ops(tenant.plan()) == ["scale"], "nobody's word beats what TIR shows"
+    tenant.tir.scale_down(1)
+    tenant.assert_converged()
+    assert tenant.api.writes() == [] and record.nodes == 1
+
+
+def test_hooks_stand_in_for_the_console(tenant):
+    tir = tenant.tir
+    record = tenant.create()
+    tenant.add_hook("reconfigure", lambda: tir.configure(KillWait=61))
+    tenant.add_hook("partition", lambda: tir.set_partitions(short={"nodes": "ALL"}))
+    tenant.add_hook("user", lambda: None)
+    tenant.add_hook("mount", lambda: tir.mount(mount_point("homes"), "sfs", 31))
+    tenant.add_hook("unmount", lambda: tir.unmount(mount_point("pfs")))
+    tenant.add_hook("scale", lambda: tir.scale_down(1))
+    tenant.add_hook("delete", tir.terminate)
+    tenant.spec.update(slurmConf={"KillWait": 61}, partitions={"short": {"nodes": "ALL"}},
+                       users={"trainer": {"sshKeys": [tenant.key]}}, volumes={}, workers=1)
+    tenant.add_volume("homes", "sfs")
+    tenant.try_once()
+    assert record.nodes == 2 and list(record.mounts) == [mount_point("pfs")]
+    tenant.apply(*tenant.approved())
+    assert sorted(step["op"] for step in tenant.console.steps) == [
+        "mount", "partition", "reconfigure", "scale", "unmount", "user"]
+    assert record.nodes == 1 and list(record.mounts) == [mount_point("homes")]
+    tenant.assert_converged()
+
+    tenant.spec["state"] = "terminated"
+    tenant.apply(*tenant.approved())
+    assert tir.only().status == "Terminated" and tenant.api.writes() == []
+    tenant.assert_converged()
+
+
+def test_a_hook_that_fails_or_does_nothing_is_not_believed(tenant):
+    tenant.create()
+    tenant.spec.update(slurmConf={"KillWait": 61},
+                       hooks={"reconfigure": "env; echo no browser >&2; exit 7"})
+    assert "no browser" in said(tenant.apply(status=1))
+    assert ops(tenant.plan()) == ["reconfigure"]
+
+    del tenant.spec["slurmConf"]
+    tenant.spec["workers"] = 1
+    tenant.add_hook("scale", lambda: None)
+    assert tenant.apply(*tenant.approved(), status=None, timeout="3s").returncode != 0
+    assert len(tenant.console.steps) == 1
+
+
+def test_terminated_without_a_hook_is_never_a_delete(tenant):
+    tenant.create()
+    tenant.spec["state"] = "terminated"
+    assert reasons(tenant.apply_held(*tenant.approved())) == {"manual"}
+    tenant.tir.terminate()
+    tenant.assert_converged()
+    assert tenant.api.writes() == []
+
+
+def test_replace_checks_all_that_it_can_before_it_deletes(tenant):
+    tenant.spec["policy"] = {"replace": True}
+    tenant.create()
+    tenant.spec["plan"] = {"name": H200}
+    tenant.add_volume("missing", "sfs")
+    assert "missing" in said(tenant.apply(*tenant.approved(), status=1))
+
+    del tenant.spec["volumes"]["missing"]
+    tenant.tir.free_nodes = 0
+    assert tenant.try_once(*tenant.approved()).returncode != 0
+    assert tenant.api.writes() == []
+
+    tenant.tir.free_nodes = 8
+    tenant.spec["workers"] = 1
+    plan = tenant.plan()
+    assert ops(plan) == ["replace"] and "capacity" in json.dumps(plan)
+    tenant.apply(*tenant.approved())
+    record = tenant.tir.only()
+    assert (record.price, record.nodes) == (3426, 1)
+    assert record.mounts == {mount_point("pfs"): ("pfs", 23)}
+    assert tenant.api.writes() == ["delete", "create"]
+    tenant.assert_converged()
+
+
+def test_a_private_cluster_or_weka_is_never_created_as_something_else(tenant):
+    tenant.spec["reservation"] = "ours"
+    assert step_of(tenant.apply_held(), "create")["hold"]["reason"] == "manual"
+    del tenant.spec["reservation"]
+    tenant.spec["volumes"] = {"fast": {"type": "weka", "mount": "/fast"}}
+    assert step_of(tenant.apply_held(), "create")["hold"]["reason"] == "manual"
+    assert tenant.api.writes() == []
+
+
+@pytest.mark.parametrize("status", ["Failed", "Terminated"])
+def test_a_dead_cluster_is_made_again_only_when_approved(tenant, status):
+    tenant.create().status = status
+    done = tenant.try_once()
+    assert done.returncode != 0 and status in said(done)
+    assert tenant.api.writes() == []
+    tenant.apply(*tenant.approved())
+    assert [each.status for each in tenant.tir.created] == [status, "Running"]
+    tenant.assert_converged()
+
+
+def test_a_create_that_fails_is_not_tried_again(tenant):
+    tenant.tir.set_up = ["Creating", "Failed"]
+    tenant.tir.stuck = True
+    tenant.try_once()
+    record = tenant.tir.only()
+    record.status, record.coming = "Failed", []
+    for _ in range(2):
+        done = tenant.try_once()
+        assert done.returncode != 0 and "Failed" in said(done)
+    assert tenant.api.writes() == ["add_key", "create"]
+
+
+@pytest.mark.parametrize("status", ["Creating", "Health Check Running", "Some New Status"])
+def test_a_cluster_that_is_not_running_is_waited_for(tenant, status):
+    record = tenant.create()
+    record.status = status
+    assert status in said(tenant.apply(status=3, timeout="0"))
+    tenant.spec["workers"] = 3
+    assert reasons(tenant.apply_held()) == {"provider"}
+    assert tenant.api.writes() == []
+    record.status = "Running"
+    tenant.apply()
+    assert record.nodes == 3
+
+
+def test_two_live_clusters_with_one_name_are_an_error(tenant):
+    first = tenant.create()
+    second = tenant.exists_already()
+    tenant.spec["state"] = "absent"
+    text = said(tenant.apply(status=1))
+    assert str(first.id) in text and str(second.id) in text
+    tenant.run("destroy", "--cluster", "llama", "--yes", "--cancel-jobs", status=1)
+    assert tenant.api.writes() == []
+    second.status = "Terminated"
+    del tenant.spec["state"]
+    tenant.assert_converged()
+
+
+def test_the_wrong_project_does_not_buy_a_second_cluster(tenant):
+    tenant.create()
+    tenant.spec["provider"]["project"] = OTHER_PROJECT
+    done = tenant.try_once()
+    assert done.returncode != 0 and "project" in said(done)
+    assert tenant.api.writes() == []
+    tenant.spec["provider"]["project"] = PROJECT
+    tenant.assert_converged()
+
+
+def test_no_inventory_is_waited_for_and_no_credit_is_an_error(tenant):
+    record = tenant.create()
+    tenant.spec["workers"] = 4
+    tenant.tir.has_credit = False
+    assert "credit" in said(tenant.apply(status=1))
+    assert tenant.api.writes() == ["scale_cluster"]
+
+    tenant.tir.has_credit, tenant.tir.free_nodes = True, 1
+    assert reasons(tenant.apply_held()) == {"provider"}
+    assert record.nodes == 2
+    tenant.tir.free_nodes = 2
+    tenant.apply()
+    assert record.nodes == 4
+
+
+def test_credentials_come_from_e2es_own_names_and_profile(tenant):
+    del tenant.env["E2E_API_KEY"], tenant.env["E2E_AUTH_TOKEN"]
+    assert "E2E_API_KEY" in said(tenant.run("plan", status=1))
+    assert tenant.api.requests == []
+
+    tenant.run("plan", env={**tenant.env, "E2E_TIR_API_KEY": API_KEY,
+                            "E2E_TIR_ACCESS_TOKEN": TOKEN})
+    (tenant.folder / ".e2e").mkdir()
+    (tenant.folder / ".e2e" / "config.json").write_text(json.dumps({
+        "default": "work",
+        "profiles": {"home": {"api_key": "other", "auth_token": "other"},
+                     "work": {"api_key": API_KEY, "auth_token": TOKEN}}}))
+    tenant.run("plan")
+
+    tenant.spec["provider"]["apiKey"] = {"env": "OUR_KEY"}
+    assert "OUR_KEY" in said(tenant.run("plan", status=1)), "a named secret has no fallback"
+    tenant.run("plan", env={**tenant.env, "OUR_KEY": API_KEY})
+
+
+def test_plain_http_goes_only_to_loopback(tenant):
+    for host in "tir.invalid", "127.0.0.1.invalid", "127.0.0.1@tir.invalid":
+        tenant.spec["provider"]["endpoint"] = f"http://{host}/api"
+        assert "https" in said(tenant.run("validate", status=1))
