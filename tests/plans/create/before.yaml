@@ -1,0 +1,5 @@
+apiVersion: sconverge/v1
+kind: Cluster
+name: lab
+provider: {type: local}
+workers: 1

@@ -1,0 +1,9 @@
+# Nothing is done, not even a resume.
+apiVersion: sconverge/v1
+kind: Cluster
+name: lab
+provider: {type: local}
+workers: 3
+partitions:
+  main: {nodes: ALL, default: true}
+policy: {paused: true}

@@ -1,0 +1,8 @@
+# Nothing starts while the provider is busy.
+apiVersion: sconverge/v1
+kind: Cluster
+name: lab
+provider: {type: local}
+workers: 2
+partitions:
+  main: {nodes: ALL, default: true}

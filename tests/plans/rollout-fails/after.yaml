@@ -1,0 +1,9 @@
+# A failed health check stops the rollout, on this pass and the next.
+apiVersion: sconverge/v1
+kind: Cluster
+name: lab
+provider: {type: local}
+workers: 3
+partitions:
+  main: {nodes: ALL, default: true}
+image: {version: v2}

@@ -1,0 +1,8 @@
+apiVersion: sconverge/v1
+kind: Cluster
+name: lab
+provider: {type: local}
+workers: 1
+partitions:
+  main: {nodes: ALL, default: true}
+scripts: {epilog: "#!/bin/sh\ntrue\n"}

@@ -1,0 +1,8 @@
+# Unmounting rolls, with the login node last. Losing files needs approval.
+apiVersion: sconverge/v1
+kind: Cluster
+name: lab
+provider: {type: local}
+workers: 2
+partitions:
+  main: {nodes: ALL, default: true}

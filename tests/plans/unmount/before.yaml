@@ -1,0 +1,10 @@
+apiVersion: sconverge/v1
+kind: Cluster
+name: lab
+provider: {type: local}
+workers: 2
+partitions:
+  main: {nodes: ALL, default: true}
+volumes:
+  data: {type: bind, source: /srv/data, mount: /data}
+  fast: {type: tmpfs, mount: /fast}

@@ -1,0 +1,9 @@
+# When no worker answers, none is drained.
+apiVersion: sconverge/v1
+kind: Cluster
+name: lab
+provider: {type: local}
+workers: 2
+partitions:
+  main: {nodes: ALL, default: true}
+slurmConf: {KillWait: 60}

@@ -1,0 +1,389 @@
+#include "model.h"
+
+#include <assert.h>
+
+#include "engine/approval.h"
+#include "plan/diff.h"
+#include "plan/nodes.h"
+#include "selfhosted/provider.h"
+#include "slurm/conf_parse.h"
+#include "slurm/conf_render.h"
+#include "slurm/value.h"
+
+static void require(bool holds, const char *rule, const char *name)
+{
+    assert_string_equal(holds ? "" : strf(sandbox.arena, "%s: %s", name, rule), "");
+}
+
+bool model_has_job_on(const struct model *model, const char *node)
+{
+    EACH (job, model->state.live.jobs) {
+        if (!job->pending && hostlist_has(job->nodes, node)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void mark_busy_nodes(struct model *model)
+{
+    EACH (node, model->state.live.nodes) {
+        node->flags &= ~(unsigned)NODE_BUSY;
+        node->flags |= model_has_job_on(model, node->name) ? NODE_BUSY : 0;
+    }
+}
+
+void model_add_job(struct model *model, struct job job)
+{
+    PUSH(model->arena, &model->state.live.jobs, job);
+    mark_busy_nodes(model);
+}
+
+void model_end_job(struct model *model, const char *id)
+{
+    struct jobs left = { 0 };
+    EACH (job, model->state.live.jobs) {
+        if (!text_equal(job->id, id)) {
+            PUSH(model->arena, &left, *job);
+        }
+    }
+    model->state.live.jobs = left;
+    mark_busy_nodes(model);
+}
+
+void model_set_reason(struct model *model, const char *node, const char *reason)
+{
+    struct live_node *live = map_get(&model->state.live_index, node);
+    assert_non_null(live);
+    live->reason = reason;
+    live->flags = (live->flags & NODE_BUSY) | (reason ? NODE_DRAIN : 0);
+}
+
+/* As when Slurm loads its file: nodes keep their drains, and partitions get the file's state. */
+static void start_slurm(struct model *model)
+{
+    struct state *state = &model->state;
+    struct live_nodes nodes = { 0 };
+    EACH (node, state->conf.nodes) {
+        const struct live_node *known = state_live_node(state, node->name);
+        PUSH(model->arena, &nodes, known ? *known : (struct live_node){ .name = node->name });
+    }
+    state->live.nodes = nodes;
+    state->live.partitions = (struct live_partitions){ 0 };
+    EACH (partition, state->conf.partitions) {
+        PUSH(model->arena, &state->live.partitions,
+             { .name = partition->name, .state = partition_file_state(model->arena, partition) });
+    }
+    state->presence = PRESENT;
+    state->sight = state->sight == SIGHT_NO_JOBS ? SIGHT_NO_JOBS : SIGHT_FULL;
+    state->controller_down = false;
+    state->unloaded = NULL;
+    state_index(model->arena, state);
+}
+
+struct model *model_new(struct arena *arena, const struct spec *spec)
+{
+    struct model *model = NEW(arena, struct model);
+    *model =
+        (struct model){ .arena = arena, .state = *provider_project(arena, &provider_local, spec) };
+    model->state.slurm_version = spec->slurm_version;
+    EACH (host, model->state.hosts) {
+        host->stage = STAGE_PREPARED;
+    }
+    start_slurm(model);
+    return model;
+}
+
+static void count_pools(struct model *model, const struct state *desired)
+{
+    struct state *state = &model->state;
+    EACH (wanted, desired->pools) {
+        bool known = false;
+        EACH (pool, state->pools) {
+            known |= text_equal(pool->name, wanted->name);
+        }
+        if (!known) {
+            PUSH(model->arena, &state->pools, *wanted);
+        }
+    }
+    EACH (pool, state->pools) {
+        pool->count = 0;
+        EACH (host, state->hosts) {
+            pool->count += text_equal(host->set, pool->name) && state_node(state, host->name);
+        }
+    }
+}
+
+struct turn model_decide(struct model *model, const struct spec *spec)
+{
+    struct arena *arena = model->arena;
+    struct turn turn = { .spec = spec, .desired = provider_project(arena, &provider_local, spec) };
+    count_pools(model, turn.desired);
+    turn.plan = plan_diff(arena, &provider_local, &model->state, turn.desired);
+    turn.plan->time = model->now;
+    struct request request =
+        approval_request(arena, turn.plan, model->state.sight, &spec->policy, &spec->policy);
+    if (request.claims.len && !model->approved) {
+        turn.plan->digest = "DIGEST";
+    }
+    const struct situation situation = {
+        .observed = &model->state,
+        .desired = turn.desired,
+        .policy = spec->policy,
+        .now = model->now,
+        .approved = model->approved,
+        .setbacks = model->setbacks,
+        .waits = model->waits,
+    };
+    struct decision decision = decide(arena, &situation, turn.plan);
+    model->waits = (struct map){ 0 };
+    EACH (thing, decision.waits) {
+        const int64_t *known = map_get(&situation.waits, *thing);
+        int64_t *since = NEW(arena, int64_t);
+        *since = known ? *known : model->now;
+        map_put(arena, &model->waits, *thing, since);
+    }
+    turn.operations = decision.operations;
+    return turn;
+}
+
+static void require_empty(const struct model *model, const char *node)
+{
+    require(!model_has_job_on(model, node), "changed under a job", node);
+    require(state_node_is_closed(&model->state, node), "changed while open to jobs", node);
+}
+
+static void check_file(const struct state *next)
+{
+    size_t defaults = 0;
+    require(next->conf.nodes.len && next->conf.partitions.len, "lacks nodes or partitions",
+            "slurm.conf");
+    EACH (partition, next->conf.partitions) {
+        defaults += slurm_value_equal(KEY_PARTITION, "Default",
+                                      settings_get(partition->settings, "Default"), "YES");
+        EACH (node, partition->nodes) {
+            require(state_node(next, *node), "in a partition, but not defined", *node);
+        }
+    }
+    require(defaults <= 1, "has two default partitions", "slurm.conf");
+}
+
+static bool differs(struct settings old, struct settings new, const char *key)
+{
+    return !text_equal(settings_get(old, key), settings_get(new, key));
+}
+
+static void check_jobs_survive(const struct model *model, const struct state *next)
+{
+    const struct state *state = &model->state;
+    EACH (old, state->conf.nodes) {
+        const struct conf_node *new = state_node(next, old->name);
+        if (!new || differs(old->settings, new->settings, "CPUs") ||
+            differs(state->conf.globals, next->conf.globals, "SelectType")) {
+            require_empty(model, old->name);
+        }
+    }
+    EACH (job, state->live.jobs) {
+        EACH (name, job->partitions) {
+            require(conf_find_partition(&next->conf, *name), "loses its partition", job->id);
+        }
+        EACH (node, job->required_nodes) {
+            require(state_node(next, *node), "loses a node that it asked for", job->id);
+        }
+    }
+    EACH (reservation, state->live.reservations) {
+        EACH (node, reservation->nodes) {
+            require(state_node(next, *node), "loses a node", reservation->name);
+        }
+    }
+}
+
+static void load(struct model *model, const struct state *target)
+{
+    struct state next = { 0 };
+    assert_succeeds(conf_parse(model->arena, "slurm.conf", conf_render(model->arena, &target->conf),
+                               NULL, &next.conf, &sandbox.err));
+    state_index(model->arena, &next);
+    check_file(&next);
+    check_jobs_survive(model, &next);
+    EACH (node, next.conf.nodes) {
+        const struct host *host = state_host(&model->state, node->name);
+        require(host && host->stage == STAGE_PREPARED, "joins unprepared", node->name);
+    }
+    EACH (host, model->state.hosts) {
+        host->stale |= host->unreachable != NULL;
+    }
+    model->state.conf = next.conf;
+    model->state.items = target->items;
+    start_slurm(model);
+}
+
+static void set_item(struct model *model, struct host *host, const struct item *old,
+                     const struct item *new)
+{
+    const struct item *changed = new ? new : old;
+    assert(changed);
+    struct items items = { 0 };
+    EACH (item, host->items) {
+        if (item->subject != changed->subject || !text_equal(item->id, changed->id)) {
+            PUSH(model->arena, &items, *item);
+        }
+    }
+    if (new) {
+        PUSH(model->arena, &items, *new);
+    }
+    host->items = items;
+}
+
+static void retire(struct model *model, const char *name)
+{
+    struct hosts hosts = { 0 };
+    require(!state_node(&model->state, name), "released while in Slurm", name);
+    EACH (host, model->state.hosts) {
+        if (!text_equal(host->name, name)) {
+            PUSH(model->arena, &hosts, *host);
+        }
+    }
+    model->state.hosts = hosts;
+    state_index(model->arena, &model->state);
+}
+
+static void change_host(struct model *model, const struct step *step, struct host *host)
+{
+    require(!host->busy, "given work while it is busy", host->name);
+    bool disrupts =
+        step->subject == SUBJECT_IMAGE || (step->subject == SUBJECT_VOLUME && step->old_item);
+    if (disrupts && state_node(&model->state, host->name)) {
+        require_empty(model, host->name);
+        host->unproven = true;
+    }
+    if (step->subject == SUBJECT_IMAGE) {
+        host->staged_image = step->new_item->value;
+        host->busy = model->slow;
+        const struct item *held = items_find(host->items, SUBJECT_IMAGE, "image");
+        struct item doubtful = held ? *held : *step->new_item;
+        doubtful.value = "not proven";
+        doubtful.shown = held ? held->shown : "unset";
+        set_item(model, host, NULL, &doubtful);
+    } else if (step->subject == SUBJECT_RETIRE) {
+        retire(model, host->name);
+    } else if (step->subject == SUBJECT_DAEMON) {
+        model->state.sight = text_equal(host->stopped, "munged") ? SIGHT_FULL : model->state.sight;
+        host->stopped = NULL;
+    } else if (step->subject == SUBJECT_STALE) {
+        host->stale = false;
+    } else {
+        set_item(model, host, step->old_item, step->new_item);
+    }
+}
+
+static void change_cluster(struct model *model, const struct turn *turn, enum op op)
+{
+    struct state *state = &model->state;
+    if (op == OP_ADOPT) {
+        state->presence = PRESENT;
+        return;
+    }
+    require(!state->live.jobs.len, "deleted with jobs", state->name);
+    *state = (struct state){
+        .name = state->name,
+        .presence = op == OP_CREATE ? FORMING : ABSENT,
+        .sight = SIGHT_LOST,
+        .controller_down = true,
+    };
+    EACH (host, turn->desired->hosts) {
+        if (op == OP_CREATE && host->roles != ROLE_WORKER) {
+            PUSH(model->arena, &state->hosts, { .name = host->name, .roles = host->roles });
+        }
+    }
+    state_index(model->arena, state);
+}
+
+static void apply(struct model *model, const struct turn *turn, const struct operation *operation)
+{
+    const struct step *first = operation->steps.items[0];
+    if (step_changes_files(first)) {
+        load(model, operation->target);
+    } else if (first->subject == SUBJECT_CLUSTER) {
+        change_cluster(model, turn, first->op);
+    } else {
+        assert_int_equal(operation->steps.len, 1);
+        EACH (name, operation->nodes) {
+            change_host(model, first, state_host(&model->state, *name));
+        }
+    }
+}
+
+static void prepare(struct model *model, const struct turn *turn, const char *name)
+{
+    const struct host *wanted = state_host(turn->desired, name);
+    struct host *host = state_host(&model->state, name);
+    if (host) {
+        host->items = wanted->items;
+        host->stage = STAGE_PREPARED;
+        return;
+    }
+    PUSH(model->arena, &model->state.hosts,
+         { .name = name, .set = wanted->set, .roles = wanted->roles, .stage = STAGE_PROVISIONED });
+    state_index(model->arena, &model->state);
+}
+
+static void check_and_resume(struct model *model, const struct turn *turn, const char *name)
+{
+    struct arena *arena = model->arena;
+    struct host *host = state_host(&model->state, name);
+    require(!host->busy, "checked while it is busy", name);
+    if (strings_contain(model->broken, name)) {
+        host->unproven = true;
+        host->staged_image = host->staged_image ? "?" : NULL;
+        PUSH(arena, &model->setbacks,
+             { .goals = nodes_one(arena, GOAL_RESUME),
+               .nodes = nodes_one(arena, name),
+               .hold.detail = strf(arena, "%s failed its health check", name) });
+        return;
+    }
+    const struct host *wanted = state_host(turn->desired, name);
+    const struct item *image = wanted ? items_find(wanted->items, SUBJECT_IMAGE, "image") : NULL;
+    if (image && text_equal(image->value, host->staged_image)) {
+        set_item(model, host, NULL, image);
+    }
+    host->staged_image = host->stopped = NULL;
+    host->unproven = false;
+    if (state_node_closer(&model->state, name) == CLOSED_BY_US) {
+        model_set_reason(model, name, NULL);
+    }
+}
+
+static void requeue(struct model *model, const char *id)
+{
+    EACH (job, model->state.live.jobs) {
+        if (text_equal(job->id, id)) {
+            job->pending = true;
+            job->state = "PENDING";
+            job->nodes = (struct strings){ 0 };
+        }
+    }
+    mark_busy_nodes(model);
+}
+
+void model_operate(struct model *model, const struct turn *turn, const struct operation *operation)
+{
+    if (operation->action == ACTION_APPLY) {
+        apply(model, turn, operation);
+        return;
+    }
+    EACH (id, operation->job_ids) {
+        require(turn->spec->policy.jobs != JOBS_WAIT, "ended against policy.jobs", *id);
+        (operation->action == ACTION_CANCEL ? model_end_job : requeue)(model, *id);
+    }
+    EACH (name, operation->nodes) {
+        if (operation->action == ACTION_PREPARE) {
+            prepare(model, turn, *name);
+        } else if (operation->action == ACTION_RESUME) {
+            check_and_resume(model, turn, *name);
+        } else {
+            require(!state_node_is_closed(&model->state, *name), "loses its reason", *name);
+            model_set_reason(model, *name, operation->reason);
+        }
+    }
+}

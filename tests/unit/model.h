@@ -1,0 +1,38 @@
+/*
+ * A self-hosted cluster in memory, on which the operations that `decide` chooses are made. It fails
+ * the test at any that real Slurm would refuse, or that would cost it a job.
+ */
+#pragma once
+
+#include "engine/decide.h"
+#include "sandbox.h"
+
+struct model {
+    struct arena *arena;
+    struct state state;
+    int64_t now;
+    bool approved;
+    bool slow;             /* an image hook leaves its host busy, until the test ends that */
+    struct strings broken; /* nodes that fail their health check */
+    struct setbacks setbacks;
+    struct map waits;
+};
+
+/* One look at the model, and what follows from it. */
+struct turn {
+    const struct spec *spec;
+    const struct state *desired;
+    struct plan *plan;
+    struct operations operations;
+};
+
+/* Idle, and converged to a spec of provider local. */
+struct model *model_new(struct arena *arena, const struct spec *spec);
+struct turn model_decide(struct model *model, const struct spec *spec);
+void model_operate(struct model *model, const struct turn *turn, const struct operation *operation);
+
+/* Drains the node for this reason, or with NULL resumes it. */
+void model_set_reason(struct model *model, const char *node, const char *reason);
+void model_add_job(struct model *model, struct job job);
+void model_end_job(struct model *model, const char *id);
+bool model_has_job_on(const struct model *model, const char *node);

@@ -1,0 +1,253 @@
+#include <sqlite3.h>
+
+#include "cloud.h"
+
+#define TWO "workers: 2\n"
+#define FOUR "workers: 4\n"
+#define KEYS "slurmConf: {KillWait: 60, MaxArraySize: 5}\n"
+#define IMAGE "image: {name: os, version: v2}\n"
+
+static void create(void)
+{
+    assert_converged(cloud_apply(TWO));
+    cloud->sent = 0;
+}
+
+static void a_whole_life_sends_each_change_once(void **state)
+{
+    (void)state;
+    assert_string_equal(cloud_plan(TWO KEYS)->steps.items[0].summary, "2 workers");
+    assert_converged(cloud_apply(TWO KEYS));
+    /* The creation left the keys out, and they then went in one batch. */
+    assert_int_equal(cloud->loads, 1);
+    assert_converged(cloud_apply(FOUR KEYS));
+    assert_converged(cloud_apply(FOUR KEYS));
+    assert_int_equal(cloud->workers, 4);
+    assert_int_equal(cloud->sent, 3);
+    assert_converged(cloud_destroy(FOUR KEYS));
+    assert_false(cloud->exists);
+
+    /* Someone else's cluster of the same name is not the one that we remember. */
+    cloud->exists = true;
+    assert_int_equal(cloud_plan(TWO)->steps.items[0].op, OP_ADOPT);
+}
+
+static void slow_work_is_followed_by_later_processes(void **state)
+{
+    (void)state;
+    create();
+    cloud->polls = 5;
+    cloud_apply_and_die(TWO KEYS, MISHAP_KILLED_POLLING);
+    assert_held(cloud_plan(TWO KEYS), HOLD_PROVIDER, "waits for reconfigure KillWait");
+    /* A newer commit waits its turn. */
+    cloud_apply_and_die(FOUR KEYS, MISHAP_KILLED_POLLING);
+    assert_int_equal(cloud->sent, 1);
+    cloud_run.timeout_seconds = 60;
+    assert_converged(cloud_apply(FOUR KEYS));
+    assert_int_equal(cloud->sent, 2);
+    assert_string_equal(cloud_history("reconfigure"), "done");
+}
+
+static void running_work_is_not_convergence(void **state)
+{
+    (void)state;
+    create();
+    cloud->polls = 1000;
+    const struct plan *plan = cloud_apply(FOUR);
+    assert_int_equal(plan->steps.len, 0);
+    assert_int_equal(plan_verdict(plan), VERDICT_PENDING);
+    cloud->polls = 0;
+    assert_converged(cloud_apply(FOUR));
+    assert_int_equal(cloud->sent, 1);
+}
+
+static void assert_scaled_once_while_the_count_lags(enum hold_reason reason, const char *part)
+{
+    cloud->mishap = MISHAP_NONE;
+    assert_held(cloud_apply(FOUR), reason, part);
+    assert_held(cloud_plan(FOUR), reason, part);
+    /* Neither another size nor going back is a way round it, but other changes go on. */
+    assert_held(cloud_apply("workers: 5\n" KEYS), reason, part);
+    assert_int_equal(plan_verdict(cloud_apply(TWO KEYS)), VERDICT_PENDING);
+    assert_int_equal(cloud->workers, 4);
+
+    cloud->lagging = 0;
+    assert_converged(cloud_plan(FOUR KEYS));
+    assert_converged(cloud_apply("workers: 5\n" KEYS));
+    assert_int_equal(cloud->workers, 5);
+    assert_int_equal(cloud->loads, 1);
+    assert_string_equal(cloud_history("scale"), "done done");
+}
+
+static void an_accepted_purchase_is_awaited(void **state)
+{
+    (void)state;
+    create();
+    cloud->lagging = 2;
+    assert_scaled_once_while_the_count_lags(HOLD_PROVIDER, "waits until the cluster shows");
+}
+
+static void a_lost_reply_is_held_until_it_shows(void **state)
+{
+    (void)state;
+    create();
+    cloud->lagging = 2;
+    cloud->mishap = MISHAP_REPLY_LOST;
+    assert_held(cloud_apply(FOUR), HOLD_MANUAL, "is unknown");
+    assert_scaled_once_while_the_count_lags(HOLD_MANUAL, "is unknown");
+}
+
+static void a_kill_after_the_call_is_held_until_it_shows(void **state)
+{
+    (void)state;
+    create();
+    cloud->lagging = 2;
+    cloud_apply_and_die(FOUR, MISHAP_KILLED_AFTER);
+    assert_scaled_once_while_the_count_lags(HOLD_MANUAL, "is unknown");
+}
+
+static void a_kill_before_the_call_repeats_only_what_is_repeatable(void **state)
+{
+    (void)state;
+    create();
+    cloud_apply_and_die(TWO KEYS, MISHAP_KILLED_BEFORE);
+    assert_converged(cloud_apply(TWO KEYS));
+    assert_string_equal(cloud_history("reconfigure"), "interrupted done");
+    cloud_apply_and_die(FOUR KEYS, MISHAP_KILLED_BEFORE);
+    assert_held(cloud_apply(FOUR KEYS), HOLD_MANUAL, "is unknown");
+    assert_int_equal(cloud->workers, 2);
+}
+
+static void a_creation_without_a_reply_is_ours_once_it_shows(void **state)
+{
+    (void)state;
+    cloud_apply_and_die(TWO, MISHAP_KILLED_AFTER);
+    cloud->exists = false;
+    assert_held(cloud_apply(TWO), HOLD_MANUAL, "is unknown");
+    cloud->exists = true;
+    assert_converged(cloud_apply(TWO));
+    assert_int_equal(cloud->sent, 1);
+}
+
+static void a_refusal_is_tried_again_by_the_next_pass(void **state)
+{
+    (void)state;
+    create();
+    cloud->mishap = MISHAP_REFUSED;
+    assert_held(cloud_apply(FOUR), HOLD_PROVIDER, "no inventory");
+    cloud->mishap = MISHAP_NONE;
+    assert_converged(cloud_apply(FOUR));
+    assert_string_equal(cloud_history("scale"), "refused done");
+}
+
+static void a_failure_on_one_node_is_not_tried_again(void **state)
+{
+    (void)state;
+    create();
+    cloud->mishap = MISHAP_FAILED_ON_A_NODE;
+    assert_failed(cloud_apply(TWO KEYS), "failed: it broke");
+    assert_int_equal(cloud->sent, 1);
+}
+
+static void an_ignored_change_is_a_failure(void **state)
+{
+    (void)state;
+    create();
+    cloud->mishap = MISHAP_IGNORED;
+    cloud->login = true;
+    assert_failed(cloud_apply(TWO IMAGE), "accepted, but the cluster does not show it");
+    assert_false(cloud->drained);
+
+    cloud->sent = 0;
+    cloud_run.timeout_seconds = 60;
+    for (int i = 0; i < 2; i++) {
+        assert_failed(cloud_apply(FOUR "policy: {hookTimeout: 1s}"), "does not show it after 1s");
+    }
+    assert_int_equal(cloud->sent, 1);
+}
+
+static void what_was_never_read_stays_unknown(void **state)
+{
+    (void)state;
+    *cloud = (struct cloud){ .exists = true, .workers = 2 };
+    PUSH(sandbox.arena, &cloud_run.approvals, cloud_plan(TWO KEYS)->digest);
+    assert_converged(cloud_apply(TWO KEYS));
+    const struct plan *plan = cloud_apply(FOUR KEYS);
+    assert_converged(plan);
+    assert_contains(strings_join(sandbox.arena, plan->notes, "\n"),
+                    "not compared with the spec: slurmConf");
+    assert_int_equal(cloud->loads, 0);
+}
+
+static void nameless_nodes_are_all_drained_and_resumed(void **state)
+{
+    (void)state;
+    create();
+    cloud->login = cloud->job = true;
+    assert_held(cloud_apply("workers: 1"), HOLD_JOBS, "waits for 1 job");
+    assert_true(cloud->drained);
+    assert_int_equal(cloud->workers, 2);
+    cloud->job = false;
+    assert_converged(cloud_apply("workers: 1"));
+    assert_false(cloud->drained);
+    assert_int_equal(cloud->workers, 1);
+}
+
+static void manual_and_unsupported_steps_hold_up_no_other(void **state)
+{
+    (void)state;
+    create();
+    cloud->keys_how = HOW_MANUAL;
+    cloud_run.timeout_seconds = 3600;
+    assert_held(cloud_apply(FOUR KEYS), HOLD_MANUAL, "use the console");
+    assert_int_equal(cloud->workers, 4);
+    assert_null(cloud_plan(FOUR KEYS "policy: {approval: none}")->digest);
+
+    cloud->keys_how = HOW_UNSUPPORTED;
+    assert_failed(cloud_apply("workers: 5\n" KEYS), "KillWait: unset -> 60: use the console");
+    assert_int_equal(cloud->workers, 5);
+    assert_int_equal(cloud->loads, 0);
+}
+
+static void a_newer_state_format_is_refused_and_left_alone(void **state)
+{
+    (void)state;
+    create();
+    sqlite3 *db = NULL;
+    assert_int_equal(sqlite3_open("state/state.db", &db), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(db, "PRAGMA user_version = 2", NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(db);
+    const char *checksums = "find state -type f | sort | xargs sha256sum";
+    const char *before = sandbox_sh(checksums);
+
+    struct event event;
+    assert_failed(cloud_plan(FOUR), "has format 2");
+    assert_failed(cloud_apply(FOUR), "upgrade sconverge");
+    assert_failed(cloud_destroy(TWO), "has format 2");
+    assert_fails(records_approve(sandbox.arena, "state", "0", &event, &sandbox.err), ERR_INVALID,
+                 "has format 2");
+    assert_string_equal(sandbox_sh(checksums), before);
+    assert_int_equal(cloud->sent, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_CLOUD(a_whole_life_sends_each_change_once),
+        WITH_CLOUD(slow_work_is_followed_by_later_processes),
+        WITH_CLOUD(running_work_is_not_convergence),
+        WITH_CLOUD(an_accepted_purchase_is_awaited),
+        WITH_CLOUD(a_lost_reply_is_held_until_it_shows),
+        WITH_CLOUD(a_kill_after_the_call_is_held_until_it_shows),
+        WITH_CLOUD(a_kill_before_the_call_repeats_only_what_is_repeatable),
+        WITH_CLOUD(a_creation_without_a_reply_is_ours_once_it_shows),
+        WITH_CLOUD(a_refusal_is_tried_again_by_the_next_pass),
+        WITH_CLOUD(a_failure_on_one_node_is_not_tried_again),
+        WITH_CLOUD(an_ignored_change_is_a_failure),
+        WITH_CLOUD(what_was_never_read_stays_unknown),
+        WITH_CLOUD(nameless_nodes_are_all_drained_and_resumed),
+        WITH_CLOUD(manual_and_unsupported_steps_hold_up_no_other),
+        WITH_CLOUD(a_newer_state_format_is_refused_and_left_alone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

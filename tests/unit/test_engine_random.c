@@ -1,0 +1,206 @@
+/*
+ * Random specs, commits and jobs against the model, which refuses whatever would end a job or break
+ * slurm.conf. SEEDS=N tries more than the usual number.
+ */
+#include <stdlib.h>
+
+#include "model.h"
+#include "plan/nodes.h"
+#include "spec_fixture.h"
+
+enum {
+    USUAL_SEEDS = 300,
+    LIVELY_ROUNDS = 40, /* after these, no job is submitted */
+    MOST_ROUNDS = 400,
+};
+
+static uint64_t generator;
+static int64_t seed;
+
+static unsigned below(size_t limit)
+{
+    generator = generator * 6364136223846793005U + 1442695040888963407U;
+    return (unsigned)((generator >> 33) % limit);
+}
+
+static bool one_in(size_t chances)
+{
+    return !below(chances);
+}
+
+#define ONE_OF(...) one_of(ARGV(__VA_ARGS__), COUNT_OF(ARGV(__VA_ARGS__)) - 1)
+static const char *one_of(const char *const *choices, size_t count)
+{
+    return choices[below(count)];
+}
+
+static const struct spec *random_spec(void)
+{
+    struct buf text = { .arena = sandbox.arena };
+    struct strings members = nodes_one(sandbox.arena, "ALL");
+    buf_puts(&text, CLUSTER "provider: {type: local}\nnodeSets:\n");
+    unsigned sets = 1 + below(7);
+    for (unsigned i = 0; i < 3; i++) {
+        if (sets & 1U << i) {
+            buf_printf(&text, "  s%u:\n    workers: %u\n", i, 1 + below(4));
+            buf_printf(&text, "    plan: {cpus: %s}\n", ONE_OF("2", "2", "4"));
+            buf_printf(&text, "    nodeConf: {Weight: %u}\n", 1 + below(2));
+            PUSH(sandbox.arena, &members, strf(sandbox.arena, "s%u", i));
+            PUSH(sandbox.arena, &members, strf(sandbox.arena, "s%u-0", i));
+        }
+    }
+    buf_puts(&text, "partitions:\n");
+    unsigned partitions = 1 + below(7);
+    unsigned preferred = below(3);
+    for (unsigned i = 0; i < 3; i++) {
+        if (partitions & 1U << i) {
+            buf_printf(&text, "  p%u: {nodes: %s, default: %s", i,
+                       members.items[below(members.len)], i == preferred ? "true" : "false");
+            buf_printf(&text, ", maxTime: %s}\n", ONE_OF("30", "60"));
+        }
+    }
+    buf_printf(&text, "image: {version: v%u}\n", below(3));
+    buf_puts(&text, ONE_OF("", "volumes: {d: {type: bind, source: /a, mount: /d}}\n",
+                           "volumes: {d: {type: bind, source: /b, mount: /d}}\n",
+                           "volumes: {t: {type: tmpfs, mount: /t}}\n"));
+    buf_printf(&text, "slurmConf:\n  KillWait: %s\n  SelectTypeParameters: CR_CPU\n",
+               ONE_OF("30", "60"));
+    buf_puts(&text, one_in(6) ? "  SelectType: select/linear\n" : "");
+    buf_puts(&text, ONE_OF("", "scripts: {prolog: \"#!/bin/sh\\n\"}\n"));
+    buf_printf(&text, "policy: {maxUnavailable: %s}\n", ONE_OF("1", "2", "25%", "50%"));
+    return fixture_spec(buf_text(&text));
+}
+
+/* As Slurm would take it: into an open partition, and onto open nodes of that. */
+static void submit_job(struct model *model, int number)
+{
+    struct arena *arena = sandbox.arena;
+    const struct state *state = &model->state;
+    const struct conf_partition *partition =
+        &state->conf.partitions.items[below(state->conf.partitions.len)];
+    if (!text_equal(state_live_partition(state, partition->name)->state, "UP")) {
+        return;
+    }
+    struct job job = {
+        .id = strf(arena, "%d", number),
+        .partitions = nodes_one(arena, partition->name),
+        .pending = one_in(3),
+    };
+    struct strings chosen = { 0 };
+    EACH (node, partition->nodes) {
+        if (one_in(3) && (job.pending || !state_node_is_closed(state, *node))) {
+            PUSH(arena, &chosen, *node);
+        }
+    }
+    job.node_count = (int64_t)chosen.len;
+    job.nodes = job.pending ? job.nodes : chosen;
+    job.required_nodes = one_in(2) ? chosen : job.required_nodes;
+    if (chosen.len) {
+        model_add_job(model, job);
+    }
+}
+
+/* Returns whether anything is still going on, so that waiting could help. */
+static bool let_time_pass(struct model *model)
+{
+    const struct jobs jobs = model->state.live.jobs;
+    bool lively = jobs.len;
+    EACH (job, jobs) {
+        if (one_in(8)) {
+            model_end_job(model, job->id);
+        }
+    }
+    EACH (host, model->state.hosts) {
+        lively |= host->busy;
+        host->busy = host->busy && !one_in(3);
+    }
+    return lively;
+}
+
+static size_t count_changing(const struct model *model)
+{
+    size_t count = 0;
+    EACH (host, model->state.hosts) {
+        count += host->unproven && state_node_closer(&model->state, host->name) == CLOSED_BY_US &&
+                 state_node(&model->state, host->name);
+    }
+    return count;
+}
+
+static void assert_equals_spec(const struct model *model, const struct turn *turn,
+                               const char *aside)
+{
+    const struct state *state = &model->state;
+    assert_int_equal(state->hosts.len, turn->desired->hosts.len);
+    assert_int_equal(state->conf.nodes.len, turn->desired->conf.nodes.len);
+    assert_int_equal(state->conf.partitions.len, turn->desired->conf.partitions.len);
+    EACH (wanted, turn->desired->conf.partitions) {
+        assert_true(
+            strings_equal(conf_find_partition(&state->conf, wanted->name)->nodes, wanted->nodes));
+    }
+    EACH (node, state->live.nodes) {
+        assert_string_equal(text_or(node->reason, ""),
+                            text_equal(node->name, aside) ? "bad disk" : "");
+        assert_false(state_host(state, node->name)->unproven);
+    }
+}
+
+static void converge_one(void)
+{
+    struct model *model = model_new(sandbox.arena, random_spec());
+    model->approved = true;
+    model->slow = one_in(2);
+    const char *aside = one_in(4) ? model->state.conf.nodes.items[0].name : NULL;
+    if (aside) {
+        model_set_reason(model, aside, "bad disk");
+    }
+    for (int i = 0; i < 4; i++) {
+        submit_job(model, MOST_ROUNDS + i);
+    }
+    const struct spec *spec = random_spec();
+    int next_commit = one_in(2) ? (int)below(15) : -1;
+    for (int round = 0;; round++) {
+        assert_true(round < MOST_ROUNDS);
+        spec = round == next_commit ? random_spec() : spec;
+        struct turn turn = model_decide(model, spec);
+        assert_int_equal(turn.plan->errors.len, 0);
+        if (!turn.plan->steps.len) {
+            assert_equals_spec(model, &turn, aside);
+            return;
+        }
+        /* Between the look and the act, as on a real cluster. */
+        if (round < LIVELY_ROUNDS && one_in(2)) {
+            submit_job(model, round);
+        }
+        size_t budget = state_budget(turn.desired, turn.desired);
+        size_t changing = count_changing(model);
+        EACH (operation, turn.operations) {
+            model_operate(model, &turn, operation);
+        }
+        /* A commit may lower the budget below what is changing already. */
+        assert_in_range(count_changing(model), 0, budget > changing ? budget : changing);
+        aside = aside && state_node(&model->state, aside) ? aside : NULL;
+        assert_true(let_time_pass(model) || turn.operations.len);
+    }
+}
+
+static void any_spec_is_reached_without_harm(void **state)
+{
+    (void)state;
+    int64_t seeds = USUAL_SEEDS;
+    assert_true(!getenv("SEEDS") || text_to_int(getenv("SEEDS"), &seeds));
+    for (seed = 1; seed <= seeds; seed++) {
+        generator = (uint64_t)seed;
+        converge_one();
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = { SANDBOXED(any_spec_is_reached_without_harm) };
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    if (failed) {
+        print_error("The seed was %d.\n", (int)seed);
+    }
+    return failed;
+}
