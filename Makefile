@@ -153,3 +153,11 @@ $(C_CHECKS): lint/%: | packages
 
 format: | packages
 	clang-format -i $(C_SOURCES) $(C_HEADERS)
+
+# Measuring
+
+# `make bench BENCH=ssh_plan` runs one case. It needs what the tests need, and GNU time.
+.PHONY: bench
+bench: $(BUILD)/sconverge
+	@PYTHON='$(PYTHON)' tools/packages.sh test bench
+	@SCONVERGE='$(abspath $<)' $(PYTHON) tests/bench/run.py $(BENCH)

@@ -1,0 +1,71 @@
+"""Times commands of ours against a floor, in turns, so that both meet the same load."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Side:
+    """Commands that run all at once. Each must succeed."""
+
+    name: str
+    commands: list
+    walls: list = field(default_factory=list)
+    cpus: list = field(default_factory=list)  # of the commands and all that they waited for
+    served_cpus: list = field(default_factory=list)  # of whatever served them
+    peak_kib: int = 0  # of the first command's largest process
+
+    def run(self, served_cpu, options):
+        served = served_cpu()
+        started = time.perf_counter()
+        processes = [subprocess.Popen(command, **options) for command in self.commands]
+        cpu = 0.0
+        for process in processes:
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+            assert process.returncode == 0, process.args
+            cpu += usage.ru_utime + usage.ru_stime
+        self.walls.append(time.perf_counter() - started)
+        self.cpus.append(cpu)
+        self.served_cpus.append(served_cpu() - served)
+
+    def weigh(self, options):
+        """A child's peak counts what its parent had at the fork, so a small program starts it."""
+        with tempfile.NamedTemporaryFile("r") as report:
+            command = ["time", "-f", "%M", "-o", report.name, *self.commands[0]]
+            subprocess.run(command, check=True, **options)
+            self.peak_kib = int(report.read())
+
+    def medians(self):
+        """Seconds of wall time, own CPU, and CPU with what served it. The first run warmed up."""
+        in_all = list(map(sum, zip(self.cpus, self.served_cpus)))
+        return [statistics.median(values[1:]) for values in (self.walls, self.cpus, in_all)]
+
+
+@dataclass
+class Comparison:
+    ours: Side
+    floor: Side
+    target: float  # the most that our time may be, in floors
+
+    def measure(self, rounds=21, served_cpu=lambda: 0.0, **options):
+        """`served_cpu` gives the seconds that servers have used so far. The rest is for Popen."""
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, **options}
+        for _ in range(1 + rounds):
+            for side in (self.ours, self.floor):
+                side.run(served_cpu, options)
+        for side in (self.ours, self.floor):
+            side.weigh(options)
+        return self
+
+    def ratios(self):
+        return [ours / floor for ours, floor in zip(self.ours.medians(), self.floor.medians())]
+
+    def holds(self):
+        """On a busy machine both sides mostly wait, so wall time alone would flatter us."""
+        wall, _, in_all = self.ratios()
+        return max(wall, in_all) <= self.target

@@ -1,0 +1,44 @@
+"""run.py [CASE...]: runs the benchmarks, and fails if one misses its target.
+
+A case is a file bench_CASE.py beside this one. Its `comparisons(folder)` yields measured
+measure.Comparison objects, and may use the end-to-end tests' harness.
+"""
+
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROW = "{:<44}{:>8}{:>14}{:>11}{:>12}{:>10}"
+
+
+def show(comparison):
+    print(ROW.format("", "wall s", "range s", "own CPU s", "all CPU s", "peak MiB"))
+    for side in (comparison.ours, comparison.floor):
+        wall, own, in_all = (f"{seconds:.3f}" for seconds in side.medians())
+        spread = f"{min(side.walls[1:]):.3f}-{max(side.walls[1:]):.3f}"
+        print(ROW.format(side.name, wall, spread, own, in_all, f"{side.peak_kib / 1024:.1f}"))
+    wall, own, in_all = (f"{ratio:.2f}x" for ratio in comparison.ratios())
+    verdict = f"ratio: the target of {comparison.target:g}x " + (
+        "holds" if comparison.holds() else "is MISSED"
+    )
+    print(ROW.format(verdict, wall, "", own, in_all, "").rstrip() + "\n", flush=True)
+
+
+def main(wanted):
+    sys.path.append(str(HERE.parent / "e2e"))
+    cases = sorted(path.stem.removeprefix("bench_") for path in HERE.glob("bench_*.py"))
+    if unknown := set(wanted) - set(cases):
+        sys.exit(f"no benchmark is named {min(unknown)}; there are: {', '.join(cases)}")
+    missed = False
+    for case in wanted or cases:
+        with tempfile.TemporaryDirectory(prefix="sconverge-bench.") as folder:
+            for comparison in importlib.import_module(f"bench_{case}").comparisons(Path(folder)):
+                show(comparison)
+                missed |= not comparison.holds()
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
