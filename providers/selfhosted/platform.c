@@ -5,14 +5,16 @@
 #include <string.h>
 
 #include "base/fs.h"
+#include "selfhosted/local_conf.h"
 #include "slurm/value.h"
 #include "spec/types.h"
 
 enum {
-    SHARED_FEATURES =
-        FEATURE_SLURM | FEATURE_NODE_SETS | FEATURE_NODE_CONF | FEATURE_FILES | FEATURE_HOOKS,
+    SHARED_FEATURES = FEATURE_SLURM | FEATURE_NODE_SETS | FEATURE_NODE_CONF | FEATURE_FILES |
+                      FEATURE_HOOKS | FEATURE_VOLUME_ANY_PATH,
     LOCAL_MAX_WORKERS = 512,
     LOCAL_MAX_SET_NAME = 24,
+    SSH_PORT = 22,
 };
 
 static const char *const hook_names[] = { "provision", "release", "image", "healthCheck", NULL };
@@ -138,6 +140,7 @@ const struct platform platform_local = {
     .hooks = hook_names,
     .volume_types = ARGV("bind", "tmpfs"),
     .node_prefix = local_node_prefix,
+    .add_defaults = local_add_defaults,
     .validate = local_validate,
 };
 
@@ -197,6 +200,42 @@ static void check_ssh_users(const struct spec *spec, struct diags *diags)
     }
 }
 
+static bool controller_is_worker(const struct spec *spec, const char *controller)
+{
+    EACH (node, spec->conf.nodes) {
+        if (text_equal(node->name, controller)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void check_ssh_homes(const struct spec *spec, const struct volume *homes,
+                            struct diags *diags)
+{
+    const struct ssh_settings *settings = spec->settings;
+    if (homes->mount && strchr(homes->mount, ':')) {
+        diag_error(diags, AT(spec->tree, "volumes", homes->name, "mount"), "bad-value",
+                   "the path of the homes cannot hold a colon");
+        diag_hint(diags, "/etc/passwd has no way to write one; mount the volume elsewhere");
+    }
+    if (!settings || !settings->controller.len ||
+        tree_get(tree_get(spec->tree, "provider"), "login") ||
+        controller_is_worker(spec, settings->controller.items[0])) {
+        return;
+    }
+    EACH (user, spec->users) {
+        if (user->ssh_keys.len) {
+            diag_error(diags, KEY_AT(spec->tree, "users", user->name, "sshKeys"), "missing-key",
+                       "%s's keys need a login node, as the controller does not mount \"%s\"",
+                       user->name, homes->name);
+            diag_hint(diags, "add login to provider; it may be the controller, as in login: %s",
+                      settings->controller.items[0]);
+            return;
+        }
+    }
+}
+
 static void refuse_on_workers(const struct tree *map, const char *key, struct diags *diags)
 {
     const struct tree *value = tree_get(map, key);
@@ -229,9 +268,28 @@ static void ssh_validate(struct arena *arena, const struct spec *spec, struct di
 {
     check_volume_types(spec, diags, "the file system, as in fstab, such as nfs or lustre");
     check_ssh_users(spec, diags);
+    EACH (volume, spec->volumes) {
+        if (volume->homes && spec->state == SPEC_PRESENT) {
+            check_ssh_homes(spec, volume, diags);
+        }
+    }
     const struct ssh_settings *settings = spec->settings;
     if (settings && settings->manage == MANAGE_CONTROLLER) {
         check_unmanaged_workers(arena, spec, diags);
+    }
+}
+
+/* One name is another machine behind another jump host or port. */
+static void ssh_claim(struct arena *arena, const struct spec *spec, struct claims *claims)
+{
+    const struct ssh_settings *settings = spec->settings;
+    const char *route = strf(arena, "%s %" PRId64, text_or(settings->ssh.jump_host, ""),
+                             settings->ssh.port < 0 ? SSH_PORT : settings->ssh.port);
+    EACH (host, settings->controller) {
+        PUSH(arena, claims,
+             { .what = strf(arena, "controller %s", text_lower(arena, *host)),
+               .scope = route,
+               .at = AT(spec->tree, "provider", "controller") });
     }
 }
 
@@ -244,4 +302,5 @@ const struct platform platform_ssh = {
     .hooks = hook_names,
     .derive = ssh_derive,
     .validate = ssh_validate,
+    .claim = ssh_claim,
 };

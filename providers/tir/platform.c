@@ -1,6 +1,7 @@
 #include "tir/platform.h"
 
 #include "spec/types.h"
+#include "tir/rules.h"
 
 static const struct field id_fields[] = {
     { "id", &type_id, offsetof(struct tir_ref, id), .required = true, .doc = "Its id in TIR." },
@@ -59,4 +60,6 @@ const struct platform platform_tir = {
     .hooks = ARGV("create", "delete", "replace", "scale", "mount", "unmount", "reconfigure",
                   "partition", "image-update", "ssh-keys", "user", "network", "restart"),
     .volume_types = ARGV("pfs", "sfs", "weka", "dataset"),
+    .validate = tir_validate,
+    .claim = tir_claim,
 };

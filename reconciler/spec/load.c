@@ -36,6 +36,11 @@ struct spec_file {
 struct found_cluster {
     struct loaded_cluster cluster;
     struct position name_at;
+    struct claims claims; /* each scope is the whole key: platform, scope and thing */
+};
+
+struct found_clusters {
+    VEC(struct found_cluster);
 };
 
 struct loader {
@@ -281,6 +286,23 @@ static struct named_texts copy_labels(struct arena *arena, struct named_texts la
     return copy;
 }
 
+static struct claims claims_of(struct arena *arena, const struct spec *spec)
+{
+    SCOPED_ARENA(scratch);
+    struct claims claims = { 0 };
+    struct claims kept = { 0 };
+    if (spec->state == SPEC_PRESENT && spec->platform->claim) {
+        spec->platform->claim(scratch, spec, &claims);
+    }
+    EACH (claim, claims) {
+        PUSH(arena, &kept,
+             { text_dup(arena, claim->what),
+               strf(arena, "%s\n%s\n%s", spec->platform->name, claim->scope, claim->what),
+               claim->at, claim->fix });
+    }
+    return kept;
+}
+
 static struct found_cluster load_layer(struct loader *loader, struct layer *top)
 {
     struct found_cluster found = { .cluster.file = top->tree->at.file->name };
@@ -310,6 +332,9 @@ static struct found_cluster load_layer(struct loader *loader, struct layer *top)
     found.cluster.labels = copy_labels(loader->arena, spec->labels);
     found.cluster.valid = sound && loader->diags.errors == errors;
     found.cluster.spec = found.cluster.valid && !loader->request->check_only ? spec : NULL;
+    if (found.cluster.valid && !decoder.partial) {
+        found.claims = claims_of(loader->arena, spec);
+    }
     found.name_at = AT(top->tree, tree_get(top->tree, "name") ? "name" : "kind");
     return found;
 }
@@ -338,11 +363,50 @@ static void refuse_twin(struct loader *loader, struct found_cluster *found,
               position_text(loader->arena, twin->name_at));
 }
 
+struct claimant {
+    struct found_cluster *found;
+    const struct claim *claim;
+    bool refused;
+};
+
+static void refuse_claim(struct loader *loader, struct claimant *one, const struct claimant *rival)
+{
+    if (one->refused) {
+        return;
+    }
+    one->refused = true;
+    one->found->cluster.valid = false;
+    one->found->cluster.spec = NULL;
+    diag_error(&loader->diags, one->claim->at, "duplicate-claim",
+               "clusters \"%s\" and \"%s\" both claim %s", one->found->cluster.name,
+               rival->found->cluster.name, one->claim->what);
+    diag_hint(&loader->diags, "\"%s\" is at %s; %s", rival->found->cluster.name,
+              position_text(loader->arena, rival->found->name_at),
+              text_or(one->claim->fix, "give each its own"));
+}
+
+static void check_claims(struct loader *loader, struct found_clusters clusters)
+{
+    SCOPED_ARENA(scratch);
+    struct map claimants = { 0 };
+    EACH (found, clusters) {
+        EACH (claim, found->claims) {
+            struct claimant *first = map_get(&claimants, claim->scope);
+            struct claimant *this = NEW(scratch, struct claimant);
+            *this = (struct claimant){ .found = found, .claim = claim };
+            if (!first) {
+                map_put(scratch, &claimants, claim->scope, this);
+            } else if (!text_equal(first->found->cluster.name, found->cluster.name)) {
+                refuse_claim(loader, first, this);
+                refuse_claim(loader, this, first);
+            }
+        }
+    }
+}
+
 static struct loaded_clusters load_clusters(struct loader *loader)
 {
-    struct {
-        VEC(struct found_cluster);
-    } found = { 0 };
+    struct found_clusters found = { 0 };
     EACH (layer, loader->listed) {
         if (!(*layer)->is_template) {
             PUSH(loader->arena, &found, load_layer(loader, *layer));
@@ -356,6 +420,7 @@ static struct loaded_clusters load_clusters(struct loader *loader)
             refuse_twin(loader, &pair[1], &pair[0]);
         }
     }
+    check_claims(loader, found);
     struct loaded_clusters clusters = { 0 };
     EACH (one, found) {
         PUSH(loader->arena, &clusters, one->cluster);

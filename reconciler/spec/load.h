@@ -33,7 +33,8 @@ struct loaded {
 /*
  * Every problem is a diagnostic, a missing path and finding no spec among them. One cluster's bad
  * spec leaves the others valid, and so does a file that cannot be parsed: there can be errors
- * though every listed cluster is valid. Specs that share a name are all invalid.
+ * though every listed cluster is valid. Specs that share a name, a controller or a
+ * reservation are all invalid.
  */
 struct loaded specs_load(struct arena *arena, const struct load_request *request);
 

@@ -132,7 +132,8 @@ static void report_shared(struct decoder *decoder, const struct spec *spec, cons
 static void index_nodes(struct decoder *decoder, const struct spec *spec,
                         const struct node_set *set, struct map *sets_by_node)
 {
-    bool reported = false;
+    /* A platform that makes the names tells why two sets got the same. */
+    bool reported = spec->platform->node_prefix != NULL;
     EACH (name, set->nodes) {
         const struct node_set *other = map_get(sets_by_node, *name);
         if (other && !reported) {

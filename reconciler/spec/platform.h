@@ -1,9 +1,9 @@
 /* What a provider adds to the spec's language. Pure. */
 #pragma once
 
+#include "spec/diag.h"
 #include "spec/spec.h"
 
-struct diags;
 struct field;
 
 /* A field's row names the feature that it needs. On a platform without it, it is an error. */
@@ -24,6 +24,19 @@ enum feature {
     FEATURE_VOLUME_ID = 1 << 13,
     FEATURE_VOLUME_OPTIONS = 1 << 14,
     FEATURE_VOLUME_HOMES = 1 << 15,
+    FEATURE_VOLUME_ANY_PATH = 1 << 16, /* mount and source may hold any printable character */
+};
+
+/* Something that only one cluster can have. */
+struct claim {
+    const char *what;  /* for the message, such as "controller ctl" */
+    const char *scope; /* within which, on this platform, `what` names one thing */
+    struct position at;
+    const char *fix; /* static; NULL for "give each its own" */
+};
+
+struct claims {
+    VEC(struct claim);
 };
 
 struct platform {
@@ -41,9 +54,13 @@ struct platform {
                                const struct node_set *set);
     /* Adds the global keys that follow from the settings. May be NULL. */
     void (*derive)(struct arena *arena, const struct spec *spec, struct settings *globals);
+    /* Adds all the keys that the provider sets where the spec does not. NULL if none or unknown. */
+    void (*add_defaults)(struct arena *arena, struct conf *conf);
     /*
      * Reports what this platform would refuse. May be NULL. It also sees specs with errors, in
      * which a value that could not be read is unset; spec->tree tells what was written.
      */
     void (*validate)(struct arena *arena, const struct spec *spec, struct diags *diags);
+    /* Adds what a present cluster with a valid spec takes for itself. May be NULL. */
+    void (*claim)(struct arena *arena, const struct spec *spec, struct claims *claims);
 };

@@ -1,7 +1,9 @@
 /* The rules that span fields, on every platform. */
 #include <inttypes.h>
+#include <string.h>
 #include <strings.h>
 
+#include "slurm/conflicts.h"
 #include "spec/decode.h"
 
 static void check_volumes(struct decoder *decoder, const struct spec *spec)
@@ -14,6 +16,7 @@ static void check_volumes(struct decoder *decoder, const struct spec *spec)
             diag_error(decoder->diags, AT(spec->tree, "volumes", volume->name, "mount"),
                        "duplicate-mount", "volumes \"%s\" and \"%s\" are both mounted at %s", other,
                        volume->name, volume->mount);
+            diag_hint(decoder->diags, "give each its own path");
         } else if (volume->mount) {
             map_put(decoder->arena, &by_mount, volume->mount, volume->name);
         }
@@ -21,6 +24,7 @@ static void check_volumes(struct decoder *decoder, const struct spec *spec)
             diag_error(decoder->diags, KEY_AT(spec->tree, "volumes", volume->name, "homes"),
                        "conflict", "volumes \"%s\" and \"%s\" cannot both hold the homes", homes,
                        volume->name);
+            diag_hint(decoder->diags, "keep homes: true in one of them");
         }
         homes = volume->homes ? volume->name : homes;
     }
@@ -43,6 +47,7 @@ static void check_users(struct decoder *decoder, const struct spec *spec)
         if (other) {
             diag_error(decoder->diags, AT(spec->tree, "users", user->name, "uid"), "duplicate-uid",
                        "users \"%s\" and \"%s\" both have uid %s", other, user->name, uid);
+            diag_hint(decoder->diags, "give each its own, or they own each other's files");
         }
         map_put(decoder->arena, &by_uid, uid, user->name);
     }
@@ -67,6 +72,89 @@ static void check_scripts_and_files(struct decoder *decoder, const struct spec *
         } else if (strncasecmp(file->name, "sconverge", sizeof("sconverge") - 1) == 0) {
             diag_error(decoder->diags, at, "reserved-name",
                        "file names that start with \"sconverge\" are kept for its own files");
+        }
+    }
+}
+
+/* Where we log in over a network, a lost key may be the last way in. */
+static void check_spare_key(struct decoder *decoder, const struct spec *spec)
+{
+    if (!spec->ssh_keys.len || !(spec->platform->features & (FEATURE_HOSTS | FEATURE_SSH_HOST))) {
+        return;
+    }
+    EACH (key, spec->ssh_keys) {
+        if (!key->key || !text_equal(key->key, spec->ssh_keys.items[0].key)) {
+            return;
+        }
+    }
+    diag_warning(decoder->diags, KEY_AT(spec->tree, "sshKeys"), "single-ssh-key",
+                 "there is only one SSH key, and losing it could lock you out");
+    diag_hint(decoder->diags, "add a second key, kept in another place");
+}
+
+/* Does this line make the shell stop at a failure, as "set -eu" and "#!/bin/sh -e" do? */
+static bool sets_errexit(struct strings words)
+{
+    if (!text_equal(words.items[0], "set") && !text_after(words.items[0], "#!")) {
+        return false;
+    }
+    for (size_t i = 1; i < words.len && *words.items[i] != '#'; i++) {
+        const char *word = words.items[i];
+        if ((word[0] == '-' && word[1] != '-' && strchr(word, 'e')) ||
+            (text_equal(word, "errexit") && *words.items[i - 1] == '-')) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* How a shell script may come to fail without meaning to, or NULL. */
+static const char *accidental_failure(struct arena *arena, const char *script)
+{
+    struct strings lines = strings_split(arena, script, "\n");
+    const char *last = "true";
+    bool in_shell = false;
+    EACH (line, lines) {
+        struct strings words = strings_split(arena, *line, " \t;");
+        for (size_t i = 0; line == lines.items && i < words.len; i++) {
+            in_shell |= text_ends_with(words.items[i], "sh");
+        }
+        if (in_shell && words.len && sets_errexit(words)) {
+            return "stops at any command that fails";
+        }
+        struct strings code = { 0 };
+        for (size_t i = 0; i < words.len && *words.items[i] != '#'; i++) {
+            PUSH(arena, &code, words.items[i]);
+        }
+        last = code.len ? strings_join(arena, code, " ") : last;
+    }
+    bool succeeds = (text_ends_with(last, "exit 0") && !text_ends_with(last, "&& exit 0")) ||
+                    text_ends_with(last, "|| true") || text_equal(last, "true");
+    return in_shell && !succeeds ? "fails if its last command does" : NULL;
+}
+
+static void check_prolog(struct decoder *decoder, const struct spec *spec)
+{
+    const char *script = named_text_find(spec->scripts, "prolog");
+    const char *how = script ? accidental_failure(decoder->arena, script) : NULL;
+    if (how) {
+        diag_warning(decoder->diags, KEY_AT(spec->tree, "scripts", "prolog"), "prolog-can-fail",
+                     "the prolog %s, and Slurm then drains the node", how);
+        diag_hint(decoder->diags,
+                  "end it with \"exit 0\", without set -e; use \"exit 1\" where draining is meant");
+    }
+}
+
+/* Only a warning, as Slurm takes them in no other way. A path is munge's socket, and no secret. */
+static void check_slurm_passwords(struct decoder *decoder, const struct spec *spec)
+{
+    for (const char *const *key = ARGV("AccountingStoragePass", "JobCompPass"); *key; key++) {
+        const char *value = settings_get(spec->slurm_conf, *key);
+        if (value && *value && *value != '/') {
+            diag_warning(
+                decoder->diags, KEY_AT(spec->tree, "slurmConf", *key), "plain-secret",
+                "%s is a password, which all who read the repository or slurm.conf can see", *key);
+            diag_hint(decoder->diags, "remove it if you can; if it was ever pushed, replace it");
         }
     }
 }
@@ -138,6 +226,56 @@ static void check_slurm_can_start(struct decoder *decoder, const struct spec *sp
     }
 }
 
+static struct position conflict_at(const struct spec *spec, const struct conflict *conflict)
+{
+    if (conflict->scope == KEY_PARTITION) {
+        const struct tree *partitions = tree_get(spec->tree, "partitions");
+        bool own = tree_get(tree_get(partitions, conflict->owner), conflict->key) != NULL;
+        return KEY_AT(partitions, own ? conflict->owner : "DEFAULT", conflict->key);
+    }
+    EACH (set, spec->sets) {
+        if (conflict->scope == KEY_NODE && strings_contain(set->nodes, conflict->owner)) {
+            return KEY_AT(tree_get(set->tree, "nodeConf") ? set->tree : spec->tree, "nodeConf",
+                          conflict->key);
+        }
+    }
+    return KEY_AT(spec->tree, "slurmConf", conflict->key);
+}
+
+/* A key that was refused must not also count as missing. */
+static bool slurm_conf_is_read(const struct spec *spec)
+{
+    const struct tree *written = tree_get(spec->tree, "slurmConf");
+    for (size_t i = 0; written && written->kind == TREE_MAP && i < written->len; i++) {
+        const struct tree_entry *entry = &written->items[i];
+        if (entry->value->kind != TREE_NULL && !settings_get(spec->slurm_conf, entry->key)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void check_conflicts(struct decoder *decoder, const struct spec *spec)
+{
+    const struct platform *platform = spec->platform;
+    bool whole =
+        (platform->features & FEATURE_HOSTS || platform->add_defaults) && slurm_conf_is_read(spec);
+    struct conf conf = spec->conf;
+    if (whole && platform->add_defaults) {
+        platform->add_defaults(decoder->arena, &conf);
+    }
+    struct conflicts conflicts = conf_conflicts(decoder->arena, &conf, spec->slurm_version, whole);
+    EACH (conflict, conflicts) {
+        struct position at = conflict_at(spec, conflict);
+        if (conflict->fatal) {
+            diag_error(decoder->diags, at, "slurm-conflict", "%s", conflict->message);
+        } else {
+            diag_warning(decoder->diags, at, "ignored-slurm-key", "%s", conflict->message);
+        }
+        diag_hint(decoder->diags, "%s", conflict->hint);
+    }
+}
+
 void spec_check_rules(struct decoder *decoder, const struct spec *spec)
 {
     if (spec->state == SPEC_TERMINATED && !(spec->platform->features & FEATURE_TERMINATED)) {
@@ -151,9 +289,13 @@ void spec_check_rules(struct decoder *decoder, const struct spec *spec)
     }
     check_volumes(decoder, spec);
     check_users(decoder, spec);
+    check_slurm_passwords(decoder, spec);
     check_scripts_and_files(decoder, spec);
     if (spec->state == SPEC_PRESENT) {
         check_cost(decoder, spec);
+        check_spare_key(decoder, spec);
+        check_prolog(decoder, spec);
+        check_conflicts(decoder, spec);
     }
     if (spec->state == SPEC_PRESENT && spec->platform->features & FEATURE_HOSTS) {
         check_slurm_can_start(decoder, spec);

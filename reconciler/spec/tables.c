@@ -203,17 +203,47 @@ static const struct type type_plain_source = {
               "a device, share or path with no space, quote, # or backslash"),
 };
 
-/* A folder of the user's own machine is called whatever it is called. */
+/* With a dash first, a mount helper would take it for an option. */
+static bool any_source_parse(struct arena *arena, const struct type *type, const char *text,
+                             void *out)
+{
+    const char *source = text_trim(arena, text);
+    return *source != '-' && text_equal(source, text_printable(arena, source, false)) &&
+           type_line.parse(arena, type, source, out);
+}
+
+static const struct type type_any_source = {
+    .expected = "a device, share or path, with no control character and no dash first",
+    .parse = any_source_parse,
+};
+
+static bool takes_any_path(const struct decoder *decoder)
+{
+    return !decoder->platform || decoder->platform->features & FEATURE_VOLUME_ANY_PATH;
+}
+
 static bool volume_source_read(struct decoder *decoder, const struct type *type,
                                const struct tree *tree, void *out)
 {
     (void)type;
-    const char *const *types = decoder->platform ? decoder->platform->volume_types : ARGV("bind");
-    bool is_folder =
-        text_after(tree->text, "/") && strings_contain(words_list(decoder->arena, types), "bind");
-    return type_read(decoder, is_folder ? &type_line : &type_plain_source, tree, out);
+    return type_read(decoder, takes_any_path(decoder) ? &type_any_source : &type_plain_source, tree,
+                     out);
 }
 
+static bool mount_read(struct decoder *decoder, const struct type *type, const struct tree *tree,
+                       void *out)
+{
+    (void)type;
+    return type_read(decoder, takes_any_path(decoder) ? &type_any_path : &type_absolute_path, tree,
+                     out);
+}
+
+static const struct type type_mount = {
+    .expected = "an absolute path",
+    .read = mount_read,
+    .show = string_show,
+    .schema = "{\"type\": \"string\", \"pattern\": \"^/.+$\"}",
+};
 static const struct type type_volume_source = {
     .expected = "a device, share or path",
     .read = volume_source_read,
@@ -232,7 +262,7 @@ static const struct field volume_fields[] = {
       .doc = "What to mount; the volume's name by default." },
     { "id", &type_name, OF(id), .feature = FEATURE_VOLUME_ID,
       .doc = "The volume's id on the platform." },
-    { "mount", &type_absolute_path, OF(mount), .required = true,
+    { "mount", &type_mount, OF(mount), .required = true,
       .doc = "Where workers and login nodes see the volume." },
     { "options", &type_mount_options, OF(options), .feature = FEATURE_VOLUME_OPTIONS,
       .doc = "Mount options, as in fstab." },

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/clock.h"
 #include "slurm/hostlist.h"
@@ -31,7 +30,7 @@ bool switch_parse(const char *text, bool *value)
 {
     static const char *const words[] = { "false", "true", "no", "yes", "off", "on" };
     for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(text, words[i]) == 0) {
+        if (text_equal_nocase(text, words[i])) {
             *value = i % 2;
             return true;
         }
@@ -193,17 +192,30 @@ const struct type type_line = {
     .schema = "{\"type\": [\"string\", \"number\", \"boolean\"]}",
 };
 
-static bool path_parse(struct arena *arena, const struct type *type, const char *text, void *out)
+static bool any_path_parse(struct arena *arena, const struct type *type, const char *text,
+                           void *out)
 {
     (void)type;
     size_t len = strlen(text);
-    if (*text != '/' || len > 1024 || strspn(text, ALPHANUMERIC "/_.+@=-") != len ||
+    if (*text != '/' || len > 1024 || !text_equal(text, text_printable(arena, text, false)) ||
         strstr(text, "//") || strstr(text, "/./") || strstr(text, "/../") ||
         text_ends_with(text, "/.") || text_ends_with(text, "/..") || len == 1) {
         return false;
     }
     *(const char **)out = text[len - 1] == '/' ? text_slice(arena, text, len - 1) : text;
     return true;
+}
+
+const struct type type_any_path = {
+    .expected = "an absolute path below /, without //, .. or control characters",
+    .parse = any_path_parse,
+    .show = string_show,
+    .schema = "{\"type\": \"string\", \"pattern\": \"^/.+$\"}",
+};
+
+static bool path_parse(struct arena *arena, const struct type *type, const char *text, void *out)
+{
+    return !text[strspn(text, ALPHANUMERIC "/_.+@=-")] && any_path_parse(arena, type, text, out);
 }
 
 const struct type type_absolute_path = {

@@ -21,6 +21,7 @@ extern const struct type type_login;         /* of a user or group */
 extern const struct type type_host;          /* a name or an address */
 extern const struct type type_url;           /* http or https, without credentials */
 extern const struct type type_absolute_path; /* needs no quoting in fstab or slurm.conf */
+extern const struct type type_any_path;      /* absolute, of any printable characters */
 extern const struct type type_text;          /* inline or {file: PATH}; every line ends in LF */
 extern const struct type type_script;        /* the same, and starts with "#!" */
 extern const struct type type_public_key;    /* "TYPE BASE64" */

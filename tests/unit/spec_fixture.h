@@ -10,13 +10,18 @@
 /* One line, with a partition that gives way to a test's own. */
 #define SSH_PROVIDER                                                                               \
     "<<: {provider: {type: ssh, controller: ctl}, partitions: {all: {nodes: ALL}}}\n"
+/* One line, with all that TIR requires but workers. Each key gives way to a test's own. */
+#define TIR_BASE                                                                                   \
+    "<<: {provider: {type: tir, project: 1, region: Delhi, securityGroups: g}, plan: sku, "        \
+    "volumes: {v: {type: sfs, mount: /v}}, sshKeys: {a: " PUBLIC_KEY ", b: " OTHER_KEY "}}\n"
 /* Each is five lines. */
 #define LOCAL CLUSTER "provider: {type: local}\nworkers: 2\n"
 #define SSH CLUSTER SSH_PROVIDER "hosts: n[1-4]\n"
-#define TIR CLUSTER "provider: {type: tir, project: 1, region: Delhi}\nworkers: 2\n"
+#define TIR CLUSTER TIR_BASE "workers: 2\n"
 
 #define PUBLIC_KEY                                                                                 \
     "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g"
+#define OTHER_KEY "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAICAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g"
 
 struct spec_case {
     const char *text, *expected;

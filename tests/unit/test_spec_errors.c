@@ -299,10 +299,6 @@ static void nodes_and_partitions_must_agree(void **state)
           "every partition's defaults, or choose another name and set default: true" },
         { SSH "slurmConf: {NodeSet: \"s Nodes=n9\"}\n",
           "6:22 unknown-node: NodeSet \"s\" names unknown node \"n9\"" },
-        { CLUSTER "provider: {type: gcp, project: p}\n"
-                  "nodeSets: {a_1: {workers: 1}, a-1: {workers: 1}}\n",
-          "5:12 duplicate-node: node a-a1-0 is in both \"a-1\" and \"a_1\" | a node is in one set, "
-          "but may be in several partitions" },
     };
     assert_reports(cases, COUNT_OF(cases));
 }
@@ -319,14 +315,14 @@ static void text_cannot_break_out(void **state)
         { LOCAL "plan: {gpus: 1, gpuType: \"a Weight=1\"}\n",
           "6:26 bad-value: gpuType must be a name of letters, digits and _ . -, not \"a "
           "Weight=1\"" },
-        { SSH "volumes: {v: {type: nfs, mount: \"/a b\", source: \"x /etc\"}}\n",
-          "6:33 bad-value: mount must be an absolute path below /, of letters, digits and _ . + @ "
-          "= -, without // or .., not \"/a b\"\n"
-          "6:49 bad-value: source must be a device, share or path with no space, quote, # or "
-          "backslash, not \"x /etc\"" },
+        { SSH "volumes: {v: {type: nfs, mount: \"/a\\nb\", source: -oremount}}\n",
+          "6:33 bad-value: mount must be an absolute path below /, without //, .. or control "
+          "characters, not text with a line break\n"
+          "6:50 bad-value: source must be a device, share or path, with no control character and "
+          "no dash first, not \"-oremount\"" },
         { SSH "volumes: {v: {type: nfs, mount: /a/../etc, options: \"rw\\n/x /y\"}}\n",
-          "6:33 bad-value: mount must be an absolute path below /, of letters, digits and _ . + @ "
-          "= -, without // or .., not \"/a/../etc\"\n"
+          "6:33 bad-value: mount must be an absolute path below /, without //, .. or control "
+          "characters, not \"/a/../etc\"\n"
           "6:53 bad-value: options must be options joined by commas, with no space, quote, # or "
           "backslash, not text with a line break" },
         { LOCAL "files: {../passwd: x, slurm.conf: x, sconverge-prolog: x}\n",
@@ -372,12 +368,13 @@ static void keys_and_secrets_are_checked(void **state)
           "6:38 plain-secret: password is a secret, so it must be {env: NAME} or {sealed: TEXT} | "
           "NAME is an environment variable that holds it; if the secret itself was ever pushed, "
           "replace it" },
-        { SSH "users: {root: {}, a: {uid: 5}, b: {uid: 5}}\n",
+        { SSH "users: {root: {uid: 1}, a: {uid: 5}, b: {uid: 5}}\n",
           "6:9 reserved-name: root cannot be managed under users | root's keys go in the top-level "
           "sshKeys\n"
-          "6:41 duplicate-uid: users \"a\" and \"b\" both have uid 5" },
-        { LOCAL "scripts: {prolog: scripts/prolog.sh}\n",
-          "6:19 path-as-script?: prolog runs \"scripts/prolog.sh\" as a command on the cluster | "
+          "6:47 duplicate-uid: users \"a\" and \"b\" both have uid 5 | give each its own, or they "
+          "own each other's files" },
+        { LOCAL "scripts: {epilog: scripts/prolog.sh}\n",
+          "6:19 path-as-script?: epilog runs \"scripts/prolog.sh\" as a command on the cluster | "
           "for a script in this repository, write {file: scripts/prolog.sh}" },
     };
     assert_reports(cases, COUNT_OF(cases));
@@ -459,7 +456,8 @@ static void local_stays_in_its_folder(void **state)
           "8:27 reserved-mount: a volume at /usr/b would hide files that the nodes need | mount it "
           "elsewhere, such as /scratch or /mnt/b\n"
           "9:13 bad-value: type must be one of bind, tmpfs, not \"nfs\"\n"
-          "9:25 duplicate-mount: volumes \"a\" and \"c\" are both mounted at /a\n"
+          "9:25 duplicate-mount: volumes \"a\" and \"c\" are both mounted at /a | give each its "
+          "own path\n"
           "10:3 missing-key: d needs \"type\" | type: bind or tmpfs" },
         { LOCAL "slurmConf: {slurmctldport: 1}\n"
                 "nodeConf: {Port: 2}\n",

@@ -272,11 +272,9 @@ static void a_secret_is_never_shown(void **state)
         "endpoint: \"https://me:hunter2@tir.example\"",
     };
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        fixture_write("a.yaml",
-                      strf(sandbox.arena,
-                           CLUSTER
-                           "workers: 1\nprovider: {type: tir, project: 1, region: Delhi, %s}\n",
-                           settings[i]));
+        fixture_write("a.yaml", strf(sandbox.arena,
+                                     TIR "provider: {type: tir, project: 1, region: Delhi, %s}\n",
+                                     settings[i]));
         struct loaded loaded = fixture_load("a.yaml");
         assert_contains(fixture_report(&loaded), "plain-secret");
         assert_null(strstr(fixture_report(&loaded), "hunter2"));

@@ -39,7 +39,8 @@ static void the_field_decides_a_scalars_type(void **state)
           "{'p': {'Hidden': 'NO', 'MaxTime': '2-00:00:00', 'Nodes': 'ALL', 'State': 'UP'}}" },
         { "slurmConf", "|\n  KillWait = 60 # why\n  SchedulerParameters=a,\\\n  b\n",
           "{'KillWait': '60', 'SchedulerParameters': 'a,b'}" },
-        { "sshKeys", "{k: \"" PUBLIC_KEY " me@laptop\"}", "{'k': '" PUBLIC_KEY "'}" },
+        { "sshKeys", "{k: \"" PUBLIC_KEY " me@laptop\", l: " OTHER_KEY "}",
+          "{'k': '" PUBLIC_KEY "', 'l': '" OTHER_KEY "'}" },
         { "determined", "{master: {port: 8080, a: \"1\", b: [true, null], c: 007}}",
           "{'master': {'a': '1', 'b': [true, null], 'c': '007', 'port': 8080}}" },
     };
