@@ -32,6 +32,9 @@
 #define FLAG_REASON FLAG(23)
 #define FLAG_RESTART FLAG(24) /* --reboot, --login and --all */
 #define FLAG_ALLOW_ENV FLAG(25)
+#define FLAG_BASE FLAG(26)
+#define FLAG_LIVE FLAG(27)
+#define FLAG_COMMENT FLAG(28) /* all of that command's */
 
 #define FLAGS_SELECT (FLAG_CLUSTER | FLAG_SELECTOR)
 #define FLAGS_COMMON (FLAG_STATE_DIR | FLAG_SSH_CONFIG | FLAG_HELP) /* every command has these */
@@ -49,6 +52,9 @@ struct options {
     const char *file, *ssh, *login_nodes, *conf_dir, *nodes, *reason;
     struct strings allowed_env;
     bool reboot, login, all;
+    const char *base, *forge, *api_url, *project, *token_env, *key;
+    int64_t pull;
+    bool live;
     struct strings paths, approvals, clusters;
     struct strings selectors; /* each is KEY=VALUE */
     int64_t timeout_seconds, fetch_timeout_seconds, limit;

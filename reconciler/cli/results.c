@@ -54,6 +54,9 @@ enum status results_finish(const struct call *call, const struct selection *sele
     }
     if (call_wants_json(call)) {
         fputs(report_plans_json(call->arena, all, &selection->diags), stdout);
+    } else if (text_equal(call->options.format, "markdown")) {
+        const struct review review = { .plans = all, .diags = &selection->diags };
+        fputs(report_review_markdown(call->arena, &review), stdout);
     } else {
         results_show(call, selection, plans, print, stdout);
     }

@@ -5,9 +5,8 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "report/diagnostics.h"
-#include "spec/load.h"
 
-static bool is_selected(const struct call *call, const char *name, struct named_texts labels)
+bool selection_includes(const struct call *call, const char *name, struct named_texts labels)
 {
     const struct options *options = &call->options;
     EACH (selector, options->selectors) {
@@ -20,9 +19,8 @@ static bool is_selected(const struct call *call, const char *name, struct named_
     return !options->clusters.len || strings_contain(options->clusters, name);
 }
 
-/* A name or a selector that finds nothing is a mistake, never an empty success. */
-static int check_found(const struct call *call, struct strings names, size_t selected,
-                       struct error *err)
+int selection_check_found(const struct call *call, struct strings names, size_t selected,
+                          struct error *err)
 {
     struct arena *arena = call->arena;
     const char *known = "there is none";
@@ -65,8 +63,8 @@ static int locate_paths(struct arena *arena, struct source *source, struct strin
 }
 
 /* Its own file's errors; if that has none, they are in what it extends. */
-static struct plan *invalid_plan(struct arena *arena, const struct loaded_cluster *cluster,
-                                 const struct diags *diags)
+struct plan *selection_invalid_plan(struct arena *arena, const struct loaded_cluster *cluster,
+                                    const struct diags *diags)
 {
     struct plan *plan = NEW(arena, struct plan);
     plan->name = cluster->name;
@@ -86,14 +84,14 @@ static struct plan *invalid_plan(struct arena *arena, const struct loaded_cluste
  * A file with no cluster of its own may be a template, or an unreadable spec that the selector
  * would have matched, so its errors count unless every cluster asked for by name is valid.
  */
-static struct diags relevant_diags(const struct call *call, const struct loaded *loaded)
+struct diags selection_diags(const struct call *call, const struct loaded *loaded)
 {
     struct arena *arena = call->arena;
     struct map chosen = { 0 };
     struct map left_out = { 0 };
     bool all_valid = true;
     EACH (cluster, loaded->clusters) {
-        if (is_selected(call, cluster->name, cluster->labels)) {
+        if (selection_includes(call, cluster->name, cluster->labels)) {
             map_put(arena, &chosen, cluster->file, cluster);
             all_valid &= cluster->valid;
         } else if (cluster->name) {
@@ -119,8 +117,8 @@ static struct diags relevant_diags(const struct call *call, const struct loaded 
     return kept;
 }
 
-int selection_read(struct call *call, struct source *source, struct strings arguments,
-                   bool check_only, struct selection *out, struct error *err)
+int selection_read_all(const struct call *call, struct source *source, struct strings arguments,
+                       bool check_only, struct loaded *out, struct error *err)
 {
     struct arena *arena = call->arena;
     struct load_request request = {
@@ -129,28 +127,42 @@ int selection_read(struct call *call, struct source *source, struct strings argu
     if (locate_paths(arena, source, arguments, &request.paths, err) < 0) {
         return -1;
     }
+    *out = specs_load(arena, &request);
+    return 0;
+}
+
+int selection_read(struct call *call, struct source *source, struct strings arguments,
+                   bool check_only, struct selection *out, struct error *err)
+{
+    struct arena *arena = call->arena;
+    struct loaded loaded;
+    if (selection_read_all(call, source, arguments, check_only, &loaded, err) < 0) {
+        return -1;
+    }
     const struct revision *revision = source_revision(source);
     call->run.revision = revision ? revision->id : NULL;
     call->run.author = revision ? revision->author : NULL;
 
-    const struct loaded loaded = specs_load(arena, &request);
     struct strings names = { 0 };
-    *out = (struct selection){ .diags = relevant_diags(call, &loaded) };
+    *out = (struct selection){ .diags = selection_diags(call, &loaded) };
     EACH (cluster, loaded.clusters) {
         if (cluster->name) {
             PUSH(arena, &names, cluster->name);
         }
-        if (!is_selected(call, cluster->name, cluster->labels)) {
+        if (!selection_includes(call, cluster->name, cluster->labels)) {
             continue;
         }
         out->valid += cluster->valid;
         if (!cluster->valid) {
-            PUSH(arena, &out->invalid, invalid_plan(arena, cluster, &out->diags));
-        } else if (cluster->spec) {
+            PUSH(arena, &out->invalid, selection_invalid_plan(arena, cluster, &out->diags));
+            continue;
+        }
+        PUSH(arena, &out->names, cluster->name);
+        if (cluster->spec) {
             PUSH(arena, &out->specs, cluster->spec);
         }
     }
-    if (check_found(call, names, out->valid + out->invalid.len, err) < 0) {
+    if (selection_check_found(call, names, out->valid + out->invalid.len, err) < 0) {
         /* The cluster may be in a file that could not be read. */
         selection_show_diags(call, out);
         return -1;
@@ -158,17 +170,24 @@ int selection_read(struct call *call, struct source *source, struct strings argu
     return 0;
 }
 
-int selection_load(struct call *call, bool check_only, struct selection *out, struct error *err)
+int selection_open(const struct call *call, const char *revision, struct source **out,
+                   struct error *err)
 {
     const struct options *options = &call->options;
     const char *here = ".";
     const struct strings around =
         options->operands.len ? options->operands : (struct strings){ &here, 1, 1 };
+    return revision ? source_open_revision(call->arena, around.items[0], revision, out, err)
+                    : source_open_folder(call->arena, around, out, err);
+}
+
+int selection_load(struct call *call, bool check_only, struct selection *out, struct error *err)
+{
     SCOPED_SOURCE *source = NULL;
-    int opened = options->rev ? source_open_revision(call->arena, around.items[0], options->rev,
-                                                     &source, err)
-                              : source_open_folder(call->arena, around, &source, err);
-    return opened < 0 ? -1 : selection_read(call, source, options->operands, check_only, out, err);
+    if (selection_open(call, call->options.rev, &source, err) < 0) {
+        return -1;
+    }
+    return selection_read(call, source, call->options.operands, check_only, out, err);
 }
 
 void selection_show_diags(const struct call *call, const struct selection *selection)
@@ -187,11 +206,11 @@ int selection_statuses(const struct call *call, struct cluster_statuses *out, st
     }
     EACH (status, all) {
         PUSH(call->arena, &names, status->plan->name);
-        if (is_selected(call, status->plan->name, status->labels)) {
+        if (selection_includes(call, status->plan->name, status->labels)) {
             PUSH(call->arena, out, *status);
         }
     }
-    if (check_found(call, names, out->len, err) < 0) {
+    if (selection_check_found(call, names, out->len, err) < 0) {
         return error_prefix(err, "in the state folder %s", call->run.state_dir);
     }
     return 0;

@@ -5,12 +5,13 @@
 #include "engine/records.h"
 #include "report/plan.h"
 #include "source/source.h"
-#include "spec/diag.h"
+#include "spec/load.h"
 
 #define PATH_HELP "PATH is a spec or a folder: by default specs/ if there is one, else this folder."
 
 struct selection {
     struct spec_refs specs; /* of the valid clusters; empty under check_only */
+    struct strings names;   /* of the valid clusters */
     size_t valid;
     struct plans invalid; /* a plan with nothing but errors for each of the others */
     struct diags diags;   /* without those that concern only clusters that were left out */
@@ -24,6 +25,23 @@ MUST_CHECK int selection_read(struct call *call, struct source *source, struct s
                               bool check_only, struct selection *out, struct error *err);
 /* Prints the diagnostics to stderr. */
 void selection_show_diags(const struct call *call, const struct selection *selection);
+
+/* The parts of the above, for comparing two revisions. */
+
+/* The source around the PATH arguments: that revision, or with NULL the files on disk. */
+MUST_CHECK int selection_open(const struct call *call, const char *revision, struct source **out,
+                              struct error *err);
+/* Whatever --cluster and --selector say. */
+MUST_CHECK int selection_read_all(const struct call *call, struct source *source,
+                                  struct strings arguments, bool check_only, struct loaded *out,
+                                  struct error *err);
+bool selection_includes(const struct call *call, const char *name, struct named_texts labels);
+/* A name or a selector that finds nothing is a mistake, never an empty success. */
+MUST_CHECK int selection_check_found(const struct call *call, struct strings names, size_t selected,
+                                     struct error *err);
+struct diags selection_diags(const struct call *call, const struct loaded *loaded);
+struct plan *selection_invalid_plan(struct arena *arena, const struct loaded_cluster *cluster,
+                                    const struct diags *diags);
 
 /* One cluster. Without a PATH, the spec of its last pass serves, so no file has to be at hand. */
 MUST_CHECK int selection_one(struct call *call, const struct spec **out, struct error *err);

@@ -1,6 +1,7 @@
 #include "report/json.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/json.h"
@@ -34,11 +35,9 @@ static json_t *diags_json(const struct diags *diags)
     return list;
 }
 
-/* Takes the list. diags may be NULL. */
-static const char *document(struct arena *arena, const char *key, json_t *list,
-                            const struct diags *diags)
+/* Takes the value. diags may be NULL. */
+static const char *finish(struct arena *arena, json_t *whole, const struct diags *diags)
 {
-    json_t *whole = json_pack("{s:i, s:o}", "formatVersion", FORMAT_VERSION, key, list);
     if (diags) {
         json_object_set_new(whole, "diagnostics", diags_json(diags));
     }
@@ -47,10 +46,24 @@ static const char *document(struct arena *arena, const char *key, json_t *list,
     if (!dumped) {
         abort();
     }
-    const char *text = strf(arena, "%s\n", dumped);
+    /* GitHub's runner takes "##[" anywhere in a log for a command. */
+    struct buf text = { .arena = arena };
+    const char *rest = dumped;
+    for (const char *at; (at = strstr(rest, "##[")); rest = at + 3) {
+        buf_append(&text, rest, (size_t)(at - rest));
+        buf_puts(&text, "##\\u005B");
+    }
+    buf_printf(&text, "%s\n", rest);
     free(dumped);
     json_decref(whole);
-    return text;
+    return buf_text(&text);
+}
+
+static const char *document(struct arena *arena, const char *key, json_t *list,
+                            const struct diags *diags)
+{
+    return finish(arena, json_pack("{s:i, s:o}", "formatVersion", FORMAT_VERSION, key, list),
+                  diags);
 }
 
 const char *report_diagnostics_json(struct arena *arena, const struct diags *diags)
@@ -68,13 +81,26 @@ const char *report_specs_json(struct arena *arena, struct spec_refs specs,
     return document(arena, "clusters", list, diags);
 }
 
-const char *report_plans_json(struct arena *arena, struct plans plans, const struct diags *diags)
+static json_t *plans_json(struct plans plans)
 {
     json_t *list = json_array();
     EACH (plan, plans) {
         json_array_append_new(list, plan_to_json(*plan));
     }
-    return document(arena, "clusters", list, diags);
+    return list;
+}
+
+const char *report_plans_json(struct arena *arena, struct plans plans, const struct diags *diags)
+{
+    return document(arena, "clusters", plans_json(plans), diags);
+}
+
+const char *report_review_json(struct arena *arena, const struct review *review)
+{
+    json_t *whole =
+        json_pack("{si ss so so}", "formatVersion", FORMAT_VERSION, "base", review->base, "notes",
+                  json_from_strings(review->notes), "clusters", plans_json(review->plans));
+    return finish(arena, whole, review->diags);
 }
 
 const char *report_findings_json(struct arena *arena, struct examined_clusters clusters,

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 
-/* Where a report is written. No report lets outside text move a terminal's cursor. */
+/* Where a report is written. Outside text can neither move a cursor nor command a CI runner. */
 struct page {
     struct buf text;
     bool colour;

@@ -28,17 +28,24 @@ static const struct {
     [HOLD_PROVIDER] = { "waits for the provider", "run this again, or give a longer --timeout" },
 };
 
-static const char *cost_change(struct arena *arena, const struct cost *cost)
+static const char *money(struct arena *arena, double change, const char *currency)
+{
+    double cents = round(fabs(change) * 100);
+    bool whole = cents >= 100 * 100 || fmod(cents, 100) < 1;
+    return strf(arena, "%c%s%s%s", change < 0 ? '-' : '+',
+                number_grouped(arena, fabs(change), whole ? 0 : 2), currency ? " " : "",
+                text_or(currency, ""));
+}
+
+const char *report_cost_change(struct arena *arena, const struct cost *cost, bool monthly)
 {
     double change = cost->after - cost->before;
-    double cents = round(fabs(change) * 100);
-    if (!cost->known || cents < 1) {
+    if (!cost->known || round(fabs(change) * 100) < 1) {
         return NULL;
     }
-    bool whole = cents >= 100 * 100 || fmod(cents, 100) < 1;
-    return strf(arena, "cost %c%s%s%s/h", change < 0 ? '-' : '+',
-                number_grouped(arena, fabs(change), whole ? 0 : 2), cost->currency ? " " : "",
-                text_or(cost->currency, ""));
+    const char *hour = money(arena, change, cost->currency);
+    const char *month = money(arena, change * HOURS_PER_MONTH, cost->currency);
+    return monthly ? strf(arena, "%s/h, %s/month", hour, month) : strf(arena, "%s/h", hour);
 }
 
 static void end_with_note(struct page *page, size_t width, enum ink ink, const char *note)
@@ -50,8 +57,8 @@ static void end_with_note(struct page *page, size_t width, enum ink ink, const c
     page_end_line(page);
 }
 
-static void print_heading(struct page *page, const struct plan *plan, enum ink ink,
-                          const char *verdict)
+static void print_title(struct page *page, const struct plan *plan, enum ink ink,
+                        const char *verdict, bool monthly)
 {
     size_t width = page_print(page, INK_BOLD, "%s", text_or(plan->name, "(unnamed)"));
     if (plan->provider) {
@@ -59,7 +66,14 @@ static void print_heading(struct page *page, const struct plan *plan, enum ink i
     }
     width += page_print(page, INK_PLAIN, ": ");
     width += page_print(page, ink, "%s", verdict);
-    end_with_note(page, width, INK_PLAIN, cost_change(page->text.arena, &plan->cost));
+    const char *cost = report_cost_change(page->text.arena, &plan->cost, monthly);
+    end_with_note(page, width, INK_PLAIN, cost ? strf(page->text.arena, "cost %s", cost) : NULL);
+}
+
+static void print_heading(struct page *page, const struct plan *plan, enum ink ink,
+                          const char *verdict)
+{
+    print_title(page, plan, ink, verdict, false);
 }
 
 /* What follows "waits for 2 jobs": the work that is at stake, and when it will be over. */
@@ -166,13 +180,17 @@ static void print_step(struct page *page, const struct plan *plan, const struct 
     }
 }
 
-static void print_body(struct page *page, const struct plan *plan)
+void report_plan_steps(struct page *page, const struct plan *plan)
 {
     EACH (step, plan->steps) {
         if (!step->folded) {
             print_step(page, plan, step);
         }
     }
+}
+
+void report_plan_remarks(struct page *page, const struct plan *plan)
+{
     EACH (note, plan->notes) {
         page_paragraph(page, STEP_INDENT, INK_DIM, "note:", *note);
     }
@@ -190,17 +208,36 @@ static void print_body(struct page *page, const struct plan *plan)
     }
 }
 
-void report_plan(struct page *page, const struct plan *plan)
+static void print_body(struct page *page, const struct plan *plan)
+{
+    report_plan_steps(page, plan);
+    report_plan_remarks(page, plan);
+}
+
+static void print_plan(struct page *page, const struct plan *plan, bool compared)
 {
     size_t changes = plan_change_count(plan);
     if (changes) {
-        print_heading(page, plan, INK_PLAIN, text_count(page->text.arena, changes, "change"));
+        print_title(page, plan, INK_PLAIN, text_count(page->text.arena, changes, "change"),
+                    compared);
     } else if (plan->errors.len) {
         print_heading(page, plan, INK_RED, "cannot plan");
+    } else if (compared && plan->notes.len) {
+        print_title(page, plan, INK_YELLOW, "no steps, but see the notes", true);
     } else {
         print_heading(page, plan, INK_GREEN, "no changes");
     }
     print_body(page, plan);
+}
+
+void report_plan(struct page *page, const struct plan *plan)
+{
+    print_plan(page, plan, false);
+}
+
+void report_compared_plan(struct page *page, const struct plan *plan)
+{
+    print_plan(page, plan, true);
 }
 
 static void print_advice(struct page *page, const struct plan *plan)

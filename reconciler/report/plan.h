@@ -4,11 +4,22 @@
 #include "plan/plan.h"
 #include "report/layout.h"
 
+enum {
+    HOURS_PER_MONTH = 730
+};
+
 struct plans {
     VEC(struct plan *);
 };
 
 /* What would change, what is in the way, and how to approve what needs it. */
 void report_plan(struct page *page, const struct plan *plan);
+/* The same between two revisions, where a note is a change too, with the cost per month. */
+void report_compared_plan(struct page *page, const struct plan *plan);
+/* The two parts of a plan below its heading: steps; then notes, errors and how to approve. */
+void report_plan_steps(struct page *page, const struct plan *plan);
+void report_plan_remarks(struct page *page, const struct plan *plan);
+/* "+6,968 INR/h"; NULL if it is unknown or stays the same. */
+const char *report_cost_change(struct arena *arena, const struct cost *cost, bool monthly);
 /* What converging has left: one closing line, then what is still held and what to do about it. */
 void report_outcome(struct page *page, const struct plan *plan);

@@ -1,13 +1,20 @@
 /* A source that is a commit, read through libgit2 with no checkout. */
 #include <git2.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/map.h"
+#include "base/process.h"
 #include "base/shell.h"
 #include "source/backend.h"
 
 DEFINE_SCOPED(git_blob, git_blob_free)
 DEFINE_SCOPED(git_object, git_object_free)
+DEFINE_SCOPED(git_remote, git_remote_free)
+
+enum {
+    MERGE_BASE_TIMEOUT_MS = 60 * 1000
+};
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -212,6 +219,52 @@ static int open_repository(struct source *source, const char *path, struct error
     return fail(err, ERR_SOURCE, "cannot open the repository %s: %s", path, git_reason());
 }
 
+static bool has_remote(git_repository *repository, const char *name)
+{
+    SCOPED(git_remote) *remote = NULL;
+    return git_remote_lookup(&remote, repository, name) == 0;
+}
+
+/* How many commits a suffix such as "~2^" needs. */
+static long depth_for(const char *suffix)
+{
+    long depth = 1;
+    for (const char *at = suffix; (at = strpbrk(at, "~^")); at++) {
+        long count = *at == '~' ? strtol(at + 1, NULL, 10) : 1;
+        depth += count > 1 && count < INT16_MAX ? count : 1;
+    }
+    return depth;
+}
+
+/* The command that brings a missing revision, or NULL if there is no remote to ask. */
+static const char *fetch_command(struct arena *arena, git_repository *repository,
+                                 const char *revision)
+{
+    const char *name = text_slice(arena, revision, strcspn(revision, "~^"));
+    const char *remote = text_slice(arena, name, strcspn(name, "/"));
+    const char *branch = text_after(name + strlen(remote), "/");
+    const char *wanted = name;
+    SCOPED(git_object) *known = NULL;
+    if (!branch || !has_remote(repository, remote)) {
+        remote = "origin";
+        branch = NULL;
+    }
+    if (git_revparse_single(&known, repository, name) == 0) {
+        wanted = text_dup(arena, git_oid_tostr_s(git_object_id(known)));
+    } else if (branch) {
+        wanted = strf(arena, "+refs/heads/%s:refs/remotes/%s", branch, name);
+    } else if (strspn(name, "0123456789abcdef") != GIT_OID_HEXSZ) {
+        wanted = strf(arena, "%s:%s", name, name);
+    }
+    bool shallow = git_repository_is_shallow(repository) == 1;
+    if (!has_remote(repository, remote) || (known && !shallow)) {
+        return NULL;
+    }
+    return strf(arena, "git fetch %s%s %s",
+                shallow ? strf(arena, "--depth=%ld ", depth_for(revision + strlen(name))) : "",
+                shell_quote(arena, remote), shell_quote(arena, wanted));
+}
+
 static int fail_revision(git_repository *repository, const char *path, const char *revision,
                          int result, struct error *err)
 {
@@ -225,8 +278,10 @@ static int fail_revision(git_repository *repository, const char *path, const cha
     } else if (git_repository_head_unborn(repository) == 1) {
         advice = ". Nothing is committed on its branch yet";
     }
-    return fail(err, ERR_SOURCE, "the repository %s has no revision \"%s\"%s", path, revision,
-                advice);
+    SCOPED_ARENA(arena);
+    const char *fetch = fetch_command(arena, repository, revision);
+    return fail(err, ERR_SOURCE, "the repository %s has no revision \"%s\"%s%s%s", path, revision,
+                advice, fetch ? ". This fetches it: " : "", text_or(fetch, ""));
 }
 
 static int open_commit(struct source *source, const char *path, const char *revision,
@@ -285,6 +340,40 @@ int source_open_revision(struct arena *arena, const char *argument, const char *
                     place.path, revision);
     }
     return open_at(arena, place.work_tree, place.work_tree, revision, out, err);
+}
+
+enum kinship source_kinship(struct source *source, const char *other, const char **fork)
+{
+    struct arena *arena = source->arena;
+    git_repository *repository = ((const struct checkout *)source->handle)->repository;
+    const char *id = source->revision->id;
+    SCOPED(git_object) *named = NULL;
+    SCOPED(git_object) *commit = NULL;
+    if (git_revparse_single(&named, repository, other) < 0 ||
+        git_object_peel(&commit, named, GIT_OBJECT_COMMIT) < 0) {
+        return KIN_UNKNOWN;
+    }
+    /* A commit names its parents even where a shallow clone hides them from git. */
+    bool contained = git_oid_streq(git_object_id(commit), id) == 0;
+    for (unsigned i = 0; i < git_commit_parentcount((git_commit *)commit); i++) {
+        contained |= git_oid_streq(git_commit_parent_id((git_commit *)commit, i), id) == 0;
+    }
+    if (contained) {
+        return KIN_ANCESTOR;
+    }
+    /* libgit2 1.5 cannot walk a shallow clone. No protocol is allowed, so git fetches nothing. */
+    const struct command merge_base = {
+        .argv = ARGV("git", "--git-dir", git_repository_path(repository), "merge-base", id,
+                     text_dup(arena, git_oid_tostr_s(git_object_id(commit)))),
+        .env = ARGV("GIT_ALLOW_PROTOCOL="),
+        .timeout_ms = MERGE_BASE_TIMEOUT_MS,
+    };
+    const struct command_result result = command_run(arena, &merge_base);
+    if (result.status != 0) {
+        return git_repository_is_shallow(repository) == 1 ? KIN_CUT_OFF : KIN_UNKNOWN;
+    }
+    *fork = text_trim(arena, result.out);
+    return text_equal(*fork, id) ? KIN_ANCESTOR : KIN_FORKED;
 }
 
 int source_open_mirror(struct arena *arena, const char *git_dir, const char *revision,

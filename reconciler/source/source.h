@@ -50,6 +50,17 @@ void source_release(struct source **source);
 bool source_is_damaged(const struct source *source);
 /* NULL for a folder. */
 const struct revision *source_revision(const struct source *source);
+
+enum kinship {
+    KIN_ANCESTOR, /* the other revision has all of this one */
+    KIN_FORKED,   /* this one has moved on since they parted */
+    KIN_CUT_OFF,  /* a shallow clone lacks the history to tell */
+    KIN_UNKNOWN,  /* they are unrelated, or there is no git program to ask */
+};
+
+/* How this source, a revision, stands to another. With KIN_FORKED, *fork is their merge base. */
+enum kinship source_kinship(struct source *source, const char *other, const char **fork);
+
 /* What diagnostics call a path: as seen from the working directory if it is below, else absolute.
  */
 const char *source_name(const struct source *source, const char *path);

@@ -1,0 +1,179 @@
+#include "engine/review.h"
+
+#include "base/clock.h"
+#include "engine/approval.h"
+#include "engine/queue.h"
+#include "engine/session.h"
+#include "plan/diff.h"
+#include "plan/edits.h"
+#include "plan/generic.h"
+
+static void hold_steps(struct plan *plan, const struct policy *policy)
+{
+    EACH (step, plan->steps) {
+        if (step_needs_approval(step, policy, SIGHT_OFFLINE)) {
+            step->hold = (struct hold){ HOLD_APPROVAL, "needs approval once merged" };
+        } else if (step->method.how == HOW_MANUAL) {
+            step->hold = (struct hold){ HOLD_MANUAL, step->method.note };
+        }
+    }
+}
+
+static void judge_policy(struct arena *arena, const struct policy *applied,
+                         const struct policy *wanted, struct plan *plan)
+{
+    const struct policy policy = policy_stricter(wanted, applied);
+    const char *loosening = policy_loosening(arena, wanted, applied);
+    hold_steps(plan, &policy);
+    if (loosening) {
+        PUSH(arena, &plan->notes,
+             strf(arena, "loosens its policy (%s); this change is still judged by the stricter one",
+                  loosening));
+    }
+    if (plan->steps.len && wanted->paused) {
+        PUSH(arena, &plan->notes, "nothing is done while policy.paused is set");
+    }
+}
+
+static void note_new(struct arena *arena, const struct spec *spec, struct plan *plan)
+{
+    if (spec->state != SPEC_PRESENT) {
+        PUSH(arena, &plan->notes,
+             "the spec is new and asks that the cluster not exist: one of this name would go");
+        return;
+    }
+    if (spec->platform->features & FEATURE_HOSTS) {
+        PUSH(arena, &plan->notes,
+             "if Slurm runs on these hosts already, it is adopted instead, which is destructive");
+    }
+    EACH (hook, spec->hooks) {
+        PUSH(arena, &plan->notes, strf(arena, "hooks.%s is added", hook->name));
+    }
+    EACH (script, spec->scripts) {
+        PUSH(arena, &plan->notes, strf(arena, "scripts.%s is added", script->name));
+    }
+}
+
+struct plan *review_plan(struct arena *arena, const struct provider *const *providers,
+                         const struct spec *before, const struct spec *after)
+{
+    const struct provider *provider = provider_or_generic(arena, provider_of(providers, after));
+    bool continues = before && before->platform == after->platform;
+    struct state *nothing = NEW(arena, struct state);
+    *nothing = (struct state){ .name = after->name, .presence = ABSENT };
+    state_index(arena, nothing);
+    struct plan *plan =
+        plan_diff(arena, provider, continues ? provider_project(arena, provider, before) : nothing,
+                  provider_project(arena, provider, after));
+    judge_policy(arena, before ? &before->policy : &after->policy, &after->policy, plan);
+    if (continues) {
+        edits_note(arena, before, after, plan);
+        return plan;
+    }
+    if (before && before->state != SPEC_ABSENT) {
+        PUSH(arena, &plan->notes,
+             strf(arena,
+                  "the cluster on %s is not deleted: it goes on running, and costing, unmanaged",
+                  before->platform->name));
+    }
+    note_new(arena, after, plan);
+    return plan;
+}
+
+static struct job_refs jobs_in_the_way(struct arena *arena, const struct queue *queue,
+                                       const struct step *step)
+{
+    const struct state *observed = queue->state;
+    struct job_refs jobs = { 0 };
+    if (step_empties_cluster(step)) {
+        EACH (job, observed->live.jobs) {
+            if (!job->pending || step->method.loses_queue) {
+                PUSH(arena, &jobs, job);
+            }
+        }
+        return jobs;
+    }
+    if (step->subject == SUBJECT_PARTITION) {
+        return queue_needing_partition(arena, observed, step->target).jobs;
+    }
+    if (step->subject == SUBJECT_SIZE) {
+        jobs = queue_needing_nodes(arena, observed, step->nodes).jobs;
+    }
+    EACH (node, step->nodes) {
+        const struct job_refs there = queue_jobs_on(queue, *node);
+        EACH (job, there) {
+            PUSH(arena, &jobs, *job);
+        }
+    }
+    return jobs;
+}
+
+static void add_jobs(struct arena *arena, const struct state *observed, struct plan *plan)
+{
+    const struct queue queue = queue_index(arena, observed);
+    EACH (step, plan->steps) {
+        if (!step->method.drains) {
+            continue;
+        }
+        const struct job_refs jobs = jobs_in_the_way(arena, &queue, step);
+        struct map seen = { 0 };
+        EACH (job, jobs) {
+            if (!map_get(&seen, (*job)->id)) {
+                map_put(arena, &seen, (*job)->id, *job);
+                PUSH(arena, &step->jobs, **job);
+            }
+        }
+        step->jobs_known = true;
+    }
+}
+
+static int observe(struct session *session, struct state *observed, struct error *err)
+{
+    struct arena *arena = session->arena;
+    struct memory memory = { 0 };
+    struct state *desired = NEW(arena, struct state);
+    if (session_connect(session, err) < 0 ||
+        (session->store &&
+         memory_load(session->store, arena, session->spec->name, &memory, err) < 0) ||
+        session->provider->observe(session->connection, arena, memory.remembered, observed, desired,
+                                   err) < 0) {
+        return -1;
+    }
+    state_index(arena, observed);
+    if (observed->presence == ABSENT) {
+        return fail(err, ERR_NOT_FOUND, "the cluster was not found where the base revision says");
+    }
+    if (observed->sight != SIGHT_FULL) {
+        return fail(err, ERR_PROVIDER, "%s",
+                    text_or(observed->sight_detail, "Slurm is out of sight"));
+    }
+    return 0;
+}
+
+void review_add_jobs(struct arena *arena, const struct run *run, const struct spec *trusted,
+                     struct plan *plan)
+{
+    bool drains = false;
+    EACH (step, plan->steps) {
+        step->jobs_known = !step->method.drains;
+        drains |= step->method.drains;
+    }
+    if (!drains) {
+        return;
+    }
+    if (!trusted) {
+        plan_add_error(arena, plan, "jobs are unknown: the base has no valid spec to connect by");
+        return;
+    }
+    struct session session;
+    struct state observed = { 0 };
+    struct error err;
+    if (session_open(arena, run, trusted, false, &session, &err) < 0 ||
+        observe(&session, &observed, &err) < 0) {
+        plan_add_error(arena, plan, strf(arena, "jobs are unknown: %s", err.message));
+    } else {
+        plan->time = clock_now();
+        add_jobs(arena, &observed, plan);
+    }
+    session_close(&session);
+}

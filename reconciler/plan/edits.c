@@ -1,0 +1,214 @@
+#include "plan/edits.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "spec/json.h"
+#include "spec/platform.h"
+#include "spec/tree.h"
+
+enum {
+    LONGEST_VALUE = 120
+};
+
+#define BIT(subject) (1U << (subject))
+
+/* The kinds of step that show a change under each key. The first row that matches counts. */
+static const struct {
+    const char *path;
+    unsigned subjects;
+} shown_by[] = {
+    { "apiVersion", ~0U },
+    { "workers", BIT(SUBJECT_SIZE) },
+    { "hosts", BIT(SUBJECT_SIZE) },
+    { "plan.cpus", BIT(SUBJECT_NODE) },
+    { "plan.memory", BIT(SUBJECT_NODE) },
+    { "plan.gpus", BIT(SUBJECT_NODE) },
+    { "plan.gpuType", BIT(SUBJECT_NODE) },
+    { "nodeConf", BIT(SUBJECT_NODE) },
+    { "image", BIT(SUBJECT_IMAGE) },
+    { "volumes", BIT(SUBJECT_VOLUME) },
+    { "sshKeys", BIT(SUBJECT_KEYS) },
+    { "users", BIT(SUBJECT_USER) },
+    { "partitions", BIT(SUBJECT_PARTITION) },
+    { "slurmConf", BIT(SUBJECT_SETTING) },
+    { "scripts.lifecycle", 0 },
+    { "scripts", BIT(SUBJECT_FILE) },
+    { "files", BIT(SUBJECT_FILE) },
+};
+
+/* Code and free-form settings may hold secrets, and a plan is posted for all to read. */
+static const char *const unquoted[] = {
+    "hooks",
+    "scripts",
+    "files",
+    "determined",
+    "provider.commands",
+    "provider.blueprint",
+    "provider.deployment",
+};
+
+struct walk {
+    struct arena *arena;
+    struct plan *plan;
+    unsigned subjects; /* of its steps */
+};
+
+static bool is_under(const char *path, const char *prefix)
+{
+    const char *rest = text_after(path, prefix);
+    return rest && (!*rest || *rest == '.');
+}
+
+static bool has_step(const struct walk *walk, const char *path)
+{
+    const char *in_set = text_after(path, "nodeSets.");
+    path = in_set && strchr(in_set, '.') ? strchr(in_set, '.') + 1 : path;
+    for (size_t i = 0; i < COUNT_OF(shown_by); i++) {
+        if (is_under(path, shown_by[i].path)) {
+            return shown_by[i].subjects & walk->subjects;
+        }
+    }
+    return false;
+}
+
+/* NULL if it is not to be quoted. */
+static const char *quote(struct arena *arena, const char *path, json_t *value)
+{
+    for (size_t i = 0; i < COUNT_OF(unquoted); i++) {
+        if (is_under(path, unquoted[i])) {
+            return NULL;
+        }
+    }
+    const char *text = "unset";
+    if (json_is_string(value)) {
+        text = text_dup(arena, json_string_value(value));
+    } else if (json_is_number(value)) {
+        text = strf(arena, "%.15g", json_number_value(value));
+    } else if (json_is_boolean(value)) {
+        text = json_is_true(value) ? "true" : "false";
+    } else if (json_is_array(value) || json_is_object(value)) {
+        text = json_to_text(arena, value);
+    }
+    bool fits = strlen(text) <= LONGEST_VALUE && !strchr(text, '\n');
+    return fits && !text_ends_with(path, ".sealed") ? text : NULL;
+}
+
+static void note_value(struct walk *walk, const char *path, json_t *before, json_t *after)
+{
+    struct arena *arena = walk->arena;
+    const char *old = quote(arena, path, before);
+    const char *new = quote(arena, path, after);
+    const char *verb = after ? "changed" : "removed";
+    PUSH(arena, &walk->plan->notes,
+         old && new ? strf(arena, "%s: %s -> %s", path, old, new)
+                    : strf(arena, "%s is %s", path, before ? verb : "added"));
+}
+
+static void add_keys(struct arena *arena, json_t *object, struct strings *keys)
+{
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        PUSH(arena, keys, json_object_iter_key(at));
+    }
+}
+
+/* Either side may be NULL. */
+static void compare(struct walk *walk, const char *path, json_t *before, json_t *after)
+{
+    struct arena *arena = walk->arena;
+    if (json_equal(before, after)) {
+        return;
+    }
+    struct strings keys = { 0 };
+    if ((!before || json_is_object(before)) && (!after || json_is_object(after))) {
+        add_keys(arena, before, &keys);
+        add_keys(arena, after, &keys);
+        strings_sort_unique(&keys);
+    }
+    EACH (key, keys) {
+        compare(walk, strf(arena, "%s%s%s", path, *path ? "." : "", *key),
+                json_object_get(before, *key), json_object_get(after, *key));
+    }
+    if (!keys.len && !has_step(walk, path)) {
+        note_value(walk, path, before, after);
+    }
+}
+
+void edits_note(struct arena *arena, const struct spec *before, const struct spec *after,
+                struct plan *plan)
+{
+    SCOPED(json_t) *old = spec_to_json(before);
+    SCOPED(json_t) *new = spec_to_json(after);
+    struct walk walk = { arena, plan, 0 };
+    EACH (step, plan->steps) {
+        walk.subjects |= BIT(step->subject);
+    }
+    compare(&walk, "", old, new);
+}
+
+bool edits_none(const struct spec *before, const struct spec *after)
+{
+    SCOPED(json_t) *old = spec_to_json(before);
+    SCOPED(json_t) *new = spec_to_json(after);
+    return json_equal(old, new);
+}
+
+static bool same_plan(const struct node_type *a, const struct node_type *b)
+{
+    return text_equal(a->name, b->name) && a->billing == b->billing &&
+           (a->id == b->id || a->id < 0 || b->id < 0);
+}
+
+static void warn_committed(const struct node_set *old, const struct spec *after,
+                           struct diags *diags)
+{
+    const struct node_set *new = NULL;
+    EACH (set, after->sets) {
+        new = text_equal(set->name, old->name) ? set : new;
+    }
+    int64_t workers = new ? new->workers : 0;
+    if (workers != old->workers) {
+        diag_warning(diags, new ? AT(new->tree, "workers") : KEY_AT(after->tree, "nodeSets"),
+                     "committed-scale",
+                     "\"%s\" is committed, so it cannot be scaled from %" PRId64 " to %" PRId64
+                     " workers",
+                     after->name, old->workers, workers);
+        diag_hint(diags, "its size is fixed for the term; for more nodes, add a second cluster");
+    }
+    if (new && !same_plan(&old->type, &new->type)) {
+        diag_warning(diags, KEY_AT(tree_get(new->tree, "plan") ? new->tree : after->tree, "plan"),
+                     "committed-plan", "\"%s\" is committed, so its plan cannot be changed",
+                     after->name);
+        diag_hint(diags, "its plan and billing are fixed for the term, and nothing is refunded");
+    }
+}
+
+void edits_warn(const struct spec *before, const struct spec *after, struct diags *diags)
+{
+    if (before->state != SPEC_PRESENT) {
+        return;
+    }
+    if (before->platform != after->platform) {
+        diag_warning(diags, AT(after->tree, "provider", "type"), "provider-changed",
+                     "\"%s\" goes from %s to %s, which does not move or delete the old cluster",
+                     after->name, before->platform->name, after->platform->name);
+        diag_hint(diags, "give the new cluster a name of its own, and the old one `state: absent`");
+        return;
+    }
+    if (after->state != SPEC_PRESENT) {
+        return;
+    }
+    EACH (set, before->sets) {
+        if (set->type.billing != BILLING_HOURLY) {
+            warn_committed(set, after, diags);
+        }
+    }
+    if (!text_equal(named_text_find(before->scripts, "lifecycle"),
+                    named_text_find(after->scripts, "lifecycle"))) {
+        diag_warning(diags, KEY_AT(after->tree, "scripts", "lifecycle"), "lifecycle-changed",
+                     "the lifecycle script of \"%s\" changes, but its nodes have run theirs",
+                     after->name);
+        diag_hint(diags, "it runs once on each new node, and TIR cannot change it after creation");
+    }
+}

@@ -1,0 +1,315 @@
+#include <string.h>
+
+#include "base/map.h"
+#include "report/diagnostics.h"
+#include "report/review.h"
+
+enum {
+    LONGEST_LINE = 400,
+    LONGEST_SPAN = 120,
+    MOST_ROWS = 40,
+    MOST_CURRENCIES = 5,
+    LEAST_SHARE = 2500, /* of a cluster's block, if it is shown at all */
+    NOTES_BYTES = 4000,
+    DIAGNOSTICS_BYTES = 15000,
+    BLOCK_FRAME = 2 * LONGEST_LINE + 300, /* the fences, a heading, and saying what was cut */
+};
+
+/* What one plan, or all of them, comes to. */
+struct tally {
+    const struct plan *plan;
+    size_t changes, approvals, notes, errors;
+    enum impact impact;
+    struct map jobs, users;
+    bool jobs_unknown;
+};
+
+struct tallies {
+    VEC(struct tally);
+};
+
+static const char *shorten(struct arena *arena, const char *text, size_t most)
+{
+    if (strlen(text) <= most) {
+        return text;
+    }
+    while (most && ((unsigned char)text[most] & 0xC0) == 0x80) {
+        most--;
+    }
+    return strf(arena, "%.*s [cut]", (int)most, text);
+}
+
+/* As inline code that is safe in a table's cell too. */
+static const char *span(struct arena *arena, const char *text)
+{
+    char *safe = text_printable(arena, shorten(arena, text, LONGEST_SPAN), false);
+    for (char *at = safe; (at = strpbrk(at, "`|[<")); at++) {
+        *at = '?';
+    }
+    return strf(arena, "`%s`", safe);
+}
+
+/* The page's first lines as a code block, within `room` bytes and BLOCK_FRAME. */
+static void add_block(struct buf *out, const struct page *page, size_t room)
+{
+    struct arena *arena = out->arena;
+    const struct strings lines = strings_split(arena, buf_text(&page->text), "\n");
+    struct buf body = { .arena = arena };
+    size_t shown = 0;
+    for (; shown < lines.len; shown++) {
+        /* A diff is coloured by its first column. */
+        const char *line = lines.items[shown];
+        line = shorten(arena, text_or(text_after(line, "  "), line), LONGEST_LINE);
+        if (body.len + strlen(line) >= room) {
+            break;
+        }
+        buf_printf(&body, "%s\n", line);
+    }
+    struct buf fence = { .arena = arena };
+    buf_puts(&fence, "```");
+    while (strstr(buf_text(&body), buf_text(&fence))) {
+        buf_puts(&fence, "`");
+    }
+    buf_printf(out, "\n%sdiff\n%s%s\n", buf_text(&fence), buf_text(&body), buf_text(&fence));
+    if (shown < lines.len) {
+        buf_printf(out, "\n**Cut to fit a comment: %s.** `--format text` has them all.\n",
+                   text_count(arena, lines.len - shown, "more line"));
+    }
+}
+
+static void tally_add(struct arena *arena, struct tally *tally, const struct plan *plan)
+{
+    tally->changes += plan_change_count(plan);
+    tally->notes += plan->notes.len;
+    tally->errors += plan->errors.len;
+    EACH (step, plan->steps) {
+        tally->approvals += !step->folded && step->hold.reason == HOLD_APPROVAL;
+        tally->impact = step->method.impact > tally->impact ? step->method.impact : tally->impact;
+        tally->jobs_unknown |= step->method.drains && !step->jobs_known;
+        EACH (job, step->jobs) {
+            map_put(arena, &tally->jobs, strf(arena, "%s %s", plan->name, job->id), job);
+            map_put(arena, &tally->users, text_or(job->user, "-"), job);
+        }
+    }
+}
+
+/* The gravest first, so that cutting loses the least. */
+static int compare_tallies(const void *left, const void *right)
+{
+    const struct tally *a = left;
+    const struct tally *b = right;
+    if (!a->errors != !b->errors) {
+        return a->errors ? -1 : 1;
+    }
+    if (a->impact != b->impact) {
+        return a->impact > b->impact ? -1 : 1;
+    }
+    return strcmp(a->plan->name, b->plan->name);
+}
+
+static const char *jobs_text(struct arena *arena, const struct tally *tally)
+{
+    if (!tally->jobs.len) {
+        return tally->jobs_unknown ? "unknown" : "none";
+    }
+    return strf(arena, "%s%s of %s", tally->jobs_unknown ? "at least " : "",
+                text_count(arena, tally->jobs.len, "job"),
+                text_count(arena, tally->users.len, "user"));
+}
+
+static void add_verdict(struct buf *out, const struct review *review, const struct tally *all,
+                        size_t clusters)
+{
+    struct arena *arena = out->arena;
+    struct strings parts = { 0 };
+    if (review->diags->errors) {
+        PUSH(arena, &parts,
+             strf(arena, "invalid, with %s", text_count(arena, review->diags->errors, "error")));
+    } else if (all->errors) {
+        PUSH(arena, &parts,
+             strf(arena, "failed, with %s", text_count(arena, all->errors, "error")));
+    }
+    if (all->changes) {
+        PUSH(arena, &parts,
+             strf(arena, "%s in %s, impact %s", text_count(arena, all->changes, "change"),
+                  text_count(arena, clusters, "cluster"), impact_name(all->impact)));
+    } else if (!parts.len) {
+        PUSH(arena, &parts,
+             review->base && all->notes ? "no steps, but see the notes" : "no changes");
+    }
+    if (all->approvals) {
+        PUSH(arena, &parts,
+             strf(arena, "%s to approve", text_count(arena, all->approvals, "step")));
+    }
+    if (all->jobs.len) {
+        PUSH(arena, &parts, strf(arena, "%s in the way", jobs_text(arena, all)));
+    }
+    if (review->diags->warnings) {
+        PUSH(arena, &parts, text_count(arena, review->diags->warnings, "warning"));
+    }
+    buf_printf(out, "### sconverge: %s\n\n", strings_join(arena, parts, "; "));
+}
+
+static void add_costs(struct buf *out, struct tallies tallies)
+{
+    struct arena *arena = out->arena;
+    struct {
+        VEC(struct cost);
+    } totals = { 0 };
+    size_t unpriced = 0;
+    EACH (tally, tallies) {
+        const struct cost *cost = &tally->plan->cost;
+        size_t i = 0;
+        while (i < totals.len && !text_equal(totals.items[i].currency, cost->currency)) {
+            i++;
+        }
+        if (!cost->known || i == MOST_CURRENCIES) {
+            unpriced++;
+        } else if (i == totals.len) {
+            PUSH(arena, &totals, *cost);
+        } else {
+            totals.items[i].before += cost->before;
+            totals.items[i].after += cost->after;
+        }
+    }
+    struct strings changes = { 0 };
+    EACH (total, totals) {
+        const char *change = report_cost_change(arena, total, true);
+        if (change) {
+            PUSH(arena, &changes, span(arena, change));
+        }
+    }
+    if (changes.len) {
+        buf_printf(out, "Cost: %s%s. ", strings_join(arena, changes, " and "),
+                   unpriced
+                       ? strf(arena, ", not counting %s", text_count(arena, unpriced, "cluster"))
+                       : "");
+    }
+}
+
+static void add_table(struct buf *out, struct tallies tallies)
+{
+    struct arena *arena = out->arena;
+    buf_puts(out, "\n| Cluster | Changes | Impact | To approve | Jobs in the way | Cost |\n"
+                  "|---|---|---|---|---|---|\n");
+    for (size_t i = 0; i < tallies.len && i < MOST_ROWS; i++) {
+        const struct tally *tally = &tallies.items[i];
+        const struct plan *plan = tally->plan;
+        const char *change = report_cost_change(arena, &plan->cost, true);
+        const char *cost = plan->cost.known ? "same" : "unknown";
+        buf_printf(out, "| %s | %zu%s | ", span(arena, plan->name), tally->changes,
+                   tally->notes ? strf(arena, ", %s", text_count(arena, tally->notes, "note"))
+                                : "");
+        if (tally->changes) {
+            buf_printf(out, "%s | %zu | %s", impact_name(tally->impact), tally->approvals,
+                       jobs_text(arena, tally));
+        } else {
+            buf_printf(out, "%s | - | -", tally->errors ? "**cannot plan**" : "-");
+        }
+        buf_printf(out, " | %s |\n", change ? span(arena, change) : cost);
+    }
+    if (tallies.len > MOST_ROWS) {
+        buf_printf(out, "\n**Cut from the table: %s.**\n",
+                   text_count(arena, tallies.len - MOST_ROWS, "more cluster"));
+    }
+}
+
+static void add_diagnostics(struct buf *out, const struct diags *diags)
+{
+    struct diags ordered = { .arena = out->arena };
+    for (int errors = 1; errors >= 0; errors--) {
+        EACH (diag, *diags) {
+            if ((diag->severity == SEVERITY_ERROR) == errors) {
+                PUSH(out->arena, &ordered, *diag);
+            }
+        }
+    }
+    struct page page = { .text = { .arena = out->arena } };
+    report_diagnostics(&page, &ordered);
+    /* add_block takes an indent off, and a caret must stay under its word. */
+    struct page indented = { .text = { .arena = out->arena } };
+    const struct strings lines = strings_split(out->arena, buf_text(&page.text), "\n");
+    EACH (line, lines) {
+        buf_printf(&indented.text, "  %s\n", *line);
+    }
+    add_block(out, &indented, DIAGNOSTICS_BYTES);
+}
+
+static void add_plan(struct buf *out, const struct plan *plan, size_t room)
+{
+    struct arena *arena = out->arena;
+    struct page page = { .text = { .arena = arena }, .program = "sconverge" };
+    report_plan_steps(&page, plan);
+    report_plan_remarks(&page, plan);
+    if (page.text.len >= room) {
+        struct plan gravest = *plan;
+        gravest.steps = (struct steps){ 0 };
+        for (int impact = IMPACT_DESTRUCTIVE; impact >= IMPACT_NONE; impact--) {
+            EACH (step, plan->steps) {
+                if ((int)step->method.impact == impact) {
+                    PUSH(arena, &gravest.steps, *step);
+                }
+            }
+        }
+        page.text = (struct buf){ .arena = arena };
+        report_plan_remarks(&page, plan);
+        report_plan_steps(&page, &gravest);
+    }
+    buf_printf(out, "\n#### %s (%s)\n", span(arena, plan->name),
+               text_or(plan->provider, "invalid"));
+    add_block(out, &page, room);
+}
+
+static void add_plans(struct buf *out, struct tallies tallies)
+{
+    for (size_t i = 0; i < tallies.len; i++) {
+        size_t left = MARKDOWN_BYTES - out->len;
+        if (left < LEAST_SHARE + 2 * BLOCK_FRAME) {
+            buf_printf(out, "\n**Cut to fit a comment: %s.** `--format text` has them all.\n",
+                       text_count(out->arena, tallies.len - i, "more cluster"));
+            return;
+        }
+        size_t share = (left - 2 * (size_t)BLOCK_FRAME) / (tallies.len - i);
+        /* An invalid cluster's errors are among the diagnostics. */
+        if (tallies.items[i].plan->provider) {
+            add_plan(out, tallies.items[i].plan, share > LEAST_SHARE ? share : LEAST_SHARE);
+        }
+    }
+}
+
+const char *report_review_markdown(struct arena *arena, const struct review *review)
+{
+    struct buf out = { .arena = arena };
+    struct tally all = { 0 };
+    struct tallies tallies = { 0 };
+    size_t changing = 0;
+    EACH (plan, review->plans) {
+        struct tally tally = { .plan = *plan };
+        tally_add(arena, &tally, *plan);
+        tally_add(arena, &all, *plan);
+        changing += tally.changes > 0;
+        if ((*plan)->name && review_concerns(*plan)) {
+            PUSH(arena, &tallies, tally);
+        }
+    }
+    SORT(&tallies, compare_tallies);
+    add_verdict(&out, review, &all, changing);
+    add_costs(&out, tallies);
+    buf_printf(
+        &out, "Compared %s with %s.%s\n", text_count(arena, review->plans.len, "spec"),
+        review->base ? span(arena, revision_short(arena, review->base)) : "the live clusters",
+        review->base && all.jobs_unknown && !all.errors ? " `--live` would list the jobs." : "");
+    if (review->notes.len) {
+        struct page page = { .text = { .arena = arena } };
+        report_review(&page, &(struct review){ .notes = review->notes });
+        add_block(&out, &page, NOTES_BYTES);
+    }
+    if (tallies.len) {
+        add_table(&out, tallies);
+    }
+    if (review->diags->len) {
+        add_diagnostics(&out, review->diags);
+    }
+    add_plans(&out, tallies);
+    return buf_text(&out);
+}

@@ -1,0 +1,26 @@
+/* Plans for whoever reviews a change. */
+#pragma once
+
+#include "report/plan.h"
+#include "spec/diag.h"
+
+enum {
+    MARKDOWN_BYTES = 60000
+};
+
+struct review {
+    struct plans plans; /* those of invalid clusters too */
+    const struct diags *diags;
+    const char *base;     /* the commit compared with; NULL: the live clusters */
+    struct strings notes; /* about the comparison as a whole */
+};
+
+/* Is there anything to say of this cluster? */
+bool review_concerns(const struct plan *plan);
+/* Without the diagnostics. */
+void report_review(struct page *page, const struct review *review);
+/*
+ * The verdict first, in at most MARKDOWN_BYTES, saying what was cut. Outside text appears only as
+ * code, so it can make no link, mention, HTML or command.
+ */
+const char *report_review_markdown(struct arena *arena, const struct review *review);
