@@ -3,6 +3,7 @@
 # make test       unit and end-to-end tests, under ASan and UBSan
 # make lint       formatting, static analysis, warnings as errors, the order of the layers
 # make format     rewrite the C as lint wants it
+# make schemas    rewrite schemas/*.schema.json from the field tables
 # make install    under $(DESTDIR)$(PREFIX)
 #
 # On Debian 12 each first installs the packages that it lacks: see tools/packages.sh.
@@ -112,6 +113,10 @@ install: $(BUILD)/sconverge
 clean:
 	rm -rf '$(BUILD)'
 
+.PHONY: schemas
+schemas: $(BUILD)/sconverge
+	for name in spec plan diagnostics; do $< schema $$name >schemas/$$name.schema.json || exit; done
+
 # Running
 
 demo: $(BUILD)/sconverge
@@ -128,7 +133,8 @@ $(UNIT_RUNS): run/%: $(ASAN)/tests/%
 unit: $(UNIT_RUNS)
 
 test: unit $(ASAN)/sconverge
-	SCONVERGE='$(abspath $(ASAN)/sconverge)' $(PYTHON) -m pytest $(PYTEST_FLAGS) tests
+	SCONVERGE='$(abspath $(ASAN)/sconverge)' \
+		tools/with-test-programs.sh $(PYTHON) -m pytest $(PYTEST_FLAGS) tests
 
 # Checking
 

@@ -33,6 +33,7 @@ test,unit   tzdata                file    /usr/share/zoneinfo/Asia/Kolkata
 test,unit,lint  libcmocka-dev     header  cmocka.h
 test        python3-pytest        module  pytest
 test        python3-pytest-xdist  module  xdist
+test        python3-jsonschema    module  jsonschema
 test        python3-yaml          module  yaml
 lint,format clang-format          program clang-format
 lint        clang-tidy            program clang-tidy

@@ -1,15 +1,19 @@
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/embed.h"
 #include "base/fs.h"
 #include "base/shell.h"
-#include "cli/command.h"
+#include "cli/schema.h"
 
 EMBED(local_yaml, "specs/local.yaml");
 EMBED(ssh_yaml, "specs/ssh.yaml");
 EMBED(tir_yaml, "specs/tir.yaml");
 EMBED(gcp_yaml, "specs/gcp.yaml");
+EMBED(workflow_yml, "examples/ci/github.yml");
+
+#define SCHEMA_PATH "schemas/spec.schema.json"
 
 static const struct starter {
     const char *provider, *text;
@@ -21,11 +25,15 @@ static const struct starter {
     { "gcp", gcp_yaml, false },
 };
 
-static int write_new(const char *path, const char *text, struct error *err)
+/* 1 if it wrote the file, 0 if there is one already. */
+static int write_new(struct arena *arena, const char *path, const char *text, struct error *err)
 {
+    if (folder_make(text_slice(arena, path, (size_t)(strrchr(path, '/') - path)), 0777, err) < 0) {
+        return -1;
+    }
     FILE *file = fopen(path, "wxe");
     if (!file && errno == EEXIST) {
-        return fail(err, ERR_INVALID, "%s exists already and was kept; name another folder", path);
+        return 0;
     }
     if (!file) {
         return fail_errno(err, "cannot write %s", path);
@@ -36,7 +44,7 @@ static int write_new(const char *path, const char *text, struct error *err)
         unlink(path);
         return result;
     }
-    return 0;
+    return 1;
 }
 
 static void print_next(const struct call *call, const struct starter *starter, const char *folder)
@@ -63,16 +71,31 @@ static void print_next(const struct call *call, const struct starter *starter, c
 
 static int write_starter(const struct call *call, const struct starter *starter, struct error *err)
 {
+    struct arena *arena = call->arena;
     const char *folder = call->options.operands.len ? call->options.operands.items[0] : NULL;
-    const char *specs = "specs";
-    if (folder) {
-        specs = strf(call->arena, "%s%sspecs", folder, text_ends_with(folder, "/") ? "" : "/");
+    const char *prefix = "";
+    if (text_or(folder, NULL)) {
+        prefix = strf(arena, "%s%s", folder, text_ends_with(folder, "/") ? "" : "/");
     }
-    const char *path = strf(call->arena, "%s/cluster.yaml", specs);
-    if (folder_make(specs, 0777, err) < 0 || write_new(path, starter->text, err) < 0) {
-        return -1;
+    const struct named_text files[] = {
+        { "specs/cluster.yaml",
+          strf(arena, "# yaml-language-server: $schema=../" SCHEMA_PATH "\n%s", starter->text) },
+        { SCHEMA_PATH, schema_spec_text(call) },
+        { ".github/workflows/sconverge.yml", workflow_yml },
+    };
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        const char *path = strf(arena, "%s%s", prefix, files[i].name);
+        int written = write_new(arena, path, files[i].text, err);
+        if (written < 0) {
+            return -1;
+        }
+        if (!written && i == 0) {
+            return fail(err, ERR_INVALID, "%s exists already and was kept; name another folder",
+                        path);
+        }
+        printf("%s %s\n", written ? "Wrote" : "Kept your", text_printable(arena, path, false));
     }
-    printf("Wrote %s. Next:\n", text_printable(call->arena, path, false));
+    puts("Before the first pull request, set SCONVERGE_URL in the workflow. Next:");
     print_next(call, starter, text_equal(folder, ".") ? NULL : folder);
     return STATUS_OK;
 }
@@ -92,8 +115,8 @@ static int run_init(struct call *call, struct error *err)
 const struct subcommand init_command = {
     .name = "init",
     .usage = "[--provider TYPE] [DIR]",
-    .summary = "Write a starter spec",
-    .details = "It writes DIR/specs/cluster.yaml, and never overwrites a file.\n"
+    .summary = "Write a starter repository",
+    .details = "It writes a spec, its schema and a GitHub workflow, and never overwrites a file.\n"
                "TYPE is local, ssh, tir or gcp.",
     .example = "sconverge init clusters",
     .syntax = { FLAG_PROVIDER, NULL, 1, false },

@@ -1,0 +1,4 @@
+apiVersion: sconverge/v1
+kind: Cluster
+name: speech-dev
+extends: [team.yaml, ../../templates/dev.yaml]
