@@ -187,7 +187,9 @@ static struct tree read_scalar(struct reader *reader)
         .text = text_slice(reader->arena, text, len),
     };
     bool ascii = true;
-    for (size_t i = 0; i < len; i++) {
+    /* Most scalars are bare words with as many bytes as columns, and so are ASCII. */
+    bool narrow = scalar.plain && !event->data.scalar.anchor && scalar.at.length == len;
+    for (size_t i = 0; !narrow && i < len; i++) {
         ascii &= (signed char)text[i] > 0;
     }
     reader->weight += len / 64;

@@ -14,10 +14,13 @@ SPEC = """\
 apiVersion: sconverge/v1
 kind: Cluster
 name: team-{number:05}
+labels:
+  env: prod
 provider:
   type: tir
   project: {project}
   region: Delhi
+  securityGroups: [ssh]
 plan:
   name: GDC.8xH10080-208.2000GB_SXM_v1
   cpus: 208
@@ -44,23 +47,20 @@ sshKeys:
 partitions:
   batch:
     nodes: ALL
-    default: true
     maxTime: "2-00:00:00"
     state: UP
   debug:
     nodes: ALL
-    default: false
     maxTime: "1:00:00"
     state: UP
   long:
     nodes: ALL
-    default: false
     maxTime: "7-00:00:00"
     state: UP
   urgent:
     nodes: ALL
     maxTime: "4:00:00"
-    priorityTier: 10
+    state: UP
 slurmConf:
   KillWait: 60
   MaxArraySize: 10001
@@ -89,6 +89,7 @@ partitions:
   batch: {{nodes: ALL, default: true, maxTime: "{hours}:00:00"}}
   gpu: {{nodes: gpu}}
   some: {{nodes: "cpu[00001-{quarter:05}]"}}
+hooks: {{image: "exit 0"}}
 """
 
 
@@ -135,7 +136,7 @@ def against_floor(folder, specs):
     floor = folder / "yaml-floor"
     source = Path(__file__).with_name("yaml_floor.c")
     subprocess.run(["cc", "-O2", source, "-lyaml", "-o", floor], check=True)
-    ours = Side("validate, 1,000 specs", [[SCONVERGE, "validate"]])
+    ours = Side("validate, 1,000 specs", [[SCONVERGE, "validate", "--strict"]])
     files = [f"specs/{path.name}" for path in sorted(specs.iterdir())]
     bare = Side("libyaml's events", [[floor, *files]])
     return Comparison(ours, bare, 2).measure(cwd=specs.parent)
