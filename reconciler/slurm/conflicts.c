@@ -284,6 +284,19 @@ static void check_licenses(struct review *review)
     }
 }
 
+static void check_excluded_folders(struct review *review)
+{
+    const char *value = text_or(written(review, "BcastExclude"), "");
+    struct strings folders = strings_split(review->arena, value, ",");
+    EACH (folder, folders) {
+        if (**folder != '/' && !text_equal_nocase(value, "none")) {
+            refuse(review, "BcastExclude",
+                   strf(review->arena, "\"%s\" in BcastExclude is not an absolute path", *folder),
+                   "write folders such as /lib,/usr/lib, or none");
+        }
+    }
+}
+
 static bool tres_is_built_in(const struct review *review, const char *name)
 {
     return slurm_option_get(review->arena, "cpu,mem,energy,node,billing,fs/disk,vmem,pages", name);
@@ -377,6 +390,7 @@ struct conflicts conf_conflicts(struct arena *arena, const struct conf *conf, in
     check_counts(&review);
     check_memory(&review, conf->globals);
     check_licenses(&review);
+    check_excluded_folders(&review);
     check_tracked(&review);
     check_weights(&review, conf->globals, "PriorityWeightTRES");
 

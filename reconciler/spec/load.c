@@ -246,6 +246,7 @@ static void report_cycle(struct loader *loader, struct layers path, const struct
     }
     diag_error(&loader->diags, at, "extends-cycle", "extends goes in a circle: %s%s",
                buf_text(&circle), base->tree->at.file->name);
+    diag_hint(&loader->diags, "move what these files share into a Template that extends none");
 }
 
 static void stack_up(struct loader *loader, struct arena *arena, struct stack *stack,

@@ -42,7 +42,17 @@ THEMES = [
         "MaxNodeCount": "1 4 100",
     },
     SHARED_MEMORY,
-    {"FirstJobId": NUMBERS, "MaxJobId": NUMBERS, "MaxJobCount": "1 2 1000", "MaxArraySize": NUMBERS},
+    {"FirstJobId": NUMBERS, "MaxJobId": NUMBERS, "MaxJobCount": "1 2 1000"},
+    {
+        "MCSPlugin": "mcs/none mcs/user mcs/group",
+        "MCSParameters": "enforced ondemand,select:root",
+        "LaunchParameters": "enable_nss_slurm disable_send_gids,enable_nss_slurm",
+        "TaskPluginParam": "Cores Verbose,Autobind=Threads SlurmdOffSpec",
+        "SlurmctldParameters": "enable_configless idle_on_node_suspend,cloud_reg_addrs",
+        "BcastExclude": "none /lib,/usr/lib lib",
+        "GpuFreqDef": "high low,memory=high fast",
+        "DependencyParameters": "kill_invalid_depend max_depend_depth=-1",
+    },
     {"SuspendTime": "0 60 INFINITE", "SuspendProgram": PROGRAMS, "ResumeProgram": PROGRAMS},
     {
         "PriorityType": "priority/basic priority/multifactor",

@@ -146,9 +146,9 @@ static void extends_names_its_cycle(void **state)
     fixture_write("b.yaml", TEMPLATE "extends: c.yaml\n");
     fixture_write("c.yaml", TEMPLATE "extends: b.yaml\n");
     struct loaded loaded = fixture_load(".");
-    assert_string_equal(
-        fixture_report(&loaded),
-        "c.yaml:4:10 extends-cycle: extends goes in a circle: b.yaml -> c.yaml -> b.yaml");
+    assert_string_equal(fixture_report(&loaded),
+                        "c.yaml:4:10 extends-cycle: extends goes in a circle: b.yaml -> c.yaml -> "
+                        "b.yaml | move what these files share into a Template that extends none");
     assert_string_equal(clusters_of(&loaded), "a!");
 }
 

@@ -306,6 +306,8 @@ static void keys_that_stop_slurmctld_together_are_refused(void **state)
         { "Licenses: 'a:x'",
           "\"a:x\" is not a license | write NAME or NAME:COUNT, joined by commas "
           "with no space" },
+        { "BcastExclude: lib", "\"lib\" in BcastExclude is not an absolute path | write folders "
+                               "such as /lib,/usr/lib, or none" },
         { "AccountingStorageTRES: gres/gpu",
           "gres/gpu in AccountingStorageTRES needs slurmdbd | remove gres/gpu, or set "
           "AccountingStorageType to accounting_storage/slurmdbd" },
