@@ -15,10 +15,10 @@
 static const char version[] = "0.1.0";
 
 static const struct subcommand *const commands[] = {
-    &init_command,    &validate_command, &render_command,  &plan_command,
-    &apply_command,   &sync_command,     &status_command,  &history_command,
-    &approve_command, &exec_command,     &destroy_command, &import_command,
-    &drain_command,   &resume_command,   &restart_command, &doctor_command,
+    &init_command,    &validate_command, &render_command,  &plan_command,    &apply_command,
+    &sync_command,    &status_command,   &history_command, &approve_command, &exec_command,
+    &destroy_command, &import_command,   &drain_command,   &resume_command,  &restart_command,
+    &doctor_command,  &comment_command,  &schema_command,
 };
 
 static void print_overview(FILE *stream)

@@ -1,17 +1,12 @@
 /* Commit statuses, as each forge is sent them. tests/e2e/test_comment.py covers comments. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "sandbox.h"
 
-#include <cmocka.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#undef fail /* cmocka has one too */
 #include "base/fs.h"
 #include "service/forge.h"
 
