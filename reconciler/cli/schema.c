@@ -13,6 +13,7 @@ struct member {
     const char *doc;
     const struct member *members; /* of the object, or of the array's; else an array holds text */
     struct strings (*words)(struct arena *arena);
+    bool optional;
 };
 
 static struct strings severity_words(struct arena *arena)
@@ -131,6 +132,8 @@ static const struct member diagnostics_document[] = {
 
 static const struct member plan_document[] = {
     { "clusters", "array", .members = plan, .doc = "A plan for each cluster." },
+    { "base", "string", .optional = true, .doc = "With --base: the commit compared with." },
+    { "notes", "array", .optional = true, .doc = "With --base: what concerns no one cluster." },
     { "diagnostics", "array", .members = diagnostic, .doc = "Mistakes in the specs, by place." },
     { 0 },
 };
@@ -154,7 +157,9 @@ static json_t *object_schema(struct arena *arena, const struct member *members)
             json_object_set_new(schema, "enum", json_from_strings(member->words(arena)));
         }
         json_object_set_new(properties, member->key, schema);
-        json_array_append_new(required, json_string(member->key));
+        if (!member->optional) {
+            json_array_append_new(required, json_string(member->key));
+        }
     }
     return json_pack("{so so}", "properties", properties, "required", required);
 }

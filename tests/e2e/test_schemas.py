@@ -137,6 +137,15 @@ def test_real_diagnostics_and_plans_are_described(desk):
     assert faults(schema("plan"), plans) and faults(schema("diagnostics"), found)
 
 
+def test_an_offline_plan_is_described(desk):
+    desk.spec("alder")
+    desk.commit()
+    desk.spec("alder", "workers: 1\n")
+    plans = desk.json("plan", "--base", "HEAD")
+    assert plans["clusters"][0]["steps"]
+    assert faults(closed(schema("plan")), plans) == []
+
+
 def test_a_plan_with_jobs_in_its_way_is_described(cluster):
     cluster.apply()
     cluster.submit().wait_running()
