@@ -3,15 +3,14 @@
 #include "external/platform.h"
 #include "gcp/platform.h"
 #include "selfhosted/provider.h"
-#include "tir/platform.h"
+#include "tir/provider.h"
 
 /* Their specs can be validated and rendered; the engine refuses live commands. */
-static const struct provider offline_tir = { .platform = &platform_tir };
 static const struct provider offline_gcp = { .platform = &platform_gcp };
 static const struct provider offline_external = { .platform = &platform_external };
 
 static const struct provider *const providers[] = {
-    &provider_local, &provider_ssh, &offline_tir, &offline_gcp, &offline_external, NULL,
+    &provider_local, &provider_ssh, &provider_tir, &offline_gcp, &offline_external, NULL,
 };
 
 int main(int argc, char **argv)

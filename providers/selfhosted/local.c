@@ -1,6 +1,5 @@
 /* The `local` provider: every host is this machine, in namespaces of its own. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -89,16 +88,6 @@ static const char *local_code(struct arena *arena, const struct spec *spec)
 
 /* The site */
 
-static struct command local_reach(struct connection *connection, struct arena *arena,
-                                  const char *host, bool fresh)
-{
-    (void)connection, (void)host, (void)fresh;
-    static const char *const shell[] = { "sh", "-s", NULL };
-    const char **env = NEW_ARRAY(arena, const char *, 2);
-    env[0] = strf(arena, "HOME=%s", text_or(getenv("HOME"), "/"));
-    return (struct command){ .argv = shell, .env = env };
-}
-
 static void local_variables(const struct connection *connection, const char *host,
                             struct buf *script)
 {
@@ -180,7 +169,7 @@ static const char *const local_functions[] = { local_sh, namespace_sh, enter_sh,
 static const struct site local_site = {
     .functions = local_functions,
     .programs = "munged bwrap",
-    .reach = local_reach,
+    .reach = site_reach_this_machine,
     .explain = command_failure,
     .variables = local_variables,
     .complete = local_complete,

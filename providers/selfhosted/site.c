@@ -1,5 +1,7 @@
 #include "selfhosted/site.h"
 
+#include <stdlib.h>
+
 bool layout_keeps_keys(const struct layout *layout, const char *host)
 {
     return layout->logins.len ? strings_contain(layout->logins, host)
@@ -9,6 +11,16 @@ bool layout_keeps_keys(const struct layout *layout, const char *host)
 bool layout_copies_files(const struct layout *layout, unsigned roles)
 {
     return !layout->shared_files && (layout->reaches_workers || roles & ROLE_CONTROLLER);
+}
+
+struct command site_reach_this_machine(struct connection *connection, struct arena *arena,
+                                       const char *host, bool fresh)
+{
+    (void)connection, (void)host, (void)fresh;
+    static const char *const shell[] = { "sh", "-s", NULL };
+    const char **env = NEW_ARRAY(arena, const char *, 2);
+    env[0] = strf(arena, "HOME=%s", text_or(getenv("HOME"), "/"));
+    return (struct command){ .argv = shell, .env = env };
 }
 
 struct connection *connection_new(struct arena *arena, const struct site *site,

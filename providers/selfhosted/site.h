@@ -58,6 +58,10 @@ struct site {
     bool starts_daemons;
 };
 
+/* A `reach` for hosts that are this machine. */
+struct command site_reach_this_machine(struct connection *connection, struct arena *arena,
+                                       const char *host, bool fresh);
+
 struct connection {
     struct arena *arena;
     const struct site *site;

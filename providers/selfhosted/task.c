@@ -90,6 +90,13 @@ struct outcome tasks_merge(struct arena *arena, struct tasks tasks, const struct
 void task_call_hook(const struct connection *connection, struct task *task, const char *name,
                     const char *image, const struct step *step)
 {
+    task_call_named_hook(connection, task, name, task->key,
+                         image_version(task->script.body.arena, image), step);
+}
+
+void task_call_named_hook(const struct connection *connection, struct task *task, const char *name,
+                          const char *node, const char *version, const struct step *step)
+{
     struct arena *arena = task->script.body.arena;
     const struct spec *spec = connection->spec;
     bool lifecycle = text_equal(name, "lifecycle");
@@ -98,9 +105,14 @@ void task_call_hook(const struct connection *connection, struct task *task, cons
         return;
     }
     SCOPED(json_t) *json = step ? step_to_json(step) : json_object();
+    if (step && step->new_item &&
+        (step->subject == SUBJECT_FILE || step->subject == SUBJECT_USER)) {
+        /* A plan shows only a digest of a script or a key. */
+        json_object_set_new(json, "text", json_from_text(step->new_item->value));
+    }
     task->script.topics |= TOPIC_TASK;
     shell_call(&task->script.body,
                ARGV("run_hook", strf(arena, "%s.%s", lifecycle ? "scripts" : "hooks", name), text,
-                    task->key, image_version(arena, image), json_to_text(arena, json),
+                    node, version, json_to_text(arena, json),
                     strf(arena, "%" PRId64, spec->policy.hook_timeout_seconds)));
 }

@@ -16,9 +16,9 @@ static const char version[] = "0.1.0";
 
 static const struct subcommand *const commands[] = {
     &init_command,    &validate_command, &render_command,  &plan_command,    &apply_command,
-    &sync_command,    &status_command,   &history_command, &approve_command, &exec_command,
-    &destroy_command, &import_command,   &drain_command,   &resume_command,  &restart_command,
-    &doctor_command,  &comment_command,  &schema_command,
+    &sync_command,    &status_command,   &history_command, &approve_command, &resolve_command,
+    &exec_command,    &destroy_command,  &import_command,  &drain_command,   &resume_command,
+    &restart_command, &doctor_command,   &comment_command, &schema_command,
 };
 
 static void print_overview(FILE *stream)
@@ -90,6 +90,7 @@ static int prepare_run(struct call *call, struct error *err)
     call->run.allow_local_hooks = !options->repo || options->allow_local_hooks;
     call->run.any_env = !options->repo;
     call->run.allowed_env = options->allowed_env;
+    call->run.allowed_endpoints = options->allowed_endpoints;
     call->program = "sconverge";
     if (options->state_dir) {
         call->program = strf(arena, "sconverge --state-dir %s", shell_quote(arena, state_dir));

@@ -33,9 +33,9 @@ struct subcommand {
 };
 
 extern const struct subcommand init_command, validate_command, render_command, plan_command,
-    apply_command, sync_command, status_command, history_command, approve_command, exec_command,
-    destroy_command, import_command, drain_command, resume_command, restart_command, doctor_command,
-    comment_command, schema_command;
+    apply_command, sync_command, status_command, history_command, approve_command, resolve_command,
+    exec_command, destroy_command, import_command, drain_command, resume_command, restart_command,
+    doctor_command, comment_command, schema_command;
 
 bool call_wants_json(const struct call *call);
 /* An empty page for that stream, and the printing of it. */

@@ -109,13 +109,38 @@ static int print_spec(const struct call *call, const char *origin, struct import
     return STATUS_OK;
 }
 
+static const struct provider *provider_named(const struct call *call, const char *name)
+{
+    const struct provider *const *provider = call->run.providers;
+    while (!text_equal((*provider)->platform->name, name)) {
+        provider++;
+    }
+    return *provider;
+}
+
+static int import_from_tir(struct call *call, struct error *err)
+{
+    const struct options *options = &call->options;
+    const struct whereabouts where = { options->tir, options->project, options->region,
+                                       options->endpoint };
+    const struct context context = { .any_env = true, .any_endpoint = true };
+    struct imported imported;
+    if (options->clusters.len) {
+        return fail(err, ERR_USAGE,
+                    "a TIR cluster's spec has the name that it has on TIR: drop --cluster");
+    }
+    if (provider_named(call, "tir")->describe(call->arena, &context, &where, &imported, err) < 0) {
+        return -1;
+    }
+    fputs(imported.yaml, stdout);
+    tell_notes(imported.notes);
+    return STATUS_OK;
+}
+
 static int import_over_ssh(struct call *call, struct error *err)
 {
     const struct options *options = &call->options;
-    const struct provider *const *provider = call->run.providers;
-    while (!text_equal((*provider)->platform->name, "ssh")) {
-        provider++;
-    }
+    const struct provider *provider = provider_named(call, "ssh");
     struct import_request request = { .conf_dir = options->conf_dir };
     if (options->login_nodes &&
         hostlist_expand(call->arena, options->login_nodes, &request.logins, err) < 0) {
@@ -125,7 +150,7 @@ static int import_over_ssh(struct call *call, struct error *err)
     const struct context context = { .state_dir = call->run.state_dir,
                                      .ssh_config = call->run.ssh_config };
     struct import_notes notes = { 0 };
-    if ((*provider)->survey(call->arena, &context, options->ssh, &request, &notes, err) < 0) {
+    if (provider->survey(call->arena, &context, options->ssh, &request, &notes, err) < 0) {
         return -1;
     }
     int status = print_spec(call, options->ssh, &request, err);
@@ -136,13 +161,20 @@ static int import_over_ssh(struct call *call, struct error *err)
 static int run_import(struct call *call, struct error *err)
 {
     const char *path = call->options.file;
-    if (!path == !call->options.ssh) {
-        return fail(
-            err, ERR_USAGE,
-            "say what to import, with either --file /etc/slurm/slurm.conf or --ssh CONTROLLER");
+    const struct options *options = &call->options;
+    if ((path != NULL) + (options->ssh != NULL) + (options->tir != NULL) != 1) {
+        return fail(err, ERR_USAGE,
+                    "say what to import, with one of --file /etc/slurm/slurm.conf, --ssh "
+                    "CONTROLLER and --tir NAME");
     }
-    if (path && (call->options.login_nodes || call->options.conf_dir)) {
+    if (!options->ssh && (options->login_nodes || options->conf_dir)) {
         return fail(err, ERR_USAGE, "--login-nodes and --conf-dir go with --ssh");
+    }
+    if (options->tir) {
+        return import_from_tir(call, err);
+    }
+    if (options->project || options->region || options->endpoint) {
+        return fail(err, ERR_USAGE, "--project, --region and --endpoint go with --tir");
     }
     if (call->options.clusters.len > 1) {
         return fail(err, ERR_USAGE, "--cluster names the new spec, so give it once");
@@ -159,11 +191,11 @@ static int run_import(struct call *call, struct error *err)
 
 const struct subcommand import_command = {
     .name = "import",
-    .usage = "--file FILE | --ssh [USER@]HOST [--cluster NAME]",
+    .usage = "--file FILE | --ssh [USER@]HOST | --tir NAME [--cluster NAME]",
     .summary = "Print a spec for a cluster that exists",
     .details = "The spec means what the slurm.conf does. Whatever is dropped is named on stderr.\n"
                "--cluster gives the spec's name, which by default follows ClusterName.",
     .example = "sconverge import --file /etc/slurm/slurm.conf > specs/campus.yaml",
-    .syntax = { FLAG_FILE | FLAG_SSH | FLAG_CLUSTER, NULL, 0, false },
+    .syntax = { FLAG_FILE | FLAG_SSH | FLAG_TIR | FLAG_CLUSTER, NULL, 0, false },
     .run = run_import,
 };

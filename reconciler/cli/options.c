@@ -60,8 +60,17 @@ static const struct option table[] = {
       .help = "its login nodes, which slurm.conf does not name" },
     { FLAG_SSH, VALUE_TEXT, "--conf-dir", AT(conf_dir), .value = "DIR",
       .help = "the folder of its slurm.conf, if we do not find it" },
+    { FLAG_TIR, VALUE_TEXT, "--tir", AT(tir), .value = "NAME", .help = "a Slurm Cluster on TIR" },
+    { FLAG_TIR, VALUE_TEXT, "--project", AT(project), .value = "ID",
+      .help = "its project (or $E2E_TIR_PROJECT_ID)" },
+    { FLAG_TIR, VALUE_TEXT, "--region", AT(region), .value = "NAME",
+      .help = "Delhi or Chennai (or $E2E_TIR_LOCATION)" },
+    { FLAG_TIR, VALUE_TEXT, "--endpoint", AT(endpoint), .value = "URL",
+      .help = "the API's address, if it is not TIR's own" },
+    { FLAG_STEP, VALUE_LIST, "--step", AT(steps), .value = "TARGET",
+      .help = "only the manual step with this target; may repeat" },
     { FLAG_NODES, VALUE_TEXT, "--nodes", AT(nodes), .value = "LIST",
-      .help = "the nodes, as a hostlist" },
+      .help = "the nodes, as a hostlist, or ALL" },
     { FLAG_REASON, VALUE_TEXT, "--reason", AT(reason), .value = "TEXT",
       .help = "why, for whoever sees it later" },
     { FLAG_RESTART, VALUE_NONE, "--reboot", AT(reboot),
@@ -83,6 +92,8 @@ static const struct option table[] = {
       .help = "let the specs run hooks and scripts on this machine" },
     { FLAG_ALLOW_ENV, VALUE_LIST, "--allow-env", AT(allowed_env), .value = "NAME",
       .help = "let the specs read this environment variable; may repeat" },
+    { FLAG_ALLOW_ENV, VALUE_LIST, "--allow-endpoint", AT(allowed_endpoints), .value = "URL",
+      .help = "let the specs send credentials to this API; may repeat" },
     { FLAG_LIMIT, VALUE_COUNT, "--limit", AT(limit), .value = "N",
       .help = "the latest N events; 0 is all", .fallback = "100" },
     { FLAG_CLUSTER, VALUE_LIST, "--cluster", AT(clusters), .value = "NAME",
@@ -114,10 +125,12 @@ static bool accepts(const struct syntax *syntax, const struct option *option)
     return (syntax->flags | FLAGS_COMMON | (syntax->formats ? FLAG_FORMAT : 0)) & option->flag;
 }
 
-static const struct option *find_option(const char *name)
+/* Two commands may each have a flag of one name. With no syntax, the first counts. */
+static const struct option *find_option(const struct syntax *syntax, const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(table); i++) {
-        if (text_equal(table[i].name, name) || text_equal(table[i].letter, name)) {
+        if ((text_equal(table[i].name, name) || text_equal(table[i].letter, name)) &&
+            (!syntax || accepts(syntax, &table[i]))) {
             return &table[i];
         }
     }
@@ -126,7 +139,7 @@ static const struct option *find_option(const char *name)
 
 bool options_wants_value(const char *word)
 {
-    const struct option *option = find_option(word);
+    const struct option *option = find_option(NULL, word);
     return option && option->type != VALUE_NONE;
 }
 
@@ -185,7 +198,7 @@ static int fail_flag(struct arena *arena, const struct syntax *syntax, const cha
             PUSH(arena, &names, table[i].name);
         }
     }
-    if (find_option(name)) {
+    if (find_option(NULL, name)) {
         return fail(err, ERR_USAGE, "this command does not take %s; it takes %s", name,
                     strings_join(arena, names, ", "));
     }
@@ -198,8 +211,8 @@ static int parse_flag(struct arena *arena, const struct syntax *syntax, const ch
 {
     const char *equals = strchr(words[0], '=');
     const char *name = text_slice(arena, words[0], strcspn(words[0], "="));
-    const struct option *option = find_option(name);
-    if (!option || !accepts(syntax, option)) {
+    const struct option *option = find_option(syntax, name);
+    if (!option) {
         return fail_flag(arena, syntax, name, err);
     }
     if (option->type == VALUE_NONE) {

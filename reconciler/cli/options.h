@@ -35,6 +35,8 @@
 #define FLAG_BASE FLAG(26)
 #define FLAG_LIVE FLAG(27)
 #define FLAG_COMMENT FLAG(28) /* all of that command's */
+#define FLAG_TIR FLAG(29)     /* with the flags that go with it */
+#define FLAG_STEP FLAG(30)
 
 #define FLAGS_SELECT (FLAG_CLUSTER | FLAG_SELECTOR)
 #define FLAGS_COMMON (FLAG_STATE_DIR | FLAG_SSH_CONFIG | FLAG_HELP) /* every command has these */
@@ -50,7 +52,8 @@ struct syntax {
 struct options {
     const char *provider, *repo, *branch, *rev, *format, *state_dir, *ssh_config;
     const char *file, *ssh, *login_nodes, *conf_dir, *nodes, *reason;
-    struct strings allowed_env;
+    const char *tir, *region, *endpoint;
+    struct strings allowed_env, allowed_endpoints, steps;
     bool reboot, login, all;
     const char *base, *forge, *api_url, *project, *token_env, *key;
     int64_t pull;

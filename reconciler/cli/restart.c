@@ -24,8 +24,10 @@ const struct subcommand restart_command = {
     .summary = "Restart daemons or reboot nodes, without ending a job",
     .details =
         "Jobs keep running while a daemon restarts. A reboot drains each node, waits for its\n"
-        "jobs, and resumes it after a health check, within policy.maxUnavailable.",
+        "jobs, and resumes it after a health check, within policy.maxUnavailable.\n"
+        "--cancel-jobs counts only where we cannot see jobs, as on TIR without SSH.",
     .example = "sconverge restart --nodes 'gpu[01-04]' --reboot --timeout 12h",
-    .syntax = { FLAGS_SELECT | FLAG_NODES | FLAG_RESTART | FLAG_TIMEOUT, "text|json", 1, false },
+    .syntax = { FLAGS_SELECT | FLAG_NODES | FLAG_RESTART | FLAG_CANCEL_JOBS | FLAG_TIMEOUT,
+                "text|json", 1, false },
     .run = run_restart,
 };

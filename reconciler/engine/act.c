@@ -1,5 +1,6 @@
 #include "engine/act.h"
 
+#include "base/clock.h"
 #include "base/digest.h"
 #include "base/log.h"
 #include "plan/diff.h"
@@ -9,6 +10,10 @@
 /* The same work can rightly come up again, as when a job slips onto a node that we just chose. */
 enum {
     MOST_REPEATS = 3
+};
+enum {
+    FIRST_BACK_OFF_MS = 1000,
+    MOST_DOUBLINGS = 8
 };
 
 static struct strings keep_strings(struct arena *arena, struct strings list)
@@ -29,6 +34,24 @@ static const char *work_of(struct arena *arena, const struct entry *entry)
         32);
 }
 
+static size_t *count_of(struct session *session, const char *what)
+{
+    size_t *count = map_get(&session->repeats, what);
+    if (!count) {
+        count = NEW(session->arena, size_t);
+        map_put(session->arena, &session->repeats, text_dup(session->arena, what), count);
+    }
+    return count;
+}
+
+/* A provider that is busy or out of capacity is asked less and less often. */
+static int64_t next_try_ms(struct session *session, const struct setback *refusal)
+{
+    size_t refused = (*count_of(session, strf(session->arena, "refused %s", refusal->work)))++;
+    int64_t pause_ms = FIRST_BACK_OFF_MS << (refused < MOST_DOUBLINGS ? refused : MOST_DOUBLINGS);
+    return refusal->hold.reason == HOLD_PROVIDER ? clock_monotonic_ms() + pause_ms : 0;
+}
+
 static void add_setback(struct session *session, const struct entry *entry,
                         const struct outcome *outcome)
 {
@@ -44,6 +67,7 @@ static void add_setback(struct session *session, const struct entry *entry,
     if (outcome->result == RESULT_REFUSED) {
         setback.hold.reason = outcome->hold == HOLD_NONE ? HOLD_PROVIDER : outcome->hold;
         setback.hold.detail = text_dup(arena, detail);
+        setback.until_ms = next_try_ms(session, &setback);
         PUSH(arena, &session->refusals, setback);
     } else {
         setback.hold.detail = strf(arena, "%s: failed: %s", entry->operation.summary, detail);
@@ -65,13 +89,7 @@ static bool widen_setback(struct setbacks setbacks, const char *work)
 
 static size_t *repeat_count(struct session *session, struct arena *arena, const struct entry *entry)
 {
-    const char *what = work_of(arena, entry);
-    size_t *count = map_get(&session->repeats, what);
-    if (!count) {
-        count = NEW(session->arena, size_t);
-        map_put(session->arena, &session->repeats, text_dup(session->arena, what), count);
-    }
-    return count;
+    return count_of(session, work_of(arena, entry));
 }
 
 static int settle(struct session *session, struct arena *arena, struct entry *entry,
@@ -95,7 +113,7 @@ static unsigned visible_subjects(const struct operation *operation)
     EACH (each, operation->steps) {
         const struct step *step = *each;
         bool visible = step->subject == SUBJECT_CLUSTER
-                           ? step->op == OP_CREATE || step->op == OP_DELETE
+                           ? step->op != OP_ADOPT
                            : step->subject >= SUBJECT_SIZE &&
                                  step->subject <= (step->nodes.len ? SUBJECT_NODE : SUBJECT_IMAGE);
         if (step->method.once && !visible) {

@@ -43,7 +43,8 @@ bool step_needs_approval(const struct step *step, const struct policy *policy, e
     if (step->method.how == HOW_MANUAL || step->method.how == HOW_UNSUPPORTED) {
         return false;
     }
-    return step->method.impact >= policy->approval || (step->method.drains && sight == SIGHT_NEVER);
+    return step->method.asks || step->method.impact >= policy->approval ||
+           (step->method.drains && sight == SIGHT_NEVER);
 }
 
 struct request approval_request(struct arena *arena, const struct plan *plan, enum sight sight,

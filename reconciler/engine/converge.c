@@ -114,6 +114,7 @@ static void run_passes(struct cluster *clusters, size_t count, int64_t timeout_s
 struct purpose {
     bool writing, destroying;
     struct errand *errand;
+    const struct strings *resolving;
 };
 
 static struct plan **run_sessions(struct arena *arena, const struct run *run,
@@ -129,8 +130,10 @@ static struct plan **run_sessions(struct arena *arena, const struct run *run,
         }
         clusters[i].session.destroying = purpose.destroying;
         clusters[i].session.errand = purpose.errand;
+        clusters[i].session.resolving = purpose.resolving;
     }
-    run_passes(clusters, specs.len, purpose.writing ? run->timeout_seconds : 0);
+    run_passes(clusters, specs.len,
+               purpose.writing && !purpose.resolving ? run->timeout_seconds : 0);
 
     struct plan **plans = NEW_ARRAY(arena, struct plan *, specs.len);
     for (size_t i = 0; i < specs.len; i++) {
@@ -178,6 +181,13 @@ struct plan *engine_errand(struct arena *arena, const struct run *run, const str
 {
     return *run_sessions(arena, run, (struct spec_refs){ &spec, 1, 1 },
                          (struct purpose){ .writing = true, .errand = errand });
+}
+
+struct plan *engine_resolve(struct arena *arena, const struct run *run, const struct spec *spec,
+                            struct strings targets)
+{
+    return *run_sessions(arena, run, (struct spec_refs){ &spec, 1, 1 },
+                         (struct purpose){ .writing = true, .resolving = &targets });
 }
 
 int engine_exec(struct arena *arena, const struct run *run, const struct spec *spec,

@@ -14,9 +14,10 @@ struct run {
     struct strings approvals;   /* digests from --approve */
     int64_t timeout_seconds;    /* how long to wait for what time can mend */
     bool allow_local_hooks;     /* may specs run code on this machine? Only `sync` asks the user */
-    bool any_env;               /* may they name any environment variable? Likewise */
+    bool any_env;               /* may they name any variable and endpoint? Likewise */
     struct strings allowed_env; /* else only these */
-    bool cancel_jobs;           /* engine_destroy only */
+    struct strings allowed_endpoints;
+    bool cancel_jobs; /* engine_destroy and engine_errand only */
 };
 
 struct spec_refs {
@@ -42,6 +43,10 @@ struct plan *engine_destroy(struct arena *arena, const struct run *run, const st
 /* Returns what is left of the errand when it is done, has failed, or the time is up. */
 struct plan *engine_errand(struct arena *arena, const struct run *run, const struct spec *spec,
                            struct errand *errand);
+
+/* Records manual steps, or those with these targets, and unknown outcomes as dealt with. */
+struct plan *engine_resolve(struct arena *arena, const struct run *run, const struct spec *spec,
+                            struct strings targets);
 
 /* Replaces this process with the command, run on the login node. Returns only if that fails. */
 MUST_CHECK int engine_exec(struct arena *arena, const struct run *run, const struct spec *spec,

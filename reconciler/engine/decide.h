@@ -17,6 +17,7 @@ struct setback {
     struct strings goals;
     struct strings nodes; /* sorted; empty if it concerns the whole of its steps */
     struct hold hold;     /* HOLD_NONE: it failed, and the detail is the error */
+    int64_t until_ms;     /* by the monotonic clock: a refusal is kept for the passes until then */
     const char *work;     /* equal for operations that do the same thing */
 };
 

@@ -2,7 +2,12 @@
 
 #include "plan/nodes.h"
 
-int errand_check(struct arena *arena, const struct errand *errand, const struct state *observed,
+static struct strings keep_names(struct arena *arena, struct strings names)
+{
+    return strings_split(arena, strings_join(arena, names, " "), " ");
+}
+
+int errand_check(struct arena *arena, struct errand *errand, const struct state *observed,
                  struct error *err)
 {
     if (observed->presence != PRESENT) {
@@ -16,13 +21,19 @@ int errand_check(struct arena *arena, const struct errand *errand, const struct 
                     "%s: `sconverge doctor` says more, and `sconverge apply` starts dead daemons",
                     observed->sight_detail);
     }
-    struct strings known = { 0 };
-    EACH (node, observed->conf.nodes) {
-        PUSH(arena, &known, node->name);
+    bool blind = observed->sight == SIGHT_NEVER;
+    if (blind && errand->kind != ERRAND_RESTART) {
+        return fail(err, ERR_INVALID, "that needs Slurm's own commands: %s",
+                    text_or(observed->sight_detail, "set provider.ssh.host"));
     }
-    hostlist_sort(&known);
-    struct strings strangers = nodes_without(arena, errand->nodes, known);
-    if (strangers.len) {
+    SCOPED_ARENA(scratch);
+    struct strings known = state_node_names(scratch, observed);
+    bool all = strings_equal(errand->nodes, nodes_one(scratch, "ALL"));
+    if (all && !blind) {
+        errand->nodes = keep_names(arena, known);
+    }
+    struct strings strangers = nodes_without(scratch, errand->nodes, known);
+    if (strangers.len && !all && !errand->begun && !errand->finished) {
         return fail(err, ERR_INVALID, "the cluster has no node %s; its nodes are %s",
                     hostlist_fold(arena, strangers), hostlist_fold(arena, known));
     }
@@ -93,6 +104,11 @@ static void add_restart(struct arena *arena, const struct provider *provider,
     step.method = provider->method(arena, situation->observed, situation->desired, &step);
     if (step.method.how == HOW_UNSUPPORTED) {
         plan_add_error(arena, plan, step.method.note);
+    } else if (step.method.drains && situation->observed->sight == SIGHT_NEVER &&
+               !situation->force) {
+        plan_add_error(arena, plan,
+                       "that ends every job, and we cannot see them: set provider.ssh.host to wait "
+                       "for them, or pass --cancel-jobs");
     } else {
         PUSH(arena, &plan->steps, step);
     }
@@ -162,14 +178,16 @@ struct decision errand_decide(struct arena *arena, const struct provider *provid
         add_restart(arena, provider, errand, situation, plan);
     }
     /* Policy governs commits. A person at the keyboard needs no window, and ends no job. */
-    situation->approved = observed->sight != SIGHT_NEVER || situation->force;
+    situation->approved = true;
     situation->policy.windows.len = 0;
     situation->policy.paused = false;
     situation->policy.jobs = JOBS_WAIT;
-    situation->resumes_only = &errand->nodes;
-    if (errand->kind == ERRAND_DRAIN) {
-        situation->resumes_only = NEW(arena, struct strings);
+    struct strings *resumable = NEW(arena, struct strings);
+    if (errand->kind != ERRAND_DRAIN) {
+        *resumable = errand->nodes;
+        nodes_add(arena, resumable, errand->drained);
     }
+    situation->resumes_only = resumable;
     struct decision decision = decide(arena, situation, plan);
     if (errand->kind == ERRAND_DRAIN) {
         add_drain_wait(arena, errand, observed, plan);
@@ -180,7 +198,10 @@ struct decision errand_decide(struct arena *arena, const struct provider *provid
 void errand_advance(struct arena *arena, struct errand *errand, struct strings goals,
                     struct strings nodes)
 {
-    errand->begun |= strings_contain(goals, GOAL_DRAIN);
+    if (strings_contain(goals, GOAL_DRAIN)) {
+        errand->begun = true;
+        nodes_add(arena, &errand->drained, keep_names(arena, nodes));
+    }
     if (strings_contain(goals, GOAL_ERRAND)) {
         errand->finished = true;
         nodes_add(arena, &errand->done, nodes_within(arena, errand->nodes, nodes));

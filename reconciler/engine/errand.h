@@ -20,14 +20,16 @@ struct errand {
 
     /* How far it has come. */
     bool begun, finished;
-    struct strings done; /* sorted: the nodes that have been restarted */
+    struct strings drained; /* sorted: the nodes that it has drained */
+    struct strings done;    /* sorted: the nodes that have been restarted */
 };
 
 /* The goal of an errand's own step. */
 #define GOAL_ERRAND "errand"
 
-/* Fails if the cluster is in no state for it, or has no such nodes. */
-MUST_CHECK int errand_check(struct arena *arena, const struct errand *errand,
+/* Fails if the cluster is in no state for it, or has no such nodes. It also expands the name ALL.
+ */
+MUST_CHECK int errand_check(struct arena *arena, struct errand *errand,
                             const struct state *observed, struct error *err);
 /* In place of `decide`. It first puts the errand's steps in place of the plan's. Pure. */
 struct decision errand_decide(struct arena *arena, const struct provider *provider,

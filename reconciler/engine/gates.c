@@ -103,6 +103,17 @@ static void apply_window(struct round *round, struct task *task, struct opening 
     }
 }
 
+static void await_additions(struct round *round, struct task *task)
+{
+    EACH (step, round->plan->steps) {
+        if (task->step->method.after_additions && step->subject == task->step->subject &&
+            step->verb == VERB_ADD) {
+            round_hold_behind(round, task, step);
+            task->open = task->finishing = false;
+        }
+    }
+}
+
 /* Until a cluster is ours, nothing else is done to it. */
 static void await_adoption(struct round *round)
 {
@@ -139,6 +150,7 @@ void gates_apply(struct round *round)
         apply_gates(round, step, cut_off);
         task->open = step->hold.reason == HOLD_NONE && !step->failure;
         apply_window(round, task, opening);
+        await_additions(round, task);
     }
     if (round->observed->presence == FOREIGN && round->tasks.len) {
         await_adoption(round);

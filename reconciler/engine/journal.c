@@ -84,6 +84,14 @@ int journal_note(struct store *store, const struct signature *signature, const c
     return insert(store, signature, op, summary, NULL, &id, err);
 }
 
+int journal_remember(struct store *store, const char *cluster, const char *state, struct error *err)
+{
+    return store_run(store,
+                     "INSERT INTO clusters (name, remembered) VALUES (?1, ?2)"
+                     " ON CONFLICT DO UPDATE SET remembered = ?2",
+                     ARGV(cluster, state), err);
+}
+
 int journal_update(struct store *store, const char *cluster, struct entry *entry,
                    const struct outcome *outcome, struct error *err)
 {
@@ -97,18 +105,16 @@ int journal_update(struct store *store, const char *cluster, struct entry *entry
         entry->operation.handle = outcome->handle;
     }
     /* Remembering comes first: if we die between the two, the next poll repeats it. */
-    if (outcome->result == RESULT_DONE && entry->target &&
-        store_run(store,
-                  "INSERT INTO clusters (name, remembered) VALUES (?1, ?2)"
-                  " ON CONFLICT DO UPDATE SET remembered = ?2",
-                  ARGV(cluster, entry->target), err) < 0) {
+    bool deferred = entry->awaited & 1U << SUBJECT_CLUSTER; /* it is ours until it has gone */
+    if (outcome->result == RESULT_DONE && entry->target && !deferred &&
+        journal_remember(store, cluster, entry->target, err) < 0) {
         return -1;
     }
     enum result shown = outcome->result;
     if (shown == RESULT_DONE && entry->awaited) {
         shown = RESULT_RUNNING;
         entry->accepted = clock_now();
-        entry->target = NULL;
+        entry->target = deferred ? entry->target : NULL;
     }
     bool open = shown == RESULT_RUNNING || (entry->unknown && entry->once);
     const char *result = entry->unknown && !open ? "interrupted" : results[shown];

@@ -36,6 +36,9 @@ MUST_CHECK int journal_begin(struct store *store, const struct signature *signat
 /* Records the outcome. An entry stays open while it runs, is awaited, or is `once` and unknown. */
 MUST_CHECK int journal_update(struct store *store, const char *cluster, struct entry *entry,
                               const struct outcome *outcome, struct error *err);
+/* `state` is the JSON of what the cluster is now believed to be. */
+MUST_CHECK int journal_remember(struct store *store, const char *cluster, const char *state,
+                                struct error *err);
 MUST_CHECK int journal_open_entries(struct store *store, struct arena *arena, const char *cluster,
                                     struct entries *out, struct error *err);
 /* A line of history that is no operation, such as an approval. */

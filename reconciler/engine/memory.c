@@ -79,6 +79,14 @@ int memory_load(struct store *store, struct arena *arena, const char *cluster, s
     return journal_open_entries(store, arena, cluster, &out->open, err);
 }
 
+int memory_remember(struct store *store, const char *cluster, const struct state *state,
+                    struct error *err)
+{
+    SCOPED_ARENA(arena);
+    SCOPED(json_t) *json = state_to_json(state);
+    return journal_remember(store, cluster, json_to_text(arena, json), err);
+}
+
 int memory_save_waits(struct store *store, const char *cluster, const struct map *known,
                       struct strings waits, struct error *err)
 {

@@ -15,6 +15,8 @@ struct memory {
 
 MUST_CHECK int memory_load(struct store *store, struct arena *arena, const char *cluster,
                            struct memory *out, struct error *err);
+MUST_CHECK int memory_remember(struct store *store, const char *cluster, const struct state *state,
+                               struct error *err);
 /* Makes these the things that are waited for. Those that already were keep their time. */
 MUST_CHECK int memory_save_waits(struct store *store, const char *cluster, const struct map *known,
                                  struct strings waits, struct error *err);

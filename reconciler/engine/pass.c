@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "engine/act.h"
+#include "engine/resolve.h"
 #include "plan/diff.h"
 #include "plan/json.h"
 #include "plan/nodes.h"
@@ -127,10 +128,12 @@ static struct hold await_entry(struct arena *arena, struct look *look, const str
     const char *summary = entry->operation.summary;
     int64_t patience = situation->policy.hook_timeout_seconds;
     if (entry->unknown) {
-        return (struct hold){ HOLD_MANUAL, strf(arena,
-                                                "the outcome of \"%s\" is unknown, so nothing like "
-                                                "it is sent until the cluster shows it",
-                                                summary) };
+        return (struct hold){ HOLD_MANUAL,
+                              strf(arena,
+                                   "the outcome of \"%s\" is unknown, so nothing like "
+                                   "it is sent until the cluster shows it. If it never does, check "
+                                   "what became of it, then run `sconverge resolve`",
+                                   summary) };
     }
     if (situation->now - entry->accepted < patience) {
         look->settling = true;
@@ -202,11 +205,12 @@ static int take_look(struct session *session, struct arena *arena, struct look *
         .observed = &look->observed,
         .desired = &look->desired,
         .now = look->plan->time,
-        .force = session->destroying && session->run->cancel_jobs,
+        .force = session->run->cancel_jobs &&
+                 (session->destroying || look->observed.sight == SIGHT_NEVER),
         .waits = look->memory.waits,
     };
     situation.policy = session->spec->policy;
-    if (session->errand ? errand_check(arena, session->errand, &look->observed, err) < 0
+    if (session->errand ? errand_check(session->arena, session->errand, &look->observed, err) < 0
                         : judge_policy(session, arena, look, &situation, err) < 0) {
         return -1;
     }
@@ -248,6 +252,12 @@ static int record_look(struct session *session, const struct look *look, struct 
                                     look->decision.waits, err) < 0) {
         return -1;
     }
+    /* What a person changed shows now, but may be out of sight when it is to be undone. */
+    if (session->provider->remembers && look->observed.presence == PRESENT &&
+        !look->memory.open.len &&
+        memory_remember(session->store, session->spec->name, &look->observed, err) < 0) {
+        return -1;
+    }
     return memory_save_pass(session->store, &session->signature, session->spec, &look->observed,
                             look->plan, err);
 }
@@ -266,6 +276,16 @@ static int run_round(struct session *session, struct arena *result_arena, struct
     }
     if (look.confirmed) {
         return 1;
+    }
+    if (session->resolving && !session->resolved) {
+        session->resolved = true;
+        return resolve_record(session, arena, look.memory.open, &look.observed, &look.desired,
+                              look.plan, *session->resolving, err) < 0
+                   ? -1
+                   : 1;
+    }
+    if (session->resolving) {
+        look.decision.operations.len = 0;
     }
     if (writing) {
         EACH (operation, look.decision.operations) {
@@ -306,11 +326,22 @@ struct plan *pass_failed_plan(struct arena *arena, const struct spec *spec, cons
     return plan;
 }
 
+static void forget_old_refusals(struct session *session)
+{
+    size_t kept = 0;
+    EACH (refusal, session->refusals) {
+        if (refusal->until_ms > clock_monotonic_ms()) {
+            session->refusals.items[kept++] = *refusal;
+        }
+    }
+    session->refusals.len = kept;
+}
+
 struct pass pass_run(struct session *session, struct arena *arena)
 {
     struct pass pass = { 0 };
     struct error err;
-    session->refusals.len = 0;
+    forget_old_refusals(session);
     int status = session_connect(session, &err) < 0 ? -1 : 1;
     while (status > 0) {
         status = run_round(session, arena, &pass, &err);
@@ -324,7 +355,7 @@ struct pass pass_run(struct session *session, struct arena *arena)
     EACH (failure, session->failures) {
         plan_add_error(arena, pass.plan, failure->hold.detail);
     }
-    if (session->context.writing && !session->errand &&
+    if (session->context.writing && !session->errand && !session->resolving &&
         memory_save_pass(session->store, &session->signature, session->spec, NULL, pass.plan,
                          &err) < 0) {
         plan_add_error(arena, pass.plan, err.message);

@@ -37,6 +37,8 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
         .context.holder = strf(arena, "%s (process %d) since %s", actor, (int)getpid(),
                                time_format_utc(arena, clock_now())),
         .context.writing = writing,
+        .context.any_endpoint = run->any_env,
+        .context.allowed_endpoints = run->allowed_endpoints,
         .context.any_env = run->any_env,
         .context.allowed_env = run->allowed_env,
         .signature = { spec->name, actor, run->revision, run->author },
@@ -47,6 +49,11 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
         return fail(err, ERR_INVALID,
                     "this release checks and renders %s specs, but cannot reach such a cluster",
                     provider->platform->name);
+    }
+    if (spec->determined.enabled && spec->state == SPEC_PRESENT) {
+        return fail(err, ERR_INVALID,
+                    "this release checks a determined block, but cannot make it so: remove it to "
+                    "converge the rest");
     }
     const char *code = provider->local_code ? provider->local_code(arena, spec) : NULL;
     if (code && !run->allow_local_hooks) {

@@ -13,7 +13,10 @@ struct session {
     struct context context;
     struct signature signature;
     struct errand *errand; /* or NULL: we converge */
-    bool destroying;       /* the user asked for the deletion, which is its approval */
+    const struct strings
+        *resolving; /* the targets of `resolve`, which starts no operation; or NULL */
+    bool resolved;
+    bool destroying; /* the user asked for the deletion, which is its approval */
 
     struct store *store; /* NULL if we only read and there is no state folder */
     int lock_fd;

@@ -28,6 +28,20 @@ int context_open_secret(const struct context *context, const struct secret_ref *
     return 0;
 }
 
+int context_check_endpoint(const struct context *context, const char *url, struct error *err)
+{
+    bool allowed = context->any_endpoint;
+    EACH (endpoint, context->allowed_endpoints) {
+        const char *rest = text_after(*endpoint, url);
+        allowed |= rest && (!*rest || text_equal(rest, "/"));
+    }
+    return allowed ? 0
+                   : fail(err, ERR_INVALID,
+                          "provider.endpoint would get our credentials: pass --allow-endpoint %s "
+                          "if you trust it",
+                          url);
+}
+
 int context_open_ssh(struct arena *arena, const struct context *context,
                      const struct ssh_access *access, struct ssh **out, struct error *err)
 {

@@ -5,17 +5,22 @@
 #include "spec/ssh_access.h"
 
 struct context {
-    const char *state_dir;      /* absolute */
-    const char *ssh_config;     /* may be NULL */
-    const char *holder;         /* who we are, for whoever finds a lock of ours */
-    bool writing;               /* take the provider's own lock, if it has one */
-    bool any_env;               /* a spec may name any environment variable, */
-    struct strings allowed_env; /* or else only these */
+    const char *state_dir;            /* absolute */
+    const char *ssh_config;           /* may be NULL */
+    const char *holder;               /* who we are, for whoever finds a lock of ours */
+    bool writing;                     /* take the provider's own lock, if it has one */
+    bool any_endpoint;                /* a spec may name any API endpoint, */
+    struct strings allowed_endpoints; /* or else only these */
+    bool any_env;                     /* a spec may name any environment variable, */
+    struct strings allowed_env;       /* or else only these */
 };
 
 /* The caller frees it. It is NULL if the spec names none. `field` is for messages. */
 MUST_CHECK int context_open_secret(const struct context *context, const struct secret_ref *ref,
                                    const char *field, struct secret **out, struct error *err);
+/* May credentials be sent there on the word of a spec? */
+MUST_CHECK int context_check_endpoint(const struct context *context, const char *url,
+                                      struct error *err);
 MUST_CHECK int context_open_ssh(struct arena *arena, const struct context *context,
                                 const struct ssh_access *access, struct ssh **out,
                                 struct error *err);

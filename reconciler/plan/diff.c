@@ -54,8 +54,8 @@ static const char *describe_cluster(struct arena *arena, const struct state *sta
     return buf_text(&text);
 }
 
-static void add_cluster_step(struct differ *differ, enum op op, enum verb verb,
-                             const struct state *described)
+static struct step *add_cluster_step(struct differ *differ, enum op op, enum verb verb,
+                                     const struct state *described)
 {
     const char *summary = describe_cluster(differ->arena, described);
     const struct step step = {
@@ -68,8 +68,24 @@ static void add_cluster_step(struct differ *differ, enum op op, enum verb verb,
         .after = verb == VERB_REMOVE ? NULL : summary,
         .nodes = op == OP_CREATE ? differ->joining : (struct strings){ 0 },
     };
-    const char *bought = strf(differ->arena, "%s\n%s", summary, differ_purchase(differ, NULL));
-    differ_add(differ, &step, op == OP_CREATE ? bought : "");
+    struct buf bought = { .arena = differ->arena };
+    buf_printf(&bought, "%s\n%s", summary, differ_purchase(differ, NULL));
+    EACH (item, described->items) {
+        buf_printf(&bought, "%s\n", item->subject == SUBJECT_VOLUME ? item->value : "");
+    }
+    return differ_add(differ, &step, op == OP_CREATE ? buf_text(&bought) : "");
+}
+
+/* It has the goal of the creation that follows its deletion, so that one approval covers both. */
+static struct step *add_replacement(struct differ *differ, const char *why)
+{
+    struct step *step = add_cluster_step(differ, OP_CREATE, VERB_ADD, differ->to);
+    step->op = OP_REPLACE;
+    step->verb = VERB_CHANGE;
+    step->before = describe_cluster(differ->arena, differ->from);
+    step->summary = why;
+    step->nodes = (struct strings){ 0 };
+    return step;
 }
 
 static void diff_controller(struct differ *differ)
@@ -123,6 +139,10 @@ static void diff_states(struct differ *differ)
         add_cluster_step(differ, OP_CREATE, VERB_ADD, to);
         return;
     }
+    if (from->broken) {
+        add_replacement(differ, from->broken);
+        return;
+    }
     differ->joining = nodes_only_in(differ->arena, to, from);
     differ->leaving = nodes_only_in(differ->arena, from, to);
     if (from->presence == FORMING) {
@@ -144,6 +164,9 @@ static int compare_steps(const void *left, const void *right)
     }
     if (a->verb != b->verb) {
         return a->verb < b->verb ? -1 : 1;
+    }
+    if ((a->op == OP_ADOPT) != (b->op == OP_ADOPT)) {
+        return a->op == OP_ADOPT ? -1 : 1;
     }
     int order = hostlist_compare(a->target, b->target);
     return order ? order : strcmp(a->summary, b->summary);
@@ -197,6 +220,29 @@ static void settle_method(struct differ *differ, const struct provider *provider
     }
 }
 
+/* A new cluster also has its size and volumes, so nothing is bought for the one that goes. */
+static void fold_into_replacement(struct differ *differ, const struct provider *provider)
+{
+    struct arena *arena = differ->arena;
+    struct step_refs kept = { 0 };
+    struct strings titles = { 0 };
+    bool replaced = false;
+    EACH (each, differ->steps) {
+        const struct step *step = *each;
+        replaced |= step->method.how == HOW_REPLACE;
+        bool bought = step->subject == SUBJECT_SIZE || step->subject == SUBJECT_IMAGE;
+        if (step->method.how == HOW_REPLACE || (bought && step->method.how != HOW_UNSUPPORTED)) {
+            PUSH(arena, &titles, step_title(arena, step));
+        } else {
+            PUSH(arena, &kept, *each);
+        }
+    }
+    if (replaced) {
+        differ->steps = kept;
+        settle_method(differ, provider, add_replacement(differ, strings_join(arena, titles, "; ")));
+    }
+}
+
 /* Sorts each new step's nodes, and names after them the steps that have no other target. */
 static void settle_nodes(struct differ *differ, size_t first)
 {
@@ -216,6 +262,7 @@ struct plan *plan_diff(struct arena *arena, const struct provider *provider,
     EACH (step, differ.steps) {
         settle_method(&differ, provider, *step);
     }
+    fold_into_replacement(&differ, provider);
     size_t changes = differ.steps.len;
     if (from->presence == PRESENT && to->presence == PRESENT) {
         diff_drains(&differ);

@@ -148,11 +148,15 @@ static struct step *add_keys_step(struct differ *differ, enum op op, enum subjec
     return differ_add(differ, &step, strf(arena, "%s\n%s", text_or(target, ""), step.after));
 }
 
+static const char *describe_nodes(struct arena *arena, const struct conf_partition *partition)
+{
+    return text_or(hostlist_fold(arena, partition->nodes), text_or(partition->nodes_text, ""));
+}
+
 static const char *describe_partition(struct arena *arena, const struct conf_partition *partition)
 {
     struct buf text = { .arena = arena };
-    buf_printf(&text, "Nodes=%s",
-               text_or(hostlist_fold(arena, partition->nodes), text_or(partition->nodes_text, "")));
+    buf_printf(&text, "Nodes=%s", describe_nodes(arena, partition));
     EACH (setting, partition->settings) {
         buf_printf(&text, " %s=%s", setting->key, setting->value);
     }
@@ -187,8 +191,8 @@ static void compare_partitions(struct differ *differ, const struct conf_partitio
     /* Nodes that join or leave Slurm take their partitions with them, in the step that scales. */
     if (!strings_equal(nodes_without(arena, old->nodes, differ->leaving),
                        nodes_without(arena, new->nodes, differ->joining))) {
-        add_key_change(arena, &changes, "Nodes", hostlist_fold(arena, old->nodes),
-                       hostlist_fold(arena, new->nodes));
+        add_key_change(arena, &changes, "Nodes", describe_nodes(arena, old),
+                       describe_nodes(arena, new));
     }
     if (changes.summary.len) {
         add_keys_step(differ, OP_PARTITION, SUBJECT_PARTITION, new->name, &changes);

@@ -7,6 +7,8 @@ static enum op op_of_item(enum subject subject, enum verb verb)
         return verb == VERB_REMOVE ? OP_UNMOUNT : OP_MOUNT;
     case SUBJECT_KEYS:
         return OP_SSH_KEYS;
+    case SUBJECT_NETWORK:
+        return OP_NETWORK;
     case SUBJECT_USER:
         return OP_USER;
     case SUBJECT_IMAGE:

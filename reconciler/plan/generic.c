@@ -12,12 +12,13 @@ static void add_texts(struct arena *arena, struct named_texts texts, const char 
         if (!text_equal(prefix, "scripts.") || script_slurm_key(text->name)) {
             const char *name = strf(arena, "%s%s", prefix, text->name);
             PUSH(arena, &out->items,
-                 { SUBJECT_FILE, name, name, text->text, digest_short(arena, text->text, 8) });
+                 { SUBJECT_FILE, name, name, text->text, digest_short(arena, text->text, 8),
+                   false });
         }
     }
 }
 
-static struct item keys_item(struct arena *arena, struct ssh_keys keys)
+struct item generic_keys_item(struct arena *arena, struct ssh_keys keys)
 {
     struct strings values = { 0 };
     struct strings shown = { 0 };
@@ -26,21 +27,25 @@ static struct item keys_item(struct arena *arena, struct ssh_keys keys)
         PUSH(arena, &shown, strf(arena, "%s (%s)", key->label, digest_short(arena, key->key, 8)));
     }
     strings_sort_unique(&values);
-    return (struct item){ SUBJECT_KEYS, "root", "root", strings_join(arena, values, "\n"),
-                          strings_join(arena, shown, ", ") };
+    return (struct item){ SUBJECT_KEYS,
+                          "root",
+                          "root",
+                          strings_join(arena, values, "\n"),
+                          strings_join(arena, shown, ", "),
+                          false };
 }
 
-static struct item volume_item(struct arena *arena, const struct volume *volume)
+struct item generic_volume_item(struct arena *arena, const struct volume *volume)
 {
     const char *shown = strf(arena, "%s %s%s%s at %s%s%s%s%s", text_or(volume->type, "volume"),
                              text_or(volume->source, volume->name), volume->id ? " id " : "",
                              text_or(volume->id, ""), volume->mount,
                              volume->read_only ? ", read-only" : "", volume->homes ? ", homes" : "",
                              volume->options ? ", " : "", text_or(volume->options, ""));
-    return (struct item){ SUBJECT_VOLUME, volume->mount, volume->name, shown, shown };
+    return (struct item){ SUBJECT_VOLUME, volume->mount, volume->name, shown, shown, false };
 }
 
-static struct item user_item(struct arena *arena, const struct user *user)
+struct item generic_user_item(struct arena *arena, const struct user *user)
 {
     struct buf shown = { .arena = arena };
     if (user->uid >= 0) {
@@ -52,10 +57,10 @@ static struct item user_item(struct arena *arena, const struct user *user)
     if (user->groups.len) {
         buf_printf(&shown, "groups %s, ", strings_join(arena, user->groups, ","));
     }
-    const struct item keys = keys_item(arena, user->ssh_keys);
+    const struct item keys = generic_keys_item(arena, user->ssh_keys);
     const char *value = strf(arena, "%s%s", buf_text(&shown), keys.value);
     buf_printf(&shown, "keys: %s", text_or(keys.shown, "none"));
-    return (struct item){ SUBJECT_USER, user->name, user->name, value, buf_text(&shown) };
+    return (struct item){ SUBJECT_USER, user->name, user->name, value, buf_text(&shown), false };
 }
 
 static void add_image(struct arena *arena, const struct node_set *set, struct state *out)
@@ -70,23 +75,28 @@ static void add_image(struct arena *arena, const struct node_set *set, struct st
     }
     if (given.len) {
         const char *shown = strings_join(arena, given, " ");
-        PUSH(arena, &out->items, { SUBJECT_IMAGE, set->name, set->name, shown, shown });
+        PUSH(arena, &out->items, { SUBJECT_IMAGE, set->name, set->name, shown, shown, false });
     }
+}
+
+void generic_add_scripts(struct arena *arena, const struct spec *spec, struct state *out)
+{
+    add_texts(arena, spec->scripts, "scripts.", out);
 }
 
 static void generic_project(struct arena *arena, const struct spec *spec, struct state *out)
 {
     state_from_spec(arena, spec, out);
     add_texts(arena, spec->files, "", out);
-    add_texts(arena, spec->scripts, "scripts.", out);
+    generic_add_scripts(arena, spec, out);
     EACH (volume, spec->volumes) {
-        PUSH(arena, &out->items, volume_item(arena, volume));
+        PUSH(arena, &out->items, generic_volume_item(arena, volume));
     }
     EACH (user, spec->users) {
-        PUSH(arena, &out->items, user_item(arena, user));
+        PUSH(arena, &out->items, generic_user_item(arena, user));
     }
     if (spec->ssh_keys.len) {
-        PUSH(arena, &out->items, keys_item(arena, spec->ssh_keys));
+        PUSH(arena, &out->items, generic_keys_item(arena, spec->ssh_keys));
     }
     EACH (set, spec->sets) {
         add_image(arena, set, out);

@@ -11,8 +11,9 @@ static const char *const verb_names[] = {
 };
 
 static const char *const item_kinds[] = {
-    [SUBJECT_FILE] = "file", [SUBJECT_USER] = "user",   [SUBJECT_VOLUME] = "volume",
-    [SUBJECT_KEYS] = "keys", [SUBJECT_IMAGE] = "image",
+    [SUBJECT_FILE] = "file",       [SUBJECT_USER] = "user",   [SUBJECT_VOLUME] = "volume",
+    [SUBJECT_KEYS] = "keys",       [SUBJECT_IMAGE] = "image", [SUBJECT_NODE] = "plan",
+    [SUBJECT_NETWORK] = "network",
 };
 
 static void set_text(json_t *object, const char *key, const char *text)
@@ -212,16 +213,17 @@ json_t *state_to_json(const struct state *state)
     EACH (pool, state->pools) {
         set_int(sizes, pool->name, pool->count, true);
     }
-    return json_pack("{so so so so sb}", "conf", json_from_text(conf_render(arena, &state->conf)),
-                     "sizes", sizes, "items", items, "unknown",
-                     json_from_strings(subjects_to_names(arena, state->unknown)), "absent",
-                     state->presence == ABSENT);
+    return json_pack("{so so so so so sb}", "identity", json_from_text(state->identity), "conf",
+                     json_from_text(conf_render(arena, &state->conf)), "sizes", sizes, "items",
+                     items, "unknown", json_from_strings(subjects_to_names(arena, state->unknown)),
+                     "absent", state->presence == ABSENT);
 }
 
 int state_from_json(struct arena *arena, const json_t *json, struct state *out, struct error *err)
 {
     *out = (struct state){
         .presence = json_get_bool(json, "absent") ? ABSENT : PRESENT,
+        .identity = json_get_text(arena, json, "identity"),
         .unknown = subjects_from_names(json_get_strings(arena, json, "unknown")),
     };
     size_t i = 0;

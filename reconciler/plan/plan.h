@@ -38,6 +38,7 @@ enum restart {
 enum how {
     HOW_NATIVE,
     HOW_HOOK,
+    HOW_REPLACE,     /* only by deleting the cluster and creating it again */
     HOW_MANUAL,      /* a person must do it; the note says how */
     HOW_UNSUPPORTED, /* the note says why, and what to do instead */
 };
@@ -52,13 +53,15 @@ struct method {
     enum how how;
     enum scope scope;
     enum impact impact;
-    bool drains;       /* it would end the jobs in its scope */
-    bool loses_queue;  /* and the pending ones too */
-    bool once;         /* never sent again after an unknown outcome, as when it costs money */
-    bool staged;       /* we write slurm.conf, so what joins or leaves does so in stages */
-    unsigned omits;    /* of a creation: 1 << subject for each that is left to later steps */
-    const char *batch; /* steps with equal keys share one operation */
-    const char *note;  /* what it disrupts, in a few words; may be NULL */
+    bool drains;          /* it would end the jobs in its scope */
+    bool loses_queue;     /* and the pending ones too */
+    bool once;            /* never sent again after an unknown outcome, as when it costs money */
+    bool asks;            /* it needs approval whatever the policy says */
+    bool after_additions; /* it waits for the steps that add to its subject */
+    bool staged;          /* we write slurm.conf, so what joins or leaves does so in stages */
+    unsigned omits;       /* of a creation: 1 << subject for each that is left to later steps */
+    const char *batch;    /* steps with equal keys share one operation */
+    const char *note;     /* what it disrupts, in a few words; may be NULL */
 };
 
 enum hold_reason {

@@ -52,6 +52,11 @@ struct outcome {
     struct strings nodes;  /* REFUSED, FAILED: the nodes concerned, if not all */
 };
 
+/* Where on a platform a cluster is, as the user said. Only the name is always there. */
+struct whereabouts {
+    const char *name, *project, *region, *endpoint;
+};
+
 struct provider {
     const struct platform *platform;
     /* It cannot read back all that it writes: the engine keeps each target that was reached. */
@@ -103,6 +108,10 @@ struct provider {
      */
     int (*survey)(struct arena *arena, const struct context *context, const char *where,
                   struct import_request *request, struct import_notes *notes, struct error *err);
+
+    /* The same for a platform with no slurm.conf to read: it writes the spec itself. Optional. */
+    int (*describe)(struct arena *arena, const struct context *context,
+                    const struct whereabouts *where, struct imported *out, struct error *err);
 
     /* The command line that runs argv on the login node. Optional. */
     int (*login)(struct connection *connection, struct arena *arena, const char *const *argv,

@@ -11,6 +11,7 @@ static const char *const subject_names[] = {
     [SUBJECT_NODE] = "nodeConf",        [SUBJECT_FILE] = "files",
     [SUBJECT_USER] = "users",           [SUBJECT_VOLUME] = "volumes",
     [SUBJECT_KEYS] = "sshKeys",         [SUBJECT_IMAGE] = "image",
+    [SUBJECT_NETWORK] = "network",
 };
 
 struct strings subjects_to_names(struct arena *arena, unsigned subjects)

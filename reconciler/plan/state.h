@@ -23,6 +23,7 @@ enum subject {
     SUBJECT_VOLUME,
     SUBJECT_USER, /* after volumes, which may have the homes */
     SUBJECT_KEYS,
+    SUBJECT_NETWORK,
     SUBJECT_IMAGE,
     SUBJECT_RESTART, /* that a person asked for */
     SUBJECT_STALE,   /* hosts whose files are behind the controller's */
@@ -43,6 +44,7 @@ struct item {
     const char *label; /* its name in plans */
     const char *value; /* in the provider's own encoding; equal text is equal meaning */
     const char *shown; /* the value in a few words */
+    bool later;        /* a creation leaves it to a step of its own */
 };
 
 struct items {
@@ -126,6 +128,10 @@ struct state {
     enum sight sight;
     const char *sight_detail; /* why it is not full */
     struct live live;         /* nodes were read before jobs, so drained and no job is empty */
+    /* The platform's own id for it, which is remembered. If it is ABSENT: of the one that we had.
+     */
+    const char *identity;
+    const char *broken; /* why it can only be deleted, or replaced */
     bool controller_down;
     const char *unloaded;         /* how the running Slurm differs from its files */
     enum load_need unloaded_need; /* what it takes to be sure that they agree again */

@@ -219,9 +219,11 @@ struct state *target_make(struct arena *arena, const struct state *from, const s
         .name = to->name,
         .slurm_version = from->slurm_version,
         .unknown = from->unknown,
+        .identity = from->identity,
     };
     EACH (step, advance->steps) {
-        target->presence = (*step)->op == OP_DELETE ? ABSENT : target->presence;
+        bool deletes = (*step)->op == OP_DELETE || (*step)->op == OP_REPLACE;
+        target->presence = deletes ? ABSENT : target->presence;
     }
     struct maker maker = {
         .arena = arena,
@@ -246,7 +248,7 @@ struct state *target_of_creation(struct arena *arena, const struct state *to, un
     *target = *to;
     target->items = (struct items){ 0 };
     EACH (item, to->items) {
-        if (!(omitted & 1U << item->subject)) {
+        if (!item->later && !(omitted & 1U << item->subject)) {
             PUSH(arena, &target->items, *item);
         }
     }

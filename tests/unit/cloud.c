@@ -19,7 +19,7 @@ static void add_image(struct arena *arena, const char *version, struct state *st
 {
     version = text_dup(arena, version);
     if (text_or(version, NULL)) {
-        PUSH(arena, &state->items, { SUBJECT_IMAGE, "image", "image", version, version });
+        PUSH(arena, &state->items, { SUBJECT_IMAGE, "image", "image", version, version, false });
     }
 }
 
@@ -215,8 +215,7 @@ int cloud_leave(void **state)
 
 static const struct spec *spec_of(const char *lines)
 {
-    return fixture_spec(strf(
-        sandbox.arena, CLUSTER "provider: {type: tir, project: 1, region: Delhi}\n%s\n", lines));
+    return fixture_spec(strf(sandbox.arena, CLUSTER TIR_BASE "%s\n", lines));
 }
 
 struct plan *cloud_plan(const char *lines)

@@ -14,7 +14,7 @@ PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
 SLURM_CONF=$CONF_DIR/slurm.conf
 export PATH SLURM_CONF LC_ALL=C SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
 # shellcheck disable=SC2034
-TAB=$(printf '\t')
+TAB='	'
 
 die() {
     printf '%s\n' "$*" >&2

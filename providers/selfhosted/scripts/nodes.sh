@@ -50,7 +50,11 @@ conclude_checks() {
         $2 == "staged" && ($1 in failed) { print $1, "staged ?" }
         $2 == "staged" && ($1 in passed) && $3 != "?" { sub(/ staged /, " image "); print }
     ' "$MARKS/nodes")"
-    [ -n "$1" ] || return 0
+    [ -z "$1" ] || resume_nodes "$1"
+}
+
+# resume_nodes HOSTLIST: lifts the drains that are still ours.
+resume_nodes() {
     # RESUME would make a node count as silent until its next ping.
     ours=$(nodes_where "$1" 'reason ~ /^sconverge:/ && state ~ /DRAIN/ && state !~ /DOWN/') || exit
     [ -z "$ours" ] || scontrol update NodeName="$ours" State=UNDRAIN || exit

@@ -98,7 +98,7 @@ observe_controller() {
 }
 
 digests() {
-    cd "$CONF_DIR" && sha256sum -- "$@"
+    cd "$CONF_DIR" && exec sha256sum -- "$@"
 }
 
 # observe_host FILE...

@@ -37,7 +37,7 @@ task_state() {
 run_hook() {
     hook_name=$1 hook=$MARKS/tasks/$3.$1 hook_node=$3 hook_image=$4 hook_seconds=$6
     printf '%s' "$2" >"$hook" && chmod 700 "$hook" && printf '%s\n' "$5" >"$hook.json" || exit
-    on_host env -i PATH="$PATH" HOME="${HOME:-/}" SLURM_CONF="$SLURM_CONF" \
+    on_host env -i PATH="$PATH" HOME="${HOME:-/}" ${SLURM_CONF:+"SLURM_CONF=$SLURM_CONF"} \
         SCONVERGE_CLUSTER="$CLUSTER" SCONVERGE_NODE="$hook_node" \
         SCONVERGE_IMAGE_VERSION="$hook_image" timeout -k 10 "$hook_seconds" "$hook" <"$hook.json"
     hook_status=$?

@@ -1,0 +1,31 @@
+/*
+ * For providers whose platform runs Slurm: its jobs and drains through a login node, and hooks on
+ * our own machine, by the code that `ssh` uses.
+ */
+#pragma once
+
+#include "plan/provider.h"
+
+struct login_node;
+
+MUST_CHECK int login_node_open(struct arena *arena, const struct context *context,
+                               const struct spec *spec, const struct ssh_access *access,
+                               const char *host, struct login_node **out, struct error *err);
+/* Accepts NULL. */
+void login_node_close(struct login_node *node);
+/* Sets the state's `live` and `sight`, and gives the mount points there. Fails if Slurm is not
+ * seen. */
+MUST_CHECK int login_node_observe(struct login_node *node, struct arena *arena,
+                                  struct state *observed, struct strings *mounts,
+                                  struct error *err);
+/* Drains, resumes, requeues or cancels. */
+struct outcome login_node_operate(struct login_node *node, struct arena *arena,
+                                  const struct operation *operation);
+struct strings login_node_command(struct login_node *node, struct arena *arena,
+                                  const char *const *argv);
+
+/* Runs the hook of the operation's first step, detached, with its files in `folder`. */
+struct outcome own_hook_start(struct arena *arena, const struct spec *spec, const char *folder,
+                              const struct operation *operation);
+struct outcome own_hook_poll(struct arena *arena, const struct spec *spec, const char *folder,
+                             const struct operation *operation);

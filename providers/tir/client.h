@@ -1,0 +1,29 @@
+/* TIR's published API. The key travels in each URL, so no URL and no credential leaves this file.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "plan/provider.h"
+#include "tir/platform.h"
+
+struct tir_client;
+
+MUST_CHECK int tir_client_open(struct arena *arena, const struct context *context,
+                               const struct tir_settings *settings, struct tir_client **out,
+                               struct error *err);
+void tir_client_close(struct tir_client *client);
+
+/* A path starts and ends with "/", and may be followed by "?" and more parameters. */
+
+/* The reply's `data`, which the caller owns. Tries again while TIR is busy. */
+MUST_CHECK int tir_get(struct tir_client *client, const char *path, json_t **data,
+                       struct error *err);
+/* The items of every page. `member` names the array where `data` is an object; it may be NULL. */
+MUST_CHECK int tir_list(struct tir_client *client, const char *path, const char *member,
+                        json_t **items, struct error *err);
+/* Sends it once, whatever comes of that. It takes the body, which may be NULL. */
+struct outcome tir_write(struct tir_client *client, struct arena *arena, const char *method,
+                         const char *path, json_t *body);
+
+/* What e2ectl's current profile has under this path of keys, or NULL. */
+const char *tir_profile_value(struct arena *arena, const char *const *keys);

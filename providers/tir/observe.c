@@ -1,0 +1,250 @@
+#include "tir/observe.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "tir/catalogue.h"
+#include "tir/project.h"
+
+/* Setting up normally takes a few minutes. */
+enum {
+    STUCK_SECONDS = 60 * 60
+};
+
+const char *tir_drained_path(const struct tir *tir, struct arena *arena)
+{
+    return strf(arena, "%s/drained", tir->folder);
+}
+
+int tir_find_login(struct tir *tir, const struct tir_record *record, struct error *err)
+{
+    const struct tir_settings *settings = tir->spec->settings;
+    const char *host = settings->ssh.host;
+    if (!host && record->addresses.len) {
+        host = record->addresses.items[0].address;
+    }
+    if (tir->login || !host) {
+        return 0;
+    }
+    struct ssh_access access = settings->ssh;
+    access.user = text_or(access.user, "root");
+    return login_node_open(tir->arena, tir->context, tir->spec, &access, host, &tir->login, err);
+}
+
+static bool image_matches(const struct image *wanted, const struct image *held)
+{
+    if (wanted->id) {
+        return text_equal(wanted->id, held->id);
+    }
+    return (!wanted->name || text_equal_nocase(wanted->name, held->name)) &&
+           (!wanted->version || text_equal(wanted->version, held->version));
+}
+
+static bool type_matches(const struct node_type *wanted, const struct tir_record *record)
+{
+    return (wanted->id >= 0 ? wanted->id == record->type.id
+                            : text_equal(wanted->name, record->type.name)) &&
+           (!record->has_billing || wanted->billing == record->type.billing);
+}
+
+/* A spec may name a thing in several ways: what matches it is given in the spec's own words. */
+static void add_readable(struct arena *arena, const struct spec *spec,
+                         const struct tir_record *record, struct state *observed)
+{
+    const struct node_set *set =
+        spec->sets.len ? &spec->sets.items[0] : &(struct node_set){ .name = "workers" };
+    bool same_type = record->has_type && type_matches(&set->type, record);
+    PUSH(arena, &observed->pools, { set->name, record->workers, record->type });
+    if (record->has_type) {
+        PUSH(arena, &observed->items, tir_plan_item(arena, same_type ? &set->type : &record->type));
+    } else {
+        observed->unknown |= 1U << SUBJECT_NODE;
+    }
+    if (record->image.id && record->image.version) {
+        const struct image named = { .name = record->image.name, .version = record->image.version };
+        PUSH(arena, &observed->items,
+             tir_image_item(arena,
+                            image_matches(&set->image, &record->image) ? &set->image : &named));
+    } else {
+        observed->unknown |= 1U << SUBJECT_IMAGE;
+    }
+    if (!record->has_keys) {
+        observed->unknown |= 1U << SUBJECT_KEYS;
+    } else if (record->keys.len) {
+        PUSH(arena, &observed->items, tir_keys_item(arena, record->keys));
+    }
+}
+
+static bool is_attached(const struct tir_record *record, const struct item *item)
+{
+    const struct tir_ref ref = tir_network_ref(item);
+    EACH (ip, record->addresses) {
+        if (ref.name ? text_equal(ref.name, ip->address) : ref.id == ip->id) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_addresses(const struct state *state)
+{
+    EACH (item, state->items) {
+        if (item->subject == SUBJECT_NETWORK && text_after(item->id, TIR_IP)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* An address that we never attached, and that the spec does not name, is not ours to detach. */
+static void add_unreadable(struct arena *arena, const struct state *believed,
+                           const struct state *desired, const struct tir_record *record,
+                           struct state *observed)
+{
+    observed->conf = believed->conf;
+    EACH (item, believed->items) {
+        bool readable = item->subject == SUBJECT_NODE || item->subject == SUBJECT_IMAGE ||
+                        item->subject == SUBJECT_KEYS;
+        bool address = item->subject == SUBJECT_NETWORK && text_after(item->id, TIR_IP);
+        if (!readable && (!address || is_attached(record, item))) {
+            PUSH(arena, &observed->items, *item);
+        }
+    }
+    EACH (item, desired->items) {
+        if (item->subject == SUBJECT_NETWORK && text_after(item->id, TIR_IP) &&
+            is_attached(record, item) && !items_find(observed->items, item->subject, item->id)) {
+            PUSH(arena, &observed->items, *item);
+        }
+    }
+}
+
+static int judge_status(const struct spec *spec, struct arena *arena,
+                        const struct tir_record *record, struct state *observed, struct error *err)
+{
+    const char *status = text_printable(arena, record->status, false);
+    bool setting_up = text_equal_nocase(status, "Creating") ||
+                      text_equal_nocase(status, "Initializing Worker Nodes") ||
+                      text_equal_nocase(status, "Health Check Running");
+    if (tir_status_is_final(status)) {
+        observed->broken = strf(arena, "TIR reports it as %s", status);
+        observed->presence = spec->state == SPEC_TERMINATED ? ABSENT : observed->presence;
+        return 0;
+    }
+    int64_t age = record->created ? clock_now() - record->created : 0;
+    if (text_equal_nocase(status, "Creating") && age > STUCK_SECONDS) {
+        /* Deleting it is the other way out. */
+        return spec->state != SPEC_PRESENT
+                   ? 0
+                   : fail(err, ERR_PROVIDER,
+                          "it is stuck: TIR has reported Creating for %s. Use Reconfigure in TIR's "
+                          "console, or destroy it",
+                          duration_format(arena, age / 60 * 60));
+    }
+    if (!text_equal_nocase(status, "Running")) {
+        observed->busy = strf(arena, "waits while TIR reports %s%s", status,
+                              setting_up && age > STUCK_SECONDS
+                                  ? "; if that lasts, use Reconfigure in its console"
+                                  : "");
+    }
+    return 0;
+}
+
+static int look_inside(struct tir *tir, struct arena *arena, const struct tir_record *record,
+                       const struct state *desired, struct state *observed, struct error *err)
+{
+    if (tir_find_login(tir, record, err) < 0) {
+        return -1;
+    }
+    struct strings mounts = { 0 };
+    struct error unseen;
+    const char *drained = tir_drained_path(tir, arena);
+    if (!tir->login) {
+        return 0;
+    }
+    if (login_node_observe(tir->login, arena, observed, &mounts, &unseen) < 0) {
+        observed->sight_detail = text_dup(arena, unseen.message);
+        PUSH(arena, &observed->notes, strf(arena, "jobs are unknown: %s", unseen.message));
+        /* A change restarts the login node, and our drains must not be forgotten meanwhile. */
+        if (access(drained, F_OK) == 0) {
+            PUSH(arena, &observed->hosts,
+                 { .name = "login", .roles = ROLE_LOGIN, .unreachable = observed->sight_detail });
+        }
+        return 0;
+    }
+    tir_apply_sight(arena, desired, mounts, observed);
+    bool ours = false;
+    EACH (node, observed->live.nodes) {
+        ours |= text_after(node->reason, DRAIN_REASON_PREFIX) != NULL;
+    }
+    if (!ours && tir->context->writing) {
+        unlink(drained);
+    }
+    return 0;
+}
+
+/* TIR's own price beats the spec's. Without one, the plan's cost is the spec's or unknown. */
+static void set_prices(struct tir *tir, struct arena *arena, const struct tir_record *record,
+                       struct state *observed, struct state *desired)
+{
+    struct error unlisted;
+    EACH (pool, desired->pools) {
+        struct node_type listed = pool->type;
+        if (record->has_type && !observed->broken && type_matches(&pool->type, record)) {
+            listed = record->type.price < 0 ? listed : record->type;
+            observed->pools.items[0].type.price = listed.price;
+            observed->pools.items[0].type.currency = listed.currency;
+        } else if (desired->presence == ABSENT ||
+                   tir_find_plan(tir->client, arena, &listed, &unlisted) < 0) {
+            continue;
+        }
+        pool->type.price = listed.price;
+        pool->type.currency = listed.currency;
+    }
+}
+
+int tir_observe(struct tir *tir, struct arena *arena, const struct state *remembered,
+                struct state *observed, struct state *desired, struct error *err)
+{
+    const struct spec *spec = tir->spec;
+    const struct tir_settings *settings = spec->settings;
+    struct tir_record record;
+    tir_project(arena, spec, desired);
+    if (tir_record_read(tir->client, arena, spec->name, &record, err) < 0) {
+        return -1;
+    }
+    tir->id = record.id;
+    *observed = (struct state){ .name = spec->name, .presence = ABSENT, .sight = SIGHT_NEVER };
+    if (!record.id) {
+        observed->identity = remembered ? text_or(remembered->identity, "just created") : NULL;
+        if (remembered && desired->presence == ABSENT) {
+            PUSH(arena, &observed->notes,
+                 strf(arena,
+                      "TIR does not list the cluster that we had (%s): unless it was "
+                      "deleted, the project, region or account is wrong",
+                      observed->identity));
+        }
+        set_prices(tir, arena, &record, observed, desired);
+        return 0;
+    }
+    observed->identity = strf(arena, "id %" PRId64 " in project %" PRId64 ", %s", record.id,
+                              settings->project, settings->region);
+    bool ours = remembered &&
+                (!remembered->identity || text_equal(remembered->identity, observed->identity));
+    const struct state *believed = ours ? remembered : desired;
+    observed->presence = ours ? PRESENT : FOREIGN;
+    if (judge_status(spec, arena, &record, observed, err) < 0 ||
+        ((has_addresses(believed) || has_addresses(desired)) &&
+         tir_record_read_addresses(tir->client, arena, spec->name, &record, err) < 0)) {
+        return -1;
+    }
+    add_readable(arena, spec, &record, observed);
+    add_unreadable(arena, believed, desired, &record, observed);
+    set_prices(tir, arena, &record, observed, desired);
+    if (observed->broken) {
+        observed->pools.items[0].count = 0;
+    }
+    return observed->broken || observed->busy
+               ? 0
+               : look_inside(tir, arena, &record, desired, observed, err);
+}

@@ -1,0 +1,30 @@
+/*
+ * What a TIR cluster is, from three sources. Its API shows size, plan, image, keys and addresses.
+ * A login node shows jobs, mounts, partitions and Slurm's values. The rest is what we remember.
+ */
+#pragma once
+
+#include "selfhosted/outside.h"
+#include "tir/record.h"
+
+struct tir {
+    struct arena *arena;
+    const struct context *context;
+    const struct spec *spec;
+    struct tir_client *client;
+    const char *folder;       /* ours in the state folder; it may not exist */
+    struct login_node *login; /* NULL until we know of one */
+    int64_t id;               /* of the cluster, by the latest look */
+};
+
+/* As in struct provider. */
+MUST_CHECK int tir_observe(struct tir *tir, struct arena *arena, const struct state *remembered,
+                           struct state *observed, struct state *desired, struct error *err);
+/* Sets `login`, if the spec or the record gives its address. */
+MUST_CHECK int tir_find_login(struct tir *tir, const struct tir_record *record, struct error *err);
+/* A file that exists while nodes may have drains of ours. */
+const char *tir_drained_path(const struct tir *tir, struct arena *arena);
+
+/* sight.c: corrects what we remember by what the login node shows. Pure. */
+void tir_apply_sight(struct arena *arena, const struct state *desired, struct strings mounts,
+                     struct state *observed);

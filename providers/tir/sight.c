@@ -1,0 +1,83 @@
+#include <string.h>
+
+#include "plan/nodes.h"
+#include "slurm/value.h"
+#include "tir/observe.h"
+
+/* A mount point shows that a volume is there, but not which: a change of volume needs `resolve`. */
+static void see_volumes(struct arena *arena, const struct state *desired, struct strings mounts,
+                        struct state *observed)
+{
+    struct items items = { 0 };
+    EACH (item, observed->items) {
+        if (item->subject != SUBJECT_VOLUME || strings_contain(mounts, item->id)) {
+            PUSH(arena, &items, *item);
+        }
+    }
+    EACH (item, desired->items) {
+        if (item->subject == SUBJECT_VOLUME && strings_contain(mounts, item->id) &&
+            !items_find(items, SUBJECT_VOLUME, item->id)) {
+            PUSH(arena, &items, *item);
+        }
+    }
+    observed->items = items;
+}
+
+static struct conf_partition see_partition(struct arena *arena, const struct state *observed,
+                                           const struct conf_partition *known,
+                                           const struct live_partition *live)
+{
+    struct conf_partition seen = *known;
+    const char *time = settings_get(live->reported, "MaxTime");
+    if (time && !slurm_value_equal(KEY_PARTITION, "MaxTime", time,
+                                   settings_get(known->settings, "MaxTime"))) {
+        seen.settings = settings_with(arena, seen.settings, "MaxTime", time);
+    }
+    /* TIR keeps a list of nodes, so after scaling up it no longer means ALL. */
+    if (!known->nodes_text || !strings_equal(live->nodes, state_node_names(arena, observed))) {
+        seen.nodes = live->nodes;
+        seen.nodes_text = NULL;
+    }
+    return seen;
+}
+
+/* A partition that neither we nor the spec knows is TIR's or an admin's. */
+static void see_partitions(struct arena *arena, const struct state *desired, struct state *observed)
+{
+    struct conf_partitions partitions = { 0 };
+    EACH (live, observed->live.partitions) {
+        const struct conf_partition *known = conf_find_partition(&desired->conf, live->name);
+        known = known ? known : conf_find_partition(&observed->conf, live->name);
+        if (known) {
+            PUSH(arena, &partitions, see_partition(arena, observed, known, live));
+        }
+    }
+    observed->conf.partitions = partitions;
+}
+
+/* Slurm respells many values. Agreement always counts, but only a number can show a difference. */
+static void see_settings(struct arena *arena, const struct state *desired, struct state *observed)
+{
+    EACH (setting, desired->conf.globals) {
+        const char *shown = settings_get(observed->live.config, setting->key);
+        const char *value = shown ? text_slice(arena, shown, strcspn(shown, " ")) : NULL;
+        int64_t number = 0;
+        bool counts = text_to_int(value, &number) && text_to_int(setting->value, &number);
+        if (value &&
+            (counts || slurm_value_equal(KEY_GLOBAL, setting->key, value, setting->value))) {
+            observed->conf.globals =
+                settings_with(arena, observed->conf.globals, setting->key, value);
+        }
+    }
+}
+
+void tir_apply_sight(struct arena *arena, const struct state *desired, struct strings mounts,
+                     struct state *observed)
+{
+    see_volumes(arena, desired, mounts, observed);
+    see_settings(arena, desired, observed);
+    /* PrivateData can hide them. */
+    if (observed->live.partitions.len) {
+        see_partitions(arena, desired, observed);
+    }
+}

@@ -1,0 +1,59 @@
+#include "engine/resolve.h"
+
+#include "plan/target.h"
+
+/*
+ * What the cluster can show is judged by the next look, and sent again if it is still wanted. What
+ * it cannot show is taken as made.
+ */
+static int close_entry(struct session *session, struct entry *entry, struct error *err)
+{
+    const struct outcome resolved = { .result = RESULT_DONE, .detail = "resolved by hand" };
+    entry->target = entry->awaited & 1U << SUBJECT_CLUSTER ? NULL : entry->target;
+    entry->awaited = 0;
+    return journal_update(session->store, session->spec->name, entry, &resolved, err);
+}
+
+int resolve_record(struct session *session, struct arena *arena, struct entries open,
+                   const struct state *observed, const struct state *desired, struct plan *plan,
+                   struct strings targets, struct error *err)
+{
+    struct advance made = { 0 };
+    struct strings titles = { 0 };
+    struct strings manual = { 0 };
+    EACH (step, plan->steps) {
+        if (step->method.how != HOW_MANUAL || step->subject == SUBJECT_CLUSTER ||
+            observed->presence != PRESENT) {
+            continue;
+        }
+        PUSH(arena, &manual, step->target);
+        if (!targets.len || strings_contain(targets, step->target)) {
+            PUSH(arena, &made.steps, step);
+            PUSH(arena, &titles, step_title(arena, step));
+        }
+    }
+    EACH (target, targets) {
+        if (!strings_contain(manual, *target)) {
+            return fail(err, ERR_INVALID, "no manual step has the target %s; those that wait: %s",
+                        *target, text_or(strings_join(arena, manual, ", "), "none"));
+        }
+    }
+    /* An unknown outcome comes first and alone: it may change which steps are left. */
+    EACH (entry, open) {
+        if (!targets.len && (entry->unknown || entry->accepted)) {
+            const char *summary = strf(arena, "resolve: %s", entry->operation.summary);
+            return journal_note(session->store, &session->signature, "resolve", summary, err) < 0
+                       ? -1
+                       : close_entry(session, entry, err);
+        }
+    }
+    if (!made.steps.len) {
+        return fail(err, ERR_INVALID, "nothing waits to be resolved");
+    }
+    const char *summary = strf(arena, "resolve: %s", strings_join(arena, titles, "; "));
+    if (journal_note(session->store, &session->signature, "resolve", summary, err) < 0) {
+        return -1;
+    }
+    return memory_remember(session->store, session->spec->name,
+                           target_make(arena, observed, desired, &made), err);
+}
