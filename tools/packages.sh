@@ -19,10 +19,10 @@ build       libjansson-dev        header  jansson.h
 build       libsodium-dev         header  sodium.h
 build       libsqlite3-dev        header  sqlite3.h
 demo,test,unit  git               program git
-demo,test   slurmctld             program slurmctld
-demo,test   slurmd                program slurmd
-demo,test   slurm-client          program scontrol
-demo,test   munge                 program munged
+demo,test,unit  slurmctld             program slurmctld
+demo,test,unit  slurmd                program slurmd
+demo,test,unit  slurm-client          program scontrol
+demo,test,unit  munge                 program munged
 demo,test   bubblewrap            program bwrap
 demo,test   procps                program ps
 test        openssh-server        program sshd
@@ -35,6 +35,7 @@ test        python3-pytest        module  pytest
 test        python3-pytest-xdist  module  xdist
 test        python3-jsonschema    module  jsonschema
 test        python3-yaml          module  yaml
+bench       time                  file    /usr/bin/time
 lint,format clang-format          program clang-format
 lint        clang-tidy            program clang-tidy
 lint        shellcheck            program shellcheck
