@@ -1,5 +1,6 @@
 /* Steps with one batch key are made together, so that slurm.conf is loaded once for them all. */
 #include "engine/round.h"
+#include "slurm/conflicts.h"
 
 /* A removal can be refused at the last moment, and must not take other steps down with it. */
 static bool goes_alone(const struct step *step)
@@ -94,9 +95,65 @@ static bool depends_on(const struct round *round, const struct step *step, const
             names_file(arena, before->before, step));
 }
 
+static bool is_ready_key(const struct task *task)
+{
+    return task->ready && task->step->subject == SUBJECT_SETTING && task->step->method.batch;
+}
+
+static size_t count_refusals(struct arena *arena, const struct conf *conf)
+{
+    struct conflicts conflicts = conf_conflicts(arena, conf, 0, true);
+    size_t count = 0;
+    EACH (conflict, conflicts) {
+        count += conflict->fatal;
+    }
+    return count;
+}
+
+/* Would slurmctld refuse the file, if the ready keys but for `except` were changed? */
+static bool ready_keys_conflict(struct round *round, const struct task *except)
+{
+    struct advance advance = { 0 };
+    EACH (task, round->tasks) {
+        if (is_ready_key(task) && task != except) {
+            PUSH(round->arena, &advance.steps, task->step);
+        }
+    }
+    const struct state *target =
+        target_make(round->arena, round->observed, round->situation->desired, &advance);
+    return count_refusals(round->arena, &target->conf) >
+           count_refusals(round->arena, &round->observed->conf);
+}
+
+/* Keys that are right only together, as SelectType and its parameters are, change together. */
+static void hold_companions(struct round *round)
+{
+    const struct step *waiting = NULL;
+    EACH (task, round->tasks) {
+        if (!waiting && !task->ready && task->step->subject == SUBJECT_SETTING) {
+            waiting = task->step;
+        }
+    }
+    if (!waiting || !ready_keys_conflict(round, NULL)) {
+        return;
+    }
+    EACH (task, round->tasks) {
+        if (is_ready_key(task) && !ready_keys_conflict(round, task)) {
+            round_hold_behind(round, task, waiting);
+            return;
+        }
+    }
+    EACH (task, round->tasks) {
+        if (is_ready_key(task)) {
+            round_hold_behind(round, task, waiting);
+        }
+    }
+}
+
 /* A step that waits holds up those that depend on it in turn. */
 static void hold_dependants(struct round *round)
 {
+    hold_companions(round);
     for (bool again = true; again;) {
         again = false;
         EACH (task, round->tasks) {

@@ -204,7 +204,8 @@ static void warn_of_secrets(struct importer *importer)
 static void choose_files(struct importer *importer)
 {
     static const char around[] = "apiVersion: " SPEC_API_VERSION "\nkind: Cluster\nname: a\n"
-                                 "provider: {type: ssh, controller: a}\nhosts: a\n";
+                                 "provider: {type: ssh, controller: a}\nhosts: a\n"
+                                 "partitions: {a: {nodes: ALL}}\n";
     struct arena *arena = importer->arena;
     EACH (given, importer->request->files) {
         struct named_text file = { given->name, encoding_fix_line_ends(arena, given->text) };

@@ -63,9 +63,9 @@ static const struct spec *random_spec(void)
     buf_puts(&text, ONE_OF("", "volumes: {d: {type: bind, source: /a, mount: /d}}\n",
                            "volumes: {d: {type: bind, source: /b, mount: /d}}\n",
                            "volumes: {t: {type: tmpfs, mount: /t}}\n"));
-    buf_printf(&text, "slurmConf:\n  KillWait: %s\n  SelectTypeParameters: CR_Memory\n",
-               ONE_OF("30", "60"));
-    buf_puts(&text, one_in(6) ? "  SelectType: select/linear\n" : "");
+    buf_printf(&text, "slurmConf:\n  KillWait: %s\n", ONE_OF("30", "60"));
+    buf_puts(&text, one_in(6) ? "  SelectType: select/linear\n  SelectTypeParameters: CR_Memory\n"
+                              : "  SelectTypeParameters: CR_CPU_Memory\n");
     buf_puts(&text, ONE_OF("", "scripts: {prolog: \"#!/bin/sh\\n\"}\n"));
     buf_printf(&text, "policy: {maxUnavailable: %s}\n", ONE_OF("1", "2", "25%", "50%"));
     return fixture_spec(buf_text(&text));

@@ -24,10 +24,16 @@ static struct conf *parse(const char *text)
     return conf;
 }
 
+/* Slurm needs one, and most cases are about something else. */
+static const char *with_a_partition(const char *text)
+{
+    return strstr(text, "PartitionName=") ? text : strf(sandbox.arena, "%sPartitionName=z\n", text);
+}
+
 static int try_import(const char *text, struct import_request request, struct imported *out)
 {
     static const struct platform *const platforms[] = { &platform_ssh, NULL };
-    request.conf = parse(text);
+    request.conf = parse(with_a_partition(text));
     request.platforms = platforms;
     return import_conf(sandbox.arena, &request, out, &sandbox.err);
 }
@@ -123,7 +129,8 @@ static void short_forms_are_used_only_where_exact(void **state)
     (void)state;
     static const struct import_case cases[] = {
         { HEAD "NodeName=n1 Gres=gpu:2\n", "nodeConf:\n  Gres: gpu:2\n" },
-        { HEAD "GresTypes=gpu,mps\nNodeName=n1 Gres=gpu:2\n", "  gpus: 2\n\nslurmConf:\n  GresT" },
+        { HEAD "GresTypes=gpu,mps\nNodeName=n1 Gres=gpu:2\n", "  gpus: 2\n" },
+        { HEAD "GresTypes=gpu,mps\nNodeName=n1 Gres=gpu:2\n", "  GresTypes: gpu,mps\n" },
         { HEAD "GresTypes=gpu\nNodeName=n1 Gres=gpu:a:1,gpu:b:1\n", "  Gres: gpu:a:1,gpu:b:1\n" },
         { HEAD "GresTypes=gpu\nNodeName=n1 Gres=gpu:no_consume:1\n", "  Gres: gpu:no_consume:1\n" },
         { HEAD "NodeName=n1 CPUs=010 RealMemory=1k\n", "  CPUs: \"010\"\n  RealMemory: 1k\n" },
@@ -170,8 +177,9 @@ static void what_is_dropped_is_named_with_the_reason(void **state)
         { "FastSchedule=0\n", "dropped FastSchedule=0: no supported Slurm accepts it; see", "" },
         { "FastSchedule=1\n", "kept as it is: Slurm 22.05 and later ignore", "FastSchedule=1\n" },
         { "KillWait=soon\n", "dropped KillWait: KillWait cannot be \"soon\"", "" },
-        { "PreemptMode=SUSPEND,bad,GANG\n",
-          "dropped the option bad of PreemptMode: ", "PreemptMode=SUSPEND,GANG\n" },
+        { "PreemptType=preempt/qos\nPreemptMode=SUSPEND,bad,GANG\n",
+          "dropped the option bad of PreemptMode: ",
+          "PreemptType=preempt/qos\nPreemptMode=SUSPEND,GANG\n" },
         { "NodeName=m1 Colour=red\nNodeName=m2 Colour=blue\n",
           "dropped Colour from nodes m[1-2]: ", "NodeName=m[1-2]\n" },
         { "PartitionName=p Nodes=n[4-6]\n", "dropped n[5-6] from partition p: no NodeName",
@@ -393,7 +401,7 @@ static void importing_a_render_gives_the_same_meaning(void **state)
     (void)state;
     for (uint64_t round = 0; round < 300; round++) {
         uint64_t seed = round;
-        const char *original = random_conf(&seed);
+        const char *original = with_a_partition(random_conf(&seed));
         const char *text = original;
         for (int pass = 0; pass < 2; pass++) {
             struct imported imported = import(text);

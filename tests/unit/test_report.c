@@ -147,9 +147,9 @@ static void a_diagnostic_points_at_its_place(void **state)
          { "a.yaml", 14, 10, 40,
            "  n\xc3\xb6"
            "des: gpus",
-           SEVERITY_ERROR, "code", "unknown set", "try gpu" });
+           SEVERITY_ERROR, "code", "unknown set", "try gpu", "gpu" });
     PUSH(sandbox.arena, &diags,
-         { "b.yaml", 0, 0, 0, NULL, SEVERITY_WARNING, "code", "empty", NULL });
+         { "b.yaml", 0, 0, 0, NULL, SEVERITY_WARNING, "code", "empty", NULL, NULL });
     report_diagnostics(&page, &diags);
     assert_string_equal(buf_text(&page.text), "a.yaml:14:10: error: unknown set\n"
                                               "   14 |   n\xc3\xb6"

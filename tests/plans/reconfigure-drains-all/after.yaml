@@ -6,4 +6,4 @@ provider: {type: local}
 workers: 2
 partitions:
   main: {nodes: ALL, default: true}
-slurmConf: {SelectType: select/linear, SelectTypeParameters: CR_CPU, KillWait: 60}
+slurmConf: {SelectType: select/linear, SelectTypeParameters: CR_Memory, KillWait: 60}
