@@ -229,6 +229,13 @@ static void gcp_claim(struct arena *arena, const struct spec *spec, struct claim
     }
 }
 
+static const char *gcp_place(struct arena *arena, const struct spec *spec)
+{
+    const struct gcp_settings *settings = spec->settings;
+    return strf(arena, "project %s, %s", text_or(settings->project, "unset"),
+                text_or(settings->zone, "no zone"));
+}
+
 const struct platform platform_gcp = {
     .name = "gcp",
     .settings = gcp_fields,
@@ -239,5 +246,6 @@ const struct platform platform_gcp = {
     .node_prefix = gcp_node_prefix,
     .derive = gcp_derive,
     .validate = gcp_validate,
+    .place = gcp_place,
     .claim = gcp_claim,
 };

@@ -32,6 +32,25 @@ static void check_volume_types(const struct spec *spec, struct diags *diags, con
     }
 }
 
+/* A site may mount /usr/local or /tmp on its own machines, but not on the one that local shares. */
+static void check_mount(const struct spec *spec, const struct volume *volume, bool shares_machine,
+                        struct diags *diags)
+{
+    static const char *const folders[] = { "/proc",  "/sys",    "/dev",    "/etc", "/usr",
+                                           "/bin",   "/sbin",   "/run",    "/lib", "/lib32",
+                                           "/lib64", "/libx32", "/libexec" };
+    const char *mount = volume->mount;
+    bool hides = text_equal(mount, "/var") || (shares_machine && text_equal(mount, "/tmp"));
+    for (size_t i = 0; mount && i < COUNT_OF(folders); i++) {
+        hides |= shares_machine ? path_is_within(mount, folders[i]) : text_equal(mount, folders[i]);
+    }
+    if (hides) {
+        diag_error(diags, AT(spec->tree, "volumes", volume->name, "mount"), "reserved-mount",
+                   "a volume at %s would hide files that the nodes need", mount);
+        diag_hint(diags, "mount it elsewhere, such as /scratch or /mnt/%s", volume->name);
+    }
+}
+
 /* local */
 
 static const char *local_node_prefix(struct arena *arena, const struct spec *spec,
@@ -66,19 +85,6 @@ static void check_local_sets(const struct spec *spec, struct diags *diags)
     }
 }
 
-static bool hides_system(const char *mount)
-{
-    static const char *const folders[] = { "/proc",  "/sys",    "/dev",    "/etc", "/usr",
-                                           "/bin",   "/sbin",   "/run",    "/lib", "/lib32",
-                                           "/lib64", "/libx32", "/libexec" };
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        if (path_is_within(mount, folders[i])) {
-            return true;
-        }
-    }
-    return text_equal(mount, "/tmp") || text_equal(mount, "/var");
-}
-
 static void check_local_volumes(const struct spec *spec, struct diags *diags)
 {
     check_volume_types(spec, diags, "bind or tmpfs");
@@ -96,11 +102,7 @@ static void check_local_volumes(const struct spec *spec, struct diags *diags)
                        volume->name);
             diag_hint(diags, "to share a folder of this machine, use type: bind");
         }
-        if (volume->mount && hides_system(volume->mount)) {
-            diag_error(diags, AT(written, "mount"), "reserved-mount",
-                       "a volume at %s would hide files that the nodes need", volume->mount);
-            diag_hint(diags, "mount it elsewhere, such as /scratch or /mnt/%s", volume->name);
-        }
+        check_mount(spec, volume, true, diags);
     }
 }
 
@@ -202,14 +204,14 @@ static void check_ssh_users(const struct spec *spec, struct diags *diags)
     }
 }
 
-static bool controller_is_worker(const struct spec *spec, const char *controller)
+static const struct conf_node *find_node(const struct spec *spec, const char *name)
 {
     EACH (node, spec->conf.nodes) {
-        if (text_equal(node->name, controller)) {
-            return true;
+        if (text_equal(node->name, name)) {
+            return node;
         }
     }
-    return false;
+    return NULL;
 }
 
 static void check_ssh_homes(const struct spec *spec, const struct volume *homes,
@@ -223,7 +225,7 @@ static void check_ssh_homes(const struct spec *spec, const struct volume *homes,
     }
     if (!settings || !settings->controller.len ||
         tree_get(tree_get(spec->tree, "provider"), "login") ||
-        controller_is_worker(spec, settings->controller.items[0])) {
+        find_node(spec, settings->controller.items[0])) {
         return;
     }
     EACH (user, spec->users) {
@@ -235,6 +237,22 @@ static void check_ssh_homes(const struct spec *spec, const struct volume *homes,
                       settings->controller.items[0]);
             return;
         }
+    }
+}
+
+static void check_ssh_source(const struct spec *spec, const struct volume *volume,
+                             struct diags *diags)
+{
+    const struct tree *written = tree_get(tree_get(spec->tree, "volumes"), volume->name);
+    const char *source = tree_text(written, "source");
+    bool remote = text_equal(volume->type, "nfs") || text_equal(volume->type, "nfs4") ||
+                  text_equal(volume->type, "lustre");
+    if (remote && (source ? !strchr(source, ':') : !tree_misspells(written, "source", diags))) {
+        diag_error(diags, AT(spec->tree, "volumes", volume->name, "source"),
+                   source ? "bad-value" : "missing-key",
+                   "%s volume \"%s\" needs a server and a path as its source", volume->type,
+                   volume->name);
+        diag_hint(diags, "as in source: storage:/export/%s", volume->name);
     }
 }
 
@@ -271,6 +289,8 @@ static void ssh_validate(struct arena *arena, const struct spec *spec, struct di
     check_volume_types(spec, diags, "the file system, as in fstab, such as nfs or lustre");
     check_ssh_users(spec, diags);
     EACH (volume, spec->volumes) {
+        check_mount(spec, volume, false, diags);
+        check_ssh_source(spec, volume, diags);
         if (volume->homes && spec->state == SPEC_PRESENT) {
             check_ssh_homes(spec, volume, diags);
         }
@@ -293,6 +313,25 @@ static void ssh_claim(struct arena *arena, const struct spec *spec, struct claim
                .scope = route,
                .at = AT(spec->tree, "provider", "controller") });
     }
+    /* One of each set finds a copied spec, and keeps a repository of large clusters quick. */
+    EACH (set, spec->sets) {
+        const struct conf_node *node = set->nodes.len ? find_node(spec, set->nodes.items[0]) : NULL;
+        if (node && settings->manage != MANAGE_CONTROLLER) {
+            const char *address = text_or(node->addr, text_or(node->hostname, node->name));
+            PUSH(arena, claims,
+                 { .what = strf(arena, "worker %s", text_lower(arena, address)),
+                   .scope = route,
+                   .at = AT(set->tree, "hosts"),
+                   .fix = "if they are two machines, give each its NodeAddr or jumpHost",
+                   .doubtful = true });
+        }
+    }
+}
+
+static const char *ssh_place(struct arena *arena, const struct spec *spec)
+{
+    const struct ssh_settings *settings = spec->settings;
+    return strf(arena, "controller %s", text_lower(arena, settings->controller.items[0]));
 }
 
 const struct platform platform_ssh = {
@@ -304,5 +343,6 @@ const struct platform platform_ssh = {
     .hooks = hook_names,
     .derive = ssh_derive,
     .validate = ssh_validate,
+    .place = ssh_place,
     .claim = ssh_claim,
 };

@@ -69,7 +69,6 @@ static void write_provider(struct buf *out, const struct tir_settings *settings,
 
 static void write_nodes(struct buf *out, const struct tir_record *record)
 {
-    static const char *const billings[] = { "hourly", "1-month", "3-month", "6-month" };
     buf_puts(out, "image:\n");
     put_given(out, 1, "name", record->image.name);
     put_given(out, 1, "version", record->image.version);
@@ -78,7 +77,7 @@ static void write_nodes(struct buf *out, const struct tir_record *record)
     put_number(out, 1, "id", record->type.id);
     put_number(out, 1, "priceId", record->type.price_id);
     put_number(out, 1, "gpus", record->type.gpus);
-    put_given(out, 1, "billing", billings[record->type.billing]);
+    put_given(out, 1, "billing", billing_name(record->type.billing));
     if (record->type.price >= 0) {
         yaml_put_raw(out, 1, "price", strf(out->arena, "%.2f", record->type.price));
         put_given(out, 1, "currency", record->type.currency);

@@ -105,6 +105,21 @@ static bool is_committed(const struct state *state)
     return state->pools.len && state->pools.items[0].type.billing != BILLING_HOURLY;
 }
 
+/* Of a committed cluster. */
+static const char *prepayment(struct arena *arena, const struct state *state)
+{
+    static const double months[] = {
+        [BILLING_1_MONTH] = 1, [BILLING_3_MONTH] = 3, [BILLING_6_MONTH] = 6
+    };
+    const struct pool *pool = &state->pools.items[0];
+    const struct node_type *type = &pool->type;
+    double sum = type->price * (double)pool->count * months[type->billing] * HOURS_PER_MONTH;
+    return strf(arena, "pays for its whole term now%s, with no refund",
+                type->price < 0
+                    ? ""
+                    : strf(arena, " (about %.0f %s)", sum, text_or(type->currency, "in all")));
+}
+
 /* False if TIR publishes no request for it. */
 static bool cluster_method(struct arena *arena, const struct state *from, const struct state *to,
                            const struct step *step, struct method *method)
@@ -124,6 +139,9 @@ static bool cluster_method(struct arena *arena, const struct state *from, const 
         if (is_committed(from) && !from->broken) {
             method->note = strf(arena, "%s; what was prepaid is not refunded", method->note);
         }
+        if (step->op == OP_REPLACE && is_committed(to)) {
+            method->note = strf(arena, "%s; %s", method->note, prepayment(arena, to));
+        }
         return spec->state != SPEC_TERMINATED;
     }
     method->omits =
@@ -133,7 +151,7 @@ static bool cluster_method(struct arena *arena, const struct state *from, const 
         method->note =
             strf(arena, "we had one (%s): is it deleted, or is the project wrong?", from->identity);
     } else if (is_committed(to)) {
-        method->note = "pays for its whole term now, with no refund";
+        method->note = prepayment(arena, to);
     } else {
         method->impact = IMPACT_NONE;
     }
@@ -151,16 +169,28 @@ static bool changes_only_billing(const struct step *step)
            strncmp(step->before, step->after, strcspn(step->before, ",") + 1) == 0;
 }
 
+static struct method plan_change(struct arena *arena, const struct state *to,
+                                 const struct step *step)
+{
+    struct method method =
+        changes_only_billing(step) ? (struct method){ 0 } : ending_jobs(ENDS_EVERY_JOB);
+    if (is_committed(to)) {
+        method.impact = IMPACT_DESTRUCTIVE;
+        method.note = strf(arena, "%s%s%s", prepayment(arena, to), method.note ? "; " : "",
+                           text_or(method.note, ""));
+    }
+    return method;
+}
+
 /* What a change disrupts, whoever makes it. */
-static struct method disruption(const struct step *step)
+static struct method disruption(struct arena *arena, const struct state *to,
+                                const struct step *step)
 {
     switch (step->subject) {
     case SUBJECT_SIZE:
         return step->verb == VERB_ADD ? (struct method){ 0 } : ending_jobs(ENDS_EVERY_JOB);
     case SUBJECT_NODE:
-        return changes_only_billing(step) ? (struct method){ .impact = IMPACT_DESTRUCTIVE,
-                                                             .note = "pays for the whole term" }
-                                          : ending_jobs(ENDS_EVERY_JOB);
+        return plan_change(arena, to, step);
     case SUBJECT_VOLUME:
     case SUBJECT_IMAGE:
     case SUBJECT_RESTART:
@@ -180,7 +210,7 @@ static struct method disruption(const struct step *step)
 struct method tir_method(struct arena *arena, const struct state *from, const struct state *to,
                          const struct step *step)
 {
-    struct method method = disruption(step);
+    struct method method = disruption(arena, to, step);
     bool published = step->subject == SUBJECT_CLUSTER
                          ? cluster_method(arena, from, to, step, &method)
                          : tir_action_for(step) != NULL;

@@ -1,5 +1,7 @@
 #include "tir/platform.h"
 
+#include <inttypes.h>
+
 #include "spec/types.h"
 #include "tir/rules.h"
 
@@ -50,6 +52,12 @@ static const struct field tir_fields[] = {
     { 0 },
 };
 
+static const char *tir_place(struct arena *arena, const struct spec *spec)
+{
+    const struct tir_settings *settings = spec->settings;
+    return strf(arena, "project %" PRId64 ", %s", settings->project, settings->region);
+}
+
 const struct platform platform_tir = {
     .name = "tir",
     .settings = tir_fields,
@@ -61,5 +69,6 @@ const struct platform platform_tir = {
                   "partition", "image-update", "ssh-keys", "user", "network", "restart"),
     .volume_types = ARGV("pfs", "sfs", "weka", "dataset"),
     .validate = tir_validate,
+    .place = tir_place,
     .claim = tir_claim,
 };

@@ -6,9 +6,8 @@
 
 struct item tir_plan_item(struct arena *arena, const struct node_type *type)
 {
-    static const char *const billings[] = { "hourly", "1-month", "3-month", "6-month" };
     const char *name = type->name ? type->name : strf(arena, "id %" PRId64, type->id);
-    const char *shown = strf(arena, "%s, %s", name, billings[type->billing]);
+    const char *shown = strf(arena, "%s, %s", name, billing_name(type->billing));
     return (struct item){
         .subject = SUBJECT_NODE, .id = TIR_PLAN, .label = TIR_PLAN, .value = shown, .shown = shown
     };
@@ -88,6 +87,9 @@ void tir_project(struct arena *arena, const struct spec *spec, struct state *out
     }
     EACH (set, spec->sets) {
         PUSH(arena, &out->items, tir_plan_item(arena, &set->type));
-        PUSH(arena, &out->items, tir_image_item(arena, &set->image));
+        const struct item image = tir_image_item(arena, &set->image);
+        if (*image.value) {
+            PUSH(arena, &out->items, image);
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -23,8 +24,13 @@ void log_event(enum log_level level, const char *cluster, const char *format, ..
     va_start(args, format);
     const char *message = text_printable(arena, vstrf(arena, format, args), true);
     va_end(args);
+    struct strings lines = strings_split(arena, message, "\n");
+    EACH (line, lines) {
+        char *copy = text_slice(arena, *line, strlen(*line));
+        text_defuse_commands(copy);
+        *line = copy;
+    }
     fflush(stdout);
     fprintf(stderr, "%s: %s%s\n", text_or(cluster, "sconverge"),
-            labels[level][log_wants_colour(STDERR_FILENO)],
-            strings_join(arena, strings_split(arena, message, "\n"), "\n    "));
+            labels[level][log_wants_colour(STDERR_FILENO)], strings_join(arena, lines, "\n    "));
 }

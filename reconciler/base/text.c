@@ -309,3 +309,18 @@ const char *buf_text(const struct buf *buf)
 {
     return buf->data ? buf->data : "";
 }
+
+/* In a log, GitHub's runner obeys "##[" anywhere, and "::" after any kind of space. */
+void text_defuse_commands(char *line)
+{
+    char *start = line;
+    while (*start == ' ' || (unsigned char)*start >= 0x80) {
+        start++;
+    }
+    if (text_after(start, "::")) {
+        *start = '?';
+    }
+    for (char *at = line; (at = strstr(at, "##[")); at++) {
+        at[2] = '?';
+    }
+}

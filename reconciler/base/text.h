@@ -27,6 +27,8 @@ MUST_CHECK bool text_to_int(const char *text, int64_t *out);
 char *text_count(struct arena *arena, size_t count, const char *noun);
 /* A copy that is valid UTF-8 and safe for a terminal: bad bytes and controls become '?'. */
 char *text_printable(struct arena *arena, const char *text, bool keep_newlines);
+/* Spoils, in place, what a CI runner would take for a command in this line of its log. */
+void text_defuse_commands(char *line);
 /* The last lines of a program's output, trimmed and printable, for an error message. */
 char *text_tail(struct arena *arena, const char *text, size_t lines);
 

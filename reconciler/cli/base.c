@@ -1,5 +1,6 @@
 #include "cli/base.h"
 
+#include "engine/approval.h"
 #include "engine/review.h"
 #include "plan/edits.h"
 #include "report/diagnostics.h"
@@ -150,6 +151,16 @@ static struct plan *compare_cluster(struct comparison *comparison, const struct 
     struct arena *arena = call->arena;
     const struct spec *before = spec_of(old);
     const struct diag *broken = side_error(comparison->from, old ? old->file : after->file);
+    if (!before && (old || broken) && after->state != SPEC_PRESENT) {
+        /* Whatever the base meant, this deletes it. */
+        struct spec *running = NEW(arena, struct spec);
+        *running = *after;
+        running->state = SPEC_PRESENT;
+        running->policy = policy_stricter(&after->policy, &policy_usual);
+        struct plan *plan = review_plan(arena, call->run.providers, running, after);
+        PUSH(arena, &plan->notes, "its spec is invalid in the base, so its size may differ");
+        return plan;
+    }
     if (!before && (old || broken)) {
         const char *why =
             broken ? strf(arena, " (%s: %s)", report_place(arena, broken), broken->message) : "";

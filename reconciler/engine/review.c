@@ -35,6 +35,37 @@ static void judge_policy(struct arena *arena, const struct policy *applied,
     }
 }
 
+static void note_list(struct arena *arena, const char *key, struct strings names, struct plan *plan)
+{
+    if (names.len) {
+        PUSH(arena, &plan->notes, strf(arena, "%s: %s", key, strings_join(arena, names, ", ")));
+    }
+}
+
+/* What a new cluster may have from a template, and so not show in the pull request's diff. */
+static void note_access(struct arena *arena, const struct spec *spec, struct plan *plan)
+{
+    const char *loosening = policy_loosening(arena, &spec->policy, &policy_usual);
+    struct strings keys = { 0 };
+    struct strings users = { 0 };
+    struct strings volumes = { 0 };
+    if (loosening) {
+        PUSH(arena, &plan->notes, strf(arena, "its policy is looser than usual (%s)", loosening));
+    }
+    EACH (key, spec->ssh_keys) {
+        PUSH(arena, &keys, key->label);
+    }
+    EACH (user, spec->users) {
+        PUSH(arena, &users, user->name);
+    }
+    EACH (volume, spec->volumes) {
+        PUSH(arena, &volumes, strf(arena, "%s at %s", volume->name, volume->mount));
+    }
+    note_list(arena, "sshKeys", keys, plan);
+    note_list(arena, "users", users, plan);
+    note_list(arena, "volumes", volumes, plan);
+}
+
 static void note_new(struct arena *arena, const struct spec *spec, struct plan *plan)
 {
     if (spec->state != SPEC_PRESENT) {
@@ -46,6 +77,7 @@ static void note_new(struct arena *arena, const struct spec *spec, struct plan *
         PUSH(arena, &plan->notes,
              "if Slurm runs on these hosts already, it is adopted instead, which is destructive");
     }
+    note_access(arena, spec, plan);
     EACH (hook, spec->hooks) {
         PUSH(arena, &plan->notes, strf(arena, "hooks.%s is added", hook->name));
     }
@@ -58,7 +90,8 @@ struct plan *review_plan(struct arena *arena, const struct provider *const *prov
                          const struct spec *before, const struct spec *after)
 {
     const struct provider *provider = provider_or_generic(arena, provider_of(providers, after));
-    bool continues = before && before->platform == after->platform;
+    const char *left = before ? edits_left_behind(arena, before, after) : NULL;
+    bool continues = before && !left;
     struct state *nothing = NEW(arena, struct state);
     *nothing = (struct state){ .name = after->name, .presence = ABSENT };
     state_index(arena, nothing);
@@ -74,7 +107,7 @@ struct plan *review_plan(struct arena *arena, const struct provider *const *prov
         PUSH(arena, &plan->notes,
              strf(arena,
                   "the cluster on %s is not deleted: it goes on running, and costing, unmanaged",
-                  before->platform->name));
+                  left));
     }
     note_new(arena, after, plan);
     return plan;

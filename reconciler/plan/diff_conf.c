@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "plan/differ.h"
+#include "slurm/secrets.h"
 
 static bool is_unknown(const struct differ *differ, enum subject subject)
 {
@@ -233,6 +234,13 @@ static const char *all_values(struct arena *arena, struct settings settings, con
     return values.len ? strings_join(arena, values, "; ") : NULL;
 }
 
+/* A plan is posted for all to read. */
+static const char *shown_value(struct arena *arena, const char *key, const char *value)
+{
+    return value && slurm_line_holds_secret(arena, strf(arena, "%s=%s", key, value)) ? "(hidden)"
+                                                                                     : value;
+}
+
 static void diff_globals(struct differ *differ)
 {
     struct arena *arena = differ->arena;
@@ -240,16 +248,17 @@ static void diff_globals(struct differ *differ)
     struct settings new = differ->to->conf.globals;
     struct strings keys = settings_differences(arena, KEY_GLOBAL, old, new);
     EACH (key, keys) {
+        const char *wanted = all_values(arena, new, *key);
         struct step step = {
             .op = OP_RECONFIGURE,
             .verb = VERB_CHANGE,
             .subject = SUBJECT_SETTING,
             .target = *key,
-            .before = all_values(arena, old, *key),
-            .after = all_values(arena, new, *key),
+            .before = shown_value(arena, *key, all_values(arena, old, *key)),
+            .after = shown_value(arena, *key, wanted),
         };
         step.summary = differ_arrow(arena, step.before, step.after);
-        differ_add(differ, &step, strf(arena, "%s\n%s", *key, text_or(step.after, "")));
+        differ_add(differ, &step, strf(arena, "%s\n%s", *key, text_or(wanted, "")));
     }
 }
 

@@ -21,7 +21,6 @@ static const struct {
 } shown_by[] = {
     { "apiVersion", ~0U },
     { "workers", BIT(SUBJECT_SIZE) },
-    { "hosts", BIT(SUBJECT_SIZE) },
     { "plan.cpus", BIT(SUBJECT_NODE) },
     { "plan.memory", BIT(SUBJECT_NODE) },
     { "plan.gpus", BIT(SUBJECT_NODE) },
@@ -130,7 +129,9 @@ static void compare(struct walk *walk, const char *path, json_t *before, json_t 
         compare(walk, strf(arena, "%s%s%s", path, *path ? "." : "", *key),
                 json_object_get(before, *key), json_object_get(after, *key));
     }
-    if (!keys.len && !has_step(walk, path)) {
+    /* Without an image, nodes keep theirs, whatever steps other sets have. */
+    bool drops_image = !after && strstr(path, "image.");
+    if (!keys.len && (drops_image || !has_step(walk, path))) {
         note_value(walk, path, before, after);
     }
 }
@@ -184,6 +185,55 @@ static void warn_committed(const struct node_set *old, const struct spec *after,
     }
 }
 
+static const char *place_of(struct arena *arena, const struct spec *spec)
+{
+    return spec->platform->place ? spec->platform->place(arena, spec) : "";
+}
+
+static bool moves(struct arena *arena, const struct spec *before, const struct spec *after)
+{
+    return !text_equal(place_of(arena, before), place_of(arena, after));
+}
+
+const char *edits_left_behind(struct arena *arena, const struct spec *before,
+                              const struct spec *after)
+{
+    if (before->platform != after->platform) {
+        return before->platform->name;
+    }
+    /* A machine may have two names. */
+    if (moves(arena, before, after) && !(before->platform->features & FEATURE_HOSTS)) {
+        return strf(arena, "%s (%s)", before->platform->name, place_of(arena, before));
+    }
+    return NULL;
+}
+
+static void warn_moved(const struct spec *before, const struct spec *after, struct diags *diags)
+{
+    struct arena *arena = diags->arena;
+    diag_warning(diags, KEY_AT(after->tree, "provider"), "cluster-moved",
+                 "\"%s\" goes from %s to %s, which does not move or delete the old cluster",
+                 after->name, place_of(arena, before), place_of(arena, after));
+    diag_hint(diags, "%s",
+              after->platform->features & FEATURE_HOSTS
+                  ? "unless both names are one machine, the new one has none of its jobs or records"
+                  : "give the new cluster a name of its own, and the old one `state: absent`");
+}
+
+static void warn_uids(const struct spec *before, const struct spec *after, struct diags *diags)
+{
+    EACH (new, after->users) {
+        EACH (old, before->users) {
+            if (text_equal(old->name, new->name) && old->uid >= 0 && new->uid >= 0 &&
+                old->uid != new->uid) {
+                diag_warning(diags, AT(after->tree, "users", new->name, "uid"), "uid-changed",
+                             "the uid of %s changes, which sconverge does not do", new->name);
+                diag_hint(diags, "first change it, and its files' owner, by hand on every host");
+            }
+        }
+    }
+}
+
 void edits_warn(const struct spec *before, const struct spec *after, struct diags *diags)
 {
     if (before->state != SPEC_PRESENT) {
@@ -196,9 +246,13 @@ void edits_warn(const struct spec *before, const struct spec *after, struct diag
         diag_hint(diags, "give the new cluster a name of its own, and the old one `state: absent`");
         return;
     }
-    if (after->state != SPEC_PRESENT) {
+    if (moves(diags->arena, before, after)) {
+        warn_moved(before, after, diags);
+    }
+    if (after->state != SPEC_PRESENT || edits_left_behind(diags->arena, before, after)) {
         return;
     }
+    warn_uids(before, after, diags);
     EACH (set, before->sets) {
         if (set->type.billing != BILLING_HOURLY) {
             warn_committed(set, after, diags);

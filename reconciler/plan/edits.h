@@ -11,3 +11,6 @@ void edits_note(struct arena *arena, const struct spec *before, const struct spe
 void edits_warn(const struct spec *before, const struct spec *after, struct diags *diags);
 /* Do they mean the same? */
 bool edits_none(const struct spec *before, const struct spec *after);
+/* Where the old cluster stays, if the new spec is of another one; else NULL. */
+const char *edits_left_behind(struct arena *arena, const struct spec *before,
+                              const struct spec *after);

@@ -79,6 +79,15 @@ static void add_image(struct arena *arena, const struct node_set *set, struct st
     }
 }
 
+/* What the platform is asked for: another machine, reservation or term means other nodes. */
+static void add_purchase(struct arena *arena, const struct node_set *set, struct state *out)
+{
+    const char *shown = strf(
+        arena, "%s, %s%s%s", text_or(set->type.name, "any plan"), billing_name(set->type.billing),
+        set->reservation ? ", reservation " : "", text_or(set->reservation, ""));
+    PUSH(arena, &out->items, { SUBJECT_NODE, set->name, set->name, shown, shown, false });
+}
+
 void generic_add_scripts(struct arena *arena, const struct spec *spec, struct state *out)
 {
     add_texts(arena, spec->scripts, "scripts.", out);
@@ -100,6 +109,7 @@ static void generic_project(struct arena *arena, const struct spec *spec, struct
     }
     EACH (set, spec->sets) {
         add_image(arena, set, out);
+        add_purchase(arena, set, out);
         EACH (node, set->nodes) {
             PUSH(arena, &out->hosts, { .name = *node, .set = set->name, .roles = ROLE_WORKER });
         }
@@ -123,13 +133,16 @@ static struct method generic_method(struct arena *arena, const struct state *fro
     (void)arena;
     (void)from;
     struct method method = { .scope = SCOPE_WHOLE_CLUSTER };
-    bool buys = step->op == OP_CREATE || (step->op == OP_SCALE && step->verb == VERB_ADD);
+    bool rebuys = step->subject == SUBJECT_NODE && step->new_item;
+    bool buys =
+        step->op == OP_CREATE || ((step->op == OP_SCALE || rebuys) && step->verb == VERB_ADD);
     if (step->op == OP_DELETE) {
         method.impact = IMPACT_DESTRUCTIVE;
         method.drains = method.loses_queue = true;
         method.note = "once no job is left";
-    } else if (buys && prepays(to, step)) {
+    } else if ((buys || rebuys) && prepays(to, step)) {
         method.impact = IMPACT_DESTRUCTIVE;
+        method.drains = !buys;
         method.note = "paid in advance";
     } else if (step->op == OP_CREATE) {
         method.impact = IMPACT_NONE;

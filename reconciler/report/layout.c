@@ -40,26 +40,11 @@ void page_pad(struct page *page, size_t at, size_t column)
     buf_printf(&page->text, "%*s", (int)(at + GAP > column ? GAP : column - at), "");
 }
 
-/* In a log, GitHub's runner obeys "##[" anywhere, and "::" after any kind of space. */
-static void defuse_commands(char *line)
-{
-    char *start = line;
-    while (*start == ' ' || (unsigned char)*start >= 0x80) {
-        start++;
-    }
-    if (text_after(start, "::")) {
-        *start = '?';
-    }
-    for (char *at = line; (at = strstr(at, "##[")); at++) {
-        at[2] = '?';
-    }
-}
-
 void page_end_line(struct page *page)
 {
     buf_puts(&page->text, "\n");
     char *previous = memrchr(page->text.data, '\n', page->text.len - 1);
-    defuse_commands(previous ? previous + 1 : page->text.data);
+    text_defuse_commands(previous ? previous + 1 : page->text.data);
 }
 
 void page_paragraph(struct page *page, int indent, enum ink ink, const char *label,

@@ -164,6 +164,7 @@ static void print_step(struct page *page, const struct plan *plan, const struct 
     width += page_print(page, INK_PLAIN, " %s  %s", step->target, step->summary);
     bool destructive = step->method.impact == IMPACT_DESTRUCTIVE;
     const char *note = text_or(step->method.note, step->method.drains ? "drains first" : NULL);
+    note = text_equal(note, step->hold.detail) ? NULL : note;
     end_with_note(page, width, destructive ? INK_RED : INK_DIM,
                   text_or(note, destructive ? "destructive" : NULL));
 
@@ -224,6 +225,8 @@ static void print_plan(struct page *page, const struct plan *plan, bool compared
         print_heading(page, plan, INK_RED, "cannot plan");
     } else if (compared && plan->notes.len) {
         print_title(page, plan, INK_YELLOW, "no steps, but see the notes", true);
+    } else if (plan->unsettled) {
+        print_heading(page, plan, INK_YELLOW, "no steps, but not settled");
     } else {
         print_heading(page, plan, INK_GREEN, "no changes");
     }

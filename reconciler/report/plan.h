@@ -4,10 +4,6 @@
 #include "plan/plan.h"
 #include "report/layout.h"
 
-enum {
-    HOURS_PER_MONTH = 730
-};
-
 struct plans {
     VEC(struct plan *);
 };

@@ -155,6 +155,10 @@ static void check_selection(struct review *review)
                strf(review->arena, "%s needs a unit to allocate in SelectTypeParameters", type),
                "name one of CR_CPU, CR_Core and CR_Socket, or its _Memory form");
     }
+    if (review->version >= 2311 && text_equal(written(review, "SelectType"), "select/cons_res")) {
+        refuse(review, "SelectType", "Slurm 23.11 removed select/cons_res",
+               "set SelectType to select/cons_tres");
+    }
     if (written(review, "MaxNodeCount")) {
         need_cons_tres(review, "MaxNodeCount", "MaxNodeCount");
     }

@@ -7,6 +7,7 @@
 #include "slurm/conf_compare.h"
 #include "slurm/conf_parse.h"
 #include "slurm/conf_render.h"
+#include "slurm/secrets.h"
 #include "spec/encoding.h"
 #include "spec/importer.h"
 #include "spec/load.h"
@@ -148,30 +149,6 @@ static int find_controllers(struct importer *importer, struct error *err)
 
 /* Secrets */
 
-static bool names_secret(struct arena *arena, const char *key)
-{
-    const char *lower = text_lower(arena, text_trim(arena, key));
-    return text_ends_with(lower, "pass") || text_ends_with(lower, "password") ||
-           text_ends_with(lower, "secret") || text_ends_with(lower, "token");
-}
-
-/* As a key, as one of its options, or as the login in a URL. */
-static bool holds_secret(struct arena *arena, const char *line)
-{
-    /* For slurmdbd, this is the path of a munge socket. */
-    if (text_after(line, "AccountingStoragePass=/")) {
-        return false;
-    }
-    for (const char *from = line, *at; (at = strchr(from, '=')); from = at + 1) {
-        if (names_secret(arena, text_slice(arena, from, (size_t)(at - from)))) {
-            return true;
-        }
-    }
-    const char *url = strstr(line, "://");
-    const char *after_login = url ? url + 3 + strcspn(url + 3, "/@ ") : "";
-    return *after_login == '@';
-}
-
 static void warn_of_secret(struct importer *importer, const char *what)
 {
     import_warn(importer,
@@ -184,14 +161,15 @@ static void warn_of_secrets(struct importer *importer)
 {
     SCOPED_ARENA(scratch);
     EACH (setting, importer->conf.globals) {
-        if (holds_secret(scratch, strf(scratch, "%s=%s", setting->key, setting->value))) {
+        if (slurm_line_holds_secret(scratch,
+                                    strf(scratch, "%s=%s", setting->key, setting->value))) {
             warn_of_secret(importer, setting->key);
         }
     }
     EACH (file, importer->files) {
         struct strings lines = strings_split(scratch, file->text, "\n");
         EACH (line, lines) {
-            if (holds_secret(scratch, *line)) {
+            if (slurm_line_holds_secret(scratch, *line)) {
                 warn_of_secret(importer, file->name);
             }
         }

@@ -299,7 +299,7 @@ static struct claims claims_of(struct arena *arena, const struct spec *spec)
         PUSH(arena, &kept,
              { text_dup(arena, claim->what),
                strf(arena, "%s\n%s\n%s", spec->platform->name, claim->scope, claim->what),
-               claim->at, claim->fix });
+               claim->at, claim->fix, claim->doubtful });
     }
     return kept;
 }
@@ -376,11 +376,16 @@ static void refuse_claim(struct loader *loader, struct claimant *one, const stru
         return;
     }
     one->refused = true;
-    one->found->cluster.valid = false;
-    one->found->cluster.spec = NULL;
-    diag_error(&loader->diags, one->claim->at, "duplicate-claim",
-               "clusters \"%s\" and \"%s\" both claim %s", one->found->cluster.name,
-               rival->found->cluster.name, one->claim->what);
+    const char *message =
+        strf(loader->arena, "clusters \"%s\" and \"%s\" both claim %s", one->found->cluster.name,
+             rival->found->cluster.name, one->claim->what);
+    if (one->claim->doubtful) {
+        diag_warning(&loader->diags, one->claim->at, "shared-worker", "%s", message);
+    } else {
+        one->found->cluster.valid = false;
+        one->found->cluster.spec = NULL;
+        diag_error(&loader->diags, one->claim->at, "duplicate-claim", "%s", message);
+    }
     diag_hint(&loader->diags, "\"%s\" is at %s; %s", rival->found->cluster.name,
               position_text(loader->arena, rival->found->name_at),
               text_or(one->claim->fix, "give each its own"));

@@ -33,6 +33,7 @@ struct claim {
     const char *scope; /* within which, on this platform, `what` names one thing */
     struct position at;
     const char *fix; /* static; NULL for "give each its own" */
+    bool doubtful;   /* a clash may be only one of names, and is a warning */
 };
 
 struct claims {
@@ -61,6 +62,8 @@ struct platform {
      * which a value that could not be read is unset; spec->tree tells what was written.
      */
     void (*validate)(struct arena *arena, const struct spec *spec, struct diags *diags);
+    /* Where a valid spec's cluster is, such as "project 12, Delhi". May be NULL. */
+    const char *(*place)(struct arena *arena, const struct spec *spec);
     /* Adds what a present cluster with a valid spec takes for itself. May be NULL. */
     void (*claim)(struct arena *arena, const struct spec *spec, struct claims *claims);
 };

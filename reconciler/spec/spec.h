@@ -47,6 +47,10 @@ struct policy {
     double max_hourly_cost; /* negative: none */
 };
 
+enum {
+    HOURS_PER_MONTH = 730
+};
+
 enum billing {
     BILLING_HOURLY,
     BILLING_1_MONTH,
@@ -192,3 +196,4 @@ const char *named_text_find(struct named_texts texts, const char *name);
 const char *script_slurm_key(const char *script);
 const char *impact_name(enum impact impact);
 const char *job_policy_name(enum job_policy jobs);
+const char *billing_name(enum billing billing);

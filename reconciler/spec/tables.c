@@ -92,6 +92,12 @@ static const struct type type_workers = { INTEGER_TYPE(0, 1000000) };
 static const struct type type_cpus = { INTEGER_TYPE(1, 65533) };
 static const struct type type_gpus = { INTEGER_TYPE(0, 1024) };
 static const struct type type_billing = { ENUM_TYPE("hourly", "1-month", "3-month", "6-month") };
+
+const char *billing_name(enum billing billing)
+{
+    return type_billing.words[billing];
+}
+
 static const struct type type_gpu_type = {
     WORD_TYPE("A-Za-z0-9", "A-Za-z0-9_.-", 64, "a name of letters, digits and _ . -"),
 };

@@ -54,6 +54,93 @@ def test_a_change_without_a_step_is_a_note(repo, change, note):
     assert "no changes" not in repo.run("plan", "--base=HEAD").stdout
 
 
+SSH = {"provider": {"type": "ssh", "controller": "ctl"}, "hosts": "n[1-4]", "sshKeys": KEYS}
+
+
+def edited(repo, before, after):
+    repo.spec("lab", **before)
+    repo.commit()
+    repo.spec("lab", **{**before, **after})
+    document = repo.compare()
+    return document["clusters"]["lab"], codes(document)
+
+
+def test_prepaying_needs_approval_whatever_else_changes(repo):
+    plan = {**TIR["plan"], "name": "GDC.8xH200", "billing": "6-month"}
+    lab, _ = edited(repo, {**TIR, "hooks": {"reconfigure": "exit 0"}}, {"plan": plan})
+    step = step_of(lab, "reconfigure")
+    assert (step["impact"], step["hold"]["reason"]) == ("destructive", "approval")
+    assert "about 17520000 INR" in step["note"] and "restarts every worker" in step["note"]
+
+
+def test_another_project_is_another_cluster(repo):
+    lab, found = edited(repo, TIR, {"provider": {**TIR["provider"], "project": 99}})
+    assert ops(lab) == ["create"] and "cluster-moved" in found
+    assert "tir (project 1234, Delhi) is not deleted" in lab["notes"][0]
+    assert {"sshKeys: ops, spare", "volumes: work at /pfs"} <= set(lab["notes"])
+
+
+@pytest.mark.parametrize("after, code", [
+    ({"provider": {"type": "ssh", "controller": "ctl2"}}, "cluster-moved"),
+    ({"users": {"u": {"uid": 2002}}}, "uid-changed"),
+])
+def test_what_cannot_be_done_in_place_is_warned_of(repo, after, code):
+    assert edited(repo, {**SSH, "users": {"u": {"uid": 2001}}}, after)[1] == [code]
+
+
+def test_a_copied_spec_that_keeps_its_workers_is_warned_of(repo):
+    repo.spec("lab", **SSH)
+    repo.commit()
+    repo.spec("copy", **{**SSH, "provider": {"type": "ssh", "controller": "other"}},
+              policy={"jobs": "cancel"})
+    document = repo.compare()
+    assert codes(document) == ["shared-worker"] * 2
+    assert "looser than usual (jobs wait -> cancel)" in str(document["clusters"]["copy"]["notes"])
+
+
+def test_spare_hosts_are_shown_beside_a_step(repo):
+    lab, _ = edited(repo, SSH, {"hosts": "n[1-4],spare[1-9]", "workers": 3})
+    assert ops(lab) == ["scale"] and lab["notes"][0].startswith("hosts")
+
+
+def test_without_an_image_workers_keep_theirs(repo):
+    lab, _ = edited(repo, TIR, {"image": None})
+    assert ops(lab) == [] and "image.name: Ubuntu Slurm -> unset" in lab["notes"]
+
+
+def test_another_machine_type_on_gcp_is_a_step(repo):
+    gcp = {"provider": {"type": "gcp", "project": "my-project", "zone": "us-central1-a"},
+           "plan": {"name": "a3-megagpu-8g"}}
+    lab, _ = edited(repo, gcp, {"plan": {"name": "a3-highgpu-8g"}})
+    assert step_of(lab, "reconfigure")["impact"] == "jobs"
+
+
+def test_a_deletion_shows_over_an_invalid_base(repo):
+    lab, _ = edited(repo, {"workers": "many"},
+                    {"workers": 2, "state": "absent", "policy": {"approval": "never"}})
+    assert step_of(lab, "delete")["hold"]["reason"] == "approval"
+
+
+@pytest.mark.parametrize("key, value", [
+    ("JobCompPass", "hunter2"), ("JobCompLoc", "https://u:hunter2@es/x")])
+def test_a_plan_shows_no_password(repo, key, value):
+    lab, _ = edited(repo, {"slurmConf": {key: value}}, {"slurmConf": {key: value + "3"}})
+    assert ops(lab) == ["reconfigure"] and "hunter2" not in json.dumps(lab) + repo.markdown()
+
+
+@pytest.mark.parametrize("keys, code", [
+    ({"volumes": {"v": {"type": "tmpfs", "mount": "/usr"}}}, "reserved-mount"),
+    ({"volumes": {"v": {"type": "nfs", "mount": "/home"}}}, "missing-key"),
+    ({"volumes": {"v": {"type": "nfs", "source": "/export", "mount": "/home"}}}, "bad-value"),
+    ({"volumes": {"v": {"type": "nfs", "source": "s:/e", "mount": "/usr/local"}}}, None),
+    ({"slurmVersion": "24.11", "slurmConf": {"SelectType": "select/cons_res"}}, "slurm-conflict"),
+])
+def test_what_would_break_a_site_is_refused(repo, keys, code):
+    repo.spec("lab", **SSH, **keys)
+    done = repo.run("validate", "--format=json", status=1 if code else 0)
+    assert codes(json.loads(done.stdout)) == ([code] if code else [])
+
+
 def test_clusters_that_come_go_and_move(repo):
     paths = {name: repo.spec(name) for name in ["deleted", "vanished", "moved", "switched"]}
     repo.spec("mended", workers="many")
@@ -100,11 +187,11 @@ def test_a_committed_cluster_is_planned_with_caution_and_warned_of(repo):
         **TIR, "plan": {**committed, "name": "GDC.8xH200"}, "workers": 3,
         "scripts": {"lifecycle": "#!/bin/sh\nfalse"}, "sshKeys": {"ops": KEYS["ops"]},
         "volumes": {"work": {"type": "pfs", "mount": "/pfs2"}},
-        "provider": {**TIR["provider"], "project": 99}})
+        "provider": {**TIR["provider"], "account": 99}})
     plan = repo.compare()["clusters"]["train"]
     assert {step["op"]: step["impact"] for step in plan["steps"]} == {
         "scale": "destructive", "mount": "jobs", "unmount": "jobs", "ssh-keys": "service"}
-    assert "provider.project: 1234 -> 99" in plan["notes"]
+    assert "provider.account: unset -> 99" in plan["notes"]
     done = repo.run("validate", "--base=HEAD", "--strict", "--format=json", status=1)
     assert {"committed-plan", "committed-scale", "lifecycle-changed"} <= set(
         codes(json.loads(done.stdout)))
