@@ -8,6 +8,7 @@
 
 #define VOLUME_MARK "x-sconverge="
 #define NOT_MOUNTED "#" /* before a value; no field of ours starts so */
+#define COVERS_FILES NOT_MOUNTED "files"
 #define KEY_MARK "sconverge:"
 #define SCRIPT_PREFIX "sconverge-"
 
@@ -134,6 +135,31 @@ void volume_items_read(struct arena *arena, const char *fstab, const char *mount
             }
         }
     }
+}
+
+void volume_items_cover(struct arena *arena, const char *covered, struct items *items)
+{
+    struct strings points = strings_split(arena, covered, "\n");
+    EACH (point, points) {
+        struct item folder = { SUBJECT_VOLUME,        *point, *point, COVERS_FILES,
+                               "a folder with files", false };
+        bool listed = false;
+        EACH (item, *items) {
+            if (item->subject == SUBJECT_VOLUME && text_equal(item->id, *point)) {
+                folder.label = item->label;
+                *item = folder;
+                listed = true;
+            }
+        }
+        if (!listed) {
+            PUSH(arena, items, folder);
+        }
+    }
+}
+
+bool volume_covers_files(const struct item *item)
+{
+    return text_equal(item->value, COVERS_FILES);
 }
 
 const char *volume_line(struct arena *arena, const struct item *item)

@@ -12,6 +12,9 @@ struct item volume_item(struct arena *arena, const struct volume *volume);
 void volume_items_read(struct arena *arena, const char *fstab, const char *mounted,
                        struct items *items);
 bool volume_is_read_only(const struct item *item);
+/* `covered` has the mount points, one to a line, at which a mount would hide files. */
+void volume_items_cover(struct arena *arena, const char *covered, struct items *items);
+bool volume_covers_files(const struct item *item);
 bool volume_is_mounted(const struct item *item);
 /* The line for fstab, with our mark. */
 const char *volume_line(struct arena *arena, const struct item *item);

@@ -106,7 +106,7 @@ struct outcome operate_prepare(struct connection *connection, struct arena *aren
     if (unprovisioned.len) {
         return provision(connection, arena, operation, unprovisioned);
     }
-    struct outcome shared = share_key(connection, arena, operation->nodes);
+    struct outcome shared = take_in(connection, arena, operation->nodes);
     return shared.result == RESULT_DONE ? start_tasks(connection, arena, operation, tasks, ON_NODES)
                                         : shared;
 }

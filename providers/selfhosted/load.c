@@ -66,11 +66,18 @@ static struct outcome spread(struct connection *connection, struct arena *arena,
                              struct strings hosts, struct named_texts bundle, const char *then)
 {
     struct scripts scripts = { 0 };
+    struct buf common = { .arena = arena };
+    buf_puts(&common, "slurm.conf");
+    EACH (file, connection->on_disk) {
+        buf_printf(&common, "\n%s", file->name);
+    }
     EACH (host, hosts) {
         struct script script = script_calling(arena, *host, 0, ARGV("stage_begin"));
         bundle_call_stage(&script, bundle);
         /* The controller itself, listed as a node under another name, has its own turn. */
-        buf_printf(&script.body, "is_primary || {\nstage_install\n%s\n}\n", then);
+        buf_puts(&script.body, "is_primary || {\n");
+        shell_call(&script.body, ARGV("stage_install", buf_text(&common)));
+        buf_printf(&script.body, "%s\n}\n", then);
         PUSH(arena, &scripts, script);
     }
     return remote_change(connection, arena, scripts);
@@ -136,8 +143,11 @@ static struct outcome reach_other_hosts(struct load *load)
         return outcome;
     }
     if (load->observed->presence == FORMING) {
-        /* A host that misses the key is stale at the next look. */
-        share_key(load->connection, arena, load->hosts);
+        /* A host that only misses the key is stale at the next look. */
+        struct outcome taken = take_in(load->connection, arena, load->hosts);
+        if (taken.result == RESULT_FAILED) {
+            return taken;
+        }
     }
     struct outcome spreading = spread(load->connection, arena, load->hosts, load->bundle, "");
     struct strings missed = { 0 };

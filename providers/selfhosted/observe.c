@@ -43,6 +43,12 @@ static int read_presence(const struct connection *connection, struct arena *aren
                          const struct reply *reply, enum presence *presence, struct error *err)
 {
     const char *mark = reply_text(reply, "cluster");
+    if (!mark && reply_text(reply, "stray")) {
+        return fail(err, ERR_INVALID,
+                    "slurmctld runs on %s, but its slurm.conf is not where we look: set "
+                    "provider.confDir to its folder",
+                    reply->host);
+    }
     if (!mark) {
         *presence = reply_text(reply, "conf") ? FOREIGN : ABSENT;
         return 0;

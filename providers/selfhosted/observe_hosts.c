@@ -153,6 +153,9 @@ static void read_items(struct survey *survey, const struct reply *reply, struct 
     const struct section *keys = reply_section(reply, "keys");
     volume_items_read(arena, reply_text(reply, "fstab"), reply_text(reply, "mounted"),
                       &host->items);
+    if (state_node(survey->observed, host->name) && survey->observed->presence != FORMING) {
+        volume_items_cover(arena, reply_text(reply, "covered"), &host->items);
+    }
     keys_item_read(arena, reply_text(reply, "keys"), &host->items);
     if (keys && keys->status) {
         note_unseen(survey, host, SUBJECT_KEYS, "root's keys");

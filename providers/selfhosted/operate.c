@@ -23,6 +23,18 @@ struct outcome share_key(struct connection *connection, struct arena *arena, str
                            : (struct outcome){ .result = RESULT_DONE };
 }
 
+struct outcome take_in(struct connection *connection, struct arena *arena, struct strings hosts)
+{
+    const char *name = settings_get(connection->spec->conf.globals, "ClusterName");
+    struct scripts scripts = { 0 };
+    for (size_t i = 0; connection->site->share_key && i < hosts.len; i++) {
+        PUSH(arena, &scripts,
+             script_calling(arena, hosts.items[i], 0, ARGV("require_free", text_or(name, ""))));
+    }
+    struct outcome outcome = remote_change(connection, arena, scripts);
+    return outcome.result == RESULT_DONE ? share_key(connection, arena, hosts) : outcome;
+}
+
 void add_mark(struct buf *marks, const char *node, const char *key, const char *value)
 {
     buf_printf(marks, "%s %s %s\n", node, key, text_or(value, ""));

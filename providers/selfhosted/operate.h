@@ -46,6 +46,8 @@ void call_item_change(struct script *script, const struct item *old, const struc
 void call_keep_down(struct script *script, const struct state *observed, struct strings nodes);
 /* As the site's, which need not have one. */
 struct outcome share_key(struct connection *connection, struct arena *arena, struct strings hosts);
+/* As share_key, for hosts that are new to the cluster: none gets it if one works for another. */
+struct outcome take_in(struct connection *connection, struct arena *arena, struct strings hosts);
 /* Appends a line for marks_set. A NULL value drops the key. */
 void add_mark(struct buf *marks, const char *node, const char *key, const char *value);
 /* Waits until restarted nodes have registered, and fails for those that do not. */

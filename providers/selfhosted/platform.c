@@ -40,7 +40,8 @@ static void check_mount(const struct spec *spec, const struct volume *volume, bo
                                            "/bin",   "/sbin",   "/run",    "/lib", "/lib32",
                                            "/lib64", "/libx32", "/libexec" };
     const char *mount = volume->mount;
-    bool hides = text_equal(mount, "/var") || (shares_machine && text_equal(mount, "/tmp"));
+    bool hides = text_equal(mount, "/var") || text_equal(mount, "/var/spool") ||
+                 text_equal(mount, "/root") || (shares_machine && text_equal(mount, "/tmp"));
     for (size_t i = 0; mount && i < COUNT_OF(folders); i++) {
         hides |= shares_machine ? path_is_within(mount, folders[i]) : text_equal(mount, folders[i]);
     }

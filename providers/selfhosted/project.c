@@ -226,6 +226,11 @@ struct method selfhosted_method(struct arena *arena, const struct state *from,
     if (step->subject == SUBJECT_IMAGE || step->subject == SUBJECT_RESTART) {
         return rolling;
     }
+    if (step->subject == SUBJECT_VOLUME && step->old_item && volume_covers_files(step->old_item)) {
+        struct method method = rolling;
+        method.note = "drains first; hides the files that are there";
+        return method;
+    }
     if (step->subject == SUBJECT_VOLUME && step->old_item && volume_is_mounted(step->old_item)) {
         struct method method = rolling;
         if (volume_is_in_memory(step->old_item)) {

@@ -29,6 +29,9 @@ static struct method ssh_method(struct arena *arena, const struct state *from,
                !ssh_layout(to->spec).reaches_workers) {
         method.how = HOW_UNSUPPORTED;
         method.note = "with \"manage: controller\" we never log in to workers";
+    } else if (step->subject == SUBJECT_CONTROLLER && from->controller_down &&
+               from->presence == PRESENT) {
+        method.note = "a partition that only scontrol made is lost, with its jobs";
     } else if (step->subject == SUBJECT_USER) {
         method.batch = "users";
         method.note = step->verb == VERB_REMOVE ? "locks the account; keeps its home" : NULL;

@@ -8,6 +8,7 @@
 #include "base/shell.h"
 #include "base/ssh.h"
 #include "base/tether.h"
+#include "selfhosted/items.h"
 #include "selfhosted/platform.h"
 #include "selfhosted/users.h"
 
@@ -101,6 +102,11 @@ static void variables(const struct connection *connection, const char *host, str
     shell_assign(script, "MUNGE_KEY", uses_munge(spec) ? MUNGE_KEY : "");
     shell_assign(script, "KEEPS_KEYS", layout_keeps_keys(&connection->layout, host) ? "1" : "0");
     shell_assign(script, "HOMES", users_homes(spec));
+    struct strings mounts = { 0 };
+    EACH (volume, spec->volumes) {
+        PUSH(arena, &mounts, volume_item(arena, volume).id);
+    }
+    shell_assign(script, "MOUNTS", strings_join(arena, mounts, "\n"));
 }
 
 /* The key passes through our memory and each host's standard input, and nowhere else. */

@@ -120,6 +120,7 @@ static const struct member plan[] = {
     { "digest", "string|null", .doc = "What to approve; null unless steps need approval." },
     { "cost", "object|null", .members = cost, .doc = "What it costs; null if unknown." },
     { "stalled", "boolean", .doc = "Have jobs held a step past policy.drainDeadline?" },
+    { "unsettled", "boolean", .doc = "Does work still run, or is its outcome unknown?" },
     { "access", "string|null", .doc = "How a person logs in." },
     { "time", "integer|null", .doc = "When it was read, in seconds since 1970; null if offline." },
     { 0 },

@@ -67,6 +67,29 @@ static void keep_repairs(struct arena *arena, const struct errand *errand, struc
     plan->access = NULL;
 }
 
+/* The nodes whose drain a commit still needs. By hand, only a half-made image is kept out. */
+static struct strings held_for_commit(struct arena *arena, const struct errand *errand,
+                                      const struct state *observed, const struct plan *plan)
+{
+    struct strings held = { 0 };
+    EACH (node, errand->nodes) {
+        const struct host *host = state_host(observed, *node);
+        bool half_made = host && host->staged_image;
+        bool was_open = strings_contain(errand->drained, *node);
+        if (!half_made && (errand->kind != ERRAND_RESTART || was_open)) {
+            continue;
+        }
+        EACH (step, plan->steps) {
+            if (step->method.drains &&
+                (step_empties_cluster(step) || hostlist_has(step->nodes, *node))) {
+                PUSH(arena, &held, *node);
+                break;
+            }
+        }
+    }
+    return held;
+}
+
 static struct step own_step(struct arena *arena, enum op op, struct strings nodes,
                             const char *summary)
 {
@@ -166,7 +189,13 @@ struct decision errand_decide(struct arena *arena, const struct provider *provid
                               struct plan *plan)
 {
     const struct state *observed = situation->observed;
+    const struct strings held = held_for_commit(arena, errand, observed, plan);
     keep_repairs(arena, errand, plan);
+    if (errand->kind == ERRAND_RESUME && held.len) {
+        plan_add_error(arena, plan,
+                       strf(arena, "the image of %s is half changed: `sconverge apply` finishes it",
+                            hostlist_fold(arena, held)));
+    }
     struct operation drain = opening_drain(arena, errand, observed);
     if (errand->kind != ERRAND_RESTART && !errand->begun && drain.nodes.len &&
         !situation->setbacks.len) {
@@ -186,6 +215,7 @@ struct decision errand_decide(struct arena *arena, const struct provider *provid
     if (errand->kind != ERRAND_DRAIN) {
         *resumable = errand->nodes;
         nodes_add(arena, resumable, errand->drained);
+        *resumable = nodes_without(arena, *resumable, held);
     }
     situation->resumes_only = resumable;
     struct decision decision = decide(arena, situation, plan);

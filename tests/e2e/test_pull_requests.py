@@ -179,7 +179,7 @@ def test_first_specs_and_a_label_that_leaves_the_selector(repo):
     assert ops(repo.compare("--selector=env=prod")["clusters"]["lab"]) == ["delete"]
 
 
-def test_a_committed_cluster_is_planned_with_caution_and_warned_of(repo):
+def test_a_committed_cluster_keeps_its_size_and_plan(repo):
     committed = {**TIR["plan"], "billing": "3-month"}
     repo.spec("train", **{**TIR, "plan": committed}, scripts={"lifecycle": "#!/bin/sh\ntrue"})
     repo.commit()
@@ -188,9 +188,10 @@ def test_a_committed_cluster_is_planned_with_caution_and_warned_of(repo):
         "scripts": {"lifecycle": "#!/bin/sh\nfalse"}, "sshKeys": {"ops": KEYS["ops"]},
         "volumes": {"work": {"type": "pfs", "mount": "/pfs2"}},
         "provider": {**TIR["provider"], "account": 99}})
-    plan = repo.compare()["clusters"]["train"]
-    assert {step["op"]: step["impact"] for step in plan["steps"]} == {
-        "scale": "destructive", "mount": "jobs", "unmount": "jobs", "ssh-keys": "service"}
+    plan = repo.compare(status=1)["clusters"]["train"]
+    assert {step["op"] for step in plan["steps"] if step["failure"]} == {"scale", "reconfigure"}
+    assert {step["op"]: step["impact"] for step in plan["steps"] if not step["failure"]} == {
+        "mount": "jobs", "unmount": "jobs", "ssh-keys": "none"}
     assert "provider.account: unset -> 99" in plan["notes"]
     done = repo.run("validate", "--base=HEAD", "--strict", "--format=json", status=1)
     assert {"committed-plan", "committed-scale", "lifecycle-changed"} <= set(

@@ -105,6 +105,9 @@ user_set() {
     has=$(id -u "$1" 2>/dev/null)
     [ "${has:-$2}" = "$2" ] ||
         die "$1 has uid $has here, and would lose its files: set that uid in the spec, or change it by hand"
+    place=$(getent passwd "$1" | cut -d : -f 4,6)
+    [ "${place:-$3:$4}" = "$3:$4" ] || grep -qs "^$1 " "$MARKS/users" ||
+        die "$1 has the gid and home $place here, not $3:$4, and would lose its files: make the two agree first"
     getent group "$3" >/dev/null || groupadd -g "$3" "$1" ||
         die "no group has the gid $3: make one, or set users.$1.gid to that of the group $1"
     if [ -z "$has" ]; then
@@ -113,8 +116,7 @@ user_set() {
         # With no password at all, sshd takes the account for locked.
         useradd -M -N -u "$2" -g "$3" -d "$4" -s $shell -p '*' "$1" || exit
     else
-        entry=$(getent passwd "$1")
-        [ "$(printf '%s' "$entry" | cut -d : -f 4,6)" = "$3:$4" ] || usermod -g "$3" -d "$4" "$1" || exit
+        [ "$place" = "$3:$4" ] || usermod -g "$3" -d "$4" "$1" || exit
         if [ "$(getent shadow "$1" | cut -d : -f 8)" = 1 ]; then
             usermod -e '' -U "$1" >/dev/null || exit
         fi

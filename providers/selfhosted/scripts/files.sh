@@ -40,8 +40,24 @@ staged_names() {
     done
 }
 
-# A file is listed as ours before it is written.
+# keep_originals COMMON: copies what we are about to overwrite for the first time. A file that the
+# controller lacks is this host's own, and returns when the spec drops it.
+keep_originals() {
+    for path in "$STAGE"/*; do
+        name=${path##*/}
+        if [ ! -f "$CONF_DIR/$name" ] || [ -e "$MARKS/replaced/$name" ] || [ -e "$MARKS/own/$name" ] ||
+            grep -qsFx -- "$name" "$MARKS/files"; then
+            continue
+        fi
+        printf '%s\n' "$1" | grep -qFx -- "$name" && kept=$MARKS/replaced || kept=$MARKS/own
+        mkdir -p "$kept" && cp -pL "$CONF_DIR/$name" "$kept/" || exit
+    done
+}
+
+# stage_install COMMON, which has the names of the controller's files, one to a line. A file is
+# listed as ours before it is written.
 stage_install() {
+    keep_originals "$1"
     listed=$({ cat "$MARKS/files" 2>/dev/null; staged_names; } | sort -u)
     [ "$listed" = "$(cat "$MARKS/files" 2>/dev/null)" ] ||
         printf '%s\n' "$listed" | put_file "$MARKS/files" || exit
@@ -52,7 +68,14 @@ stage_install() {
 stage_finish() {
     if [ -e "$MARKS/files" ] && [ "$(staged_names)" != "$(cat "$MARKS/files")" ]; then
         while IFS= read -r name; do
-            [ -z "$name" ] || [ -e "$STAGE/$name" ] || rm -f "$CONF_DIR/$name"
+            if [ -z "$name" ] || [ -e "$STAGE/$name" ]; then
+                continue
+            elif [ -e "$MARKS/own/$name" ]; then
+                install_file "$MARKS/own" "$name"
+                rm -f "$MARKS/own/$name"
+            else
+                rm -f "$CONF_DIR/$name"
+            fi
         done <"$MARKS/files"
         staged_names | put_file "$MARKS/files" || exit
     fi

@@ -79,9 +79,9 @@ load_new() {
             return 0
         fi
     fi
-    if ! controller_restart && controller_runs && ! answers; then
-        return 1
-    fi
+    controller_restart || {
+        [ $? != 2 ] && { ! controller_runs || answers; } || return 1
+    }
     came_up && return 0
     controller_runs && die "slurmctld runs but does not answer; the new files stay in place"
     return 1
@@ -91,8 +91,10 @@ load_new() {
 load_files() {
     SLURM_CONF=$CONF_DIR/slurm.conf
     keep_previous "$2"
+    were_ours=$(cat "$MARKS/files" 2>/dev/null)
+    were_due=$(grep -s '^[^ ]* restart ' "$MARKS/nodes")
     [ -z "$3" ] || marks_set "$3"
-    stage_install
+    stage_install "$(ls "$STAGE")"
     if load_new "$1"; then
         mkdir -p "$MARKS/loaded" && put_file "$MARKS/loaded/slurm.conf" <"$STAGE/slurm.conf" || exit
         rm -f "$MARKS/forming"
@@ -100,11 +102,18 @@ load_files() {
         return 0
     fi
     why=$(controller_log | grep -E 'fatal|error' | grep -viE 'pmix|mpi|state (save )?file' | tail -n 3)
+    why=${why:+: $why}
+    added=$(staged_names)
     rm -rf "$STAGE"
-    [ -e "$PREVIOUS/slurm.conf" ] || die "slurmctld did not start: $why"
+    [ -e "$PREVIOUS/slurm.conf" ] || die "slurmctld did not start$why"
     install_from "$PREVIOUS"
+    printf '%s\n' "$added" | while IFS= read -r name; do
+        [ -z "$name" ] || [ -e "$PREVIOUS/$name" ] || rm -f "$CONF_DIR/$name"
+    done
+    printf '%s\n' "$were_ours" | sed '/^$/d' | put_file "$MARKS/files" || exit
+    [ -z "$3" ] || marks_set "$(printf '%s\n' "$3" | cut -d ' ' -f 1,2 && printf '%s' "$were_due")"
     controller_runs || controller_restart
-    came_up || die "slurmctld starts with neither the new files nor the old ones: $why"
-    echo "slurmctld did not take the new files, so the old ones are back: $why" >&2
+    came_up || die "slurmctld starts with neither the new files nor the old ones$why"
+    echo "slurmctld did not take the new files, so the old ones are back$why" >&2
     exit 76
 }

@@ -26,6 +26,7 @@ machine_reboot() {
 
 # On SIGHUP the listening sshd starts again with its current settings; sessions go on.
 login_restart() {
+    # shellcheck disable=SC2013
     for pid in $(grep -lsx sshd /proc/[0-9]*/comm | cut -d / -f 3); do
         if grep -qsa '\[listener\]' "/proc/$pid/cmdline"; then
             kill -s HUP "$pid" || exit

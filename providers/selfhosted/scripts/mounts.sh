@@ -1,7 +1,18 @@
 # shellcheck shell=sh
 # Volumes on `ssh`, as marked entries in /etc/fstab. Nothing here forces an unmount or deletes.
 
+# The mount points that are plain folders with something in them. A mounted one is never entered,
+# since its server may be gone.
+covered_folders() {
+    printf '%s\n' "$MOUNTS" | grep -vFx -e "$(cut -d ' ' -f 5 /proc/self/mountinfo)" |
+        while IFS= read -r field; do
+            [ -z "$(find "$(fstab_plain "$field")" -mindepth 1 -maxdepth 1 -print -quit 2>/dev/null)" ] ||
+                printf '%s\n' "$field"
+        done
+}
+
 observe_volumes() {
+    [ -z "$MOUNTS" ] || ! has_role worker || section covered covered_folders
     entries=
     [ ! -r /etc/fstab ] || while IFS= read -r entry || [ -n "$entry" ]; do
         case $entry in *x-sconverge=*) entries="$entries$entry

@@ -66,6 +66,11 @@ observe_slurm() {
     section jobs ask squeue -a -h -O "$1"
 }
 
+# Where /proc hides others' processes, controller_runs only says that it may.
+controller_is_seen() {
+    controller_runs && [ -n "${pid:-}" ]
+}
+
 # observe_controller JOB_FORMAT FILE...
 observe_controller() {
     format=$1
@@ -82,6 +87,7 @@ observe_controller() {
         show_includes "$SLURM_CONF" 0
     elif [ ! -e "$MARKS/cluster" ]; then
         section version slurmctld -V
+        section stray controller_is_seen
         return 0
     fi
     { cat "$MARKS/files" 2>/dev/null; printf '%s\n' "$@"; } | sort -u | while IFS= read -r name; do

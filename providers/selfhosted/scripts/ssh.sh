@@ -6,6 +6,7 @@
 #   CONTROLLER_PID_FILE, WORKER_PID_FILE             where the daemons should write theirs
 #   SLURM_USER                                       who owns a controller's folders
 #   MUNGE_KEY                                        its path; empty if Slurm does not use munge
+#   MOUNTS                                           the spec's mount points, as in fstab, one to a line
 #   KEEPS_KEYS                                       1 if sshKeys go to this host
 
 on_host() {
@@ -111,10 +112,29 @@ controller_listens() {
     true
 }
 
+# has_ended NAME PID
+has_ended() {
+    pid=$2
+    ! is_daemon "$1"
+}
+
+# replace_daemon NAME PID_FILE COMMAND_NAME LINE: status 2 says that the old one is still there.
+replace_daemon() {
+    find_process "$1" "$2" && old_pid=$pid || old_pid=
+    if ! run_line "$3" "$4"; then
+        [ -z "$old_pid" ] || has_ended "$1" "$old_pid" || return 2
+        return 1
+    fi
+    [ -z "$old_pid" ] || wait_for 10 has_ended "$1" "$old_pid" || {
+        echo "error: provider.commands.$3 ($4) left the old $1 running" | tee -a "$MARKS/$3.out" >&2
+        return 2
+    }
+}
+
 controller_restart() {
     munge_runs || munge_restart
     make_folders "$SLURM_USER" "$CONTROLLER_FOLDERS"
-    run_line restartController "$RESTART_CONTROLLER"
+    replace_daemon slurmctld "$CONTROLLER_PID_FILE" restartController "$RESTART_CONTROLLER"
 }
 
 controller_log() {
@@ -134,7 +154,7 @@ worker_runs() {
 worker_restart() {
     munge_runs || munge_restart
     make_folders root "$WORKER_FOLDERS"
-    run_line restartWorker "$RESTART_WORKER" || exit
+    replace_daemon slurmd "$WORKER_PID_FILE" restartWorker "$RESTART_WORKER" || exit 1
     wait_for 5 worker_runs || die "slurmd stopped at once; its log on $HOST says why"
 }
 
@@ -187,6 +207,28 @@ platform_before_load() {
     if [ -e "$MARKS/forming" ] || controller_runs; then
         make_folders "$SLURM_USER" "$STATE_FOLDER"
     fi
+}
+
+# require_free CLUSTER_NAME: a slip in `hosts` must not take the key and files of a machine in use.
+require_free() {
+    ! is_this_controller || return 0
+    theirs=$(sed -n 's/^[[:space:]]*ClusterName[[:space:]]*=[[:space:]]*"*\([[:alnum:]_.-]*\).*/\1/Ip' \
+        "$SLURM_CONF" 2>/dev/null | tail -n 1)
+    if find_process slurmstepd; then
+        sign="runs jobs"
+    elif ! has_role controller && controller_runs; then
+        sign="runs a slurmctld"
+    elif [ -n "$theirs" ] && ! printf '%s\n' "$theirs" | grep -qiFx -- "$1" &&
+        { worker_runs || controller_runs; }; then
+        sign="runs Slurm for the cluster $theirs"
+    else
+        return 0
+    fi
+    die "it $sign, so it is left alone: correct the spec's hosts, or stop Slurm on $HOST"
+}
+
+is_this_controller() {
+    grep -qsFx "name $CLUSTER" "$MARKS/cluster"
 }
 
 platform_prepare() {

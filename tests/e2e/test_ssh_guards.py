@@ -1,0 +1,96 @@
+"""What the `ssh` provider must leave alone, and must not report as done."""
+
+from harness import step_of, wait_until
+from hosts import COMMANDS, said
+
+
+def test_a_machine_of_another_cluster_is_not_taken_in(sites):
+    site = sites(workers=1, more=["w2"]).boot_running()
+    site.adopt()
+    w2 = site.hosts["w2"]
+    theirs = ("ClusterName=other\nSlurmctldHost=nowhere(127.0.0.1)\nProctrackType=proctrack/pgid\n"
+              "NodeName=w2\nPartitionName=theirs Nodes=w2\n")
+    w2.put("/etc/slurm/slurm.conf", theirs)
+    w2.write_munge_key("the key of some other cluster's machines")
+    w2.sh("/etc/service restart slurmd")
+    wait_until(lambda: w2.sh("pgrep -x slurmd || true"), "their slurmd runs")
+    key = w2.read("/etc/munge/munge.key")
+    site.spec.update(hosts="w[1-2]", workers=2)
+    assert "runs Slurm for the cluster other" in said(site.apply(status=1))
+    assert (w2.read("/etc/slurm/slurm.conf"), w2.read("/etc/munge/munge.key")) == (theirs, key)
+
+    w2.sh("/etc/service stop slurmd")
+    site.apply()
+    assert site.reach(2) == ["w1", "w2"]
+    assert w2.read("/var/spool/sconverge/replaced/slurm.conf") == theirs
+
+
+def test_what_a_site_had_before_us_is_not_hidden_or_moved(sites):
+    site = sites(workers=2).boot_running()
+    site.spec["provider"]["confDir"] = "/etc/slurm-llnl"
+    assert "set provider.confDir" in said(site.apply(status=1))
+    del site.spec["provider"]["confDir"]
+    site.adopt()
+
+    w2 = site.hosts["w2"]
+    w2.sh("mkdir -p /mnt/data && echo mine >/mnt/data/f")
+    job = site.submit("-w", "w2").wait_running()
+    site.spec["volumes"] = {"data": {"type": "tmpfs", "mount": "/mnt/data"}}
+    step = step_of(site.apply_held(), "mount")
+    assert (step["nodes"], step["impact"], step["hold"]["reason"]) == (["w2"], "jobs", "jobs")
+    assert w2.read("/mnt/data/f") == "mine\n"
+    job.finish()
+    site.spec["volumes"]["odd"] = {"type": "tmpfs", "mount": "/mnt/it's \"odd\" #1"}
+    site.apply()
+    w2.sh("mountpoint /mnt/data && mountpoint /mnt/it*")
+    site.assert_converged()
+
+    w2.sh("groupadd -g 3001 mei && useradd -M -u 3001 -g 3001 -d /srv/mei mei")
+    site.spec["users"] = {"mei": {"uid": 3001}}
+    assert "has the gid and home 3001:/srv/mei" in said(site.apply(status=1))
+    assert ":/srv/mei:" in w2.sh("getent passwd mei")
+
+
+def test_a_load_that_fails_leaves_nothing_behind(sites):
+    site = sites(workers=1).boot_running()
+    site.adopt()
+    site.spec["slurmConf"]["KillWait"] = 45
+    site.apply()
+    ctl, w1 = site.hosts["ctl"], site.hosts["w1"]
+    w1.put("/etc/slurm/gres.conf", "# this node's own\n")
+    daemons = site.daemons()
+
+    site.spec["provider"]["commands"] = {**COMMANDS, "restartController": "false"}
+    site.run("restart", "--all", "--yes", status=1)
+    site.assert_converged()
+    site.spec["files"]["gres.conf"] = "# everyone's\n"
+    site.spec["slurmConf"]["SchedulerType"] = "sched/builtin"
+    assert "the old ones are back" in said(site.apply(status=1))
+    ctl.sh("test ! -e /etc/slurm/gres.conf")
+    assert w1.read("/etc/slurm/gres.conf") == "# this node's own\n"
+    assert site.daemons() == daemons
+
+    site.spec["provider"]["commands"] = COMMANDS
+    site.apply()
+    assert w1.read("/etc/slurm/gres.conf") == "# everyone's\n"
+    del site.spec["files"]["gres.conf"]
+    site.apply()
+    assert w1.read("/etc/slurm/gres.conf") == "# this node's own\n"
+
+    site.spec["provider"]["commands"] = {**COMMANDS, "restartWorker": "true"}
+    done = site.run("restart", "--nodes=w1", "--yes", status=1)
+    assert "left the old slurmd running" in said(done)
+
+
+def test_no_errand_opens_a_node_whose_image_failed(sites):
+    site = sites(workers=2).boot_running()
+    site.spec.update(image={"version": "v1"}, hooks={"image": "exit 1"})
+    site.adopt()
+    site.spec["image"] = {"version": "v2"}
+    site.apply(status=1)
+    (failed,) = site.drained()
+    site.run("restart", "--nodes=ALL", "--yes")
+    assert "half changed" in said(site.run("resume", "--nodes", failed, status=1))
+    assert site.drained() == [failed]
+    site.spec["image"] = {"version": "v1"}
+    assert step_of(site.plan(), "image-update")["nodes"] == [failed]
