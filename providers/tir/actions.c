@@ -145,6 +145,24 @@ static int add_volumes(struct tir_client *client, const struct spec *spec, json_
     return 0;
 }
 
+/* These are attached after the creation, when a wrong name would already cost money. */
+static int check_later_names(struct tir_client *client, const struct tir_settings *settings,
+                             struct error *err)
+{
+    int64_t id = 0;
+    for (size_t i = 1; i < settings->security_groups.len; i++) {
+        if (tir_find_security_group(client, &settings->security_groups.items[i], &id, err) < 0) {
+            return -1;
+        }
+    }
+    EACH (ip, settings->reserved_ips) {
+        if (tir_find_reserved_ip(client, ip, &id, err) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
 int tir_creation_body(struct tir_client *client, const struct spec *spec, bool for_sending,
                       json_t **body, struct error *err)
 {
@@ -157,9 +175,10 @@ int tir_creation_body(struct tir_client *client, const struct spec *spec, bool f
     if (!settings->security_groups.len) {
         return fail(err, ERR_INVALID, "a new TIR cluster needs provider.securityGroups");
     }
-    if (tir_find_plan(client, arena, &type, err) < 0 ||
+    if (tir_find_plan(client, arena, &type, NULL, err) < 0 ||
         tir_find_image(client, &set->image, &image, err) < 0 ||
-        tir_find_security_group(client, &settings->security_groups.items[0], &group, err) < 0) {
+        tir_find_security_group(client, &settings->security_groups.items[0], &group, err) < 0 ||
+        check_later_names(client, settings, err) < 0) {
         return -1;
     }
     SCOPED(json_t) *made = json_pack(

@@ -83,15 +83,15 @@ void tir_read_price(struct arena *arena, const json_t *plan, struct node_type *t
 }
 
 int tir_find_plan(struct tir_client *client, struct arena *arena, struct node_type *type,
-                  struct error *err)
+                  bool *sold_out, struct error *err)
 {
-    if (type->id >= 0 && type->price_id >= 0) {
-        return 0;
-    }
+    bool has_ids = type->id >= 0 && type->price_id >= 0;
     SCOPED(json_t) *skus = NULL;
     if (tir_get(client, PLANS, &skus, err) < 0) {
-        return error_prefix(err,
-                            "cannot look up the plan, which plan.id and plan.priceId would avoid");
+        return has_ids ? 0
+                       : error_prefix(
+                             err,
+                             "cannot look up the plan, which plan.id and plan.priceId would avoid");
     }
     struct strings offered = { 0 };
     size_t i = 0;
@@ -106,16 +106,29 @@ int tir_find_plan(struct tir_client *client, struct arena *arena, struct node_ty
             struct node_type found = *type;
             tir_read_price(arena, plan, &found);
             found.id = type->id >= 0 ? type->id : id;
-            if ((type->name ? text_equal(type->name, name) : type->id == id) && found.id > 0 &&
-                found.billing == type->billing &&
-                (type->price_id < 0 || type->price_id == found.price_id)) {
+            bool same_price = type->price_id == found.price_id;
+            /* Approval goes by the spec's billing, and the bill by the price's id. */
+            if (same_price && found.billing != type->billing) {
+                return fail(err, ERR_INVALID,
+                            "TIR's price for plan.priceId is %s, which is not what plan.billing "
+                            "says: correct one of them",
+                            found.billing == BILLING_HOURLY ? "hourly" : "prepaid for a term");
+            }
+            bool same_sku = type->name ? text_equal(type->name, name) : type->id == id;
+            if (found.id > 0 && found.billing == type->billing &&
+                (type->price_id < 0 ? same_sku : same_price && (same_sku || has_ids))) {
                 *type = found;
+                if (sold_out) {
+                    *sold_out = json_is_false(json_object_get(sku, "is_inventory_available"));
+                }
                 return 0;
             }
         }
     }
-    return fail_not_offered(arena, "plan with this billing for", text_or(type->name, "plan.id"),
-                            offered, "correct the plan, or set plan.id and plan.priceId", err);
+    return has_ids ? 0
+                   : fail_not_offered(arena, "plan with this billing for",
+                                      text_or(type->name, "plan.id"), offered,
+                                      "correct the plan, or set plan.id and plan.priceId", err);
 }
 
 struct listing {

@@ -1,14 +1,17 @@
-/* From the names in a spec to TIR's ids. An id in the spec is used as it is, with no call. */
+/* From the names in a spec to TIR's ids. An id in the spec is used as it is, whatever a list says.
+ */
 #pragma once
 
 #include "tir/client.h"
 
 MUST_CHECK int tir_find_image(struct tir_client *client, const struct image *image, int64_t *id,
                               struct error *err);
-/* Fills in the type's id and price_id, and TIR's price where the catalogue was asked and has one.
+/*
+ * Fills in the type's id and price_id, and TIR's price where the catalogue has one. A type with
+ * both ids needs no catalogue, but may not contradict it. `sold_out` may be NULL.
  */
 MUST_CHECK int tir_find_plan(struct tir_client *client, struct arena *arena, struct node_type *type,
-                             struct error *err);
+                             bool *sold_out, struct error *err);
 MUST_CHECK int tir_find_volume(struct tir_client *client, const struct volume *volume, int64_t *id,
                                struct error *err);
 MUST_CHECK int tir_find_security_group(struct tir_client *client, const struct tir_ref *ref,

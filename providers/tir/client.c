@@ -322,7 +322,7 @@ int tir_list(struct tir_client *client, const char *path, const char *member, js
         total = json_get_int(envelope, "total_count");
         if (json_array_extend(all, member ? json_object_get(data, member) : data) < 0 ||
             pages > MOST_PAGES) {
-            return fail(err, ERR_PROVIDER, "TIR's answer for %s is not a list", path);
+            return fail(err, ERR_PROVIDER, "TIR's answer for %s has no list as its data", path);
         }
     }
     /* What is missing from a short list would be taken for absent, and bought again. */

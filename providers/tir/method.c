@@ -75,6 +75,15 @@ static const char *console_task(struct arena *arena, const struct state *to,
     }
 }
 
+static bool can_create(const struct spec *spec)
+{
+    bool mountable = false;
+    EACH (volume, spec->volumes) {
+        mountable |= tir_mounts_at_creation(volume);
+    }
+    return mountable && !spec->sets.items[0].reservation;
+}
+
 /* For a change that has no published request: the first route that applies. */
 static struct method reroute(struct arena *arena, const struct state *to, const struct step *step,
                              struct method method)
@@ -88,14 +97,14 @@ static struct method reroute(struct arena *arena, const struct state *to, const 
         method.how = HOW_HOOK;
         method.note = strf(arena, "by hooks.%s%s%s", op_name(step->op), method.note ? "; " : "",
                            text_or(method.note, ""));
-    } else if (spec->policy.replace && replaceable && !spec->sets.items[0].reservation) {
+    } else if (spec->policy.replace && replaceable && can_create(spec)) {
         method.how = HOW_REPLACE;
     } else {
         method.how = HOW_MANUAL;
         method.note = strf(
             arena, "%sin TIR's console (project %" PRId64 ", %s), for the Slurm Cluster %s: %s",
-            method.drains ? "this ends jobs, so do it once none is in the way; " : "",
-            settings->project, settings->region, spec->name, console_task(arena, to, step));
+            method.drains ? "once no job is in the way, " : "", settings->project, settings->region,
+            spec->name, console_task(arena, to, step));
     }
     return method;
 }
@@ -124,7 +133,17 @@ static bool cluster_method(struct arena *arena, const struct state *from, const 
         if (is_committed(from) && !from->broken) {
             method->note = strf(arena, "%s; what was prepaid is not refunded", method->note);
         }
-        return spec->state != SPEC_TERMINATED;
+        if (step->op != OP_REPLACE) {
+            return spec->state != SPEC_TERMINATED;
+        }
+        if (is_committed(to)) {
+            method->note = strf(arena, "%s; pays for a whole new term", method->note);
+        }
+        if (to->conf.globals.len || to->conf.partitions.len || spec->users.len) {
+            method->note = strf(arena, "%s; slurmConf, partitions and users must be set up again",
+                                method->note);
+        }
+        return true;
     }
     method->omits =
         1U << SUBJECT_PARTITION | 1U << SUBJECT_SETTING | 1U << SUBJECT_FILE | 1U << SUBJECT_USER;
@@ -137,11 +156,7 @@ static bool cluster_method(struct arena *arena, const struct state *from, const 
     } else {
         method->impact = IMPACT_NONE;
     }
-    bool mountable = false;
-    EACH (volume, spec->volumes) {
-        mountable |= tir_mounts_at_creation(volume);
-    }
-    return mountable && !spec->sets.items[0].reservation;
+    return can_create(spec);
 }
 
 /* A plan item reads "SKU, BILLING". */

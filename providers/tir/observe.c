@@ -162,6 +162,13 @@ static int look_inside(struct tir *tir, struct arena *arena, const struct tir_re
     if (!tir->login) {
         return 0;
     }
+    /* Sight comes back with Running, so nobody is asked to approve acting without it. */
+    if (observed->busy) {
+        observed->sight = SIGHT_NO_JOBS;
+        observed->sight_detail =
+            strf(arena, "TIR reports %s", text_printable(arena, record->status, false));
+        return 0;
+    }
     if (login_node_observe(tir->login, arena, observed, &mounts, &unseen) < 0) {
         observed->sight_detail = text_dup(arena, unseen.message);
         PUSH(arena, &observed->notes, strf(arena, "jobs are unknown: %s", unseen.message));
@@ -195,7 +202,7 @@ static void set_prices(struct tir *tir, struct arena *arena, const struct tir_re
             observed->pools.items[0].type.price = listed.price;
             observed->pools.items[0].type.currency = listed.currency;
         } else if (desired->presence == ABSENT ||
-                   tir_find_plan(tir->client, arena, &listed, &unlisted) < 0) {
+                   tir_find_plan(tir->client, arena, &listed, NULL, &unlisted) < 0) {
             continue;
         }
         pool->type.price = listed.price;
@@ -233,6 +240,13 @@ int tir_observe(struct tir *tir, struct arena *arena, const struct state *rememb
                 (!remembered->identity || text_equal(remembered->identity, observed->identity));
     const struct state *believed = ours ? remembered : desired;
     observed->presence = ours ? PRESENT : FOREIGN;
+    /* An empty plan would say that it is gone, while it is still billed. */
+    if (!ours && desired->presence == ABSENT && !tir_status_is_final(record.status)) {
+        return fail(err, ERR_INVALID,
+                    "TIR has it (%s), but this state folder neither created nor adopted it: use "
+                    "the state folder that did, or adopt it first with state: present",
+                    observed->identity);
+    }
     if (judge_status(spec, arena, &record, observed, err) < 0 ||
         ((has_addresses(believed) || has_addresses(desired)) &&
          tir_record_read_addresses(tir->client, arena, spec->name, &record, err) < 0)) {
@@ -244,7 +258,5 @@ int tir_observe(struct tir *tir, struct arena *arena, const struct state *rememb
     if (observed->broken) {
         observed->pools.items[0].count = 0;
     }
-    return observed->broken || observed->busy
-               ? 0
-               : look_inside(tir, arena, &record, desired, observed, err);
+    return observed->broken ? 0 : look_inside(tir, arena, &record, desired, observed, err);
 }

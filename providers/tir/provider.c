@@ -4,6 +4,7 @@
 
 #include "base/fs.h"
 #include "tir/actions.h"
+#include "tir/catalogue.h"
 #include "tir/import.h"
 #include "tir/method.h"
 #include "tir/observe.h"
@@ -51,6 +52,21 @@ static bool creates(const struct step *step)
     return step->op == OP_CREATE || step->op == OP_REPLACE;
 }
 
+/* Deleting frees nodes of the cluster's own plan only. */
+static int check_capacity(struct tir *tir, struct arena *arena, const struct state *observed,
+                          struct error *err)
+{
+    struct node_type type = tir->spec->sets.items[0].type;
+    bool sold_out = false;
+    if (tir_find_plan(tir->client, arena, &type, &sold_out, err) < 0) {
+        return -1;
+    }
+    return sold_out && !observed->broken && type.id != observed->pools.items[0].type.id
+               ? fail(err, ERR_PROVIDER,
+                      "TIR has no free nodes of the new plan, so the cluster is kept: try later")
+               : 0;
+}
+
 /* Every name is looked up before any node is drained for the step, or any cluster deleted. */
 static int preview(struct connection *connection, struct arena *arena, const struct state *observed,
                    const struct state *desired, struct plan *plan, struct error *err)
@@ -70,6 +86,8 @@ static int preview(struct connection *connection, struct arena *arena, const str
             status = fail(err, ERR_INVALID,
                           "at TIR's price that is %.2f an hour, above policy.maxHourlyCost",
                           plan->cost.after);
+        } else if (step->op == OP_REPLACE && check_capacity(tir, arena, observed, err) < 0) {
+            status = -1;
         } else if (creates(step)) {
             status = tir_creation_body(tir->client, tir->spec, false, &body, err);
         } else if (names) {

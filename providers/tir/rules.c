@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/http.h"
 #include "spec/tree.h"
 #include "tir/platform.h"
 
@@ -57,6 +58,17 @@ static void check_required(const struct spec *spec, struct diags *diags)
         diag_error(diags, KEY_AT(spec->tree, "plan"), "missing-key",
                    "a TIR plan needs \"name\" or \"id\"");
         diag_hint(diags, "give the SKU's name, as TIR's console shows it");
+    }
+}
+
+static void check_endpoint(const struct spec *spec, struct diags *diags)
+{
+    const struct tir_settings *settings = spec->settings;
+    struct error err;
+    if (settings->endpoint && http_check_base_url(settings->endpoint, &err) < 0) {
+        diag_error(diags, AT(spec->tree, "provider", "endpoint"), "bad-value", "endpoint %s",
+                   err.message);
+        diag_hint(diags, "every request holds the API key: use https, or leave endpoint out");
     }
 }
 
@@ -234,6 +246,9 @@ static void check_scripts(const struct spec *spec, struct diags *diags)
 void tir_validate(struct arena *arena, const struct spec *spec, struct diags *diags)
 {
     (void)arena;
+    if (spec->settings) {
+        check_endpoint(spec, diags);
+    }
     if (spec->state == SPEC_ABSENT || !spec->settings) {
         return;
     }

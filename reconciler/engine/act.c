@@ -95,6 +95,10 @@ static size_t *repeat_count(struct session *session, struct arena *arena, const 
 static int settle(struct session *session, struct arena *arena, struct entry *entry,
                   const struct outcome *outcome, struct error *err)
 {
+    if (outcome->result == RESULT_UNKNOWN && entry->once && outcome->detail) {
+        log_event(LOG_WARNING, session->spec->name, "%s: the outcome is unknown: %s",
+                  entry->operation.summary, outcome->detail);
+    }
     if (outcome->result == RESULT_REFUSED || outcome->result == RESULT_FAILED) {
         add_setback(session, entry, outcome);
     } else if (outcome->result != RESULT_RUNNING) {

@@ -60,6 +60,10 @@ struct request approval_request(struct arena *arena, const struct plan *plan, en
                  strf(arena, "%s %s %s", step->goal, impact_name(step->method.impact),
                       hostlist_fold(arena, step->nodes)));
             PUSH(arena, &request.titles, step_title(arena, step));
+            /* Whoever approved a step that waits for jobs has not agreed to one that cannot. */
+            if (step->method.drains && sight == SIGHT_NEVER) {
+                PUSH(arena, &request.claims, strf(arena, "%s blind ", step->goal));
+            }
         }
     }
     const char *loosening = policy_loosening(arena, wanted, applied);

@@ -66,6 +66,9 @@ static void tell_waiting(struct cluster *cluster)
                       ids.len ? jobs : ""));
         }
     }
+    if (plan->unsettled && !lines.len) {
+        lines = strings_copy(arena, plan->notes);
+    }
     if (cluster->pass.out_of_reach) {
         PUSH(arena, &lines, strf(arena, "trying again: %s", plan->errors.items[0]));
     }

@@ -75,7 +75,9 @@ static void apply_gates(struct round *round, struct step *step, const char *cut_
     }
     if (step->method.how == HOW_MANUAL) {
         round_hold(step, HOLD_MANUAL, step->method.note);
-        step->method.note = step->hold.reason == HOLD_MANUAL ? NULL : step->method.note;
+        /* We drain nothing for a step that we do not make. */
+        const char *effect = step->method.drains ? "ends running jobs" : NULL;
+        step->method.note = step->hold.reason == HOLD_MANUAL ? effect : step->method.note;
     }
     if (step->method.once && situation->unresolved.reason != HOLD_NONE) {
         round_hold(step, situation->unresolved.reason, situation->unresolved.detail);

@@ -184,6 +184,11 @@ static int take_look(struct session *session, struct arena *arena, struct look *
                           &look->desired, err) < 0) {
         return -1;
     }
+    /* To destroy is to agree to wait for jobs, so a login that fails must not end them. */
+    if (session->destroying && !session->run->cancel_jobs && look->observed.sight == SIGHT_NEVER &&
+        look->observed.sight_detail) {
+        look->observed.sight = SIGHT_NO_JOBS;
+    }
     state_index(arena, &look->observed);
     state_index(arena, &look->desired);
     if (confirm_entries(session, arena, look, err) < 0) {

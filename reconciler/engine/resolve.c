@@ -1,5 +1,6 @@
 #include "engine/resolve.h"
 
+#include "base/clock.h"
 #include "plan/target.h"
 
 /*
@@ -12,6 +13,13 @@ static int close_entry(struct session *session, struct entry *entry, struct erro
     entry->target = entry->awaited & 1U << SUBJECT_CLUSTER ? NULL : entry->target;
     entry->awaited = 0;
     return journal_update(session->store, session->spec->name, entry, &resolved, err);
+}
+
+/* A request that was accepted is most likely under way, and sending it again would pay twice. */
+static bool is_in_doubt(const struct session *session, const struct entry *entry)
+{
+    bool overdue = clock_now() - entry->accepted >= session->spec->policy.hook_timeout_seconds;
+    return entry->unknown || (entry->accepted && (entry->operation.handle || overdue));
 }
 
 int resolve_record(struct session *session, struct arena *arena, struct entries open,
@@ -40,7 +48,7 @@ int resolve_record(struct session *session, struct arena *arena, struct entries 
     }
     /* An unknown outcome comes first and alone: it may change which steps are left. */
     EACH (entry, open) {
-        if (!targets.len && (entry->unknown || entry->accepted)) {
+        if (!targets.len && is_in_doubt(session, entry)) {
             const char *summary = strf(arena, "resolve: %s", entry->operation.summary);
             return journal_note(session->store, &session->signature, "resolve", summary, err) < 0
                        ? -1
@@ -48,7 +56,11 @@ int resolve_record(struct session *session, struct arena *arena, struct entries 
         }
     }
     if (!made.steps.len) {
-        return fail(err, ERR_INVALID, "nothing waits to be resolved");
+        return open.len
+                   ? fail(err, ERR_INVALID,
+                          "\"%s\" is under way, and can be resolved only after policy.hookTimeout",
+                          open.items[0].operation.summary)
+                   : fail(err, ERR_INVALID, "nothing waits to be resolved");
     }
     const char *summary = strf(arena, "resolve: %s", strings_join(arena, titles, "; "));
     if (journal_note(session->store, &session->signature, "resolve", summary, err) < 0) {

@@ -22,7 +22,8 @@ static const struct {
     [HOLD_JOBS] = { "waits for jobs", "run this again when the jobs have ended" },
     [HOLD_WINDOW] = { "waits for a window", "run this again inside one of policy.windows" },
     [HOLD_APPROVAL] = { "needs approval", NULL },
-    [HOLD_MANUAL] = { "needs a person", "make the change by hand, then run this again" },
+    [HOLD_MANUAL] = { "needs a person", "do what is asked above; run `sconverge resolve` if the "
+                                        "step stays after that" },
     [HOLD_PAUSED] = { "paused", "set policy.paused to false, then run this again" },
     [HOLD_UNREACHABLE] = { "unreachable", "run this again when the hosts answer" },
     [HOLD_PROVIDER] = { "waits for the provider", "run this again, or give a longer --timeout" },

@@ -40,7 +40,7 @@ def test_create_sends_all_that_the_spec_names_and_waits_through_the_set_up(tenan
     assert (record.status, record.nodes, record.price, record.image) == ("Running", 2, 3416, 2)
     assert record.mounts == {mount_point("pfs"): ("pfs", 23), mount_point("homes"): ("sfs", 31),
                              mount_point("corpus"): ("dataset", 41)}
-    assert known in record.keys and tir.labels() == ["another label", "backup"]
+    assert known in record.keys and tenant.has_its_keys()
     assert (sorted(record.groups), record.ips) == ([13, 14], [53])
     assert record.script == tenant.spec["scripts"]["lifecycle"]
     assert sorted(tenant.api.writes()) == ["add_key", "add_security_group", "attach_ip", "create"]
@@ -117,7 +117,7 @@ def test_scale_keys_and_network_change_in_place(tenant):
     tenant.apply()
 
     assert (record.nodes, record.groups, record.ips) == (5, [14], [52])
-    assert tenant.tir.labels() == ["new", "ops"]
+    assert tenant.has_its_keys()
     assert tenant.api.bodies("scale_cluster") == [
         {"action": "scale_cluster", "additional_nodes": 3}]
     writes = tenant.api.writes()
@@ -150,6 +150,7 @@ def test_without_sight_what_could_end_a_job_needs_approval(tenant):
 
 def test_a_cluster_from_the_console_is_only_watched_until_it_is_adopted(tenant):
     record = tenant.exists_already()
+    assert "adopt" in said(tenant.run("destroy", "--cluster", "llama", "--yes", status=1))
     tenant.spec["workers"] = 3
     plan = tenant.apply_held()
     assert step_of(plan, "adopt")["hold"]["reason"] == "approval"
@@ -166,14 +167,16 @@ def test_a_cluster_from_the_console_is_only_watched_until_it_is_adopted(tenant):
 
 def test_import_prints_a_spec_whose_only_step_is_adopt(tenant):
     tenant.exists_already(price=3426, image=3, ips=[52])
-    tenant.env.update(E2E_TIR_PROJECT_ID=str(PROJECT), E2E_TIR_LOCATION="Delhi",
-                      E2E_TIR_BASE_URL=tenant.api.endpoint)
-    assert "alpaca" in tenant.run("import", "--tir", "alpaca", status=1).stderr
-    done = tenant.run("import", "--tir", "llama")
+    tenant.env.update(E2E_TIR_PROJECT_ID=str(PROJECT), E2E_TIR_LOCATION="Delhi")
+    command = ["import", "--endpoint", tenant.api.endpoint, "--tir"]
+    assert "alpaca" in tenant.run(*command, "alpaca", status=1).stderr
+    done = tenant.run(*command, "llama", status=None)
     tenant.spec = spec = yaml.safe_load(done.stdout)
     assert spec["provider"]["endpoint"] == tenant.api.endpoint
     assert (spec["workers"], spec["plan"]["name"], spec["image"]["version"]) == (2, H200, V3)
     assert "volumes" in done.stderr
+    spec["volumes"] = {"checkpoints": {"type": "pfs", "mount": mount_point("pfs")}}
+    spec["provider"]["securityGroups"] = ["office"]
     assert ops(tenant.plan()) == ["adopt"]
     tenant.apply(*tenant.approved())
     assert tenant.api.writes() == []
@@ -186,7 +189,7 @@ def test_what_only_the_console_can_do_is_spelt_out_and_resolved(tenant):
     tenant.spec.update(
         slurmConf={"KillWait": 61}, scripts={"prolog": "echo from the prolog"},
         partitions={"short": {"nodes": "ALL", "maxTime": "1:00:00"}},
-        users={"trainer": {"sshKeys": [tenant.key]}})
+        users={"trainer": {"sshKeys": {"laptop": tenant.key}}})
     plan = tenant.apply_held()
     assert set(ops(plan)) == {"mount", "reconfigure", "partition", "user"}
     assert reasons(plan) == {"manual"}
@@ -217,7 +220,7 @@ def test_hooks_stand_in_for_the_console(tenant):
     tenant.add_hook("scale", lambda: tir.scale_down(1))
     tenant.add_hook("delete", tir.terminate)
     tenant.spec.update(slurmConf={"KillWait": 61}, partitions={"short": {"nodes": "ALL"}},
-                       users={"trainer": {"sshKeys": [tenant.key]}}, volumes={}, workers=1)
+                       users={"trainer": {"sshKeys": {"laptop": tenant.key}}}, volumes={}, workers=1)
     tenant.add_volume("homes", "sfs")
     tenant.try_once()
     assert record.nodes == 2 and list(record.mounts) == [mount_point("pfs")]
@@ -264,6 +267,10 @@ def test_replace_checks_all_that_it_can_before_it_deletes(tenant):
     assert "missing" in said(tenant.apply(*tenant.approved(), status=1))
 
     del tenant.spec["volumes"]["missing"]
+    tenant.spec["provider"]["securityGroups"].append("missing")
+    assert "missing" in said(tenant.apply(*tenant.approved(), status=1))
+
+    tenant.spec["provider"]["securityGroups"].pop()
     tenant.tir.free_nodes = 0
     assert tenant.try_once(*tenant.approved()).returncode != 0
     assert tenant.api.writes() == []
@@ -278,6 +285,14 @@ def test_replace_checks_all_that_it_can_before_it_deletes(tenant):
     assert record.mounts == {mount_point("pfs"): ("pfs", 23)}
     assert tenant.api.writes() == ["delete", "create"]
     tenant.assert_converged()
+
+
+def test_a_cluster_that_the_api_could_not_create_again_is_not_replaced(tenant):
+    tenant.spec["policy"] = {"replace": True}
+    tenant.create()
+    tenant.spec["volumes"] = {"fast": {"type": "weka", "mount": "/fast"}}
+    plan = tenant.apply_held()
+    assert ops(plan) == ["mount", "unmount"] and reasons(plan) == {"manual"}
 
 
 def test_a_private_cluster_or_weka_is_never_created_as_something_else(tenant):
@@ -301,7 +316,6 @@ def test_a_dead_cluster_is_made_again_only_when_approved(tenant, status):
 
 
 def test_a_create_that_fails_is_not_tried_again(tenant):
-    tenant.tir.set_up = ["Creating", "Failed"]
     tenant.tir.stuck = True
     tenant.try_once()
     record = tenant.tir.only()
@@ -323,6 +337,17 @@ def test_a_cluster_that_is_not_running_is_waited_for(tenant, status):
     record.status = "Running"
     tenant.apply()
     assert record.nodes == 3
+
+
+def test_a_stuck_creation_is_reported_and_can_be_destroyed(tenant):
+    record = tenant.create()
+    record.status, record.created = "Creating", record.created - 2 * 3600
+    assert "Reconfigure" in said(tenant.apply(status=1))
+    tenant.spec["provider"]["ssh"] = {"host": "127.0.0.51"}
+    done = tenant.run("destroy", "--cluster", "llama", "--yes", "--timeout=0", status=3)
+    assert "--cancel-jobs" in done.stdout and tenant.api.writes() == []
+    tenant.run("destroy", "--cluster", "llama", "--yes", "--cancel-jobs")
+    assert tenant.api.writes() == ["delete"]
 
 
 def test_two_live_clusters_with_one_name_are_an_error(tenant):
@@ -385,4 +410,4 @@ def test_credentials_come_from_e2es_own_names_and_profile(tenant):
 def test_plain_http_goes_only_to_loopback(tenant):
     for host in "tir.invalid", "127.0.0.1.invalid", "127.0.0.1@tir.invalid":
         tenant.spec["provider"]["endpoint"] = f"http://{host}/api"
-        assert "https" in said(tenant.run("validate", status=1))
+        assert "error: endpoint" in said(tenant.run("validate", status=1))

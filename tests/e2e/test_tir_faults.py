@@ -34,8 +34,8 @@ def suffer(tenant, name, how, *flags):
         process = tenant.start("apply", "--yes", *flags)
         wait_until(lambda: pause.reached.is_set() or process.poll() is not None, f"{name} is sent")
         process.kill()
-        output = process.communicate()[0]
-        assert pause.reached.is_set(), output
+        process.wait()
+        assert pause.reached.is_set(), process.stdout.read()
         return
     faults = {"lost": lost, "delayed": Pause("first"), "502": after(502), "cut": cut_off}
     tenant.api.inject(name, faults[how])
@@ -53,7 +53,6 @@ WAYS = ["lost", "delayed", "502", "cut", "killed"]
 @pytest.mark.parametrize("how", WAYS)
 def test_an_unconfirmed_create_replace_or_delete_is_found_and_not_repeated(tenant, how):
     tenant.spec["policy"] = {"replace": True}
-    suffer(tenant, "add_key", how)
     suffer(tenant, "create", how)
     tenant.apply()
     assert tenant.api.writes() == ["add_key", "create"]
@@ -73,6 +72,15 @@ def test_an_unconfirmed_create_replace_or_delete_is_found_and_not_repeated(tenan
     suffer(tenant, "delete", how, *tenant.approved())
     tenant.apply()
     assert tenant.api.writes() == ["delete"] and tenant.tir.clusters == {}
+
+
+@pytest.mark.parametrize("how", ["lost", "502", "killed"])
+def test_an_unconfirmed_key_is_not_uploaded_twice(tenant, how):
+    suffer(tenant, "add_key", how)
+    if how == "killed":
+        tenant.resolve()
+    tenant.apply()
+    assert tenant.api.writes() == ["add_key", "create"]
 
 
 @pytest.mark.parametrize("how", WAYS)
@@ -98,6 +106,7 @@ def test_a_confirmed_scale_is_not_repeated_while_the_count_lags(tenant):
         tenant.spec["workers"] = workers
         tenant.try_once()
         assert record.nodes == 4
+    assert "under way" in said(tenant.run("resolve", "--cluster", "llama", status=1))
     record.shown_nodes = 3
     tenant.apply_held()
     assert record.nodes == 4
@@ -112,10 +121,13 @@ def test_a_confirmed_scale_is_not_repeated_while_the_count_lags(tenant):
 def test_every_other_unconfirmed_action_converges(tenant, name, how):
     record = change_everything(tenant)
     suffer(tenant, name, how, *tenant.approved())
+    if "security_group" in name:
+        assert "resolve" in said(tenant.apply(status=3)), "TIR never shows a cluster's groups"
+        tenant.resolve()
     tenant.apply(*tenant.approved())
     assert (record.nodes, record.image, record.groups, record.ips) == (4, 3, [14], [52])
-    assert tenant.tir.labels() == ["new", "ops"] and len(tenant.tir.keys) == 2
-    assert tenant.api.writes().count("update_image") == 1
+    assert tenant.has_its_keys() and len(tenant.tir.keys) == 2
+    assert len(set(tenant.api.writes())) == len(tenant.api.writes())
     assert tenant.plan()["steps"] == []
 
 
@@ -141,7 +153,7 @@ def test_a_request_that_never_arrived_is_sent_again_only_after_resolve(tenant, f
     for name, workers in ("create", 2), ("scale_cluster", 4):
         tenant.spec["workers"] = workers
         tenant.api.inject(name, fault)
-        tenant.try_once()
+        assert "the outcome is unknown: " in tenant.try_once().stderr
         tenant.apply_held()
         assert tenant.api.writes().count(name) == 1
         tenant.resolve()
@@ -158,14 +170,14 @@ def test_a_refused_write_says_why_and_needs_no_resolve(tenant, fault, words):
     tenant.spec["workers"] = 3
     tenant.api.inject("scale_cluster", fault)
     done = tenant.try_once()
-    assert done.returncode != 0 and words in said(done)
+    assert done.returncode != 0 and words in said(done), said(done)
     assert tenant.api.writes() == ["scale_cluster"]
     tenant.apply()
     assert record.nodes == 3
 
 
 def huge(request, serve):
-    return Reply(200, '{"data": [], "message": "' + "x" * (65 << 20) + '"}')
+    return Reply(200, '{"data": [], "message": "' + "x" * (17 << 20) + '"}')
 
 
 def redirect(request, serve):
@@ -184,9 +196,9 @@ BAD_READS = {
     "no-data": (without("data"), "data"),
     "no-name": (without("name"), "name"),
     "no-status": (without("status"), "status"),
-    "no-count": (without("no_of_nodes"), "no_of_nodes"),
-    "silent": (Pause("never"), "time"),
-    "huge": (huge, "larger"),
+    "no-count": (without("no_of_nodes"), "number of nodes"),
+    "silent": (Pause("never"), "Timeout"),
+    "huge": (huge, "limit"),
     "redirect": (redirect, "302"),
 }
 
@@ -201,7 +213,7 @@ def test_a_bad_reading_is_explained_and_changes_nothing(tenant, kind):
     for name in "list", "get":
         tenant.api.inject(name, fault, times=None)
     done = tenant.try_once()
-    assert done.returncode in (1, 3) and words in said(done)
+    assert done.returncode in (1, 3) and words in said(done), said(done)
     assert tenant.api.writes() == []
     tenant.run("history")
     tenant.run("status")

@@ -31,7 +31,7 @@ def test_a_life_of_native_operations_loses_no_job(tenant):
     tenant.spec["sshKeys"]["new"] = new_key(tenant.folder, "new")
     tenant.spec["provider"].update(securityGroups=["vpn"], reservedIps=["127.0.0.51"])
     tenant.apply()
-    assert (record.groups, record.ips, tenant.tir.labels()) == ([14], [51], ["new", "ops"])
+    assert (record.groups, record.ips) == ([14], [51]) and tenant.has_its_keys()
     assert tenant.exec("sinfo", "-h", "-p", "all", "-o", "%D") == "3"
     assert_done(tenant)
 
@@ -60,7 +60,7 @@ def test_a_restart_waits_for_jobs(tenant):
     assert tenant.api.writes() == []
     job.finish()
     tenant.run("restart", "--all")
-    tenant.run("restart", "--nodes", "workers-[0-1]")
+    tenant.run("restart", "--nodes", "ALL")
     assert tenant.api.writes() == ["restart_cluster", "restart_workers"]
     assert_done(tenant)
 
@@ -134,14 +134,22 @@ def test_lost_sight_is_not_taken_for_an_empty_queue(tenant):
     slurm = tenant.with_sight().slurm
     tenant.create()
     job = slurm.submit().wait_running()
-    tenant.spec["sshKeys"] = {"new": new_key(tenant.folder, "new")}
-    tenant.try_once()
-    tenant.exec("true")
+    tenant.spec["state"] = "absent"
+    assert_waits_for(tenant, job, "delete", *tenant.approved())
 
-    tenant.spec["sshKeys"] = {"ops": tenant.key}
-    tenant.spec["image"]["version"] = V3
-    tenant.spec["provider"]["ssh"]["user"] = "nobody"
+    tenant.tir.only().status = "Updating"
+    assert step_of(tenant.apply_held(), "delete")["hold"]["reason"] != "approval"
+    tenant.tir.only().status = "Running"
+
+    # What was approved was a deletion that waits for jobs.
+    access = tenant.spec["provider"]["ssh"]
+    tenant.spec["provider"]["ssh"] = {**access, "user": "nobody"}
     done = tenant.try_once()
-    assert done.returncode == 3 and "127.0.0.1" in said(done)
-    assert "update_image" not in tenant.api.writes()
+    assert done.returncode == 3 and "jobs are unknown" in said(done)
+    assert tenant.api.writes() == []
+
+    tenant.spec["provider"]["ssh"] = access
+    del tenant.spec["state"]
+    tenant.apply()
     job.finish()
+    assert_done(tenant)

@@ -8,6 +8,7 @@ mounts and security groups cannot be read back.
 import dataclasses
 import itertools
 import re
+import time
 
 API_KEY = "key-5f0c1d7e-never-shown"
 TOKEN = "token.9b2e44aa.never-shown"
@@ -110,6 +111,7 @@ class Record:
     image: int = 2
     status: str = "Running"
     project: int = PROJECT
+    created: float = dataclasses.field(default_factory=time.time)
     groups: list = dataclasses.field(default_factory=lambda: [13])
     mounts: dict = dataclasses.field(default_factory=dict)  # path to (kind, id)
     script: str = None
@@ -157,9 +159,6 @@ class Tir:
         (record,) = [each for each in self.clusters.values() if each.name == name]
         return record
 
-    def labels(self):
-        return sorted(self.keys[pk][0] for pk in self.only().keys)
-
     def catch_up(self):
         self.lagging = False
         for record in self.clusters.values():
@@ -178,7 +177,7 @@ class Tir:
         nodes = record.shown_nodes or record.nodes
         shown = {
             "id": record.id, "name": record.name, "status": record.status, "no_of_nodes": nodes,
-            "created_at": "2025-01-15T10:30:00Z",
+            "created_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created)),
             "created_by": {"id": 7, "name": "ops", "email": "ops@example.com", "currency": "INR"},
             "sku_details": {
                 "specs": {"sku_id": sku, "name": name, "cpu": cpus, "gpu": 8, "memory": memory,

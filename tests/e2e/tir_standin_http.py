@@ -28,7 +28,7 @@ ROUTES = [
     ("DELETE", CLUSTERS + r"(\d+)/", "delete", set()),
     ("GET", CLUSTERS + "plans/", "plans", {"variant"}),
     ("GET", "/distributed_jobs_v2/deployment_images/Slurm/", "images", {"job_type"}),
-    ("GET", "/ssh_keys/", "keys", set()),
+    ("GET", "/ssh_keys/", "keys", PAGING),
     ("POST", "/ssh_keys/", "add_key", set()),
     ("GET", "/security_groups/", "groups", PAGING),
     ("GET", "/pfs/", "pfs", PAGING),
@@ -266,7 +266,7 @@ class Api(Server):
         if request.name == "list" and page == 1:
             self.tir.advance()
         items = self.tir.items(request.name, project)
-        if request.allowed != PAGING:
+        if request.allowed != PAGING or request.name == "keys":
             return envelope(200, items)
         if request.name == "sfs":
             return envelope(200, items[(page - 1) * size:page * size])

@@ -136,6 +136,9 @@ class Tenant(Cluster):
         assert_no_secret((done.stdout + done.stderr).encode(), arguments)
         return done
 
+    def apply(self, *arguments, timeout="30s", **options):
+        return super().apply(*arguments, timeout=timeout, **options)
+
     def create(self):
         self.apply()
         self.api.requests.clear()
@@ -145,6 +148,11 @@ class Tenant(Cluster):
         """As the spec has it, but made in the console."""
         return self.tir.add_cluster(self.name, 2, [self.tir.add_key("ops", self.key)],
                                     mounts={mount_point("pfs"): ("pfs", 23)}, **more)
+
+    def has_its_keys(self):
+        held = [self.tir.keys[pk][1] for pk in self.tir.only().keys]
+        wanted = self.spec["sshKeys"].values()
+        return sorted(x.split()[1] for x in held) == sorted(x.split()[1] for x in wanted)
 
     def add_volume(self, name, kind):
         self.spec["volumes"][name] = {"type": kind, "mount": mount_point(name)}
@@ -175,7 +183,8 @@ class Tenant(Cluster):
         self.console.stop()
         if self.slurm:
             self.slurm.tear_down()
-        assert self.api.mistakes + self.console.mistakes == []
+        mistakes = self.api.mistakes + self.console.mistakes
+        assert not mistakes, mistakes
         for path in self.state_dir.rglob("*"):
             if path.is_file():
                 assert_no_secret(path.read_bytes(), path)
