@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from harness import holds, ops, step_of
-from hosts import said
+from hosts import run, said
 from test_operations import new_key
 from tir_standin import API_KEY, H100, H200, PROJECT, SET_UP, TOKEN, V2, V3
 from tir_standin_http import OTHER_PROJECT, before
@@ -193,7 +193,7 @@ def test_what_only_the_console_can_do_is_spelt_out_and_resolved(tenant):
     plan = tenant.apply_held()
     assert set(ops(plan)) == {"mount", "reconfigure", "partition", "user"}
     assert reasons(plan) == {"manual"}
-    text = tenant.run("plan").stdout
+    text = tenant.apply(status=3).stdout
     for pasted in ("KillWait=61", "echo from the prolog", mount_point("homes"), "1:00:00",
                    "trainer", "sconverge resolve"):
         assert pasted in text
@@ -220,7 +220,8 @@ def test_hooks_stand_in_for_the_console(tenant):
     tenant.add_hook("scale", lambda: tir.scale_down(1))
     tenant.add_hook("delete", tir.terminate)
     tenant.spec.update(slurmConf={"KillWait": 61}, partitions={"short": {"nodes": "ALL"}},
-                       users={"trainer": {"sshKeys": {"laptop": tenant.key}}}, volumes={}, workers=1)
+                       users={"trainer": {"sshKeys": {"laptop": tenant.key}}})
+    tenant.spec.update(volumes={}, workers=1)
     tenant.add_volume("homes", "sfs")
     tenant.try_once()
     assert record.nodes == 2 and list(record.mounts) == [mount_point("pfs")]
@@ -342,8 +343,8 @@ def test_a_cluster_that_is_not_running_is_waited_for(tenant, status):
 def test_a_stuck_creation_is_reported_and_can_be_destroyed(tenant):
     record = tenant.create()
     record.status, record.created = "Creating", record.created - 2 * 3600
-    assert "Reconfigure" in said(tenant.apply(status=1))
     tenant.spec["provider"]["ssh"] = {"host": "127.0.0.51"}
+    assert "Reconfigure" in said(tenant.apply(status=1))
     done = tenant.run("destroy", "--cluster", "llama", "--yes", "--timeout=0", status=3)
     assert "--cancel-jobs" in done.stdout and tenant.api.writes() == []
     tenant.run("destroy", "--cluster", "llama", "--yes", "--cancel-jobs")
@@ -382,7 +383,9 @@ def test_no_inventory_is_waited_for_and_no_credit_is_an_error(tenant):
 
     tenant.tir.has_credit, tenant.tir.free_nodes = True, 1
     assert reasons(tenant.apply_held()) == {"provider"}
-    assert record.nodes == 2
+    tenant.api.requests.clear()
+    tenant.apply(status=3, timeout="2s")
+    assert len(tenant.api.writes()) <= 2 and record.nodes == 2
     tenant.tir.free_nodes = 2
     tenant.apply()
     assert record.nodes == 4
@@ -405,6 +408,16 @@ def test_credentials_come_from_e2es_own_names_and_profile(tenant):
     tenant.spec["provider"]["apiKey"] = {"env": "OUR_KEY"}
     assert "OUR_KEY" in said(tenant.run("plan", status=1)), "a named secret has no fallback"
     tenant.run("plan", env={**tenant.env, "OUR_KEY": API_KEY})
+
+
+def test_sync_sends_the_key_only_to_an_endpoint_that_is_allowed(tenant):
+    tenant.write()
+    for words in "init -q", "add .", "-c user.name=ops -c user.email=ops@example.com commit -qm x":
+        run("git", "-C", tenant.repo, *words.split())
+    assert "--allow-endpoint" in said(tenant.run("sync", "--repo", tenant.repo, status=1))
+    assert tenant.api.requests == []
+    tenant.run("sync", "--repo", tenant.repo, "--allow-endpoint", tenant.api.endpoint)
+    assert tenant.tir.only().nodes == 2
 
 
 def test_plain_http_goes_only_to_loopback(tenant):

@@ -52,8 +52,12 @@ def test_a_life_of_native_operations_loses_no_job(tenant):
     tenant.assert_converged()
 
 
-def test_a_restart_waits_for_jobs(tenant):
+def test_a_restart_waits_for_the_jobs_that_a_reserved_ip_shows(tenant):
     slurm = tenant.with_sight().slurm
+    route = "Host 127.0.0.52\n HostName 127.0.0.1\n ProxyCommand none\n"
+    tenant.ssh_config.write_text(route + tenant.ssh_config.read_text())
+    del tenant.spec["provider"]["ssh"]["host"]
+    tenant.spec["provider"]["reservedIps"] = ["127.0.0.52"]
     tenant.create()
     job = slurm.submit().wait_running()
     tenant.run("restart", "--all", "--timeout=0", status=3)

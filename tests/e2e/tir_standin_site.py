@@ -136,9 +136,6 @@ class Tenant(Cluster):
         assert_no_secret((done.stdout + done.stderr).encode(), arguments)
         return done
 
-    def apply(self, *arguments, timeout="30s", **options):
-        return super().apply(*arguments, timeout=timeout, **options)
-
     def create(self):
         self.apply()
         self.api.requests.clear()
