@@ -3,7 +3,7 @@
 
 #define TWO "workers: 2\n"
 #define KEY "slurmConf: {KillWait: 60}\n"
-#define IMAGE(version) "image: {name: os, version: " version "}\n"
+#define IMAGE(version) "image: {name: Ubuntu Slurm, version: " version "}\n"
 
 static void approve(const struct plan *plan)
 {

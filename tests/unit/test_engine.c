@@ -5,7 +5,7 @@
 #define TWO "workers: 2\n"
 #define FOUR "workers: 4\n"
 #define KEYS "slurmConf: {KillWait: 60, MaxArraySize: 5}\n"
-#define IMAGE "image: {name: os, version: v2}\n"
+#define IMAGE "image: {name: Ubuntu Slurm, version: v2}\n"
 
 static void create(void)
 {
