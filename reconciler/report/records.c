@@ -78,7 +78,8 @@ void report_statuses(struct page *page, struct cluster_statuses statuses)
         }
         table_add(arena, &table,
                   ARGV(status->plan->name, text_or(status->plan->provider, "-"),
-                       report_status_word(status), strf(arena, "%zu", status->nodes.len), revision,
+                       report_status_word(status),
+                       status->nodes.len ? strf(arena, "%zu", status->nodes.len) : "-", revision,
                        local_time(arena, status->plan->time)));
     }
     page_table(page, 0, table);

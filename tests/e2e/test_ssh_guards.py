@@ -61,7 +61,7 @@ def test_a_load_that_fails_leaves_nothing_behind(sites):
     daemons = site.daemons()
 
     site.spec["provider"]["commands"] = {**COMMANDS, "restartController": "false"}
-    site.run("restart", "--all", "--yes", status=1)
+    site.run("restart", "--all", status=1)
     site.assert_converged()
     site.spec["files"]["gres.conf"] = "# everyone's\n"
     site.spec["slurmConf"]["SchedulerType"] = "sched/builtin"
@@ -78,7 +78,7 @@ def test_a_load_that_fails_leaves_nothing_behind(sites):
     assert w1.read("/etc/slurm/gres.conf") == "# this node's own\n"
 
     site.spec["provider"]["commands"] = {**COMMANDS, "restartWorker": "true"}
-    done = site.run("restart", "--nodes=w1", "--yes", status=1)
+    done = site.run("restart", "--nodes=w1", status=1)
     assert "left the old slurmd running" in said(done)
 
 
@@ -89,7 +89,7 @@ def test_no_errand_opens_a_node_whose_image_failed(sites):
     site.spec["image"] = {"version": "v2"}
     site.apply(status=1)
     (failed,) = site.drained()
-    site.run("restart", "--nodes=ALL", "--yes")
+    site.run("restart", "--nodes=ALL")
     assert "half changed" in said(site.run("resume", "--nodes", failed, status=1))
     assert site.drained() == [failed]
     site.spec["image"] = {"version": "v1"}

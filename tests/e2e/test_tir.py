@@ -148,6 +148,12 @@ def test_without_sight_what_could_end_a_job_needs_approval(tenant):
     tenant.assert_converged()
 
 
+def test_destroy_ends_no_job_that_it_cannot_see(tenant):
+    tenant.apply()
+    done = tenant.run("destroy", "--cluster", "llama", "--yes", "--timeout=0", status=3)
+    assert "--cancel-jobs" in done.stdout and "delete" not in tenant.api.writes()
+
+
 def test_a_cluster_from_the_console_is_only_watched_until_it_is_adopted(tenant):
     record = tenant.exists_already()
     assert "adopt" in said(tenant.run("destroy", "--cluster", "llama", "--yes", status=1))
