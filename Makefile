@@ -36,7 +36,7 @@ MAIN := reconciler/main.c
 SOURCES := $(wildcard reconciler/*/*.c providers/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
-C_SOURCES := $(MAIN) $(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT)
+C_SOURCES := $(MAIN) $(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) $(wildcard tests/bench/*.c)
 C_HEADERS := $(wildcard reconciler/*/*.h providers/*/*.h tests/unit/*.h)
 SCRIPTS = .ci/run $(shell find examples providers reconciler tests tools -name '*.sh')
 

@@ -416,13 +416,27 @@ def test_credentials_come_from_e2es_own_names_and_profile(tenant):
     tenant.run("plan", env={**tenant.env, "OUR_KEY": API_KEY})
 
 
-def test_sync_sends_the_key_only_to_an_endpoint_that_is_allowed(tenant):
+def commit_for_sync(tenant):
     tenant.write()
     for words in "init -q", "add .", "-c user.name=ops -c user.email=ops@example.com commit -qm x":
         run("git", "-C", tenant.repo, *words.split())
-    assert "--allow-endpoint" in said(tenant.run("sync", "--repo", tenant.repo, status=1))
+    return ["sync", "--repo", tenant.repo]
+
+
+def test_sync_reads_only_the_variables_that_are_allowed(tenant):
+    tenant.spec["provider"]["apiKey"] = {"env": "OUR_KEY"}
+    tenant.env["OUR_KEY"] = API_KEY
+    sync = commit_for_sync(tenant) + ["--allow-endpoint", tenant.api.endpoint]
+    assert "--allow-env" in said(tenant.run(*sync, status=1)) and tenant.api.requests == []
+    tenant.run(*sync, "--allow-env", "OUR_KEY")
+    assert tenant.tir.only().nodes == 2
+
+
+def test_sync_sends_the_key_only_to_an_endpoint_that_is_allowed(tenant):
+    sync = commit_for_sync(tenant)
+    assert "--allow-endpoint" in said(tenant.run(*sync, status=1))
     assert tenant.api.requests == []
-    tenant.run("sync", "--repo", tenant.repo, "--allow-endpoint", tenant.api.endpoint)
+    tenant.run(*sync, "--allow-endpoint", tenant.api.endpoint)
     assert tenant.tir.only().nodes == 2
 
 

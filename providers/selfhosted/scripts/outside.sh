@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # The platform's functions where someone else runs Slurm, which finds its files as the login does.
-if [ -n "${GIVEN_CONF:-}" ]; then export SLURM_CONF=$GIVEN_CONF; else unset SLURM_CONF; fi
+if [ -n "${GIVEN_CONF:-}" ]; then export SLURM_CONF="$GIVEN_CONF"; else unset SLURM_CONF; fi
 
 on_host() {
     "$@"
