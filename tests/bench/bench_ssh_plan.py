@@ -46,7 +46,7 @@ def comparisons(folder):
     try:
         site.install().boot_bare()
         site.spec["scripts"] = {"prolog": "#!/bin/sh\n"}
-        site.spec["sshKeys"] = {"ops": make_key(folder / "ops")}
+        site.spec["sshKeys"] = {name: make_key(folder / name) for name in ("ops", "spare")}
         site.spec["volumes"] = {
             "data": {"type": "bind", "source": str(site.shared), "mount": "/mnt/data"}
         }

@@ -27,7 +27,8 @@ def test_an_imported_cluster_is_adopted_under_a_job_and_then_changed(sites):
 
     done = take_over(site, "--ssh", "ctl", "--login-nodes", "login")
     assert site.spec["slurmVersion"] == "22.05"
-    assert site.spec["files"]["cgroup.conf"] == CGROUP_CONF and "gres.conf" not in site.spec["files"]
+    assert site.spec["files"]["cgroup.conf"] == CGROUP_CONF
+    assert "gres.conf" not in site.spec["files"]
     assert sorted(site.spec["partitions"]) == ["adhoc", "main"]
     for told in ("gres.conf is left out", "changed with scontrol", "provider.commands", "omments"):
         assert told in done.stderr

@@ -42,6 +42,11 @@ section() {
     return "$section_status"
 }
 
+# section_text NAME TEXT: a section without the cost of a process.
+section_text() {
+    printf '\n%s begin %s\n%s\n%s end 0\n' "$SEPARATOR" "$1" "$2" "$SEPARATOR"
+}
+
 # wait_for SECONDS COMMAND...: repeats the command until it succeeds.
 wait_for() {
     IFS=. read -r wait_end _ </proc/uptime

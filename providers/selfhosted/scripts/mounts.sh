@@ -1,26 +1,33 @@
 # shellcheck shell=sh
 # Volumes on `ssh`, as marked entries in /etc/fstab. Nothing here forces an unmount or deletes.
 
-# The mount points that are plain folders with something in them. A mounted one is never entered,
-# since its server may be gone.
+NEWLINE='
+'
+
+# The mount points that are plain folders with something in them. One among `points` is never
+# entered, since its server may be gone.
 covered_folders() {
-    printf '%s\n' "$MOUNTS" | grep -vFx -e "$(cut -d ' ' -f 5 /proc/self/mountinfo)" |
-        while IFS= read -r field; do
-            [ -z "$(find "$(fstab_plain "$field")" -mindepth 1 -maxdepth 1 -print -quit 2>/dev/null)" ] ||
-                printf '%s\n' "$field"
-        done
+    covered=
+    while IFS= read -r field; do
+        case $NEWLINE$points$NEWLINE in *"$NEWLINE$field$NEWLINE"*) continue ;; esac
+        [ -z "$(find "$(fstab_plain "$field")" -mindepth 1 -maxdepth 1 -print -quit 2>/dev/null)" ] ||
+            covered=$covered$field$NEWLINE
+    done <<END
+$MOUNTS
+END
+    section_text covered "$covered"
 }
 
 observe_volumes() {
-    [ -z "$MOUNTS" ] || ! has_role worker || section covered covered_folders
     entries=
     [ ! -r /etc/fstab ] || while IFS= read -r entry || [ -n "$entry" ]; do
-        case $entry in *x-sconverge=*) entries="$entries$entry
-" ;; esac
+        case $entry in *x-sconverge=*) entries=$entries$entry$NEWLINE ;; esac
     done </etc/fstab
-    [ -n "$entries" ] || return 0
+    [ -n "$entries$MOUNTS" ] || return 0
     section_text fstab "$entries"
-    section mounted cut -d ' ' -f 5 /proc/self/mountinfo
+    points=$(cut -d ' ' -f 5 /proc/self/mountinfo) || return 0
+    section_text mounted "$points"
+    [ -z "$MOUNTS" ] || ! has_role worker || covered_folders
 }
 
 # fstab_entry MOUNT_FIELD ours|theirs

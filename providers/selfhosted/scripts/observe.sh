@@ -109,8 +109,10 @@ digests() {
 
 # observe_host FILE...
 observe_host() {
-    section host-tasks running_tasks
-    [ ! -e "$MARKS/ready" ] || section ready true
+    if [ -d "$MARKS/tasks" ] || is_rebooting; then
+        section host-tasks running_tasks
+    fi
+    [ ! -e "$MARKS/ready" ] || section_text ready ""
     [ $# = 0 ] || section digests digests "$@"
     platform_observe
     return 0

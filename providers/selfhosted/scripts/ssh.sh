@@ -17,11 +17,6 @@ on_trial_host() {
     "$@"
 }
 
-# section_text NAME TEXT: a section without the cost of a process.
-section_text() {
-    printf '\n%s begin %s\n%s\n%s end 0\n' "$SEPARATOR" "$1" "$2" "$SEPARATOR"
-}
-
 # is_daemon NAME: is `pid` that? Not if it has ended, or is part of someone's trial (check.sh).
 is_daemon() {
     read -r stat 2>/dev/null <"/proc/$pid/stat" || return
