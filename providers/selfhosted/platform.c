@@ -248,7 +248,9 @@ static void check_ssh_source(const struct spec *spec, const struct volume *volum
     const char *source = tree_text(written, "source");
     bool remote = text_equal(volume->type, "nfs") || text_equal(volume->type, "nfs4") ||
                   text_equal(volume->type, "lustre");
-    if (remote && (source ? !strchr(source, ':') : !tree_misspells(written, "source", diags))) {
+    bool lacks_server = source ? text_equal(volume->source, source) && !strchr(source, ':')
+                               : !tree_misspells(written, "source", diags);
+    if (remote && lacks_server) {
         diag_error(diags, AT(spec->tree, "volumes", volume->name, "source"),
                    source ? "bad-value" : "missing-key",
                    "%s volume \"%s\" needs a server and a path as its source", volume->type,

@@ -184,7 +184,7 @@ static void bad_values_say_what_is_expected(void **state)
           "workers: 1\n",
           "3:7 bad-value: name must be up to 50 of a-z, 0-9 and -, starting with a letter and not "
           "ending in -, not \"My_Cluster\"" },
-        { SSH "volumes: {v: {type: nfs, mount: /a, options: hard,nconnect=8}}\n",
+        { SSH "volumes: {v: {type: xfs, mount: /a, options: hard,nconnect=8}}\n",
           "6:51 unknown-key: unknown key \"nconnect=8\" in v | inside { }, quote a value that "
           "holds a comma, and put a space after each colon" },
     };
@@ -320,7 +320,7 @@ static void text_cannot_break_out(void **state)
           "characters, not text with a line break\n"
           "6:50 bad-value: source must be a device, share or path, with no control character and "
           "no dash first, not \"-oremount\"" },
-        { SSH "volumes: {v: {type: nfs, mount: /a/../etc, options: \"rw\\n/x /y\"}}\n",
+        { SSH "volumes: {v: {type: xfs, mount: /a/../etc, options: \"rw\\n/x /y\"}}\n",
           "6:33 bad-value: mount must be an absolute path below /, without //, .. or control "
           "characters, not \"/a/../etc\"\n"
           "6:53 bad-value: options must be options joined by commas, with no space, quote, # or "

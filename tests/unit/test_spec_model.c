@@ -70,7 +70,7 @@ static void keys_from_ssh_keygen_are_accepted(void **state)
 static void absent_keys_have_their_defaults(void **state)
 {
     (void)state;
-    const struct spec *spec = fixture_spec(SSH "volumes: {v: {type: nfs, mount: /v}}\n");
+    const struct spec *spec = fixture_spec(SSH "volumes: {v: {type: xfs, mount: /v}}\n");
     const struct policy *policy = &spec->policy;
     assert_int_equal(policy->jobs, JOBS_WAIT);
     assert_int_equal(policy->drain_deadline_seconds, 86400);

@@ -243,7 +243,7 @@ static void what_hurts_is_warned_of(void **state)
 }
 
 #define KEYED_USER "users: {u: {uid: 1000, sshKeys: {k: " PUBLIC_KEY "}}}\n"
-#define HOMES "volumes: {h: {type: nfs, mount: /h, homes: true}}\n"
+#define HOMES "volumes: {h: {type: xfs, mount: /h, homes: true}}\n"
 
 static void volumes_take_any_printable_path(void **state)
 {
@@ -253,7 +253,7 @@ static void volumes_take_any_printable_path(void **state)
     assert_string_equal(spec->volumes.items[0].mount, "/a \"b\" $(c) \u00e9");
     assert_string_equal(spec->volumes.items[0].source, "n:/it's #1");
     static const struct spec_case cases[] = {
-        { SSH "volumes: {h: {type: nfs, mount: '/a:b', homes: true}}\n",
+        { SSH "volumes: {h: {type: xfs, mount: '/a:b', homes: true}}\n",
           "6:33 bad-value: the path of the homes cannot hold a colon | /etc/passwd has no way to "
           "write one; mount the volume elsewhere" },
         { SSH KEYED_USER HOMES,
