@@ -45,9 +45,9 @@ static int read_presence(const struct connection *connection, struct arena *aren
     const char *mark = reply_text(reply, "cluster");
     if (!mark && reply_text(reply, "stray")) {
         return fail(err, ERR_INVALID,
-                    "slurmctld runs on %s, but its slurm.conf is not where we look: set "
-                    "provider.confDir to its folder",
-                    reply->host);
+                    "slurmctld runs on %s, but there is no %s/slurm.conf: set provider.confDir, or "
+                    "import's --conf-dir, to its folder",
+                    reply->host, connection->layout.conf_dir);
     }
     if (!mark) {
         *presence = reply_text(reply, "conf") ? FOREIGN : ABSENT;

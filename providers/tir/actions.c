@@ -120,6 +120,26 @@ int tir_action_body(struct tir_client *client, const struct spec *spec, const st
     return 0;
 }
 
+int tir_removes_what_stays(struct tir_client *client, const struct spec *spec,
+                           const struct step *step, bool *stays, struct error *err)
+{
+    if (step->subject != SUBJECT_NETWORK || step->verb != VERB_REMOVE) {
+        return 0;
+    }
+    const struct tir_settings *settings = spec->settings;
+    SCOPED(json_t) *removed = network_id(&(struct making){ client, spec, step, err });
+    bool is_ip = text_after(step->old_item->id, TIR_IP);
+    EACH (ref, *(is_ip ? &settings->reserved_ips : &settings->security_groups)) {
+        int64_t id = 0;
+        if (!removed ||
+            (is_ip ? tir_find_reserved_ip : tir_find_security_group)(client, ref, &id, err) < 0) {
+            return -1;
+        }
+        *stays |= id == json_integer_value(removed);
+    }
+    return 0;
+}
+
 /* The items of the PFS and dataset lists are not published, and are taken to be as those of SFS. */
 static int add_volumes(struct tir_client *client, const struct spec *spec, json_t *body,
                        struct error *err)

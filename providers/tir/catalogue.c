@@ -107,6 +107,15 @@ int tir_find_plan(struct tir_client *client, struct arena *arena, struct node_ty
             tir_read_price(arena, plan, &found);
             found.id = type->id >= 0 ? type->id : id;
             bool same_price = type->price_id == found.price_id;
+            if (found.billing == BILLING_HOURLY &&
+                !text_equal_nocase(json_get_text(arena, plan, "sku_type"), "hourly")) {
+                if (same_price && type->billing == BILLING_HOURLY) {
+                    return fail(err, ERR_INVALID,
+                                "TIR does not call the price of plan.priceId hourly, and may ask "
+                                "for it in advance: correct it, or plan.billing");
+                }
+                continue;
+            }
             /* Approval goes by the spec's billing, and the bill by the price's id. */
             if (same_price && found.billing != type->billing) {
                 return fail(err, ERR_INVALID,

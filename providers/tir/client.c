@@ -191,7 +191,7 @@ static const char *next_step_for(const char *words, int64_t status, enum answer_
             return known[i].next;
         }
     }
-    *kind = status >= 500 || status == 408 ? ANSWER_VAGUE : ANSWER_NO;
+    *kind = status >= 500 || status == 408 || status / 100 == 3 ? ANSWER_VAGUE : ANSWER_NO;
     if (status == 429) {
         *kind = ANSWER_LATER;
         return "it is busy";

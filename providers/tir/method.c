@@ -166,6 +166,9 @@ static bool cluster_method(struct arena *arena, const struct state *from, const 
     if (method->asks) {
         method->note =
             strf(arena, "we had one (%s): is it deleted, or is the project wrong?", from->identity);
+        if (is_committed(to)) {
+            method->note = strf(arena, "%s A new one %s", method->note, prepayment(arena, to));
+        }
     } else if (is_committed(to)) {
         method->note = prepayment(arena, to);
     } else {

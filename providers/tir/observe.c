@@ -220,6 +220,13 @@ int tir_observe(struct tir *tir, struct arena *arena, const struct state *rememb
     if (tir_record_read(tir->client, arena, spec->name, &record, err) < 0) {
         return -1;
     }
+    const char *identity = strf(arena, "id %" PRId64 " in project %" PRId64 ", %s", record.id,
+                                settings->project, settings->region);
+    /* TIR goes on listing dead clusters, and one of our name says nothing about ours. */
+    if (record.id && tir_status_is_final(record.status) && remembered && remembered->identity &&
+        !text_equal(remembered->identity, identity)) {
+        record = (struct tir_record){ 0 };
+    }
     tir->id = record.id;
     *observed = (struct state){ .name = spec->name, .presence = ABSENT, .sight = SIGHT_NEVER };
     if (!record.id) {
@@ -234,8 +241,7 @@ int tir_observe(struct tir *tir, struct arena *arena, const struct state *rememb
         set_prices(tir, arena, &record, observed, desired);
         return 0;
     }
-    observed->identity = strf(arena, "id %" PRId64 " in project %" PRId64 ", %s", record.id,
-                              settings->project, settings->region);
+    observed->identity = identity;
     bool ours = remembered &&
                 (!remembered->identity || text_equal(remembered->identity, observed->identity));
     const struct state *believed = ours ? remembered : desired;

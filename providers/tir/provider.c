@@ -67,6 +67,33 @@ static int check_capacity(struct tir *tir, struct arena *arena, const struct sta
                : 0;
 }
 
+/* Either order would pay for the wrong nodes: more of the old plan, or a term for the old size. */
+static void refuse_mixed_purchase(struct arena *arena, const struct spec *spec, struct plan *plan)
+{
+    struct step *size = NULL;
+    struct step *type = NULL;
+    EACH (step, plan->steps) {
+        size = !step->folded && step->subject == SUBJECT_SIZE ? step : size;
+        type = !step->folded && step->subject == SUBJECT_NODE ? step : type;
+    }
+    if (!size || !type) {
+        return;
+    }
+    struct step *const paying[] = {
+        size->verb == VERB_ADD ? size : NULL,
+        spec->sets.items[0].type.billing != BILLING_HOURLY ? type : NULL,
+    };
+    for (size_t i = 0; i < COUNT_OF(paying); i++) {
+        if (paying[i] && paying[i]->method.how != HOW_UNSUPPORTED) {
+            plan_fail_step(arena, plan, paying[i],
+                           strf(arena,
+                                "%s: that could pay for the wrong nodes while the plan and the "
+                                "size both differ: finish one change first",
+                                step_title(arena, paying[i])));
+        }
+    }
+}
+
 /* Every name is looked up before any node is drained for the step, or any cluster deleted. */
 static int preview(struct connection *connection, struct arena *arena, const struct state *observed,
                    const struct state *desired, struct plan *plan, struct error *err)
@@ -74,6 +101,7 @@ static int preview(struct connection *connection, struct arena *arena, const str
     (void)desired;
     struct tir *tir = tir_of(connection);
     double limit = tir->spec->policy.max_hourly_cost;
+    refuse_mixed_purchase(arena, tir->spec, plan);
     EACH (step, plan->steps) {
         SCOPED(json_t) *body = NULL;
         bool buys = creates(step) || (step->subject == SUBJECT_SIZE && step->verb == VERB_ADD);
@@ -119,7 +147,11 @@ static struct outcome send_step(struct tir *tir, struct arena *arena, const stru
     const char *path = strf(arena, TIR_CLUSTERS "%" PRId64 "/", tir->id);
     json_t *body = NULL;
     struct error err;
-    if (step->op == OP_ADOPT) {
+    bool respelt = false;
+    if (tir_removes_what_stays(tir->client, tir->spec, step, &respelt, &err) < 0) {
+        return unsent(arena, &err);
+    }
+    if (step->op == OP_ADOPT || respelt) {
         return (struct outcome){ .result = RESULT_DONE };
     }
     if (step->subject != SUBJECT_CLUSTER) {
