@@ -31,8 +31,7 @@ def test_idle_nodes_go_first_and_a_jobs_nodes_drain_together_and_once(cluster):
 
     job.finish()
     cluster.apply()
-    wait_until(lambda: not any("NOT_RESPONDING" in state for state, _ in cluster.nodes().values()),
-               "every slurmd has registered")
+    assert not any("NOT_RESPONDING" in state for state, _ in cluster.nodes().values())
     assert len(hook.calls()) == 3 and len(operations(cluster, "drain")) == 2
     cluster.exec("srun", "-I60", "-N3", "-c8", "test", "!", "-w", "/data")
 

@@ -60,9 +60,9 @@ resume_nodes() {
     [ -z "$ours" ] || scontrol update NodeName="$ours" State=UNDRAIN || exit
     # A node that rebooted while drained is DOWN too, which UNDRAIN would leave.
     ours=$(nodes_where "$1" 'reason ~ /^sconverge:/') || exit
-    [ -n "$ours" ] || return 0
-    scontrol update NodeName="$ours" State=RESUME || exit
-    wait_for 30 all_respond "$ours"
+    [ -z "$ours" ] || scontrol update NodeName="$ours" State=RESUME || exit
+    # Even after UNDRAIN a node may count as silent for a moment, and would take no job.
+    wait_for 30 all_respond "$1"
     return 0
 }
 
