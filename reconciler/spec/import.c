@@ -255,6 +255,11 @@ int import_conf(struct arena *arena, const struct import_request *request, struc
         return fail(err, ERR_INVALID,
                     "it has no nodes: add a NodeName line, or MaxNodeCount if all are dynamic");
     }
+    if (!importer.conf.partitions.len) {
+        PUSH(arena, &importer.conf.partitions, { .name = "main" });
+        import_warn(&importer, "added the partition main, with no nodes: the file has none, and "
+                               "slurmctld does not start without one");
+    }
     import_group(&importer);
     choose_files(&importer);
     const char *yaml = import_write(&importer);

@@ -220,6 +220,14 @@ static void a_secret_is_kept_and_warned_of_without_being_shown(void **state)
     assert_string_equal(warnings(import(SMALL "AccountingStoragePass=/run/munge/other\n")), "");
 }
 
+static void a_file_without_a_partition_gains_an_empty_one(void **state)
+{
+    (void)state;
+    struct imported imported = import(SMALL "PartitionName=default State=UP\n");
+    assert_contains(imported.yaml, "partitions:\n  main:\n    nodes: \"\"\n");
+    assert_contains(warnings(imported), "added the partition main, with no nodes");
+}
+
 static void what_no_spec_can_mean_is_refused(void **state)
 {
     (void)state;
@@ -425,6 +433,7 @@ int main(void)
         SANDBOXED(the_cluster_and_its_controllers_keep_their_names),
         SANDBOXED(what_is_dropped_is_named_with_the_reason),
         SANDBOXED(a_secret_is_kept_and_warned_of_without_being_shown),
+        SANDBOXED(a_file_without_a_partition_gains_an_empty_one),
         SANDBOXED(what_no_spec_can_mean_is_refused),
         SANDBOXED(what_was_found_on_the_site_goes_into_the_spec),
         SANDBOXED(text_is_quoted_only_where_it_must_be),
