@@ -30,7 +30,7 @@ HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer -fPIE
 LINKING := -pie -Wl,--as-needed,-z,relro,-z,now,-z,noexecstack
-LIBRARIES := -lyaml -lgit2 -lcurl -ljansson -lsodium -lsqlite3 -lm
+LIBRARIES := -lyaml -lgit2 -lcurl -ljansson -lsodium -lsqlite3 -lmicrohttpd -lm
 
 MAIN := reconciler/main.c
 SOURCES := $(wildcard reconciler/*/*.c providers/*/*.c)

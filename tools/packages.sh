@@ -18,6 +18,7 @@ build       libcurl4-openssl-dev  header  curl/curl.h
 build       libjansson-dev        header  jansson.h
 build       libsodium-dev         header  sodium.h
 build       libsqlite3-dev        header  sqlite3.h
+build       libmicrohttpd-dev     header  microhttpd.h
 demo,test,unit  git               program git
 demo,test,unit  slurmctld             program slurmctld
 demo,test,unit  slurmd                program slurmd
@@ -31,6 +32,9 @@ test        iproute2              program ip
 test        sudo                  program sudo
 test,unit   tzdata                file    /usr/share/zoneinfo/Asia/Kolkata
 test,unit,lint  libcmocka-dev     header  cmocka.h
+test        gnupg                 program gpg
+test        openssl               program openssl
+test        chromium              program chromium
 test        python3-pytest        module  pytest
 test        python3-pytest-xdist  module  xdist
 test        python3-jsonschema    module  jsonschema

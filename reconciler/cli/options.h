@@ -31,14 +31,20 @@
 #define FLAG_NODES FLAG(22)
 #define FLAG_REASON FLAG(23)
 #define FLAG_RESTART FLAG(24) /* --reboot, --login and --all */
-#define FLAG_ALLOW_ENV FLAG(25)
+#define FLAG_GRANTS FLAG(25)
 #define FLAG_BASE FLAG(26)
 #define FLAG_LIVE FLAG(27)
 #define FLAG_COMMENT FLAG(28) /* all of that command's */
 #define FLAG_TIR FLAG(29)     /* with the flags that go with it */
 #define FLAG_STEP FLAG(30)
+#define FLAG_SERVE FLAG(31)  /* all that only the service has */
+#define FLAG_SERVER FLAG(32) /* with the flags that go with it */
+#define FLAG_SIGNERS FLAG(33)
 
 #define FLAGS_SELECT (FLAG_CLUSTER | FLAG_SELECTOR)
+#define FLAGS_FOLLOW                                                                               \
+    (FLAG_REPO | FLAG_BRANCH | FLAG_PATH | FLAG_FETCH_TIMEOUT | FLAG_ALLOW_LOCAL_HOOKS |           \
+     FLAG_GRANTS | FLAG_SIGNERS)
 #define FLAGS_COMMON (FLAG_STATE_DIR | FLAG_SSH_CONFIG | FLAG_HELP) /* every command has these */
 
 /* What a command accepts. */
@@ -53,7 +59,12 @@ struct options {
     const char *provider, *repo, *branch, *rev, *format, *state_dir, *ssh_config;
     const char *file, *ssh, *login_nodes, *conf_dir, *nodes, *reason;
     const char *tir, *region, *endpoint;
-    struct strings allowed_env, allowed_endpoints, steps;
+    struct strings allowed_env, allowed_endpoints, allowed_providers, steps;
+    const char *min_approval, *allowed_signers, *gpg_keys;
+    const char *server, *token_file, *ca_file;
+    const char *config, *listen, *tls_cert, *tls_key, *tokens, *webhook_secret_file;
+    const char *forge_token_file, *notify_url_file, *public_url, *log_format;
+    int64_t interval_seconds, pass_timeout_seconds, retention_seconds, concurrency;
     bool reboot, login, all;
     const char *base, *forge, *api_url, *project, *token_env, *key;
     int64_t pull;

@@ -41,6 +41,8 @@ static int run_sync(struct call *call, struct error *err)
         .branch = options->branch,
         .state_dir = call->run.state_dir,
         .timeout_seconds = options->fetch_timeout_seconds,
+        .allowed_signers = options->allowed_signers,
+        .gpg_keys = options->gpg_keys,
     };
     struct selection selection;
     bool damaged = false;
@@ -65,8 +67,6 @@ const struct subcommand sync_command = {
     .details = "For cron and pipelines. A failed fetch or an invalid spec changes nothing and\n"
                "exits 1; steps that are still held exit 3.",
     .example = "sconverge sync --repo git@example.org:hpc/clusters.git --branch main",
-    .syntax = { FLAG_REPO | FLAG_BRANCH | FLAG_PATH | FLAG_TIMEOUT | FLAG_FETCH_TIMEOUT |
-                    FLAG_ALLOW_LOCAL_HOOKS | FLAG_ALLOW_ENV | FLAGS_SELECT,
-                "text|json", 0, false },
+    .syntax = { FLAGS_FOLLOW | FLAG_TIMEOUT | FLAGS_SELECT, "text|json", 0, false },
     .run = run_sync,
 };

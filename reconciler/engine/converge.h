@@ -17,7 +17,11 @@ struct run {
     bool any_env;               /* may they name any variable and endpoint? Likewise */
     struct strings allowed_env; /* else only these */
     struct strings allowed_endpoints;
-    bool cancel_jobs; /* engine_destroy and engine_errand only */
+    struct strings allowed_providers; /* none: all */
+    enum impact min_approval;         /* a floor under policy.approval; IMPACT_NEVER is none */
+    struct strings seal_keys;         /* files of private keys, for sealed secrets */
+    const char *actor;                /* whom history names; NULL: user@host */
+    bool cancel_jobs;                 /* engine_destroy and engine_errand only */
 };
 
 struct spec_refs {

@@ -1,4 +1,4 @@
-/* What commands read from the state folder, and the one thing that they write: an approval. */
+/* What commands read from the state folder. */
 #pragma once
 
 #include "base/error.h"
@@ -15,6 +15,15 @@ struct node_statuses {
     VEC(struct node_status);
 };
 
+/* The cluster of a pause, and of its lines in history, that is for all of them. */
+#define EVERY_CLUSTER "*"
+
+struct pause {
+    const char *reason; /* NULL: it is not paused */
+    const char *actor;
+    int64_t since;
+};
+
 /* What the last pass over a cluster saw. */
 struct cluster_status {
     struct plan *plan; /* what was left to do; its `time` is the pass's */
@@ -23,6 +32,10 @@ struct cluster_status {
     const char *revision;         /* the last that was attempted; NULL for a folder */
     const char *applied_revision; /* the last that converged; may be NULL */
     struct node_statuses nodes;
+    const char *spec_digest; /* of the spec of that pass; NULL if there was no pass */
+    bool drifted;            /* steps remain, though this very spec had converged */
+    struct pause pause;
+    const char *problem; /* why a service does not follow git's newest commit; may be NULL */
 };
 
 struct cluster_statuses {

@@ -3,6 +3,8 @@
 CREATE TABLE clusters (
     name TEXT PRIMARY KEY,
     spec TEXT,             -- JSON: the merged spec of the last pass
+    spec_digest TEXT,
+    settled TEXT,          -- the digest of the spec that has converged, until another is tried
     status TEXT,           -- JSON: what that pass saw
     revision TEXT,         -- the last that was attempted
     applied_revision TEXT, -- the last that converged
@@ -43,6 +45,45 @@ CREATE TABLE waits (
     thing TEXT NOT NULL,
     since INTEGER NOT NULL,
     PRIMARY KEY (cluster, thing)
+) STRICT;
+
+CREATE TABLE pauses (
+    cluster TEXT PRIMARY KEY, -- '*' is all of them
+    reason TEXT NOT NULL,
+    actor TEXT NOT NULL,
+    since INTEGER NOT NULL
+) STRICT;
+
+-- Each repository, branch and paths that a service follows, and its newest trusted commit.
+CREATE TABLE origins (
+    key TEXT PRIMARY KEY,
+    repository TEXT,
+    branch TEXT,
+    revision TEXT,
+    author TEXT,
+    subject TEXT,
+    errors TEXT,  -- of that commit's specs
+    problem TEXT, -- why the last fetch failed
+    refused TEXT  -- the commit that it did not trust
+) STRICT;
+
+-- Each cluster that a service has found there.
+CREATE TABLE wanted (
+    name TEXT PRIMARY KEY,
+    origin TEXT NOT NULL,
+    file TEXT,
+    labels TEXT NOT NULL, -- JSON
+    digest TEXT,          -- of the last good spec; NULL if none is to be converged
+    revision TEXT,        -- the last commit that had it
+    author TEXT,
+    problem TEXT,         -- why that is not the newest commit
+    spec TEXT             -- JSON
+) STRICT;
+
+-- What a service last said of something, so that each change is announced once.
+CREATE TABLE announced (
+    topic TEXT PRIMARY KEY,
+    state TEXT NOT NULL
 ) STRICT;
 
 PRAGMA user_version = 1;

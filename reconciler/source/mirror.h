@@ -13,12 +13,15 @@ struct fetch {
     const char *state_dir;
     int64_t timeout_seconds; /* for all of it, the wait for another fetch included */
     bool rebuild;            /* start afresh, as after source_is_damaged */
+    /* Files of trusted keys. With either, a commit that none of them has signed is refused. */
+    const char *allowed_signers, *gpg_keys;
 };
 
 struct fetched {
     const char *repository; /* the URL without its user name and password */
     const char *branch;
     const char *rewritten; /* after a force-push, the commit that the branch has lost; else NULL */
+    const char *refused;   /* after a failure: the commit that is not trusted; else NULL */
     bool rebuilt;          /* the mirror was replaced */
 };
 

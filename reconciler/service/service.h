@@ -1,0 +1,27 @@
+/*
+ * What the supervisor knows. It never opens the state folder's database or a connection of its
+ * own: all that can block, crash or grow runs in a worker, which gets a copy of this.
+ */
+#pragma once
+
+#include "service/fleet.h"
+#include "service/settings.h"
+
+/* Since the service started. */
+struct counters {
+    uint64_t fetches, failed_fetches, force_pushes;
+    uint64_t webhooks, refused_webhooks;
+    uint64_t passes, failed_passes, killed_passes; /* killed: crashed, or past the deadline */
+    uint64_t pass_ms;
+};
+
+struct service {
+    const struct settings *settings;
+    struct fleet fleet;
+    struct counters counters;
+    int64_t started;
+    int64_t fetched; /* when git last answered with a commit that we trust; 0: never */
+    bool fetch_failing;
+    bool ready; /* a fleet is known, from git or from the state folder, and we are not stopping */
+    bool woken; /* a webhook sets it: fetch as soon as possible */
+};

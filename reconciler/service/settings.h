@@ -1,0 +1,35 @@
+/* What the operator asks of the service: the flags of `serve`. What was not given is NULL. */
+#pragma once
+
+#include "engine/converge.h"
+#include "source/mirror.h"
+#include "spec/selector.h"
+
+/* Secrets are named by their files, which are read again on SIGHUP. */
+struct listening {
+    const char *address; /* ADDR:PORT */
+    const char *tls_cert_file, *tls_key_file;
+    const char *tokens_file;
+    const char *webhook_secret_file;
+};
+
+struct heralding {
+    const char *forge, *api_url, *project, *forge_token_file;
+    const char *notify_url_file;
+};
+
+struct settings {
+    struct arena *arena; /* holds all of this */
+    const char *version;
+    struct run run; /* the state folder and the grants */
+    struct fetch fetch;
+    struct strings paths;
+    struct selector selector;
+    const char *origin; /* the key of this repository, branch and paths in the state folder */
+    int64_t interval_seconds, pass_timeout_seconds;
+    int64_t retention_seconds; /* 0: keep all history */
+    size_t concurrency;
+    const char *public_url; /* where people reach the status page */
+    struct listening listening;
+    struct heralding heralding;
+};

@@ -1,0 +1,49 @@
+/*
+ * A function run in a forked process, under a deadline. The process has none of our descriptors
+ * but the standard three, and is asked to stop if we die. Its end raises SIGCHLD.
+ */
+#pragma once
+
+#include <signal.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* All zeroes is one that is not running. */
+struct worker {
+    pid_t pid;
+    int answer_fd;
+    int64_t started_ms, deadline_ms;
+    int64_t grace_ms; /* between the request to stop and SIGKILL */
+    bool stopping, killed;
+};
+
+/* In a worker: it has been asked to stop, and should do so at the next safe point. */
+extern volatile sig_atomic_t worker_must_stop;
+
+/* Returns the worker's answer. */
+typedef const char *work(struct arena *arena, void *argument);
+
+MUST_CHECK int worker_start(struct worker *worker, work *function, void *argument,
+                            int64_t timeout_ms, struct error *err);
+/* Asks it to stop, and moves its deadline to the end of its grace. */
+void worker_stop(struct worker *worker);
+/* Kills and reaps it at once. It need not be running. */
+void worker_cancel(struct worker *worker);
+
+struct worker_end {
+    const char *failure; /* "crashed (Segmentation fault)", "did not end within 15m"; or NULL */
+    int answer_fd;       /* a file at its start, for the caller to close; -1 after a failure */
+    size_t answer_len;
+    int64_t took_ms;
+};
+
+/*
+ * True once it has ended, which leaves it all zeroes. Until then it enforces the deadline, and
+ * lowers *wake_ms to the time (by clock_monotonic_ms) when it must be called again.
+ */
+bool worker_poll(struct worker *worker, struct arena *arena, int64_t *wake_ms,
+                 struct worker_end *end);
+/* Reads the answer and closes its file. NULL after a failure. */
+const char *worker_answer(struct arena *arena, struct worker_end *end);
