@@ -69,7 +69,7 @@ static const char *text_line(struct arena *arena, enum log_level level, const ch
     return strf(arena, "%s%s: %s%s%s\n", start,
                 text_printable(arena, text_or(cluster, "sconverge"), false), levels[level].label,
                 strings_join(arena, strings_split(arena, message, "\n"), " | "),
-                *current_revision ? strf(arena, " revision=%.7s", current_revision) : "");
+                *current_revision ? strf(arena, " revision=%.12s", current_revision) : "");
 }
 
 static const char *json_line(struct arena *arena, enum log_level level, const char *cluster,
