@@ -8,9 +8,11 @@
 const REFRESH_MS = 5000;
 const REQUEST_TIMEOUT_MS = 20000;
 const CLUSTERS_SHOWN = 100;
-const EVENTS_SHOWN = 30;
+const EVENTS_LOADED = 100;
+const EVENTS_SHOWN = 6; /* of each commit */
 const JOBS_SHOWN = 10;
 const NAMED_NODES_MAX = 48; /* a larger grid has no room for names */
+const NODE_GROUPS_MAX = 16;
 const TOKEN_KEY = `sconverge-token:${location.pathname}`;
 
 const state = {
@@ -24,10 +26,10 @@ const state = {
     token: null,
     tokenRefused: false,
     expanded: new Set(), /* the lists that are shown whole */
-    eventLimit: EVENTS_SHOWN,
+    eventLimit: EVENTS_LOADED,
     node: null, /* the name of the chosen one */
     copied: null,
-    left: { hash: "#/", scroll: 0, cluster: null }, /* how the reader left the fleet */
+    left: { hash: "#/", scroll: 0 }, /* how the reader left the fleet */
 };
 
 /* Elements */
@@ -253,19 +255,19 @@ const RESULTS = {
 
 /* The first whose pattern matches Slurm's state, such as MIXED+DRAIN, counts. */
 const NODE_KINDS = [
-    { label: "not in Slurm yet", mark: "+", tone: "off", pattern: /^PLANNED BY SPEC$/ },
     { label: "powered down", mark: "–", tone: "off", pattern: /POWER(ED|ING)_|FUTURE/ },
-    { label: "down", mark: "✕", tone: "bad", pattern: /\bDOWN|FAIL|NOT_RESPONDING|INVAL|ERROR|\*/ },
-    { label: "draining", mark: "◐", tone: "warn", pattern: /(ALLOC|MIX|COMPLETING).*DRAIN|DRAIN.*COMPLETING/ },
+    { label: "down", mark: "✕", tone: "bad", pattern: /\bDOWN|FAIL|NOT_RESPONDING|INVAL|ERROR/ },
+    { label: "draining", mark: "◐", tone: "warn", pattern: /^(?=.*DRAIN).*(ALLOC|MIX|COMPLETING)/ },
     { label: "drained", mark: "◇", tone: "odd", pattern: /DRAIN/ },
     { label: "running jobs", mark: "●", tone: "busy", pattern: /ALLOC|MIX|COMPLETING/ },
     { label: "idle", mark: "○", tone: "good", pattern: /IDLE/ },
     { label: "unknown", mark: "?", tone: "off", pattern: /^/ },
 ];
+const NEW_NODE = { label: "not in Slurm yet", mark: "+", tone: "off" };
 
 function conditionsOf(cluster) {
     const found = CONDITIONS.filter((condition) => condition.test(cluster));
-    return found.length ? found : [{ id: cluster.status, label: cluster.status, mark: "?", tone: "off" }];
+    return found.length ? found : [{ label: cluster.status, mark: "?", tone: "off" }];
 }
 
 /* A detail such as "waits for the window that opens at..." names its own reason. */
@@ -358,21 +360,24 @@ function banner(tone, title, ...body) {
 }
 
 function pauseBanner(title, pause, ...flags) {
-    return banner("warn", title, `${pause.reason} (${pause.by}, `, ago(pause.since), ")",
+    return banner("warn", title, `${pause.reason} (by ${pause.by}, `, at(pause.since), ")",
                   command("unpause", ...flags));
 }
 
-/* The first `limit` items, and a button for the rest. */
-function shorten(id, items, limit, noun) {
-    if (items.length <= limit || state.expanded.has(id)) {
-        return [items, null];
-    }
-    const onclick = () => {
-        state.expanded.add(id);
+/* The first `limit` items and those to `keep`, and a button that shows the rest. */
+function shorten(id, items, limit, noun, keep = () => false) {
+    const few = items.filter((item, i) => i < limit || keep(item));
+    const whole = state.expanded.has(id);
+    const onclick = (event) => {
+        state.expanded[whole ? "delete" : "add"](id);
         draw();
+        if (whole) {
+            event.target.scrollIntoView({ block: "nearest" });
+        }
     };
-    return [items.slice(0, limit),
-            h("button.more", { type: "button", onclick }, `Show all ${count(items.length, noun)}`)];
+    const button = h("button.more", { type: "button", "aria-expanded": whole, onclick },
+        whole ? "Show fewer" : `Show all ${count(items.length, noun)}`);
+    return [whole ? items : few, few.length < items.length && button];
 }
 
 function table(name, headings, rows) {
@@ -382,8 +387,8 @@ function table(name, headings, rows) {
 }
 
 function card(title, aside, ...body) {
-    return h("section.card", { "aria-label": title },
-             h("header", null, h("h2", null, title), h("span.dim", null, aside)), body);
+    return h("section.card", { key: title, "aria-label": title },
+        h("header", null, h("h2", null, title), h("span.dim", null, aside)), body);
 }
 
 /* The fleet */
@@ -475,18 +480,17 @@ function fleetView() {
 /* One cluster */
 
 function nodesOf(cluster) {
-    const nodes = new Map((cluster.nodes ?? []).map((node) => [node.name, { ...node, steps: [] }]));
+    const nodes = new Map((cluster.nodes ?? []).map((node) => {
+        const kind = NODE_KINDS.find(({ pattern }) => pattern.test(node.state ?? ""));
+        return [node.name, { ...node, kind, steps: [] }];
+    }));
     for (const step of cluster.steps) {
         for (const name of step.nodes) {
             if (!nodes.has(name) && step.op === "scale" && step.change === "add") {
-                nodes.set(name, { name, planned: true, steps: [] });
+                nodes.set(name, { name, kind: NEW_NODE, steps: [] });
             }
             nodes.get(name)?.steps.push(step);
         }
-    }
-    for (const node of nodes.values()) {
-        node.kind = node.planned ? NODE_KINDS[0]
-                                 : NODE_KINDS.find(({ pattern }) => pattern.test(node.state ?? ""));
     }
     return [...nodes.values()].sort((a, b) => byName(a.name, b.name));
 }
@@ -534,7 +538,7 @@ function nodeDetail(node, cluster) {
     return [
         h("strong", null, node.name), " ",
         [
-            node.planned ? node.kind.label : node.state,
+            node.state ?? node.kind.label,
             node.image && `image ${node.image}`,
             node.reason,
             node.steps.length && `to come: ${[...new Set(node.steps.map(opName))].join(", ")}`,
@@ -543,39 +547,53 @@ function nodeDetail(node, cluster) {
     ];
 }
 
+function nodeNames(nodes) {
+    return hostlist(nodes.map((node) => node.name));
+}
+
+function nodeLegend(nodes) {
+    const kinds = groupBy(nodes, (node) => node.kind);
+    const todo = nodes.filter((node) => node.steps.length).length;
+    const done = nodes.length - todo;
+    return [
+        todo > 0 && h("label.rollout", null,
+            h("span", null, h("b", null, `${done} of ${nodes.length}`), " up to date"),
+            h("progress", { max: nodes.length, value: done })),
+        h("ul.legend", null,
+            [NEW_NODE, ...NODE_KINDS].filter((kind) => kinds.has(kind)).reverse().map((kind) =>
+                h("li", null, h("span.swatch", { "data-tone": kind.tone }, mark(kind)),
+                    `${kinds.get(kind).length} ${kind.label}`)),
+            todo > 0 && h("li", null, h("span.swatch.todo"), `${todo} yet to change`)),
+    ];
+}
+
+/* Cells too small for a name are grouped by the stem of theirs, if that makes few groups. */
+function nodeGrid(nodes, tabStop) {
+    const named = nodes.length <= NAMED_NODES_MAX;
+    const sets = groupBy(nodes, (node) => splitName(node.name).stem);
+    const grouped = !named && sets.size <= NODE_GROUPS_MAX;
+    return h(named ? "div.nodes.named" : "div.nodes",
+        { role: "group", "aria-label": "Nodes; the arrow keys move", onkeydown: moveInGrid },
+        (grouped ? [...sets] : [["", nodes]]).map(([stem, members]) => h("div", { key: stem },
+            grouped && h("h3", null, nodeNames(members)),
+            h("div.grid", null, members.map((node) => nodeCell(node, named, node === tabStop))))));
+}
+
 function nodesCard(cluster) {
     const nodes = nodesOf(cluster);
     if (!nodes.length) {
-        return card("Nodes", null, h("p.empty", null, "The last pass saw no node."));
+        return card("Nodes", null, h("p.empty", null, "No node has been seen."));
     }
-    const named = nodes.length <= NAMED_NODES_MAX;
-    const todo = nodes.filter((node) => node.steps.length).length;
     const chosen = nodes.find((node) => node.name === state.node);
-    const kinds = groupBy(nodes, (node) => node.kind);
-    const sets = groupBy(nodes, (node) => splitName(node.name).stem);
-    const groups = named || sets.size > 16 ? [["", nodes]] : [...sets];
-    const [reasons, more] = shorten("reasons",
-        [...groupBy(nodes.filter((node) => node.reason), (node) => node.reason)], 5, "reason");
-    return card("Nodes", count(nodes.length, "node"),
-        todo > 0 && h("label.rollout", null,
-            h("span", null, h("b", null, `${nodes.length - todo} of ${nodes.length}`), " up to date"),
-            h("progress", { max: nodes.length, value: nodes.length - todo })),
-        h(named ? "div.nodes.named" : "div.nodes",
-          { role: "group", "aria-label": "Nodes; the arrow keys move", onkeydown: moveInGrid },
-          groups.map(([stem, members]) => h("div", { key: stem },
-              groups.length > 1 && h("h3", null, hostlist(members.map((node) => node.name))),
-              h("div.grid", null,
-                members.map((node) => nodeCell(node, named, node === (chosen ?? nodes[0]))))))),
-        h("ul.legend", null,
-          NODE_KINDS.filter((kind) => kinds.has(kind)).reverse().map((kind) =>
-              h("li", null, h("span.swatch", { "data-tone": kind.tone }, mark(kind)),
-                `${kinds.get(kind).length} ${kind.label}`)),
-          todo > 0 && h("li", null, h("span.swatch.todo"), `${todo} yet to change`)),
+    const closed = groupBy(nodes.filter((node) => node.reason), (node) => node.reason);
+    const [reasons, more] = shorten("reasons", [...closed], 5, "reason");
+    return card("Nodes", NUMBERS.format(nodes.length),
+        nodeLegend(nodes),
+        nodeGrid(nodes, chosen ?? nodes[0]),
         chosen && h("p.chosen", null, nodeDetail(chosen, cluster)),
         reasons.length > 0 && h("dl.reasons", null, reasons.map(([reason, members]) =>
             h("div", { key: reason },
-              h("dt", null, h("code", null, hostlist(members.map((node) => node.name)))),
-              h("dd", null, reason)))),
+                h("dt", null, reason), h("dd", null, h("code", null, nodeNames(members)))))),
         more);
 }
 
@@ -655,8 +673,23 @@ function eventItem(event) {
             event.actor && ` · ${event.actor}`)));
 }
 
+/* Neighbouring events of one commit, newest first. What went wrong is never folded away. */
+function commitItem(events) {
+    const { revision, author, id } = events.at(-1);
+    const [shown, more] = shorten(`events ${revision}`, events, EVENTS_SHOWN, "operation",
+        (event) => event.result !== "done");
+    const newest = revision && revision === state.service?.revision;
+    return h("div.run", { key: id },
+        h("h3", null,
+            revision ? [commit(revision), " "] : "Without a commit",
+            newest && [state.service.subject, " "],
+            h("span.dim", null, person(author))),
+        h("ol.events", null, shown.map(eventItem)),
+        more);
+}
+
 function timelineCard(events) {
-    const runs = []; /* neighbours of one commit, newest first */
+    const runs = [];
     for (const event of [...events].reverse()) {
         if (runs.length && runs.at(-1)[0].revision === event.revision) {
             runs.at(-1).push(event);
@@ -669,17 +702,9 @@ function timelineCard(events) {
         refresh();
     };
     return card("Timeline", null,
-        !runs.length && h("p.empty", null, "No change is recorded."),
-        runs.map((run) => {
-            const { revision, author, id } = run.at(-1);
-            return h("div.run", { key: id },
-                h("h3", null, revision ? [commit(revision), " "] : "Without a commit",
-                  revision === state.service.revision && [state.service.subject, " "],
-                  h("span.dim", null, person(author))),
-                h("ol.events", null, run.map(eventItem)));
-        }),
+        runs.length ? runs.map(commitItem) : h("p.empty", null, "No change is recorded."),
         events.length >= state.eventLimit &&
-            h("button.more", { type: "button", onclick: older }, "Show older changes"));
+            h("button.more", { type: "button", onclick: older }, "Load older changes"));
 }
 
 function clusterBanners(cluster) {
@@ -698,6 +723,14 @@ function clusterBanners(cluster) {
         unknown && banner("warn", "An operation's outcome is unknown.",
                           "Check what became of it, then run:", command("resolve", "--cluster", name)),
     ];
+}
+
+/* A large grid would push the plan out of sight. */
+function mainCards(cluster) {
+    const nodes = nodesCard(cluster);
+    const plan = [planCard(cluster), jobsCard(cluster)];
+    const planFirst = cluster.steps.length && cluster.nodeCount > NAMED_NODES_MAX;
+    return planFirst ? [...plan, nodes] : [nodes, ...plan];
 }
 
 function clusterView() {
@@ -719,7 +752,7 @@ function clusterView() {
               labelsOf(cluster).length > 0 && fact("Labels", labelsOf(cluster).join(", "))),
             clusterBanners(cluster),
             h("div.columns", null,
-              h("div", null, nodesCard(cluster), planCard(cluster), jobsCard(cluster)),
+              h("div", null, mainCards(cluster)),
               timelineCard(events)),
         ]);
 }
@@ -931,7 +964,7 @@ function navigate() {
         state.left.scroll = scrollY;
     }
     Object.assign(state, {
-        route: parseRoute(location.hash), cluster: null, node: null, eventLimit: EVENTS_SHOWN,
+        route: parseRoute(location.hash), cluster: null, node: null, eventLimit: EVENTS_LOADED,
     });
     const { cluster } = state.route;
     if (!cluster) {
