@@ -50,7 +50,8 @@ function flatten(children, path = "", into = []) {
         if (Array.isArray(child)) {
             flatten(child, `${path}${i}.`, into);
         } else if (child?.tag) {
-            into.push([`${path}${child.key === undefined ? i : `=${child.key}`}:${child.tag}`, child]);
+            const place = child.key === undefined ? i : `=${child.key}`;
+            into.push([`${path}${place}:${child.tag}`, child]);
         } else if (child || child === 0) {
             into.push([`${path}${i}`, String(child)]);
         }
@@ -257,7 +258,8 @@ const RESULTS = {
 const NODE_KINDS = [
     { label: "powered down", mark: "–", tone: "off", pattern: /POWER(ED|ING)_|FUTURE/ },
     { label: "down", mark: "✕", tone: "bad", pattern: /\bDOWN|FAIL|NOT_RESPONDING|INVAL|ERROR/ },
-    { label: "draining", mark: "◐", tone: "warn", pattern: /^(?=.*DRAIN).*(ALLOC|MIX|COMPLETING)/ },
+    { label: "draining", mark: "◐", tone: "warn",
+      pattern: /^(?=.*DRAIN).*(ALLOC|MIX|COMPLETING)/ },
     { label: "drained", mark: "◇", tone: "odd", pattern: /DRAIN/ },
     { label: "running jobs", mark: "●", tone: "busy", pattern: /ALLOC|MIX|COMPLETING/ },
     { label: "idle", mark: "○", tone: "good", pattern: /IDLE/ },
@@ -349,10 +351,10 @@ function command(...words) {
     const server = new URL(".", location.href);
     const url = server.origin + server.pathname.replace(/\/$/, "");
     const text = ["sconverge", ...words, "--server", url].map(shellWord).join(" ");
+    const onclick = (event) => copy(text, event.target.previousSibling);
     return h("div.command", null,
         h("code", null, text),
-        h("button", { type: "button", onclick: (event) => copy(text, event.target.previousSibling) },
-          state.copied === text ? "Copied" : "Copy"));
+        h("button", { type: "button", onclick }, state.copied === text ? "Copied" : "Copy"));
 }
 
 function banner(tone, title, ...body) {
@@ -420,9 +422,9 @@ function totals(clusters) {
     const costs = [...groupBy(priced, ({ cost }) => cost.currency)].map(([currency, group]) =>
         money(group.reduce((sum, { cost }) => sum + cost.before, 0), currency));
     const unpriced = clusters.length - priced.length;
-    const cost = costs.join(" + ") + (unpriced ? ` (${NUMBERS.format(unpriced)} without a price)` : "");
-    return [count(clusters.length, "cluster"), count(nodes, "node"), ...(costs.length ? [cost] : [])]
-        .join(" · ");
+    const without = unpriced ? ` (${NUMBERS.format(unpriced)} without a price)` : "";
+    const cost = costs.length ? ` · ${costs.join(" + ")}${without}` : "";
+    return `${count(clusters.length, "cluster")} · ${count(nodes, "node")}${cost}`;
 }
 
 function fleetRow({ cluster, conditions, why }) {
@@ -432,7 +434,8 @@ function fleetRow({ cluster, conditions, why }) {
           h("small", null, [cluster.provider, ...labelsOf(cluster)].filter(Boolean).join(" · "))),
         h("td.conditions", null, conditions.map(badge)),
         h("td.why", null, why && h("div", { title: why }, why)),
-        h("td.fact", { "data-label": "Nodes" }, cluster.nodeCount ? NUMBERS.format(cluster.nodeCount) : "–"),
+        h("td.fact", { "data-label": "Nodes" },
+            cluster.nodeCount ? NUMBERS.format(cluster.nodeCount) : "–"),
         h("td.fact", { "data-label": "Revision" }, revisionOf(cluster)),
         h("td.fact", { "data-label": "Cost" }, costOf(cluster)),
         h("td.fact", { "data-label": "Seen" }, ago(cluster.time)));
@@ -444,11 +447,12 @@ function fleetView() {
     const rows = state.fleet
         .map((cluster) => ({ cluster, conditions: conditionsOf(cluster), why: headline(cluster) }))
         .filter(({ cluster, why }) => {
-            const text = [cluster.name, cluster.provider, ...labelsOf(cluster), cluster.revision, why]
-                .join(" ").toLowerCase();
+            const { name, provider, revision } = cluster;
+            const text = [name, provider, ...labelsOf(cluster), revision, why].join(" ").toLowerCase();
             return words.every((word) => text.includes(word));
         });
-    const having = (id) => rows.filter((row) => !id || row.conditions.some((each) => each.id === id));
+    const having = (id) =>
+        rows.filter((row) => !id || row.conditions.some((each) => each.id === id));
     const rank = (row) => CONDITIONS.indexOf(row.conditions[0]);
     const matches = having(show)
         .sort((a, b) => rank(a) - rank(b) || byName(a.cluster.name, b.cluster.name));
@@ -458,7 +462,8 @@ function fleetView() {
           h("h1", { tabindex: -1 }, "Clusters"),
           h("span.dim", null, totals(matches.map((row) => row.cluster))),
           h("input", {
-              id: "filter", type: "search", value: query, placeholder: "Filter by name, label or reason",
+              id: "filter", type: "search", value: query,
+              placeholder: "Filter by name, label or reason",
               "aria-label": "Filter clusters", "aria-keyshortcuts": "/", autocomplete: "off",
               oninput: (event) => setFilter({ query: event.target.value }),
           })),
@@ -527,10 +532,12 @@ function nodeCell(node, named, isTabStop) {
         draw();
     };
     return h(node.steps.length ? "button.node.todo" : "button.node", {
-        key: node.name, type: "button", "data-tone": node.kind.tone, title: label, "aria-label": label,
+        key: node.name, type: "button", "data-tone": node.kind.tone, title: label,
+        "aria-label": label,
         "aria-current": node.name === state.node, tabindex: isTabStop ? 0 : -1,
         onfocus: choose, onclick: choose,
-    }, mark(node.kind), named && h("span", null, node.name, node.image && h("small", null, node.image)));
+    }, mark(node.kind),
+    named && h("span", null, node.name, node.image && h("small", null, node.image)));
 }
 
 function nodeDetail(node, cluster) {
@@ -611,7 +618,8 @@ function stepItem(step, cluster) {
             note && note !== step.hold?.detail && h("span.dim", null, ` · ${note}`)),
           step.failure && h("p.note", { "data-tone": "bad" }, `failed: ${step.failure}`),
           step.hold && h("p.note", { "data-tone": "warn" }, holdText(step.hold)),
-          byHand && step.target && command("resolve", "--cluster", cluster.name, "--step", step.target)));
+          byHand && step.target &&
+              command("resolve", "--cluster", cluster.name, "--step", step.target)));
 }
 
 function planCard(cluster) {
@@ -633,12 +641,13 @@ function jobsOutlook(jobs) {
     const running = jobs.filter((job) => job.state !== "PENDING");
     const gpuHours = running.reduce((sum, job) => sum + job.gpus * job.elapsedSeconds / 3600, 0);
     const ends = running.length === jobs.length && jobs.every((job) => job.endTime);
+    const last = jobs.reduce((latest, job) => Math.max(latest, job.endTime), 0);
     return [
         count(jobs.length, "job"),
         gpuHours >= 1 && ` · ${count(Math.round(gpuHours), "GPU-hour")} so far`,
         running.some((job) => job.limitSeconds === null)
             ? " · no time limit says when"
-            : ends && [" · free by ", at(jobs.reduce((last, job) => Math.max(last, job.endTime), 0))],
+            : ends && [" · free by ", at(last)],
     ];
 }
 
@@ -667,7 +676,8 @@ function eventItem(event) {
     return h("li", { key: event.id },
         h("span.sign", { "data-tone": result.tone, title: event.result }, mark(result)),
         h("div", null,
-          h("p", null, event.result !== "done" && h("strong", null, `${event.result}: `), event.summary),
+          h("p", null, event.result !== "done" && h("strong", null, `${event.result}: `),
+            event.summary),
           event.detail && h("p.dim", null, event.detail),
           h("small", null, at(event.started), seconds >= 1 && ` · took ${duration(seconds)}`,
             event.actor && ` · ${event.actor}`)));
@@ -710,18 +720,24 @@ function timelineCard(events) {
 function clusterBanners(cluster) {
     const { name, paused, digest } = cluster;
     const everywhere = state.service.paused;
-    const ownPause = paused && !(everywhere?.since === paused.since && everywhere.reason === paused.reason);
-    const unknown = cluster.unsettled && state.cluster.events.some((event) => event.result === "unknown");
+    const ownPause =
+        paused && !(everywhere?.since === paused.since && everywhere.reason === paused.reason);
+    const unknown =
+        cluster.unsettled && state.cluster.events.some((event) => event.result === "unknown");
     return [
         cluster.errors.map((error) => banner("bad", "Failed.", error)),
         cluster.problem && banner("bad", "Not following the newest commit.", cluster.problem),
-        cluster.stalled && banner("bad", "Stalled.", "Jobs have held a step past policy.drainDeadline."),
+        cluster.stalled &&
+            banner("bad", "Stalled.", "Jobs have held a step past policy.drainDeadline."),
         ownPause && pauseBanner("This cluster is paused.", paused, "--cluster", name),
-        cluster.drifted && banner("odd", "Drifted.", "The cluster has changed since it matched this spec."),
+        cluster.drifted &&
+            banner("odd", "Drifted.", "The cluster has changed since it matched this spec."),
         digest && cluster.steps.some((step) => step.hold?.reason === "approval") &&
-            banner("warn", "Needs approval.", "Read the plan, then run:", command("approve", digest)),
+            banner("warn", "Needs approval.", "Read the plan, then run:",
+                   command("approve", digest)),
         unknown && banner("warn", "An operation's outcome is unknown.",
-                          "Check what became of it, then run:", command("resolve", "--cluster", name)),
+                          "Check what became of it, then run:",
+                          command("resolve", "--cluster", name)),
     ];
 }
 
@@ -852,12 +868,13 @@ function mainView() {
     if (state.route.cluster) {
         return clusterView();
     }
-    return state.fleet ? fleetView() : h("main", null, h("p.empty", null, !state.lost && "Loading…"));
+    return state.fleet ? fleetView()
+                       : h("main", null, h("p.empty", null, !state.lost && "Loading…"));
 }
 
 function windowTitle() {
-    const worst = state.route.cluster ? state.cluster?.status && conditionsOf(state.cluster.status)[0]
-                                      : CONDITIONS.find(({ test }) => state.fleet?.some(test));
+    const clusters = state.route.cluster ? [state.cluster?.status].filter(Boolean) : state.fleet;
+    const worst = CONDITIONS.find(({ test }) => clusters?.some(test));
     const prefix = state.lost ? "Offline" : worst?.label;
     return [prefix, state.route.cluster, "sconverge"].filter(Boolean).join(" · ");
 }
@@ -865,7 +882,8 @@ function windowTitle() {
 function draw() {
     const selection = getSelection();
     const inUse = selection.isCollapsed ? document.activeElement : selection.anchorNode;
-    const page = h(state.lost ? "div.stale" : "div", null, masthead(), serviceBanners(), mainView(), footer());
+    const page = h(state.lost ? "div.stale" : "div", null,
+        masthead(), serviceBanners(), mainView(), footer());
     patch(document.getElementById("page"), page, inUse);
     document.title = windowTitle();
 }
@@ -997,5 +1015,9 @@ state.token = storedToken();
 history.scrollRestoration = "manual";
 addEventListener("hashchange", navigate);
 addEventListener("keydown", onKey);
-document.addEventListener("visibilitychange", () => document.hidden || state.needsToken || refresh());
+document.addEventListener("visibilitychange", () => {
+    if (!document.hidden && !state.needsToken) {
+        refresh();
+    }
+});
 navigate();
