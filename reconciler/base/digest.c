@@ -44,3 +44,8 @@ char *base64_decode(struct arena *arena, const char *text, size_t *len)
     }
     return (char *)bytes;
 }
+
+const char *revision_short(struct arena *arena, const char *id)
+{
+    return strf(arena, "%.12s", text_or(id, "-"));
+}

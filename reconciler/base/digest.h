@@ -7,6 +7,8 @@
 char *digest_hex(struct arena *arena, const char *text);
 /* Its first `digits` digits. */
 char *digest_short(struct arena *arena, const char *text, size_t digits);
+/* A commit's id as people quote it; "-" for NULL. */
+const char *revision_short(struct arena *arena, const char *id);
 char *random_hex(struct arena *arena, size_t digits);
 
 char *base64_encode(struct arena *arena, const void *bytes, size_t len);

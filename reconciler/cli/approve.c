@@ -1,4 +1,6 @@
+#include "base/process.h"
 #include "cli/command.h"
+#include "engine/control.h"
 #include "report/json.h"
 
 static int run_approve(struct call *call, struct error *err)
@@ -8,7 +10,8 @@ static int run_approve(struct call *call, struct error *err)
     }
     struct event event;
     const char *digest = call->options.operands.items[0];
-    if (records_approve(call->arena, call->run.state_dir, digest, &event, err) < 0) {
+    if (control_approve(call->arena, call->run.state_dir, process_actor(call->arena), digest,
+                        &event, err) < 0) {
         return -1;
     }
     struct page page = call_page(call, stdout);

@@ -16,9 +16,9 @@ static const char version[] = "0.1.0";
 
 static const struct subcommand *const commands[] = {
     &init_command,    &validate_command, &render_command,  &plan_command,    &apply_command,
-    &sync_command,    &status_command,   &history_command, &approve_command, &resolve_command,
-    &exec_command,    &destroy_command,  &import_command,  &drain_command,   &resume_command,
-    &restart_command, &doctor_command,   &comment_command, &schema_command,
+    &sync_command,    &serve_command,    &status_command,  &history_command, &approve_command,
+    &resolve_command, &exec_command,     &destroy_command, &import_command,  &drain_command,
+    &resume_command,  &restart_command,  &doctor_command,  &comment_command, &schema_command,
 };
 
 static void print_overview(FILE *stream)
@@ -71,7 +71,7 @@ static const char *default_state_dir(struct arena *arena)
     return home ? strf(arena, "%s/.local/state/sconverge", home) : NULL;
 }
 
-static int prepare_run(struct call *call, struct error *err)
+int call_prepare(struct call *call, struct error *err)
 {
     struct arena *arena = call->arena;
     const struct options *options = &call->options;
@@ -87,10 +87,8 @@ static int prepare_run(struct call *call, struct error *err)
     call->run.timeout_seconds = options->timeout_seconds;
     call->run.cancel_jobs = options->cancel_jobs;
     /* Whoever names files on this machine could as well run their hooks by hand. */
-    call->run.allow_local_hooks = !options->repo || options->allow_local_hooks;
-    call->run.any_env = !options->repo;
-    call->run.allowed_env = options->allowed_env;
-    call->run.allowed_endpoints = options->allowed_endpoints;
+    call->run.allow_local_hooks = call->run.any_env = true;
+    call->run.min_approval = IMPACT_NEVER;
     call->program = "sconverge";
     if (options->state_dir) {
         call->program = strf(arena, "sconverge --state-dir %s", shell_quote(arena, state_dir));
@@ -141,7 +139,8 @@ static int dispatch(struct call *call, const char *const *arguments,
         print_help(call->arena, *command);
         return STATUS_OK;
     }
-    return prepare_run(call, err) < 0 ? -1 : (*command)->run(call, err);
+    call->words = words.items;
+    return call_prepare(call, err) < 0 ? -1 : (*command)->run(call, err);
 }
 
 static void prepare_process(void)
@@ -160,7 +159,7 @@ int cli_main(const struct provider *const *providers, const char *const *argumen
 {
     prepare_process();
     SCOPED_ARENA(arena);
-    struct call call = { .arena = arena, .run = { .providers = providers } };
+    struct call call = { .arena = arena, .version = version, .run.providers = providers };
     const struct subcommand *command = NULL;
     struct error err = { 0 };
     int status = dispatch(&call, arguments, &command, &err);

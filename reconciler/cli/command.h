@@ -17,6 +17,8 @@ enum status {
 /* One use of the program. */
 struct call {
     struct arena *arena;
+    const char *version;
+    const char *const *words; /* the arguments without the command's name; ends with NULL */
     struct options options;
     struct run run;
     const char *program; /* "sconverge", with the --state-dir that was given */
@@ -33,10 +35,12 @@ struct subcommand {
 };
 
 extern const struct subcommand init_command, validate_command, render_command, plan_command,
-    apply_command, sync_command, status_command, history_command, approve_command, resolve_command,
-    exec_command, destroy_command, import_command, drain_command, resume_command, restart_command,
-    doctor_command, comment_command, schema_command;
+    apply_command, sync_command, serve_command, status_command, history_command, approve_command,
+    resolve_command, exec_command, destroy_command, import_command, drain_command, resume_command,
+    restart_command, doctor_command, comment_command, schema_command;
 
+/* Fills `run` and `program` from the options. */
+MUST_CHECK int call_prepare(struct call *call, struct error *err);
 bool call_wants_json(const struct call *call);
 /* An empty page for that stream, and the printing of it. */
 struct page call_page(const struct call *call, FILE *stream);

@@ -185,6 +185,12 @@ bool options_wants_value(const char *word)
     return option && option->type != VALUE_NONE;
 }
 
+bool options_repeats(const char *word)
+{
+    const struct option *option = find_option(NULL, word);
+    return option && (option->type == VALUE_LIST || option->type == VALUE_LABELS);
+}
+
 static int store_labels(struct arena *arena, const struct option *option, const char *value,
                         struct strings *list, struct error *err)
 {

@@ -83,6 +83,8 @@ MUST_CHECK int options_parse(struct arena *arena, const struct syntax *syntax,
                              const char *const *words, struct options *out, struct error *err);
 /* Is this word a flag whose value is the next word? */
 bool options_wants_value(const char *word);
+/* May this flag be given more than once? */
+bool options_repeats(const char *word);
 /* A line of help for each flag of the command. */
 void options_describe(struct buf *out, const struct syntax *syntax);
 /* `unknown KIND "WORD"`, with the nearest candidate or else all of them. */

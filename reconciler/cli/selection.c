@@ -1,22 +1,14 @@
 #include "cli/selection.h"
 
-#include <string.h>
-
 #include "base/log.h"
 #include "base/map.h"
 #include "report/diagnostics.h"
+#include "spec/selector.h"
 
 bool selection_includes(const struct call *call, const char *name, struct named_texts labels)
 {
-    const struct options *options = &call->options;
-    EACH (selector, options->selectors) {
-        size_t key_len = strcspn(*selector, "=");
-        const char *value = named_text_find(labels, text_slice(call->arena, *selector, key_len));
-        if (!text_equal(value, *selector + key_len + 1)) {
-            return false;
-        }
-    }
-    return !options->clusters.len || strings_contain(options->clusters, name);
+    const struct selector selector = { call->options.clusters, call->options.selectors };
+    return selector_matches(&selector, name, labels);
 }
 
 int selection_check_found(const struct call *call, struct strings names, size_t selected,
@@ -36,29 +28,6 @@ int selection_check_found(const struct call *call, struct strings names, size_t 
         return fail(err, ERR_NOT_FOUND, "no cluster matches --selector %s; %s",
                     strings_join(arena, call->options.selectors, ","), known);
     }
-    return 0;
-}
-
-static int locate_paths(struct arena *arena, struct source *source, struct strings arguments,
-                        struct strings *paths, struct error *err)
-{
-    const char *path = NULL;
-    EACH (argument, arguments) {
-        if (source_locate(source, *argument, &path, err) < 0) {
-            return -1;
-        }
-        PUSH(arena, paths, path);
-    }
-    if (arguments.len) {
-        return 0;
-    }
-    enum source_kind kind = SOURCE_ABSENT;
-    if (source_locate(source, "specs", &path, err) < 0 ||
-        source_stat(source, path, &kind, err) < 0 ||
-        (kind != SOURCE_FOLDER && source_locate(source, ".", &path, err) < 0)) {
-        return -1;
-    }
-    PUSH(arena, paths, path);
     return 0;
 }
 
@@ -124,7 +93,7 @@ int selection_read_all(const struct call *call, struct source *source, struct st
     struct load_request request = {
         source, { 0 }, provider_platforms(arena, call->run.providers), check_only
     };
-    if (locate_paths(arena, source, arguments, &request.paths, err) < 0) {
+    if (specs_locate(arena, source, arguments, &request.paths, err) < 0) {
         return -1;
     }
     *out = specs_load(arena, &request);
@@ -134,18 +103,23 @@ int selection_read_all(const struct call *call, struct source *source, struct st
 int selection_read(struct call *call, struct source *source, struct strings arguments,
                    bool check_only, struct selection *out, struct error *err)
 {
-    struct arena *arena = call->arena;
     struct loaded loaded;
     if (selection_read_all(call, source, arguments, check_only, &loaded, err) < 0) {
         return -1;
     }
-    const struct revision *revision = source_revision(source);
+    return selection_make(call, &loaded, source_revision(source), out, err);
+}
+
+int selection_make(struct call *call, const struct loaded *loaded, const struct revision *revision,
+                   struct selection *out, struct error *err)
+{
+    struct arena *arena = call->arena;
     call->run.revision = revision ? revision->id : NULL;
     call->run.author = revision ? revision->author : NULL;
 
     struct strings names = { 0 };
-    *out = (struct selection){ .diags = selection_diags(call, &loaded) };
-    EACH (cluster, loaded.clusters) {
+    *out = (struct selection){ .diags = selection_diags(call, loaded) };
+    EACH (cluster, loaded->clusters) {
         if (cluster->name) {
             PUSH(arena, &names, cluster->name);
         }

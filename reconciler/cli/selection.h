@@ -23,6 +23,10 @@ MUST_CHECK int selection_load(struct call *call, bool check_only, struct selecti
 /* From these arguments in an open source; with none, from specs/ if it exists, else all. */
 MUST_CHECK int selection_read(struct call *call, struct source *source, struct strings arguments,
                               bool check_only, struct selection *out, struct error *err);
+/* From specs that are loaded. `revision` is NULL for a folder. */
+MUST_CHECK int selection_make(struct call *call, const struct loaded *loaded,
+                              const struct revision *revision, struct selection *out,
+                              struct error *err);
 /* Prints the diagnostics to stderr. */
 void selection_show_diags(const struct call *call, const struct selection *selection);
 

@@ -1,57 +1,18 @@
-#include "base/log.h"
+#include "cli/following.h"
 #include "cli/results.h"
-#include "source/mirror.h"
-
-static int fetch_specs(struct call *call, const struct fetch *fetch, struct selection *out,
-                       bool *damaged, struct error *err)
-{
-    struct arena *arena = call->arena;
-    struct fetched fetched;
-    SCOPED_SOURCE *source = NULL;
-    if (mirror_fetch(arena, fetch, &fetched, &source, err) < 0) {
-        return -1;
-    }
-    const struct revision *revision = source_revision(source);
-    if (fetched.rebuilt) {
-        log_event(LOG_WARNING, NULL, "the mirror of %s was unusable and has been rebuilt",
-                  fetched.repository);
-    }
-    if (fetched.rewritten) {
-        log_event(LOG_WARNING, NULL, "%s was force-pushed and no longer holds %s; following it",
-                  fetched.branch, revision_short(arena, fetched.rewritten));
-    }
-    log_event(LOG_PROGRESS, NULL, "%s is at %s: %s", fetched.branch,
-              revision_short(arena, revision->id), revision->subject);
-    int result = selection_read(call, source, call->options.paths, false, out, err);
-    *damaged = source_is_damaged(source);
-    return result;
-}
+#include "service/intake.h"
 
 static int run_sync(struct call *call, struct error *err)
 {
-    const struct options *options = &call->options;
-    if (!options->repo) {
-        return fail(err, ERR_USAGE, "name the repository with --repo URL");
-    }
-    if (!options->fetch_timeout_seconds) {
-        return fail(err, ERR_USAGE, "--fetch-timeout must be at least 1s");
-    }
-    struct fetch fetch = {
-        .url = options->repo,
-        .branch = options->branch,
-        .state_dir = call->run.state_dir,
-        .timeout_seconds = options->fetch_timeout_seconds,
-        .allowed_signers = options->allowed_signers,
-        .gpg_keys = options->gpg_keys,
+    struct intake intake = {
+        .paths = call->options.paths,
+        .platforms = provider_platforms(call->arena, call->run.providers),
     };
+    struct taken taken;
     struct selection selection;
-    bool damaged = false;
-    int result = fetch_specs(call, &fetch, &selection, &damaged, err);
-    if (damaged) {
-        fetch.rebuild = true;
-        result = fetch_specs(call, &fetch, &selection, &damaged, err);
-    }
-    if (result < 0) {
+    if (following_prepare(call, &intake.fetch, err) < 0 ||
+        intake_run(call->arena, &intake, &taken, err) < 0 ||
+        selection_make(call, &taken.loaded, &taken.revision, &selection, err) < 0) {
         return -1;
     }
     selection_show_diags(call, &selection);

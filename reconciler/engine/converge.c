@@ -158,6 +158,38 @@ struct plan **engine_converge(struct arena *arena, const struct run *run, struct
     return run_sessions(arena, run, specs, (struct purpose){ .writing = true });
 }
 
+int engine_record_failure(const struct run *run, const struct spec *spec, const char *message,
+                          struct error *err)
+{
+    SCOPED_ARENA(arena);
+    SCOPED_STORE *store = NULL;
+    return store_open(run->state_dir, true, &store, err) < 0
+               ? -1
+               : memory_save_failure(store, run->revision, spec,
+                                     pass_failed_plan(arena, spec, message), err);
+}
+
+struct pass engine_pass(struct arena *arena, const struct run *run, const struct spec *spec)
+{
+    struct cluster cluster = { 0 };
+    struct pass *pass = &cluster.pass;
+    struct error err;
+    if (session_open(arena, run, spec, true, &cluster.session, &err) == 0) {
+        *pass = pass_run(&cluster.session, arena);
+        pass->acted = cluster.session.acted;
+        pass->refused = cluster.session.refusals.len > 0;
+        pass->waiting = is_worth_waiting(&cluster, 0);
+    } else {
+        pass->plan = pass_failed_plan(arena, spec, err.message);
+        pass->waiting = pass->locked_out = err.kind == ERR_LOCKED;
+        if (!pass->locked_out && engine_record_failure(run, spec, err.message, &err) < 0) {
+            plan_add_error(arena, pass->plan, err.message);
+        }
+    }
+    session_close(&cluster.session);
+    return *pass;
+}
+
 struct plan *engine_destroy(struct arena *arena, const struct run *run, const struct spec *spec)
 {
     struct spec *absent = NEW(arena, struct spec);
@@ -165,7 +197,6 @@ struct plan *engine_destroy(struct arena *arena, const struct run *run, const st
     absent->state = SPEC_ABSENT;
     /* These govern what commits do; a person at the keyboard needs no window, and ends no job. */
     absent->policy.windows.len = 0;
-    absent->policy.paused = false;
     absent->policy.jobs = JOBS_WAIT;
     const struct spec *target = absent;
     struct spec_refs one = { &target, 1, 1 };

@@ -1,6 +1,8 @@
 /* The engine as commands see it. Progress goes to the log; problems end up in a plan's errors. */
 #pragma once
 
+#include <signal.h>
+
 #include "engine/errand.h"
 #include "plan/provider.h"
 
@@ -17,11 +19,13 @@ struct run {
     bool any_env;               /* may they name any variable and endpoint? Likewise */
     struct strings allowed_env; /* else only these */
     struct strings allowed_endpoints;
-    struct strings allowed_providers; /* none: all */
-    enum impact min_approval;         /* a floor under policy.approval; IMPACT_NEVER is none */
-    struct strings seal_keys;         /* files of private keys, for sealed secrets */
-    const char *actor;                /* whom history names; NULL: user@host */
-    bool cancel_jobs;                 /* engine_destroy and engine_errand only */
+    struct strings allowed_providers;  /* none: all */
+    enum impact min_approval;          /* a floor under policy.approval; IMPACT_NEVER is none */
+    struct strings seal_keys;          /* files of private keys, for sealed secrets */
+    const char *actor;                 /* whom history names; NULL: user@host */
+    bool cancel_jobs;                  /* engine_destroy and engine_errand only */
+    bool unattended;                   /* a service asks, so policy.selfHeal counts */
+    const volatile sig_atomic_t *stop; /* once it is set, no operation starts; may be NULL */
 };
 
 struct spec_refs {
@@ -37,6 +41,26 @@ struct plan *engine_plan(struct arena *arena, const struct run *run, const struc
  * throughout. Call it even when engine_plan found nothing to do: it records status and policy.
  */
 struct plan **engine_converge(struct arena *arena, const struct run *run, struct spec_refs specs);
+
+/* What a pass leaves. */
+struct pass {
+    struct plan *plan;    /* what is left, by the last look at the cluster */
+    bool running;         /* operations are, or have yet to show */
+    bool out_of_reach;    /* the plan's error is that the cluster did not answer */
+    int64_t window_opens; /* 0 unless a step waits for a window */
+
+    /* From engine_pass only. */
+    bool acted;
+    bool waiting;    /* time can mend what is left, with no window to wait for */
+    bool refused;    /* the provider said "not now" */
+    bool locked_out; /* another writer has the cluster, as the plan's error says */
+};
+
+/* One pass, for a caller that keeps its own schedule. */
+struct pass engine_pass(struct arena *arena, const struct run *run, const struct spec *spec);
+/* Records that the cluster could have no pass, and why. */
+MUST_CHECK int engine_record_failure(const struct run *run, const struct spec *spec,
+                                     const char *message, struct error *err);
 
 /*
  * Deletes the cluster; calling this is the approval. If jobs are in the way and run->cancel_jobs is

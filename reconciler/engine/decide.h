@@ -28,6 +28,7 @@ struct setbacks {
 struct situation {
     const struct state *observed, *desired;
     struct policy policy; /* the one in force */
+    const char *paused;   /* why nothing may be done; else NULL */
     int64_t now;
     bool approved; /* an approval covers all that needs one */
     bool force;    /* the user has agreed to lose every job */

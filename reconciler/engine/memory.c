@@ -1,6 +1,7 @@
 #include "engine/memory.h"
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "plan/json.h"
 #include "spec/json.h"
 
@@ -34,11 +35,12 @@ static int load_cluster(struct store *store, struct arena *arena, const char *cl
                         struct memory *out, struct error *err)
 {
     struct rows rows = { 0 };
-    if (store_query(store, arena, "SELECT policy, remembered FROM clusters WHERE name = ?",
+    if (store_query(store, arena, "SELECT policy, remembered, settled FROM clusters WHERE name = ?",
                     ARGV(cluster), &rows, err) < 0) {
         return -1;
     }
     EACH (row, rows) {
+        out->settled = row->items[2];
         if (row->items[0]) {
             out->has_policy = true;
             out->policy = policy_decode(arena, row->items[0]);
@@ -62,6 +64,7 @@ int memory_load(struct store *store, struct arena *arena, const char *cluster, s
     struct rows approved = { 0 };
     struct rows waits = { 0 };
     if (load_cluster(store, arena, cluster, out, err) < 0 ||
+        records_pause(store, arena, cluster, &out->pause, err) < 0 ||
         store_query(store, arena, "SELECT claims FROM requests WHERE cluster = ? AND approved",
                     ARGV(cluster), &approved, err) < 0 ||
         store_query(store, arena, "SELECT thing, since FROM waits WHERE cluster = ?", ARGV(cluster),
@@ -129,30 +132,45 @@ static json_t *nodes_to_json(const struct state *observed)
     return nodes;
 }
 
+static const char *status_encode(struct arena *arena, const struct spec *spec,
+                                 const struct state *observed, const struct plan *plan)
+{
+    SCOPED(json_t) *status =
+        json_pack("{so so sb so}", "plan", plan_to_json(plan), "labels",
+                  labels_to_json(spec->labels), "exists", !observed || observed->presence != ABSENT,
+                  "nodes", observed ? nodes_to_json(observed) : json_array());
+    return json_to_text(arena, status);
+}
+
 int memory_save_pass(struct store *store, const struct signature *signature,
                      const struct spec *spec, const struct state *observed, const struct plan *plan,
                      struct error *err)
 {
     SCOPED_ARENA(arena);
-    json_t *labels = json_object();
-    EACH (label, spec->labels) {
-        json_object_set_new(labels, label->name, json_from_text(label->text));
-    }
-    SCOPED(json_t) *status = json_pack("{so so sb so}", "plan", plan_to_json(plan), "labels",
-                                       labels, "exists", !observed || observed->presence != ABSENT,
-                                       "nodes", observed ? nodes_to_json(observed) : json_array());
-    SCOPED(json_t) *merged = spec_to_json(spec);
+    const char *json = spec_to_text(arena, spec);
     const char *policy =
         plan_verdict(plan) == VERDICT_CONVERGED ? policy_encode(arena, &spec->policy) : NULL;
+    return store_run(
+        store,
+        "INSERT INTO clusters (name, spec, status, revision, applied_revision, policy,"
+        " spec_digest, settled)"
+        " VALUES (?1, ?2, ?3, ?4, iif(?5 IS NULL, NULL, ?4), ?5, ?6, iif(?5 IS NULL, NULL, ?6))"
+        " ON CONFLICT DO UPDATE SET spec = ?2, status = ?3, revision = ?4, spec_digest = ?6,"
+        " applied_revision = iif(?5 IS NULL, applied_revision, ?4),"
+        " settled = iif(?5 IS NOT NULL OR settled = ?6, ?6, NULL), policy = coalesce(?5, policy)",
+        ARGV(spec->name, json, status_encode(arena, spec, observed, plan), signature->revision,
+             policy, digest_hex(arena, json)),
+        err);
+}
+
+int memory_save_failure(struct store *store, const char *revision, const struct spec *spec,
+                        const struct plan *plan, struct error *err)
+{
+    SCOPED_ARENA(arena);
     return store_run(store,
-                     "INSERT INTO clusters (name, spec, status, revision, applied_revision, policy)"
-                     " VALUES (?1, ?2, ?3, ?4, iif(?5 IS NULL, NULL, ?4), ?5)"
-                     " ON CONFLICT DO UPDATE SET spec = ?2, status = ?3, revision = ?4,"
-                     " applied_revision = iif(?5 IS NULL, applied_revision, ?4),"
-                     " policy = coalesce(?5, policy)",
-                     ARGV(spec->name, json_to_text(arena, merged), json_to_text(arena, status),
-                          signature->revision, policy),
-                     err);
+                     "INSERT INTO clusters (name, status, revision) VALUES (?1, ?2, ?3)"
+                     " ON CONFLICT DO UPDATE SET status = ?2, revision = ?3",
+                     ARGV(spec->name, status_encode(arena, spec, NULL, plan), revision), err);
 }
 
 int memory_load_spec(struct store *store, struct arena *arena, const char *cluster,

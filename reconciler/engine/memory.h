@@ -3,6 +3,7 @@
 
 #include "engine/approval.h"
 #include "engine/journal.h"
+#include "engine/records.h"
 
 struct memory {
     bool has_policy;
@@ -11,6 +12,8 @@ struct memory {
     struct strings approved;        /* claims */
     struct map waits;               /* thing to int64_t */
     struct entries open;
+    const char *settled; /* the digest of the spec that has converged, until another is tried */
+    struct pause pause;
 };
 
 MUST_CHECK int memory_load(struct store *store, struct arena *arena, const char *cluster,
@@ -24,6 +27,10 @@ MUST_CHECK int memory_save_waits(struct store *store, const char *cluster, const
 MUST_CHECK int memory_save_pass(struct store *store, const struct signature *signature,
                                 const struct spec *spec, const struct state *observed,
                                 const struct plan *plan, struct error *err);
+/* Records a pass that could not begin. Its spec may be one that was refused, so it is not kept. */
+MUST_CHECK int memory_save_failure(struct store *store, const char *revision,
+                                   const struct spec *spec, const struct plan *plan,
+                                   struct error *err);
 /* The spec of the last pass, as JSON. ERR_NOT_FOUND if there was none. */
 MUST_CHECK int memory_load_spec(struct store *store, struct arena *arena, const char *cluster,
                                 const char **json, struct error *err);

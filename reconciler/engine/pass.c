@@ -73,11 +73,34 @@ static int check_approval(struct session *session, struct arena *arena, struct l
     return memory_forget_requests(session->store, name, look->plan->digest, err);
 }
 
+static struct policy above_floor(const struct run *run, struct policy policy)
+{
+    policy.approval = run->min_approval < policy.approval ? run->min_approval : policy.approval;
+    return policy;
+}
+
+static const char *why_paused(const struct session *session, struct arena *arena,
+                              const struct memory *memory)
+{
+    if (memory->pause.reason) {
+        return strf(arena, "paused by %s: %s", memory->pause.actor, memory->pause.reason);
+    }
+    if (session->spec->policy.paused) {
+        return "policy.paused is set";
+    }
+    bool only_drift = text_equal(memory->settled, session->spec_digest);
+    return only_drift && session->run->unattended && !session->spec->policy.self_heal
+               ? "this is drift, and policy.selfHeal is false"
+               : NULL;
+}
+
 static int judge_policy(struct session *session, struct arena *arena, struct look *look,
                         struct situation *situation, struct error *err)
 {
-    const struct policy *wanted = &session->spec->policy;
+    const struct policy floored = above_floor(session->run, session->spec->policy);
+    const struct policy *wanted = &floored;
     const struct policy *applied = look->memory.has_policy ? &look->memory.policy : wanted;
+    situation->paused = session->destroying ? NULL : why_paused(session, arena, &look->memory);
     struct request request =
         approval_request(arena, look->plan, look->observed.sight, wanted, applied);
     if (check_approval(session, arena, look, &request, &situation->approved, err) < 0) {
@@ -233,13 +256,19 @@ static int take_look(struct session *session, struct arena *arena, struct look *
     return 0;
 }
 
+static bool must_stop(const struct session *session)
+{
+    return session->run->stop && *session->run->stop;
+}
+
 /* Gives running operations a moment to end. */
 static int linger(struct session *session, struct progress *progress, struct error *err)
 {
     int64_t deadline_ms = clock_monotonic_ms() + LINGER_MS;
     int64_t pause_ms = FIRST_POLL_MS;
     progress->ended = 0;
-    while (progress->running && !progress->ended && clock_monotonic_ms() < deadline_ms) {
+    while (progress->running && !progress->ended && !must_stop(session) &&
+           clock_monotonic_ms() < deadline_ms) {
         SCOPED_ARENA(arena);
         clock_sleep_ms(pause_ms);
         pause_ms = pause_ms * 2 < LAST_POLL_MS ? pause_ms * 2 : LAST_POLL_MS;
@@ -268,6 +297,22 @@ static int record_look(struct session *session, const struct look *look, struct 
                             look->plan, err);
 }
 
+/* The status comes first: it shows the work under way, and that this spec has been tried. */
+static int start_operations(struct session *session, struct arena *arena, const struct look *look,
+                            struct error *err)
+{
+    if (!session->errand && memory_save_pass(session->store, &session->signature, session->spec,
+                                             &look->observed, look->plan, err) < 0) {
+        return -1;
+    }
+    EACH (operation, look->decision.operations) {
+        if (!must_stop(session) && act_start(session, arena, operation, err) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
 /* Returns 1 if something happened, so that the cluster must be looked at again. */
 static int run_round(struct session *session, struct arena *result_arena, struct pass *pass,
                      struct error *err)
@@ -290,17 +335,12 @@ static int run_round(struct session *session, struct arena *result_arena, struct
                    ? -1
                    : 1;
     }
-    if (session->resolving) {
+    if (session->resolving || must_stop(session)) {
         look.decision.operations.len = 0;
     }
     if (writing) {
-        EACH (operation, look.decision.operations) {
-            if (act_start(session, arena, operation, err) < 0) {
-                return -1;
-            }
-        }
         if (look.decision.operations.len) {
-            return 1;
+            return start_operations(session, arena, &look, err) < 0 ? -1 : 1;
         }
         if (linger(session, &progress, err) < 0) {
             return -1;
@@ -349,6 +389,7 @@ struct pass pass_run(struct session *session, struct arena *arena)
     struct error err;
     forget_old_refusals(session);
     int status = session_connect(session, &err) < 0 ? -1 : 1;
+    bool refused = status < 0 && err.kind == ERR_INVALID;
     while (status > 0) {
         status = run_round(session, arena, &pass, &err);
     }
@@ -361,9 +402,15 @@ struct pass pass_run(struct session *session, struct arena *arena)
     EACH (failure, session->failures) {
         plan_add_error(arena, pass.plan, failure->hold.detail);
     }
-    if (session->context.writing && !session->errand && !session->resolving &&
-        memory_save_pass(session->store, &session->signature, session->spec, NULL, pass.plan,
-                         &err) < 0) {
+    if (!session->context.writing || session->errand || session->resolving) {
+        return pass;
+    }
+    const struct signature *signature = &session->signature;
+    status =
+        refused ? memory_save_failure(session->store, signature->revision, session->spec, pass.plan,
+                                      &err)
+                : memory_save_pass(session->store, signature, session->spec, NULL, pass.plan, &err);
+    if (status < 0) {
         plan_add_error(arena, pass.plan, err.message);
     }
     return pass;

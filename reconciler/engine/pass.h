@@ -4,13 +4,6 @@
 
 #include "engine/session.h"
 
-struct pass {
-    struct plan *plan;    /* what is left, by the last look at the cluster */
-    bool running;         /* operations are, or have yet to show */
-    bool out_of_reach;    /* the plan's error is that the cluster did not answer */
-    int64_t window_opens; /* 0 unless a step waits for a window */
-};
-
 /* A session that only reads gets the first look, and nothing is done. */
 struct pass pass_run(struct session *session, struct arena *arena);
 /* The plan of a cluster that could not be looked at. */

@@ -1,9 +1,8 @@
 #include "engine/records.h"
 
-#include "base/clock.h"
-#include "base/process.h"
-#include "engine/memory.h"
+#include "base/digest.h"
 #include "plan/json.h"
+#include "spec/json.h"
 
 /* A query of a state folder that need not exist. */
 static int read_rows(struct arena *arena, const char *state_dir, const char *sql,
@@ -16,21 +15,75 @@ static int read_rows(struct arena *arena, const char *state_dir, const char *sql
     return store_query(store, arena, sql, values, rows, err);
 }
 
-static struct cluster_status status_from_row(struct arena *arena, struct strings row)
+static struct pause pause_from_columns(const char *const *column)
 {
-    SCOPED(json_t) *json = json_loads(row.items[0], 0, NULL);
-    struct cluster_status status = {
-        .plan = plan_from_json(arena, json_object_get(json, "plan")),
-        .exists = json_get_bool(json, "exists"),
-        .revision = row.items[1],
-        .applied_revision = row.items[2],
-    };
-    const char *name = NULL;
-    const json_t *value = NULL;
-    json_object_foreach (json_object_get(json, "labels"), name, value) {
-        PUSH(arena, &status.labels,
-             { text_dup(arena, name), text_dup(arena, json_string_value(value)) });
+    return (struct pause){ column[0], column[1], store_to_int(column[2]) };
+}
+
+static const char statuses_sql[] =
+    "SELECT name, status, c.revision, applied_revision, spec_digest, settled,"
+    " w.origin, w.labels, w.digest, w.problem, w.orphaned, o.problem, w.revision,"
+    " p.reason, p.actor, p.since"
+    " FROM (SELECT name FROM clusters WHERE status IS NOT NULL UNION SELECT name FROM wanted)"
+    " LEFT JOIN clusters c USING (name) LEFT JOIN wanted w USING (name)"
+    " LEFT JOIN origins o ON o.key = w.origin"
+    " LEFT JOIN pauses p ON p.cluster = (SELECT max(cluster) FROM pauses"
+    "  WHERE cluster IN (name, '*'))"
+    " ORDER BY name";
+
+enum column {
+    NAME,
+    STATUS,
+    REVISION,
+    APPLIED_REVISION,
+    SPEC_DIGEST,
+    SETTLED,
+    ORIGIN,
+    WANTED_LABELS,
+    WANTED_DIGEST,
+    WANTED_PROBLEM,
+    ORPHANED,
+    ORIGIN_PROBLEM,
+    WANTED_REVISION,
+    PAUSE,
+};
+
+static struct plan *plan_before_any_pass(struct arena *arena, const char *const *column)
+{
+    struct plan *plan = NEW(arena, struct plan);
+    plan->name = column[NAME];
+    if (column[WANTED_DIGEST]) {
+        plan->unsettled = true;
+        PUSH(arena, &plan->notes, "its first pass is yet to come");
+    } else {
+        plan_add_error(arena, plan, "it has never had a valid spec");
     }
+    return plan;
+}
+
+static struct cluster_status status_from_row(struct arena *arena, const char *const *column)
+{
+    SCOPED(json_t) *json = json_loads(text_or(column[STATUS], ""), 0, NULL);
+    SCOPED(json_t) *labels = json_loads(text_or(column[WANTED_LABELS], ""), 0, NULL);
+    struct cluster_status status = {
+        .plan = json ? plan_from_json(arena, json_object_get(json, "plan"))
+                     : plan_before_any_pass(arena, column),
+        .labels = labels_from_json(arena, labels ? labels : json_object_get(json, "labels")),
+        .exists = json_get_bool(json, "exists"),
+        .revision = column[REVISION],
+        .applied_revision = column[APPLIED_REVISION],
+        .spec_digest = column[SPEC_DIGEST],
+        .pause = pause_from_columns(column + PAUSE),
+        .problem = column[WANTED_PROBLEM],
+        .orphaned = store_to_int(column[ORPHANED]),
+        .origin = column[ORIGIN],
+    };
+    status.drifted = column[SETTLED] && status.plan->steps.len;
+    if (!status.problem && column[ORIGIN_PROBLEM]) {
+        status.problem = strf(arena, "%s; keeping to %s", column[ORIGIN_PROBLEM],
+                              revision_short(arena, column[WANTED_REVISION]));
+    }
+    const json_t *value = NULL;
     size_t i = 0;
     json_array_foreach (json_object_get(json, "nodes"), i, value) {
         PUSH(arena, &status.nodes,
@@ -45,14 +98,11 @@ int records_statuses(struct arena *arena, const char *state_dir, struct cluster_
 {
     struct rows rows = { 0 };
     *out = (struct cluster_statuses){ 0 };
-    if (read_rows(arena, state_dir,
-                  "SELECT status, revision, applied_revision FROM clusters"
-                  " WHERE status IS NOT NULL ORDER BY name",
-                  NULL, &rows, err) < 0) {
+    if (read_rows(arena, state_dir, statuses_sql, NULL, &rows, err) < 0) {
         return -1;
     }
     EACH (row, rows) {
-        PUSH(arena, out, status_from_row(arena, *row));
+        PUSH(arena, out, status_from_row(arena, row->items));
     }
     return 0;
 }
@@ -63,13 +113,14 @@ int records_history(struct arena *arena, const char *state_dir, struct strings c
     SCOPED(json_t) *names = json_from_strings(clusters);
     struct rows rows = { 0 };
     *out = (struct events){ 0 };
-    if (read_rows(arena, state_dir,
-                  "SELECT * FROM (SELECT id, cluster, started, ended, actor, revision, author, ops,"
-                  " summary, result, detail FROM events"
-                  " WHERE ?1 = '[]' OR cluster IN (SELECT value FROM json_each(?1))"
-                  " ORDER BY id DESC LIMIT ?2) ORDER BY id",
-                  ARGV(json_to_text(arena, names), store_from_int(arena, limit ? limit : -1)),
-                  &rows, err) < 0) {
+    if (read_rows(
+            arena, state_dir,
+            "SELECT * FROM (SELECT id, cluster, started, ended, actor, revision, author, ops,"
+            " summary, result, detail FROM events"
+            " WHERE ?1 = '[]' OR cluster = '*' OR cluster IN (SELECT value FROM json_each(?1))"
+            " ORDER BY id DESC LIMIT ?2) ORDER BY id",
+            ARGV(json_to_text(arena, names), store_from_int(arena, limit ? limit : -1)), &rows,
+            err) < 0) {
         return -1;
     }
     EACH (row, rows) {
@@ -82,30 +133,23 @@ int records_history(struct arena *arena, const char *state_dir, struct strings c
     return 0;
 }
 
-int records_approve(struct arena *arena, const char *state_dir, const char *digest,
-                    struct event *out, struct error *err)
+int records_pause(struct store *store, struct arena *arena, const char *cluster, struct pause *out,
+                  struct error *err)
 {
-    SCOPED_STORE *store = NULL;
-    struct signature signature = { .actor = process_actor(arena) };
-    struct request request = { 0 };
-    if (store_open(state_dir, false, &store, err) < 0 ||
-        memory_find_request(store, arena, digest, &signature.cluster, &request, err) < 0) {
-        if (err->kind != ERR_NOT_FOUND) {
-            return -1;
-        }
-        return fail(err, ERR_INVALID,
-                    "nothing in %s waits for approval under the digest %s: `sconverge plan` and "
-                    "`sconverge status` show the current one",
-                    state_dir, digest);
+    struct rows rows = { 0 };
+    if (store_query(store, arena,
+                    "SELECT reason, actor, since FROM pauses WHERE cluster IN (?, '*')"
+                    " ORDER BY cluster DESC",
+                    ARGV(cluster), &rows, err) < 0) {
+        return -1;
     }
-    *out = (struct event){
-        .cluster = signature.cluster,
-        .started = clock_now(),
-        .ended = clock_now(),
-        .actor = signature.actor,
-        .ops = strings_split(arena, "approve", " "),
-        .summary = strings_join(arena, request.titles, "; "),
-        .result = "done",
-    };
-    return memory_approve(store, &signature, digest, &request, err);
+    *out = rows.len ? pause_from_columns(rows.items[0].items) : (struct pause){ 0 };
+    return 0;
+}
+
+int records_prune(struct store *store, int64_t before, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    return store_run(store, "DELETE FROM events WHERE operation IS NULL AND ended < ?",
+                     ARGV(store_from_int(arena, before)), err);
 }

@@ -1,7 +1,7 @@
 /* What commands read from the state folder. */
 #pragma once
 
-#include "base/error.h"
+#include "engine/store.h"
 #include "plan/plan.h"
 
 struct node_status {
@@ -36,6 +36,8 @@ struct cluster_status {
     bool drifted;            /* steps remain, though this very spec had converged */
     struct pause pause;
     const char *problem; /* why a service does not follow git's newest commit; may be NULL */
+    bool orphaned;       /* that is because the commit has no spec for it */
+    const char *origin;  /* the key of what a service follows for it; may be NULL */
 };
 
 struct cluster_statuses {
@@ -61,13 +63,15 @@ struct events {
 
 /* These two never create the state folder: without one, the lists are empty. */
 
-/* By name. */
+/* By name. A cluster that a service has found but not looked at has a plan whose time is 0. */
 MUST_CHECK int records_statuses(struct arena *arena, const char *state_dir,
                                 struct cluster_statuses *out, struct error *err);
 /* The latest `limit` events (0: all) of these clusters (none: all), oldest first. */
 MUST_CHECK int records_history(struct arena *arena, const char *state_dir, struct strings clusters,
                                int64_t limit, struct events *out, struct error *err);
 
-/* Approves a digest that a plan or a pass has shown. `out` tells what it covers. */
-MUST_CHECK int records_approve(struct arena *arena, const char *state_dir, const char *digest,
-                               struct event *out, struct error *err);
+/* The pause that holds this cluster: its own, else that of all. */
+MUST_CHECK int records_pause(struct store *store, struct arena *arena, const char *cluster,
+                             struct pause *out, struct error *err);
+/* Forgets the events that ended before this time. What is still open is never forgotten. */
+MUST_CHECK int records_prune(struct store *store, int64_t before, struct error *err);

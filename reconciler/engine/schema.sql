@@ -77,6 +77,7 @@ CREATE TABLE wanted (
     revision TEXT,        -- the last commit that had it
     author TEXT,
     problem TEXT,         -- why that is not the newest commit
+    orphaned INTEGER NOT NULL DEFAULT 0, -- the newest commit has no spec for it
     spec TEXT             -- JSON
 ) STRICT;
 

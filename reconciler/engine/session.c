@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "base/fs.h"
 #include "base/process.h"
+#include "spec/json.h"
 
 static int take_lock(struct session *session, struct error *err)
 {
@@ -26,11 +28,12 @@ static int take_lock(struct session *session, struct error *err)
 int session_open(struct arena *arena, const struct run *run, const struct spec *spec, bool writing,
                  struct session *out, struct error *err)
 {
-    const char *actor = process_actor(arena);
+    const char *actor = run->actor ? run->actor : process_actor(arena);
     *out = (struct session){
         .arena = arena,
         .run = run,
         .spec = spec,
+        .spec_digest = digest_hex(arena, spec_to_text(arena, spec)),
         .provider = provider_of(run->providers, spec),
         .context.state_dir = path_absolute(arena, run->state_dir),
         .context.ssh_config = run->ssh_config,
@@ -45,10 +48,17 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
         .lock_fd = -1,
     };
     const struct provider *provider = out->provider;
+    const char *type = provider->platform->name;
+    if (run->allowed_providers.len && !strings_contain(run->allowed_providers, type)) {
+        return fail(err, ERR_INVALID,
+                    "the %s provider is not allowed here: pass --allow-provider %s if all who can "
+                    "merge to the repository may use it",
+                    type, type);
+    }
     if (!provider->open) {
         return fail(err, ERR_INVALID,
                     "this release checks and renders %s specs, but cannot reach such a cluster",
-                    provider->platform->name);
+                    type);
     }
     if (spec->determined.enabled && spec->state == SPEC_PRESENT) {
         return fail(err, ERR_INVALID,

@@ -9,6 +9,7 @@ struct session {
     struct arena *arena; /* lasts as long as the session */
     const struct run *run;
     const struct spec *spec;
+    const char *spec_digest;
     const struct provider *provider;
     struct context context;
     struct signature signature;

@@ -56,6 +56,19 @@ int store_run(struct store *store, const char *sql, const char *const *values, s
     return store_query(store, NULL, sql, values, NULL, err);
 }
 
+int store_atomically(struct store *store, int (*work)(void *argument, struct error *err),
+                     void *argument, struct error *err)
+{
+    if (store_run(store, "BEGIN IMMEDIATE", NULL, err) < 0) {
+        return -1;
+    }
+    if (work(argument, err) < 0 || store_run(store, "COMMIT", NULL, err) < 0) {
+        sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+        return -1;
+    }
+    return 0;
+}
+
 const char *store_from_int(struct arena *arena, int64_t value)
 {
     return strf(arena, "%" PRId64, value);
@@ -83,24 +96,27 @@ static int read_version(struct store *store, int64_t *version, struct error *err
     return 0;
 }
 
+/* Another process may be doing the same, so this looks again under the write lock. */
+static int create_tables(void *argument, struct error *err)
+{
+    struct store *store = argument;
+    int64_t version = 0;
+    if (read_version(store, &version, err) < 0) {
+        return -1;
+    }
+    if (!version && sqlite3_exec(store->db, schema_sql, NULL, NULL, NULL) != SQLITE_OK) {
+        return store_fail(store, err);
+    }
+    return 0;
+}
+
 static int migrate(struct store *store, struct error *err)
 {
     int64_t version = 0;
     if (read_version(store, &version, err) < 0) {
         return -1;
     }
-    if (version == FORMAT_VERSION) {
-        return 0;
-    }
-    /* Another process may be doing the same, so look again under the write lock. */
-    if (store_run(store, "BEGIN IMMEDIATE", NULL, err) < 0 ||
-        read_version(store, &version, err) < 0) {
-        return -1;
-    }
-    if (!version && sqlite3_exec(store->db, schema_sql, NULL, NULL, NULL) != SQLITE_OK) {
-        return store_fail(store, err);
-    }
-    return store_run(store, "COMMIT", NULL, err);
+    return version == FORMAT_VERSION ? 0 : store_atomically(store, create_tables, store, err);
 }
 
 static int connect_to(struct store *store, const char *state_dir, bool create, struct error *err)

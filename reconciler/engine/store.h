@@ -29,6 +29,10 @@ MUST_CHECK int store_query(struct store *store, struct arena *arena, const char 
 MUST_CHECK int store_run(struct store *store, const char *sql, const char *const *values,
                          struct error *err);
 
+/* Runs `work` as one transaction, which is undone if it fails. */
+MUST_CHECK int store_atomically(struct store *store, int (*work)(void *argument, struct error *err),
+                                void *argument, struct error *err);
+
 /* A number as a parameter, and back. NULL reads as 0. */
 const char *store_from_int(struct arena *arena, int64_t value);
 int64_t store_to_int(const char *column);

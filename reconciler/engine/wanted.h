@@ -39,6 +39,8 @@ MUST_CHECK int origin_save_problem(struct store *store, const struct origin *ori
  */
 MUST_CHECK int wanted_save(struct store *store, struct arena *arena, struct origin *origin,
                            const struct loaded *loaded, struct error *err);
+/* Forgets each cluster that has neither a spec nor, by its last pass, an existence. */
+MUST_CHECK int wanted_prune(struct store *store, struct error *err);
 /* By name. */
 MUST_CHECK int wanted_list(struct store *store, struct arena *arena, const char *origin,
                            struct wanted_list *out, struct error *err);

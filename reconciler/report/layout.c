@@ -110,8 +110,3 @@ const char *number_grouped(struct arena *arena, double number, int decimals)
     buf_puts(&out, point);
     return buf_text(&out);
 }
-
-const char *revision_short(struct arena *arena, const char *id)
-{
-    return strf(arena, "%.12s", text_or(id, "-"));
-}

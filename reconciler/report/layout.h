@@ -1,7 +1,7 @@
 /* What the text reports share: colour, columns and numbers. */
 #pragma once
 
-#include "base/text.h"
+#include "base/digest.h"
 
 /* Where a report is written. Outside text can neither move a cursor nor command a CI runner. */
 struct page {
@@ -38,5 +38,3 @@ void page_table(struct page *page, int indent, struct table table);
 
 /* "6,968" */
 const char *number_grouped(struct arena *arena, double number, int decimals);
-/* A commit's id as people quote it; "-" for NULL. */
-const char *revision_short(struct arena *arena, const char *id);

@@ -13,7 +13,10 @@ struct member {
     unsigned failures;      /* in a row */
     bool slow;              /* its last pass got no answer */
     bool urgent;            /* somebody waits for its next pass */
+    bool asked;             /* its next pass is not just the regular one */
+    bool awaited;           /* nor was the last that started, so how it ends is news */
     bool gone;              /* it has left the fleet, and its pass is ending */
+    bool recording;         /* its worker only records that its pass was lost */
     uint64_t said;          /* a hash of the last state that was logged */
     char unrecorded[240];   /* why its last pass failed, if the state folder may not say so */
 };

@@ -6,10 +6,10 @@
 struct listener;
 
 /* Reads the tokens, the webhook's secret and the certificate, and binds the address. */
-MUST_CHECK int listener_open(const struct settings *settings, struct listener **out,
+MUST_CHECK int listener_open(const struct service_settings *settings, struct listener **out,
                              struct error *err);
 /* Takes up new settings, keeping no pointer into the old. A failure leaves it as it was. */
-MUST_CHECK int listener_reload(struct listener *listener, const struct settings *settings,
+MUST_CHECK int listener_reload(struct listener *listener, const struct service_settings *settings,
                                struct error *err);
 /* Accepts NULL. */
 void listener_close(struct listener *listener);

@@ -16,12 +16,13 @@ struct counters {
 };
 
 struct service {
-    const struct settings *settings;
+    const struct service_settings *settings;
     struct fleet fleet;
     struct counters counters;
     int64_t started;
     int64_t fetched; /* when git last answered with a commit that we trust; 0: never */
     bool fetch_failing;
+    char fetch_problem[512]; /* why; else empty */
     bool ready; /* a fleet is known, from git or from the state folder, and we are not stopping */
     bool woken; /* a webhook sets it: fetch as soon as possible */
 };

@@ -1,6 +1,7 @@
 /* What the operator asks of the service: the flags of `serve`. What was not given is NULL. */
 #pragma once
 
+#include "base/log.h"
 #include "engine/converge.h"
 #include "source/mirror.h"
 #include "spec/selector.h"
@@ -18,7 +19,7 @@ struct heralding {
     const char *notify_url_file;
 };
 
-struct settings {
+struct service_settings {
     struct arena *arena; /* holds all of this */
     const char *version;
     struct run run; /* the state folder and the grants */
@@ -29,6 +30,7 @@ struct settings {
     int64_t interval_seconds, pass_timeout_seconds;
     int64_t retention_seconds; /* 0: keep all history */
     size_t concurrency;
+    enum log_format log_format;
     const char *public_url; /* where people reach the status page */
     struct listening listening;
     struct heralding heralding;

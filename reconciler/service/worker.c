@@ -91,15 +91,23 @@ void worker_cancel(struct worker *worker)
     *worker = (struct worker){ 0 };
 }
 
+void wake_by(int64_t *wake_ms, int64_t time_ms)
+{
+    *wake_ms = time_ms < *wake_ms ? time_ms : *wake_ms;
+}
+
+int64_t worker_wake_ms(const struct worker *worker)
+{
+    return worker->pid && !worker->killed ? worker->deadline_ms : INT64_MAX;
+}
+
 static void enforce_deadline(struct worker *worker, int64_t *wake_ms)
 {
     if (!worker->killed && clock_monotonic_ms() >= worker->deadline_ms) {
         worker->killed = worker->stopping && kill(worker->pid, SIGKILL) == 0;
         worker_stop(worker);
     }
-    if (!worker->killed && worker->deadline_ms < *wake_ms) {
-        *wake_ms = worker->deadline_ms;
-    }
+    wake_by(wake_ms, worker_wake_ms(worker));
 }
 
 static const char *describe_failure(struct arena *arena, const struct worker *worker, int status,

@@ -45,5 +45,9 @@ struct worker_end {
  */
 bool worker_poll(struct worker *worker, struct arena *arena, int64_t *wake_ms,
                  struct worker_end *end);
+/* That time, for one that has only just been started. */
+int64_t worker_wake_ms(const struct worker *worker);
+/* Lowers *wake_ms to the time. */
+void wake_by(int64_t *wake_ms, int64_t time_ms);
 /* Reads the answer and closes its file. NULL after a failure. */
 const char *worker_answer(struct arena *arena, struct worker_end *end);

@@ -512,3 +512,26 @@ const struct spec *spec_from_text(struct arena *arena, const char *name, const c
         spec_decode(&decoder, layer_normalize(arena, documents.items[0].tree, diags));
     return diags->errors > errors ? NULL : spec;
 }
+
+int specs_locate(struct arena *arena, struct source *source, struct strings arguments,
+                 struct strings *paths, struct error *err)
+{
+    const char *path = NULL;
+    EACH (argument, arguments) {
+        if (source_locate(source, *argument, &path, err) < 0) {
+            return -1;
+        }
+        PUSH(arena, paths, path);
+    }
+    if (arguments.len) {
+        return 0;
+    }
+    enum source_kind kind = SOURCE_ABSENT;
+    if (source_locate(source, "specs", &path, err) < 0 ||
+        source_stat(source, path, &kind, err) < 0 ||
+        (kind != SOURCE_FOLDER && source_locate(source, ".", &path, err) < 0)) {
+        return -1;
+    }
+    PUSH(arena, paths, path);
+    return 0;
+}

@@ -13,6 +13,10 @@ struct load_request {
     bool check_only;
 };
 
+/* Appends the paths that these arguments mean; with none, specs/ if it exists, else all. */
+MUST_CHECK int specs_locate(struct arena *arena, struct source *source, struct strings arguments,
+                            struct strings *paths, struct error *err);
+
 struct loaded_cluster {
     const char *name; /* NULL if the spec is too broken to tell */
     const char *file;

@@ -2,6 +2,7 @@ import pytest
 
 from harness import Cluster
 from hosts import Site
+from service import Service
 from tir_standin_site import Tenant
 
 
@@ -44,3 +45,17 @@ def tenant(tmp_path):
     made = Tenant(tmp_path / "tenant")
     yield made
     made.tear_down()
+
+
+@pytest.fixture
+def serve(clusters, sites, tenant):
+    """Starts services, which stop before their clusters go."""
+    made = []
+
+    def start(cluster, *flags, **options):
+        made.append(Service(cluster, *flags, **options))
+        return made[-1].wait_listening()
+
+    yield start
+    for each in made:
+        each.stop()

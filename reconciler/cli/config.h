@@ -1,0 +1,8 @@
+/* A YAML file whose keys are a command's long flags. */
+#pragma once
+
+#include "cli/options.h"
+
+/* Appends the words that it stands for. An error names the file and the line. */
+MUST_CHECK int config_read(struct arena *arena, const struct syntax *syntax, const char *path,
+                           struct strings *words, struct error *err);

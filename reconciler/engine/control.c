@@ -1,0 +1,170 @@
+#include "engine/control.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/json.h"
+#include "engine/memory.h"
+
+const char *control_nudge_folder(struct arena *arena, const char *state_dir)
+{
+    return strf(arena, "%s/nudges", state_dir);
+}
+
+/* With no service there is no folder. One that misses a nudge has its next pass all the same. */
+void control_nudge(const char *state_dir, const char *cluster)
+{
+    SCOPED_ARENA(arena);
+    const char *path = strf(arena, "%s/%s", control_nudge_folder(arena, state_dir), cluster);
+    SCOPED_FD fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    unlink(path);
+}
+
+static struct event event_now(struct arena *arena, const struct signature *signature,
+                              const char *op, const char *summary)
+{
+    int64_t now = clock_now();
+    return (struct event){
+        .cluster = signature->cluster,
+        .started = now,
+        .ended = now,
+        .actor = signature->actor,
+        .ops = strings_split(arena, op, " "),
+        .summary = summary,
+        .result = "done",
+    };
+}
+
+int control_approve(struct arena *arena, const char *state_dir, const char *actor,
+                    const char *digest, struct event *out, struct error *err)
+{
+    SCOPED_STORE *store = NULL;
+    struct signature signature = { .actor = actor };
+    struct request request = { 0 };
+    if (store_open(state_dir, false, &store, err) < 0 ||
+        memory_find_request(store, arena, digest, &signature.cluster, &request, err) < 0) {
+        if (err->kind != ERR_NOT_FOUND) {
+            return -1;
+        }
+        return fail(err, ERR_INVALID,
+                    "nothing in %s waits for approval under the digest %s: `sconverge plan` and "
+                    "`sconverge status` show the current one",
+                    state_dir, digest);
+    }
+    *out = event_now(arena, &signature, "approve", strings_join(arena, request.titles, "; "));
+    if (memory_approve(store, &signature, digest, &request, err) < 0) {
+        return -1;
+    }
+    control_nudge(state_dir, signature.cluster);
+    return 0;
+}
+
+/* A pause or its end. */
+struct order {
+    struct arena *arena;
+    struct store *store;
+    const char *actor;
+    struct strings clusters;
+    const char *reason;
+    struct events *events;
+};
+
+static int note(const struct order *order, const char *cluster, const char *op, const char *summary,
+                struct error *err)
+{
+    const struct signature signature = { .cluster = cluster, .actor = order->actor };
+    PUSH(order->arena, order->events, event_now(order->arena, &signature, op, summary));
+    return journal_note(order->store, &signature, op, summary, err);
+}
+
+static int write_pauses(void *argument, struct error *err)
+{
+    const struct order *order = argument;
+    struct arena *arena = order->arena;
+    const char *every = EVERY_CLUSTER;
+    const struct strings clusters =
+        order->clusters.len ? order->clusters : (struct strings){ &every, 1, 1 };
+    EACH (cluster, clusters) {
+        if (store_run(
+                order->store, "INSERT OR REPLACE INTO pauses VALUES (?, ?, ?, ?)",
+                ARGV(*cluster, order->reason, order->actor, store_from_int(arena, clock_now())),
+                err) < 0 ||
+            note(order, *cluster, "pause", strf(arena, "pause: %s", order->reason), err) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static int remove_pauses(void *argument, struct error *err)
+{
+    const struct order *order = argument;
+    struct arena *arena = order->arena;
+    SCOPED(json_t) *names = json_from_strings(order->clusters);
+    struct pause all = { 0 };
+    struct rows ended = { 0 };
+    if (records_pause(order->store, arena, EVERY_CLUSTER, &all, err) < 0) {
+        return -1;
+    }
+    if (all.reason && order->clusters.len) {
+        return fail(err, ERR_INVALID,
+                    "%s has paused all clusters (%s): unpause them all, by naming none", all.actor,
+                    all.reason);
+    }
+    if (store_query(order->store, arena,
+                    "DELETE FROM pauses WHERE ?1 = '[]'"
+                    " OR cluster IN (SELECT value FROM json_each(?1)) RETURNING cluster, reason",
+                    ARGV(json_to_text(arena, names)), &ended, err) < 0) {
+        return -1;
+    }
+    EACH (row, ended) {
+        if (note(order, row->items[0], "unpause", strf(arena, "unpause: %s", row->items[1]), err) <
+            0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static int give_order(const char *state_dir, struct order *order,
+                      int (*work)(void *, struct error *), struct error *err)
+{
+    SCOPED_STORE *store = NULL;
+    *order->events = (struct events){ 0 };
+    /* A pause in a mistyped folder would stop nothing, and say that it had. */
+    if (store_open(state_dir, false, &store, err) < 0) {
+        return err->kind != ERR_NOT_FOUND
+                   ? -1
+                   : fail(err, ERR_NOT_FOUND,
+                          "no cluster is recorded in %s: name the right folder with --state-dir, "
+                          "or a service with --server",
+                          state_dir);
+    }
+    order->store = store;
+    if (store_atomically(store, work, order, err) < 0) {
+        return -1;
+    }
+    EACH (event, *order->events) {
+        control_nudge(state_dir, event->cluster);
+    }
+    return 0;
+}
+
+int control_pause(struct arena *arena, const char *state_dir, const char *actor,
+                  struct strings clusters, const char *reason, struct events *out,
+                  struct error *err)
+{
+    struct order order = {
+        arena, NULL, actor, clusters, text_printable(arena, reason, false), out
+    };
+    return give_order(state_dir, &order, write_pauses, err);
+}
+
+int control_unpause(struct arena *arena, const char *state_dir, const char *actor,
+                    struct strings clusters, struct events *out, struct error *err)
+{
+    struct order order = { arena, NULL, actor, clusters, NULL, out };
+    return give_order(state_dir, &order, remove_pauses, err);
+}

@@ -1,0 +1,175 @@
+#include "service/fleet.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FIRST_BACK_OFF_MS = 2000,
+    LONGEST_BACK_OFF_MS = 10 * 60 * 1000,
+    MOST_DOUBLINGS = 20,
+    SHORTEST_WAIT_MS = 250,
+};
+
+#define NEVER INT64_MAX
+
+static int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+int64_t jitter_ms(int64_t ms)
+{
+    return ms - ms * randombytes_uniform(1000) / 10000;
+}
+
+int64_t backoff_ms(unsigned failures, int64_t longest_ms)
+{
+    int64_t doublings = least(failures ? failures - 1 : 0, MOST_DOUBLINGS);
+    return jitter_ms(least((int64_t)FIRST_BACK_OFF_MS << doublings, longest_ms));
+}
+
+static int compare_members(const void *a, const void *b)
+{
+    return strcmp(((const struct member *)a)->name, ((const struct member *)b)->name);
+}
+
+struct member *fleet_find(const struct fleet *fleet, const char *name)
+{
+    const struct member key = { .name = name };
+    return fleet->len ? bsearch(&key, fleet->items, fleet->len, sizeof(key), compare_members)
+                      : NULL;
+}
+
+size_t fleet_running(const struct fleet *fleet)
+{
+    size_t running = 0;
+    EACH (member, *fleet) {
+        running += member->pass.pid != 0;
+    }
+    return running;
+}
+
+void member_hurry(struct member *member, int64_t now_ms)
+{
+    member->due_ms = least(member->due_ms, now_ms);
+    member->quiet_since_ms = now_ms;
+    member->urgent = member->asked = true;
+}
+
+static void add_member(struct fleet *fleet, struct member member, const char *name,
+                       const char *digest)
+{
+    member.name = text_dup(fleet->arena, name);
+    member.digest = text_dup(fleet->arena, digest);
+    member.gone = !digest;
+    PUSH(fleet->arena, fleet, member);
+}
+
+void fleet_update(struct fleet *fleet, const json_t *digests, bool all_due, int64_t now_ms)
+{
+    struct fleet next = { .arena = arena_new() };
+    const char *name = NULL;
+    const json_t *digest = NULL;
+    json_object_foreach ((json_t *)digests, name, digest) {
+        const struct member *known = fleet_find(fleet, name);
+        struct member member = known ? *known : (struct member){ .due_ms = now_ms };
+        if (!text_equal(member.digest, json_string_value(digest))) {
+            worker_stop(&member.pass);
+            member_hurry(&member, now_ms);
+            member.failures = 0;
+        } else if (all_due) {
+            member.due_ms = least(member.due_ms, now_ms);
+            member.asked = true;
+        }
+        add_member(&next, member, name, json_string_value(digest));
+    }
+    EACH (member, *fleet) {
+        if (member->pass.pid && !json_object_get(digests, member->name)) {
+            worker_stop(&member->pass);
+            add_member(&next, *member, member->name, NULL);
+        }
+    }
+    SORT(&next, compare_members);
+    fleet_free(fleet);
+    *fleet = next;
+}
+
+void fleet_free(struct fleet *fleet)
+{
+    arena_free(fleet->arena);
+    *fleet = (struct fleet){ 0 };
+}
+
+static bool goes_before(const struct member *a, const struct member *b)
+{
+    if (a->urgent != b->urgent) {
+        return a->urgent;
+    }
+    return a->due_ms < b->due_ms;
+}
+
+struct member *fleet_next(const struct fleet *fleet, size_t concurrency, int64_t now_ms,
+                          int64_t *wake_ms)
+{
+    size_t slow = 0;
+    EACH (member, *fleet) {
+        slow += member->pass.pid && member->slow;
+    }
+    if (fleet_running(fleet) >= concurrency) {
+        return NULL;
+    }
+    struct member *next = NULL;
+    EACH (member, *fleet) {
+        if (member->pass.pid || member->gone || (member->slow && slow && slow >= concurrency / 2)) {
+            continue;
+        }
+        if (member->due_ms > now_ms) {
+            *wake_ms = least(*wake_ms, member->due_ms);
+        } else if (!next || goes_before(member, next)) {
+            next = member;
+        }
+    }
+    return next;
+}
+
+void member_start(struct member *member)
+{
+    member->due_ms = NEVER;
+    member->awaited = member->asked;
+    member->urgent = member->asked = false;
+}
+
+static int64_t pause_after(const struct member *member, struct tidings tidings, int64_t interval_ms,
+                           int64_t now_ms)
+{
+    /* Looking costs little. Trying again what failed may restart a daemon or run a hook. */
+    int64_t longest_ms = interval_ms > LONGEST_BACK_OFF_MS ? interval_ms : LONGEST_BACK_OFF_MS;
+    if (tidings.failed || tidings.refused) {
+        return backoff_ms(member->failures, tidings.slow ? interval_ms : longest_ms);
+    }
+    /* The longer we have waited, the less often we ask. */
+    int64_t waited_ms = now_ms - member->quiet_since_ms;
+    return jitter_ms(tidings.waiting ? least(SHORTEST_WAIT_MS + waited_ms / 10, interval_ms)
+                                     : interval_ms);
+}
+
+void member_schedule(struct member *member, struct tidings tidings, int64_t interval_ms,
+                     int64_t now_ms)
+{
+    member->slow = tidings.slow;
+    if (tidings.acted) {
+        member->quiet_since_ms = now_ms;
+    }
+    /* Work that fails some passes after it starts is no success meanwhile. */
+    if (tidings.failed || tidings.refused) {
+        member->failures++;
+    } else if (!tidings.waiting) {
+        member->failures = 0;
+    }
+    int64_t pause_ms = pause_after(member, tidings, interval_ms, now_ms);
+    if (tidings.window_in_ms) {
+        pause_ms = least(pause_ms, tidings.window_in_ms);
+    }
+    member->due_ms = least(member->due_ms, now_ms + pause_ms);
+}

@@ -1,0 +1,204 @@
+#include "service/passes.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/digest.h"
+#include "base/log.h"
+#include "engine/wanted.h"
+
+struct assignment {
+    const struct service_settings *settings;
+    const struct member *member;
+};
+
+/* The spec is read here, not handed down, so that the supervisor stays small. */
+static int load_spec(struct arena *arena, const struct assignment *assignment, struct run *run,
+                     const struct spec **spec, struct error *err)
+{
+    SCOPED_STORE *store = NULL;
+    struct wanted wanted;
+    const char *json = NULL;
+    *run = assignment->settings->run;
+    if (store_open(run->state_dir, false, &store, err) < 0 ||
+        wanted_load(store, arena, assignment->member->name, &wanted, &json, err) < 0) {
+        return -1;
+    }
+    run->revision = wanted.revision;
+    run->author = wanted.author;
+    run->unattended = true;
+    run->stop = &worker_must_stop;
+    log_set_revision(wanted.revision);
+    return spec_from_json(arena, json, provider_platforms(arena, run->providers), spec, err);
+}
+
+static struct strings describe_holds(struct arena *arena, const struct plan *plan)
+{
+    struct strings lines = { 0 };
+    EACH (step, plan->steps) {
+        if (step->hold.reason != HOLD_NONE && !step->folded) {
+            PUSH(arena, &lines,
+                 strf(arena, "%s %s is held (%s): %s", op_name(step->op), step->target,
+                      hold_reason_name(step->hold.reason), step->hold.detail));
+        }
+    }
+    if (plan->digest) {
+        PUSH(arena, &lines, strf(arena, "to go ahead: sconverge approve %s", plan->digest));
+    }
+    if (plan->stalled) {
+        PUSH(arena, &lines, "stalled: jobs are still in the way after policy.drainDeadline");
+    }
+    if (plan->unsettled) {
+        strings_append(arena, &lines, plan->notes);
+    }
+    return lines;
+}
+
+/* Logs the cluster's state unless it is the one that was last logged. Returns its hash. */
+static uint64_t tell_state(struct arena *arena, const struct member *member,
+                           const struct pass *pass)
+{
+    const struct plan *plan = pass->plan;
+    struct strings lines = describe_holds(arena, plan);
+    bool converged = plan_verdict(plan) == VERDICT_CONVERGED;
+    const char *state =
+        strf(arena, "%d %s %s %s", converged, text_or(member->digest, ""),
+             strings_join(arena, plan->errors, "\n"), strings_join(arena, lines, "\n"));
+    uint64_t hash = strtoull(digest_short(arena, state, 15), NULL, 16);
+    if (converged && (hash != member->said || pass->acted)) {
+        log_event(LOG_PROGRESS, member->name, "converged");
+    }
+    if (hash != member->said) {
+        EACH (error, plan->errors) {
+            log_event(pass->locked_out ? LOG_WARNING : LOG_ERROR, member->name, "%s", *error);
+        }
+        EACH (line, lines) {
+            log_event(LOG_PROGRESS, member->name, "%s", *line);
+        }
+    }
+    return hash;
+}
+
+static const char *pass_in_worker(struct arena *arena, void *argument)
+{
+    const struct assignment *assignment = argument;
+    struct run run;
+    const struct spec *spec = NULL;
+    struct error err;
+    struct pass pass = { .plan = NEW(arena, struct plan) };
+    if (load_spec(arena, assignment, &run, &spec, &err) < 0) {
+        plan_add_error(arena, pass.plan, err.message);
+    } else {
+        pass = engine_pass(arena, &run, spec);
+    }
+    const struct strings errors = pass.plan->errors;
+    SCOPED(json_t) *answer = json_pack(
+        "{so sb sb sb sb sI sI}", "error",
+        json_from_text(errors.len && !pass.locked_out ? errors.items[0] : NULL), "slow",
+        pass.out_of_reach, "acted", pass.acted, "waiting", pass.waiting || worker_must_stop,
+        "refused", pass.refused, "windowOpens", (json_int_t)pass.window_opens, "said",
+        (json_int_t)tell_state(arena, assignment->member, &pass));
+    return json_to_text(arena, answer);
+}
+
+static const char *record_in_worker(struct arena *arena, void *argument)
+{
+    const struct assignment *assignment = argument;
+    struct run run;
+    const struct spec *spec = NULL;
+    struct error err;
+    if (load_spec(arena, assignment, &run, &spec, &err) < 0 ||
+        engine_record_failure(&run, spec, assignment->member->unrecorded, &err) < 0) {
+        log_event(LOG_WARNING, assignment->member->name, "%s", err.message);
+    }
+    return "";
+}
+
+static int start_worker(const struct service *service, struct member *member, work *function,
+                        int64_t *wake_ms, struct error *err)
+{
+    struct assignment assignment = { service->settings, member };
+    int status = worker_start(&member->pass, function, &assignment,
+                              service->settings->pass_timeout_seconds * 1000, err);
+    wake_by(wake_ms, worker_wake_ms(&member->pass));
+    return status;
+}
+
+static void conclude(struct service *service, struct member *member, struct tidings tidings,
+                     const char *error)
+{
+    tidings.failed = error != NULL;
+    snprintf(member->unrecorded, sizeof(member->unrecorded), "%s", text_or(error, ""));
+    service->counters.passes++;
+    service->counters.failed_passes += tidings.failed;
+    member_schedule(member, tidings, service->settings->interval_seconds * 1000,
+                    clock_monotonic_ms());
+}
+
+/* The journal has all that it began, so the next pass goes on from there. */
+static void lose_pass(struct service *service, struct member *member, const char *why)
+{
+    log_event(LOG_ERROR, member->name, "%s", why);
+    member->said = 0;
+    conclude(service, member, (struct tidings){ .slow = true }, why);
+}
+
+static bool take_in(struct service *service, struct member *member, struct worker_end *end,
+                    int64_t *wake_ms)
+{
+    SCOPED_ARENA(arena);
+    SCOPED(json_t) *answer = json_loads(text_or(worker_answer(arena, end), ""), 0, NULL);
+    if (member->recording) {
+        member->recording = false;
+        return true;
+    }
+    service->counters.pass_ms += (uint64_t)end->took_ms;
+    if (end->failure) {
+        struct error unrecorded;
+        service->counters.killed_passes++;
+        lose_pass(service, member, strf(arena, "its pass %s", end->failure));
+        member->recording =
+            start_worker(service, member, record_in_worker, wake_ms, &unrecorded) == 0;
+        return true;
+    }
+    int64_t opens = json_get_int(answer, "windowOpens");
+    int64_t left = opens - clock_now();
+    const struct tidings tidings = {
+        .slow = json_get_bool(answer, "slow"),
+        .acted = json_get_bool(answer, "acted"),
+        .waiting = json_get_bool(answer, "waiting"),
+        .refused = json_get_bool(answer, "refused"),
+        .window_in_ms = opens ? (left > 0 ? left * 1000 : 1) : 0,
+    };
+    conclude(service, member, tidings, json_get_text(arena, answer, "error"));
+    uint64_t before = member->said;
+    member->said = (uint64_t)json_get_int(answer, "said");
+    return member->said != before || tidings.acted || member->awaited;
+}
+
+bool passes_collect(struct service *service, int64_t *wake_ms)
+{
+    SCOPED_ARENA(arena);
+    bool news = false;
+    EACH (member, service->fleet) {
+        struct worker_end end;
+        if (worker_poll(&member->pass, arena, wake_ms, &end)) {
+            news |= take_in(service, member, &end, wake_ms);
+        }
+    }
+    return news;
+}
+
+void passes_start(struct service *service, int64_t *wake_ms)
+{
+    struct member *member = NULL;
+    while ((member = fleet_next(&service->fleet, service->settings->concurrency,
+                                clock_monotonic_ms(), wake_ms))) {
+        struct error err;
+        member_start(member);
+        if (start_worker(service, member, pass_in_worker, wake_ms, &err) < 0) {
+            lose_pass(service, member, err.message);
+        }
+    }
+}

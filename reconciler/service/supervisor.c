@@ -1,0 +1,215 @@
+#include "service/supervisor.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <sys/inotify.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/log.h"
+#include "engine/control.h"
+#include "service/crier.h"
+#include "service/follow.h"
+#include "service/listener.h"
+#include "service/passes.h"
+#include "service/systemd.h"
+
+struct supervisor {
+    settings_reader *read_settings;
+    void *argument;
+    struct service service;
+    struct follower follower;
+    struct crier crier;
+    struct listener *listener;
+    int signal_fd, nudge_fd;
+    int64_t watchdog_ms;
+    bool stopping;
+};
+
+static int open_signals(struct supervisor *supervisor, struct error *err)
+{
+    static const int wanted[] = { SIGTERM, SIGINT, SIGHUP, SIGCHLD };
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        sigaddset(&signals, wanted[i]);
+    }
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    /* Ignored, as some parents leave it, it would take the workers' statuses away. */
+    signal(SIGCHLD, SIG_DFL);
+    supervisor->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    return supervisor->signal_fd < 0 ? fail_errno(err, "cannot wait for signals") : 0;
+}
+
+/* A state folder that cannot be used, or that a newer release wrote, stops us at the start. */
+static int open_state(struct supervisor *supervisor, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    SCOPED_STORE *store = NULL;
+    const char *state_dir = supervisor->service.settings->run.state_dir;
+    const char *nudges = control_nudge_folder(arena, state_dir);
+    if (store_open(state_dir, true, &store, err) < 0 || folder_make(nudges, 0700, err) < 0) {
+        return -1;
+    }
+    supervisor->nudge_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (supervisor->nudge_fd < 0 ||
+        inotify_add_watch(supervisor->nudge_fd, nudges, IN_DELETE) < 0) {
+        log_event(LOG_WARNING, NULL,
+                  "inotify is unavailable, so approve and unpause take up to --interval to act");
+    }
+    return 0;
+}
+
+static void read_nudges(struct supervisor *supervisor)
+{
+    _Alignas(struct inotify_event) char events[4096];
+    ssize_t len = 0;
+    while ((len = read(supervisor->nudge_fd, events, sizeof(events))) > 0) {
+        for (const char *next = events; next < events + len;) {
+            const struct inotify_event *event = (const struct inotify_event *)next;
+            bool all = !event->len || text_equal(event->name, EVERY_CLUSTER);
+            EACH (member, supervisor->service.fleet) {
+                if (all || text_equal(member->name, event->name)) {
+                    member_hurry(member, clock_monotonic_ms());
+                }
+            }
+            next += sizeof(*event) + event->len;
+        }
+    }
+}
+
+static int take_settings(struct supervisor *supervisor, const struct service_settings *next,
+                         struct error *err)
+{
+    const struct service_settings *old = supervisor->service.settings;
+    if (!text_equal(next->run.state_dir, old->run.state_dir)) {
+        return fail(err, ERR_INVALID, "the state folder changes only with a restart");
+    }
+    if (listener_reload(supervisor->listener, next, err) < 0) {
+        return -1;
+    }
+    /* A pass under way has the old grants. */
+    EACH (member, supervisor->service.fleet) {
+        worker_stop(&member->pass);
+        member->failures = 0;
+    }
+    follower_reset(&supervisor->follower);
+    supervisor->service.settings = next;
+    arena_free(old->arena);
+    return 0;
+}
+
+static void reload(struct supervisor *supervisor)
+{
+    struct service_settings *next = NULL;
+    struct error err;
+    systemd_notify("RELOADING=1");
+    if (supervisor->read_settings(supervisor->argument, &next, &err) == 0 &&
+        take_settings(supervisor, next, &err) == 0) {
+        log_set_format(next->log_format);
+        log_event(LOG_PROGRESS, NULL, "reloaded the configuration");
+    } else {
+        log_event(LOG_ERROR, NULL, "the old configuration stays: %s", err.message);
+        arena_free(next ? next->arena : NULL);
+    }
+    systemd_notify("READY=1");
+}
+
+/* The second request does not wait: a pass can be killed at any point. */
+static void stop(struct supervisor *supervisor)
+{
+    SCOPED_ARENA(arena);
+    struct fleet *fleet = &supervisor->service.fleet;
+    EACH (member, *fleet) {
+        (supervisor->stopping ? worker_cancel : worker_stop)(&member->pass);
+    }
+    size_t running = fleet_running(fleet);
+    log_event(
+        LOG_PROGRESS, NULL, "stopping%s",
+        running ? strf(arena, ", after the operations of %s", text_count(arena, running, "cluster"))
+                : "");
+    systemd_notify("STOPPING=1");
+    follower_reset(&supervisor->follower);
+    supervisor->stopping = true;
+    supervisor->service.ready = false;
+}
+
+static void read_signals(struct supervisor *supervisor)
+{
+    struct signalfd_siginfo info;
+    while (read(supervisor->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+        if (info.ssi_signo == SIGTERM || info.ssi_signo == SIGINT) {
+            stop(supervisor);
+        } else if (info.ssi_signo == SIGHUP && !supervisor->stopping) {
+            reload(supervisor);
+        }
+    }
+}
+
+static void wait_until(const struct supervisor *supervisor, int64_t wake_ms)
+{
+    struct pollfd watched[] = {
+        { .fd = supervisor->signal_fd, .events = POLLIN },
+        { .fd = supervisor->nudge_fd, .events = POLLIN },
+        { .fd = listener_fd(supervisor->listener), .events = POLLIN },
+    };
+    int64_t left_ms = wake_ms - clock_monotonic_ms();
+    left_ms = left_ms > INT_MAX ? INT_MAX : left_ms;
+    poll(watched, COUNT_OF(watched), left_ms < 0 ? 0 : (int)left_ms);
+}
+
+static void loop(struct supervisor *supervisor)
+{
+    struct service *service = &supervisor->service;
+    for (;;) {
+        read_signals(supervisor);
+        read_nudges(supervisor);
+        systemd_feed_watchdog(&supervisor->watchdog_ms);
+        int64_t wake_ms = supervisor->watchdog_ms;
+        listener_run(supervisor->listener, service, &wake_ms);
+        bool news = passes_collect(service, &wake_ms);
+        if (!supervisor->stopping) {
+            news |= follower_run(&supervisor->follower, service, &wake_ms);
+            passes_start(service, &wake_ms);
+        }
+        (void)news;
+        if (supervisor->stopping && !fleet_running(&service->fleet) &&
+            !supervisor->crier.worker.pid) {
+            return;
+        }
+        wait_until(supervisor, wake_ms);
+    }
+}
+
+int supervisor_run(settings_reader *read_settings, void *argument, struct error *err)
+{
+    struct supervisor supervisor = {
+        .read_settings = read_settings,
+        .argument = argument,
+        .service.started = clock_now(),
+        .signal_fd = -1,
+        .nudge_fd = -1,
+    };
+    struct service_settings *settings = NULL;
+    if (read_settings(argument, &settings, err) < 0) {
+        return -1;
+    }
+    supervisor.service.settings = settings;
+    log_set_format(settings->log_format);
+    bool open = open_signals(&supervisor, err) == 0 && open_state(&supervisor, err) == 0 &&
+                listener_open(settings, &supervisor.listener, err) == 0;
+    if (open) {
+        log_event(LOG_PROGRESS, NULL, "sconverge %s is serving at %s", settings->version,
+                  listener_url(supervisor.listener));
+        systemd_notify("READY=1");
+        loop(&supervisor);
+    }
+    listener_close(supervisor.listener);
+    fleet_free(&supervisor.service.fleet);
+    arena_free(supervisor.service.settings->arena);
+    fd_close(&supervisor.signal_fd);
+    fd_close(&supervisor.nudge_fd);
+    return open ? 0 : -1;
+}
