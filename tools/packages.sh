@@ -34,6 +34,7 @@ test,unit   tzdata                file    /usr/share/zoneinfo/Asia/Kolkata
 test,unit,lint  libcmocka-dev     header  cmocka.h
 test        gnupg                 program gpg
 test        openssl               program openssl
+test        prometheus            program promtool
 test        chromium              program chromium
 test        python3-pytest        module  pytest
 test        python3-pytest-xdist  module  xdist
@@ -47,7 +48,7 @@ lint        flake8                module  flake8
 "
 
 # The packages that bring a system service, and its name. sconverge runs daemons of its own.
-SERVICES="slurmctld:slurmctld slurmd:slurmd munge:munge openssh-server:ssh"
+SERVICES="slurmctld:slurmctld slurmd:slurmd munge:munge openssh-server:ssh prometheus:prometheus"
 
 installed_packages() {
     dpkg-query --show --showformat='${db:Status-Status}:${Package} ' 2>/dev/null || true
@@ -113,7 +114,7 @@ install_as_root() {
         own_policy=yes
         # shellcheck disable=SC2016
         printf '%s\n' '#!/bin/sh' 'for word; do case ${word%.*} in' \
-            'slurmctld | slurmd | munge | ssh) exit 101 ;;' 'esac; done' >"$POLICY"
+            'slurmctld | slurmd | munge | ssh | prometheus) exit 101 ;;' 'esac; done' >"$POLICY"
         chmod 755 "$POLICY"
     fi
     export DEBIAN_FRONTEND=noninteractive

@@ -18,14 +18,14 @@ static const struct dialect {
     const char *credential;       /* the header, up to the token */
     const char *pulls, *comments; /* in paths */
     const char *update;           /* the method */
-    const char *author, *context, *failure;
+    const char *author, *context, *failure, *superseded;
 } dialects[] = {
     [FORGE_GITHUB] = { "github", "GitHub", "Authorization: Bearer ", "issues", "comments", "PATCH",
-                       "user", "context", "failure" },
+                       "user", "context", "failure", "error" },
     [FORGE_GITLAB] = { "gitlab", "GitLab", "PRIVATE-TOKEN: ", "merge_requests", "notes", "PUT",
-                       "author", "name", "failed" },
+                       "author", "name", "failed", "canceled" },
     [FORGE_GITEA] = { "gitea", "Gitea", "Authorization: token ", "issues", "comments", "PATCH",
-                      "user", "context", "failure" },
+                      "user", "context", "failure", "warning" },
 };
 
 struct client {
@@ -228,7 +228,10 @@ int forge_put_status(struct forge *forge, const struct forge_status *status, str
     const struct dialect *dialect = &dialects[forge->kind];
     struct client client = { arena, http, forge, dialect, "" };
     const char *const states[] = {
-        [FORGE_PENDING] = "pending", [FORGE_SUCCESS] = "success", [FORGE_FAILURE] = dialect->failure
+        [FORGE_PENDING] = "pending",
+        [FORGE_SUCCESS] = "success",
+        [FORGE_FAILURE] = dialect->failure,
+        [FORGE_SUPERSEDED] = dialect->superseded,
     };
     const char *description =
         text_slice(arena, status->description, strnlen(status->description, DESCRIPTION_BYTES));

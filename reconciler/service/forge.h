@@ -43,6 +43,7 @@ enum forge_state {
     FORGE_PENDING,
     FORGE_SUCCESS,
     FORGE_FAILURE,
+    FORGE_SUPERSEDED, /* it will never be known */
 };
 
 struct forge_status {

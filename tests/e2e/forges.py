@@ -1,4 +1,4 @@
-"""Stand-ins for GitHub's and GitLab's comment APIs, written from their documentation."""
+"""Stand-ins for GitHub, GitLab and a Slack webhook, written from their documentation."""
 
 import http.server
 import json
@@ -26,11 +26,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
         pass
 
 
-class Forge(http.server.HTTPServer):
+class Server(http.server.HTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.comments, self.requests = [], []
+        self.requests = []
         self.writable = True
 
     def __enter__(self):
@@ -41,10 +41,45 @@ class Forge(http.server.HTTPServer):
         self.shutdown()
         self.server_close()
 
+
+class Chat(Server):
+    """An incoming webhook, whose address is `hook`."""
+
+    def __init__(self):
+        super().__init__()
+        self.path = f"/services/{TOKEN}"
+        self.hook = self.url + self.path
+        self.messages = []
+
+    def route(self, method, target, headers, body):
+        if not self.writable or (method, target) != ("POST", self.path):
+            return 503 if target == self.path else 404, f"no service at {target}"
+        assert list(body) == ["text"]
+        self.messages.append(body["text"])
+        return 200, "ok"
+
+    def lines(self, text):
+        return [line for each in self.messages for line in each.splitlines() if text in line]
+
+
+class Forge(Server):
+    def __init__(self):
+        super().__init__()
+        self.comments, self.statuses = [], []
+
     def add(self, body, author=None):
         author = author or {"id": 5, "type": "User"}
         self.comments.append({"id": len(self.comments) + 1, "body": body, self.AUTHOR: author})
         return self.comments[-1]
+
+    def add_status(self, commit, body):
+        if body["state"] not in self.STATES or len(body["description"]) > 140:
+            return 422, {"message": "Validation Failed"}
+        self.statuses.append({"commit": commit, **body})
+        return 201, body
+
+    def statuses_of(self, commit):
+        return [status for status in self.statuses if status["commit"] == commit]
 
     def route(self, method, target, headers, body):
         path, _, query = target.partition("?")
@@ -61,6 +96,8 @@ class Forge(http.server.HTTPServer):
         if (method, path) == ("POST", self.THREAD):
             return 201, self.add(body["body"], self.SELF)
         parent, _, number = path.rpartition("/")
+        if (method, parent) == ("POST", self.STATUSES):
+            return self.add_status(number, body)
         if (method, parent) == self.UPDATE:
             self.comments[int(number) - 1].update(body)
             return 200, self.comments[int(number) - 1]
@@ -73,6 +110,7 @@ class GitHub(Forge):
     USER, WHO = "/user", (403, {"message": "Resource not accessible by integration"})
     THREAD = "/repos/lab/clusters/issues/7/comments"
     UPDATE = ("PATCH", "/repos/lab/clusters/issues/comments")
+    STATUSES, STATES = "/repos/lab/clusters/statuses", {"error", "failure", "pending", "success"}
 
     def env(self):
         return {"GITHUB_ACTIONS": "true", "GITHUB_API_URL": self.url, "GITHUB_TOKEN": TOKEN,
@@ -85,6 +123,8 @@ class GitLab(Forge):
     USER, WHO = "/api/v4/user", (200, SELF)
     THREAD = "/api/v4/projects/42/merge_requests/7/notes"
     UPDATE = ("PUT", THREAD)
+    STATUSES = "/api/v4/projects/42/statuses"
+    STATES = {"pending", "running", "success", "failed", "canceled"}
 
     def env(self):
         return {"GITLAB_CI": "true", "CI_API_V4_URL": self.url + "/api/v4", "GITLAB_TOKEN": TOKEN,
