@@ -119,7 +119,8 @@ bool herald_is_wanted(const struct service_settings *settings)
 
 bool bulletin_is_current(const struct bulletin *bulletin, const struct cluster_status *status)
 {
-    const char *wanted = map_get(&bulletin->digests, status->plan->name);
+    const struct wanted *found = map_get(&bulletin->wanted, status->plan->name);
+    const char *wanted = found ? found->digest : NULL;
     const struct member *member = fleet_find(&bulletin->service->fleet, status->plan->name);
     return wanted && (text_equal(wanted, status->spec_digest) ||
                       (member && *member->unrecorded && text_equal(wanted, member->digest)));
@@ -179,9 +180,12 @@ static int take_bulletin(struct bulletin *bulletin, struct error *err)
         return -1;
     }
     EACH (wanted, everybody) {
-        if (wanted->digest) {
-            map_put(arena, &bulletin->digests, wanted->name, wanted->digest);
-        }
+        map_put(arena, &bulletin->wanted, wanted->name, wanted);
+    }
+    /* Git's own trouble is told once, not for each cluster. */
+    EACH (status, bulletin->survey.clusters) {
+        const struct wanted *wanted = map_get(&bulletin->wanted, status->plan->name);
+        status->problem = wanted ? wanted->problem : NULL;
     }
     bulletin->name = name_for(arena, &settings->selector);
     bulletin->errors = nameless_errors(arena, bulletin->survey.origin.errors, everybody);

@@ -11,10 +11,10 @@ struct bulletin {
     struct arena *arena;
     struct store *store;
     const struct service *service;
-    struct survey survey;
-    struct map digests; /* a cluster, to that of the spec that is wanted for it */
-    const char *name;   /* "sconverge", with the selector if there is one */
-    const char *errors; /* those of the newest commit that name no cluster; else NULL */
+    struct survey survey; /* but a cluster's `problem` is only ever its own spec's */
+    struct map wanted;    /* a cluster, to its struct wanted */
+    const char *name;     /* "sconverge", with the selector if there is one */
+    const char *errors;   /* those of the newest commit that name no cluster; else NULL */
 };
 
 /* Was the cluster's last pass for the spec that is wanted now? */

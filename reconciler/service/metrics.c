@@ -5,6 +5,7 @@
 /* The format wants all samples of a metric together, below its heading. */
 struct sheet {
     struct buf text;
+    const struct origin *origin;
     const char *metric;
     const char *cluster; /* the first label of each sample; NULL for the service's own */
 };
@@ -138,7 +139,9 @@ static void put_drifted(struct sheet *sheet, const struct cluster_status *status
 
 static void put_invalid(struct sheet *sheet, const struct cluster_status *status)
 {
-    put(sheet, status->problem != NULL);
+    /* While git is down, that is the problem of each cluster that has none of its own. */
+    const char *down = sheet->origin->problem;
+    put(sheet, status->problem && !(down && text_after(status->problem, down)));
 }
 
 static const struct {
@@ -213,7 +216,8 @@ const char *metrics_render(struct arena *arena, const struct service *service,
     if (!survey) {
         return buf_text(&sheet.text);
     }
-    put_origin(&sheet, &survey->origin);
+    sheet.origin = &survey->origin;
+    put_origin(&sheet, sheet.origin);
     for (size_t i = 0; i < COUNT_OF(cluster_metrics); i++) {
         begin(&sheet, cluster_metrics[i].name, cluster_metrics[i].help);
         EACH (status, survey->clusters) {
