@@ -1,6 +1,7 @@
 #include "tir/observe.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -210,18 +211,34 @@ static void set_prices(struct tir *tir, struct arena *arena, const struct tir_re
     }
 }
 
+static const char *identity_of(struct arena *arena, const struct tir_settings *settings, int64_t id)
+{
+    return strf(arena, "id %" PRId64 " in project %" PRId64 ", %s", id, settings->project,
+                settings->region);
+}
+
+/* If each cluster's every pass listed the project, a fleet's requests would grow as its square. */
+static int read_record(const struct tir *tir, struct arena *arena, const struct state *remembered,
+                       struct tir_record *record, struct error *err)
+{
+    const struct spec *spec = tir->spec;
+    const char *known = remembered && tir->context->unattended ? remembered->identity : NULL;
+    int64_t id = strtoll(text_or(text_after(known, "id "), "0"), NULL, 10);
+    return text_equal(known, identity_of(arena, spec->settings, id))
+               ? tir_record_read_known(tir->client, arena, spec->name, id, record, err)
+               : tir_record_read(tir->client, arena, spec->name, record, err);
+}
+
 int tir_observe(struct tir *tir, struct arena *arena, const struct state *remembered,
                 struct state *observed, struct state *desired, struct error *err)
 {
     const struct spec *spec = tir->spec;
-    const struct tir_settings *settings = spec->settings;
     struct tir_record record;
     tir_project(arena, spec, desired);
-    if (tir_record_read(tir->client, arena, spec->name, &record, err) < 0) {
+    if (read_record(tir, arena, remembered, &record, err) < 0) {
         return -1;
     }
-    const char *identity = strf(arena, "id %" PRId64 " in project %" PRId64 ", %s", record.id,
-                                settings->project, settings->region);
+    const char *identity = identity_of(arena, spec->settings, record.id);
     /* TIR goes on listing dead clusters, and one of our name says nothing about ours. */
     if (record.id && tir_status_is_final(record.status) && remembered && remembered->identity &&
         !text_equal(remembered->identity, identity)) {

@@ -74,25 +74,9 @@ static void read_keys(struct arena *arena, const json_t *keys, struct tir_record
     }
 }
 
-int tir_record_read(struct tir_client *client, struct arena *arena, const char *name,
-                    struct tir_record *out, struct error *err)
+static int read_details(struct arena *arena, const char *name, const json_t *json,
+                        struct tir_record *out, struct error *err)
 {
-    SCOPED(json_t) *json = NULL;
-    *out = (struct tir_record){ 0 };
-    if (find_id(client, arena, name, &out->id, err) < 0) {
-        return -1;
-    }
-    if (!out->id) {
-        return 0;
-    }
-    if (tir_get(client, strf(arena, TIR_CLUSTERS "%" PRId64 "/", out->id), &json, err) < 0) {
-        /* A deletion may have ended between the two calls. */
-        struct error unlisted;
-        int64_t still = out->id;
-        bool gone = find_id(client, arena, name, &still, &unlisted) == 0 && !still;
-        out->id = 0;
-        return gone ? 0 : -1;
-    }
     out->status = json_get_text(arena, json, "status");
     out->workers = json_get_int(json, "no_of_nodes");
     /* Scaling is by a difference, so a count that is taken for 0 would buy every node again. */
@@ -114,6 +98,48 @@ int tir_record_read(struct tir_client *client, struct arena *arena, const char *
     read_type(arena, json_object_get(json, "sku_details"), out);
     read_keys(arena, json_object_get(json, "ssh_keys"), out);
     return 0;
+}
+
+static const char *path_of(struct arena *arena, int64_t id)
+{
+    return strf(arena, TIR_CLUSTERS "%" PRId64 "/", id);
+}
+
+int tir_record_read(struct tir_client *client, struct arena *arena, const char *name,
+                    struct tir_record *out, struct error *err)
+{
+    SCOPED(json_t) *json = NULL;
+    *out = (struct tir_record){ 0 };
+    if (find_id(client, arena, name, &out->id, err) < 0) {
+        return -1;
+    }
+    if (!out->id) {
+        return 0;
+    }
+    if (tir_get(client, path_of(arena, out->id), &json, err) < 0) {
+        /* A deletion may have ended between the two calls. */
+        struct error unlisted;
+        int64_t still = out->id;
+        bool gone = find_id(client, arena, name, &still, &unlisted) == 0 && !still;
+        out->id = 0;
+        return gone ? 0 : -1;
+    }
+    return read_details(arena, name, json, out, err);
+}
+
+int tir_record_read_known(struct tir_client *client, struct arena *arena, const char *name,
+                          int64_t id, struct tir_record *out, struct error *err)
+{
+    SCOPED(json_t) *json = NULL;
+    if (tir_get(client, path_of(arena, id), &json, err) < 0 && err->kind == ERR_UNREACHABLE) {
+        return -1;
+    }
+    if (!text_equal(json_get_text(arena, json, "name"), name) ||
+        !text_equal_nocase(json_get_text(arena, json, "status"), "Running")) {
+        return tir_record_read(client, arena, name, out, err);
+    }
+    *out = (struct tir_record){ .id = id };
+    return read_details(arena, name, json, out, err);
 }
 
 int tir_record_read_addresses(struct tir_client *client, struct arena *arena, const char *name,

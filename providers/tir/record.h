@@ -24,6 +24,10 @@ struct tir_record {
 /* The live cluster of that name, else the latest Failed or Terminated one. */
 MUST_CHECK int tir_record_read(struct tir_client *client, struct arena *arena, const char *name,
                                struct tir_record *out, struct error *err);
+/* The same with one request while the cluster with this id runs. A namesake then goes unnoticed. */
+MUST_CHECK int tir_record_read_known(struct tir_client *client, struct arena *arena,
+                                     const char *name, int64_t id, struct tir_record *out,
+                                     struct error *err);
 MUST_CHECK int tir_record_read_addresses(struct tir_client *client, struct arena *arena,
                                          const char *name, struct tir_record *record,
                                          struct error *err);

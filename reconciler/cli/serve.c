@@ -1,6 +1,7 @@
 #include "base/digest.h"
 #include "cli/config.h"
 #include "cli/following.h"
+#include "service/herald.h"
 #include "service/supervisor.h"
 #include "source/remote.h"
 
@@ -83,7 +84,7 @@ static int fill_settings(const struct call *given, struct service_settings *out,
         .heralding = { options->forge, options->api_url, options->project,
                        options->forge_token_file, options->notify_url_file },
     };
-    return 0;
+    return herald_check(out, err);
 }
 
 static int read_settings(void *given, struct service_settings **out, struct error *err)

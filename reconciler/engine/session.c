@@ -40,6 +40,7 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
         .context.holder = strf(arena, "%s (process %d) since %s", actor, (int)getpid(),
                                time_format_utc(arena, clock_now())),
         .context.writing = writing,
+        .context.unattended = run->unattended,
         .context.any_endpoint = run->any_env,
         .context.allowed_endpoints = run->allowed_endpoints,
         .context.any_env = run->any_env,

@@ -174,7 +174,7 @@ static void loop(struct supervisor *supervisor)
             news |= follower_run(&supervisor->follower, service, &wake_ms);
             passes_start(service, &wake_ms);
         }
-        (void)news;
+        crier_run(&supervisor->crier, service, news, supervisor->stopping, &wake_ms);
         if (supervisor->stopping && !fleet_running(&service->fleet) &&
             !supervisor->crier.worker.pid) {
             return;
