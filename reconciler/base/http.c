@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    MOST_BODY_BYTES = 16 * 1024 * 1024,
+    MOST_BODY_MIB = 16,
     CONNECT_TIMEOUT_MS = 10 * 1000
 };
 
@@ -55,7 +55,12 @@ static const char *url_part(struct arena *arena, const char *url, CURLUPart part
     return copy;
 }
 
-static bool is_loopback(const char *host)
+const char *http_url_host(struct arena *arena, const char *url)
+{
+    return url_part(arena, url, CURLUPART_HOST);
+}
+
+bool http_host_is_loopback(const char *host)
 {
     struct in_addr address;
     return text_equal_nocase(host, "localhost") || text_equal(host, "[::1]") ||
@@ -69,7 +74,7 @@ int http_check_base_url(const char *url, struct error *err)
     if (!text_equal(scheme, "https") && !text_equal(scheme, "http")) {
         return fail(err, ERR_INVALID, "must be a URL that starts with https://");
     }
-    if (text_equal(scheme, "http") && !is_loopback(url_part(arena, url, CURLUPART_HOST))) {
+    if (text_equal(scheme, "http") && !http_host_is_loopback(http_url_host(arena, url))) {
         return fail(err, ERR_INVALID,
                     "must use https: plain http would show credentials to the network, and is "
                     "only for this machine");
@@ -91,13 +96,18 @@ char *http_escape(struct arena *arena, const char *text)
     return escaped.data;
 }
 
+struct body {
+    struct buf text;
+    size_t most_mib;
+};
+
 static size_t collect(char *bytes, size_t size, size_t count, void *context)
 {
-    struct buf *body = context;
-    if (body->len + size * count > MOST_BODY_BYTES) {
+    struct body *body = context;
+    if (body->text.len + size * count > body->most_mib * 1024 * 1024) {
         return 0;
     }
-    buf_append(body, bytes, size * count);
+    buf_append(&body->text, bytes, size * count);
     return size * count;
 }
 
@@ -107,7 +117,8 @@ static void configure(CURL *curl, const struct http_request *request, const char
     curl_easy_reset(curl);
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, is_loopback(host) ? "http,https" : "https");
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR,
+                     http_host_is_loopback(host) ? "http,https" : "https");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "sconverge");
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
@@ -115,7 +126,7 @@ static void configure(CURL *curl, const struct http_request *request, const char
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
     /* libcurl sends a request again by itself when a connection that it reused turns out dead. */
     curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, reads ? 0L : 1L);
-    if (is_loopback(host)) {
+    if (http_host_is_loopback(host)) {
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
     }
     if (request->json) {
@@ -130,7 +141,7 @@ int http_send(struct http *http, struct arena *arena, const struct http_request 
               struct http_response *out, struct error *err)
 {
     *out = (struct http_response){ .body = "" };
-    const char *host = text_or(url_part(arena, request->url, CURLUPART_HOST), "the server");
+    const char *host = text_or(http_url_host(arena, request->url), "the server");
     if (!http->curl && !(http->curl = curl_easy_init())) {
         return fail(err, ERR_SYSTEM, "libcurl does not start");
     }
@@ -144,7 +155,8 @@ int http_send(struct http *http, struct arena *arena, const struct http_request 
     if (request->json) {
         headers = curl_slist_append(headers, "Content-Type: application/json");
     }
-    struct buf body = { .arena = arena };
+    struct body body = { { .arena = arena },
+                         request->most_mib ? request->most_mib : MOST_BODY_MIB };
     configure(http->curl, request, host);
     curl_easy_setopt(http->curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(http->curl, CURLOPT_WRITEDATA, &body);
@@ -156,10 +168,10 @@ int http_send(struct http *http, struct arena *arena, const struct http_request 
     curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(http->curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
     curl_easy_getinfo(http->curl, CURLINFO_RETRY_AFTER, &retry_after);
-    *out = (struct http_response){ (int)status, buf_text(&body), retry_after, sent_bytes > 0 };
+    *out = (struct http_response){ (int)status, buf_text(&body.text), retry_after, sent_bytes > 0 };
     if (code == CURLE_WRITE_ERROR) {
-        return fail(err, ERR_UNREACHABLE, "%s sent more than the limit of %d MiB", host,
-                    MOST_BODY_BYTES / 1024 / 1024);
+        return fail(err, ERR_UNREACHABLE, "%s sent more than the limit of %zu MiB", host,
+                    body.most_mib);
     }
     return code == CURLE_OK ? 0
                             : fail(err, ERR_UNREACHABLE, "no answer from %s: %s", host,

@@ -21,6 +21,7 @@ struct http_request {
     const char *json;           /* the body; may be NULL */
     int64_t timeout_ms;
     const char *ca_file; /* trusted in place of the system's; may be NULL */
+    size_t most_mib;     /* of the answer; 0 is 16 */
 };
 
 struct http_response {
@@ -36,5 +37,9 @@ MUST_CHECK int http_send(struct http *http, struct arena *arena, const struct ht
 
 /* Refuses what is not an https URL, or an http one to this machine, or has a query or password. */
 MUST_CHECK int http_check_base_url(const char *url, struct error *err);
+/* NULL if it is no URL. An IPv6 address keeps its brackets. */
+const char *http_url_host(struct arena *arena, const char *url);
+/* Such a host, or NULL. It asks no resolver. */
+bool http_host_is_loopback(const char *host);
 /* For a query's value or one segment of a path. */
 char *http_escape(struct arena *arena, const char *text);

@@ -17,8 +17,9 @@ static const char version[] = "0.1.0";
 static const struct subcommand *const commands[] = {
     &init_command,    &validate_command, &render_command,  &plan_command,    &apply_command,
     &sync_command,    &serve_command,    &status_command,  &history_command, &approve_command,
-    &resolve_command, &exec_command,     &destroy_command, &import_command,  &drain_command,
-    &resume_command,  &restart_command,  &doctor_command,  &comment_command, &schema_command,
+    &resolve_command, &pause_command,    &unpause_command, &exec_command,    &destroy_command,
+    &import_command,  &drain_command,    &resume_command,  &restart_command, &doctor_command,
+    &comment_command, &schema_command,
 };
 
 static void print_overview(FILE *stream)

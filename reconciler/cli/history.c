@@ -1,3 +1,4 @@
+#include "cli/client.h"
 #include "cli/selection.h"
 #include "report/json.h"
 #include "report/records.h"
@@ -20,13 +21,15 @@ static int read_events(const struct call *call, struct events *events, struct er
         return -1;
     }
     /* A cluster's history may outlive its status, so only now can a name be called unknown. */
-    return events->len ? 0 : selection_statuses(call, &statuses, err);
+    return report_names_a_cluster(*events) ? 0 : selection_statuses(call, &statuses, err);
 }
 
 static int run_history(struct call *call, struct error *err)
 {
     struct events events = { 0 };
-    if (read_events(call, &events, err) < 0) {
+    const char *server = call->options.server;
+    if (client_prepare(call, err) < 0 ||
+        (server ? client_history : read_events)(call, &events, err) < 0) {
         return -1;
     }
     struct page page = call_page(call, stdout);
@@ -35,7 +38,8 @@ static int run_history(struct call *call, struct error *err)
     } else if (events.len) {
         report_history(&page, events);
     } else {
-        page_paragraph(&page, 0, INK_PLAIN, "No change is recorded in", call->run.state_dir);
+        page_paragraph(&page, 0, INK_PLAIN, "No change is recorded in",
+                       text_or(server, call->run.state_dir));
     }
     call_show(&page, stdout);
     return STATUS_OK;
@@ -43,10 +47,10 @@ static int run_history(struct call *call, struct error *err)
 
 const struct subcommand history_command = {
     .name = "history",
-    .usage = "[--cluster NAME] [--limit N]",
+    .usage = "[--cluster NAME] [--limit N] [--server URL]",
     .summary = "Show who changed what, when, and for which commit",
-    .details = "It reads only the state folder, and lists the oldest first.",
+    .details = "It reads only the state folder, or asks a service, and lists the oldest first.",
     .example = "sconverge history --cluster research --limit 20",
-    .syntax = { FLAG_LIMIT | FLAGS_SELECT, "text|json", 0, false },
+    .syntax = { FLAG_LIMIT | FLAGS_SELECT | FLAG_SERVER, "text|json", 0, false },
     .run = run_history,
 };

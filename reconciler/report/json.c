@@ -9,11 +9,7 @@
 #include "report/records.h"
 #include "spec/json.h"
 
-enum {
-    FORMAT_VERSION = 1
-};
-
-static json_t *time_json(struct arena *arena, int64_t time)
+json_t *report_time_json(struct arena *arena, int64_t time)
 {
     return json_from_text(time ? time_format_utc(arena, time) : NULL);
 }
@@ -62,7 +58,7 @@ static const char *finish(struct arena *arena, json_t *whole, const struct diags
 static const char *document(struct arena *arena, const char *key, json_t *list,
                             const struct diags *diags)
 {
-    return finish(arena, json_pack("{s:i, s:o}", "formatVersion", FORMAT_VERSION, key, list),
+    return finish(arena, json_pack("{s:i, s:o}", "formatVersion", REPORT_FORMAT_VERSION, key, list),
                   diags);
 }
 
@@ -98,8 +94,8 @@ const char *report_plans_json(struct arena *arena, struct plans plans, const str
 const char *report_review_json(struct arena *arena, const struct review *review)
 {
     json_t *whole =
-        json_pack("{si ss so so}", "formatVersion", FORMAT_VERSION, "base", review->base, "notes",
-                  json_from_strings(review->notes), "clusters", plans_json(review->plans));
+        json_pack("{si ss so so}", "formatVersion", REPORT_FORMAT_VERSION, "base", review->base,
+                  "notes", json_from_strings(review->notes), "clusters", plans_json(review->plans));
     return finish(arena, whole, review->diags);
 }
 
@@ -137,7 +133,16 @@ static json_t *nodes_json(struct node_statuses nodes)
     return list;
 }
 
-const char *report_statuses_json(struct arena *arena, struct cluster_statuses statuses)
+json_t *report_pause_json(struct arena *arena, struct pause pause)
+{
+    if (!pause.reason) {
+        return json_null();
+    }
+    return json_pack("{so so so}", "reason", json_from_text(pause.reason), "by",
+                     json_from_text(pause.actor), "since", report_time_json(arena, pause.since));
+}
+
+static json_t *statuses_json(struct arena *arena, struct cluster_statuses statuses, bool brief)
 {
     json_t *list = json_array();
     EACH (status, statuses) {
@@ -151,10 +156,37 @@ const char *report_statuses_json(struct arena *arena, struct cluster_statuses st
         json_object_set_new(item, "labels", labels);
         json_object_set_new(item, "revision", json_from_text(status->revision));
         json_object_set_new(item, "appliedRevision", json_from_text(status->applied_revision));
-        json_object_set_new(item, "nodes", nodes_json(status->nodes));
+        json_object_set_new(item, "drifted", json_boolean(status->drifted));
+        json_object_set_new(item, "paused", report_pause_json(arena, status->pause));
+        json_object_set_new(item, "problem", json_from_text(status->problem));
+        json_object_set_new(item, "nodeCount", json_integer((json_int_t)status->nodes.len));
+        if (!brief) {
+            json_object_set_new(item, "nodes", nodes_json(status->nodes));
+        }
         json_array_append_new(list, item);
     }
-    return document(arena, "clusters", list, NULL);
+    return list;
+}
+
+const char *report_statuses_json(struct arena *arena, struct cluster_statuses statuses)
+{
+    return document(arena, "clusters", statuses_json(arena, statuses, false), NULL);
+}
+
+const char *report_service_json(struct arena *arena, json_t *service,
+                                struct cluster_statuses statuses, bool brief)
+{
+    json_t *whole = json_pack("{si so so}", "formatVersion", REPORT_FORMAT_VERSION, "service",
+                              service, "clusters", statuses_json(arena, statuses, brief));
+    return finish(arena, whole, NULL);
+}
+
+const char *report_error_json(struct arena *arena, const char *message, const struct plan *left)
+{
+    json_t *whole = json_pack("{si so so*}", "formatVersion", REPORT_FORMAT_VERSION, "error",
+                              json_from_text(message), "clusters",
+                              left ? json_pack("[o]", plan_to_json(left)) : NULL);
+    return finish(arena, whole, NULL);
 }
 
 const char *report_history_json(struct arena *arena, struct events events)
@@ -164,8 +196,8 @@ const char *report_history_json(struct arena *arena, struct events events)
         json_t *item = json_object();
         json_object_set_new(item, "id", json_integer(event->id));
         json_object_set_new(item, "cluster", json_from_text(event->cluster));
-        json_object_set_new(item, "started", time_json(arena, event->started));
-        json_object_set_new(item, "ended", time_json(arena, event->ended));
+        json_object_set_new(item, "started", report_time_json(arena, event->started));
+        json_object_set_new(item, "ended", report_time_json(arena, event->ended));
         json_object_set_new(item, "actor", json_from_text(event->actor));
         json_object_set_new(item, "revision", json_from_text(event->revision));
         json_object_set_new(item, "author", json_from_text(event->author));

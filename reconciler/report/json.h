@@ -1,11 +1,16 @@
 /* Results for programs. Each is one whole document, with its formatVersion and a last newline. */
 #pragma once
 
+#include "base/json.h"
 #include "engine/converge.h"
 #include "engine/records.h"
 #include "report/findings.h"
 #include "report/review.h"
 #include "spec/diag.h"
+
+enum {
+    REPORT_FORMAT_VERSION = 1
+};
 
 const char *report_diagnostics_json(struct arena *arena, const struct diags *diags);
 const char *report_specs_json(struct arena *arena, struct spec_refs specs,
@@ -16,3 +21,19 @@ const char *report_findings_json(struct arena *arena, struct examined_clusters c
                                  const struct diags *diags);
 const char *report_statuses_json(struct arena *arena, struct cluster_statuses statuses);
 const char *report_history_json(struct arena *arena, struct events events);
+
+/* The statuses with `service`, which it takes, before them. `brief` leaves out their nodes. */
+const char *report_service_json(struct arena *arena, json_t *service,
+                                struct cluster_statuses statuses, bool brief);
+/* `left` is what remains of the request's cluster; it may be NULL. */
+const char *report_error_json(struct arena *arena, const char *message, const struct plan *left);
+
+/* The documents of status and history, read back. False if one lacks what a report needs. */
+MUST_CHECK bool report_statuses_from_json(struct arena *arena, const json_t *document,
+                                          struct cluster_statuses *out);
+MUST_CHECK bool report_history_from_json(struct arena *arena, const json_t *document,
+                                         struct events *out);
+
+/* Parts of a document, as new references: null for the time 0, and for no pause. */
+json_t *report_time_json(struct arena *arena, int64_t time);
+json_t *report_pause_json(struct arena *arena, struct pause pause);

@@ -24,7 +24,7 @@ static const struct {
     [HOLD_APPROVAL] = { "needs approval", NULL },
     [HOLD_MANUAL] = { "needs a person", "do what is asked above; run `sconverge resolve` if the "
                                         "step stays after that" },
-    [HOLD_PAUSED] = { "paused", "set policy.paused to false, then run this again" },
+    [HOLD_PAUSED] = { "paused", NULL },
     [HOLD_UNREACHABLE] = { "unreachable", "run this again when the hosts answer" },
     [HOLD_PROVIDER] = { "waits for the provider", "run this again, or give a longer --timeout" },
 };
@@ -244,11 +244,26 @@ void report_compared_plan(struct page *page, const struct plan *plan)
     print_plan(page, plan, true);
 }
 
+/* Three things pause a step, and the hold's detail names the one that did. */
+static const char *advice_for(const struct page *page, const struct hold *hold)
+{
+    if (hold->reason != HOLD_PAUSED) {
+        return holds[hold->reason].advice;
+    }
+    if (text_after(hold->detail, "paused by ")) {
+        return strf(page->text.arena, "run `%s unpause` once the pause may end, then this again",
+                    page->program);
+    }
+    return strstr(text_or(hold->detail, ""), "policy.selfHeal")
+               ? "run apply to undo the drift, or make the spec say the same"
+               : "set policy.paused to false, then run this again";
+}
+
 static void print_advice(struct page *page, const struct plan *plan)
 {
     struct strings given = { 0 };
     EACH (step, plan->steps) {
-        const char *advice = holds[step->hold.reason].advice;
+        const char *advice = advice_for(page, &step->hold);
         if (advice && !strings_contain(given, advice)) {
             PUSH(page->text.arena, &given, advice);
             page_paragraph(page, STEP_INDENT, INK_BOLD, "next:", advice);

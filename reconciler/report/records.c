@@ -3,25 +3,30 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "report/plan.h"
 #include "slurm/hostlist.h"
 
 const char *report_status_word(const struct cluster_status *status)
 {
-    switch (plan_verdict(status->plan)) {
-    case VERDICT_FAILED:
+    enum verdict verdict = plan_verdict(status->plan);
+    if (verdict == VERDICT_FAILED) {
         return "failed";
-    case VERDICT_CONVERGED:
+    }
+    if (status->pause.reason) {
+        return "paused";
+    }
+    if (verdict == VERDICT_CONVERGED) {
         return status->exists ? "converged" : "absent";
-    case VERDICT_PENDING:
-        break;
     }
     EACH (step, status->plan->steps) {
-        if (step->hold.reason != HOLD_NONE) {
+        /* Drift that we were told to leave alone is not on its way out. */
+        bool left_alone = status->drifted && step->hold.reason == HOLD_PAUSED;
+        if (step->hold.reason != HOLD_NONE && !left_alone) {
             return status->plan->stalled ? "stalled" : "held";
         }
     }
-    return "pending";
+    return status->drifted ? "drifted" : "pending";
 }
 
 static const char *local_time(struct arena *arena, int64_t time)
@@ -48,6 +53,54 @@ static struct table closed_nodes(struct arena *arena, struct node_statuses nodes
         }
     }
     return table;
+}
+
+typedef const char *remark_of(struct arena *arena, const struct cluster_status *status);
+
+static const char *pause_remark(struct arena *arena, const struct cluster_status *status)
+{
+    const struct pause *pause = &status->pause;
+    return pause->reason ? strf(arena, "paused by %s since %s: %s", text_or(pause->actor, "-"),
+                                local_time(arena, pause->since), pause->reason)
+                         : NULL;
+}
+
+static const char *problem_remark(struct arena *arena, const struct cluster_status *status)
+{
+    return status->problem ? strf(arena, "behind git: %s", status->problem) : NULL;
+}
+
+static const char *drift_remark(struct arena *arena, const struct cluster_status *status)
+{
+    (void)arena;
+    return status->drifted ? "drifted from a spec that had converged" : NULL;
+}
+
+/* Once for all the clusters that it holds for, which may be a whole fleet. */
+static void print_remarks(struct page *page, struct cluster_statuses statuses, remark_of *find)
+{
+    struct arena *arena = page->text.arena;
+    struct strings remarks = { 0 };
+    struct map clusters = { 0 };
+    EACH (status, statuses) {
+        const char *remark = find(arena, status);
+        struct strings *names = remark ? map_get(&clusters, remark) : NULL;
+        if (remark && !names) {
+            names = NEW(arena, struct strings);
+            map_put(arena, &clusters, remark, names);
+            PUSH(arena, &remarks, remark);
+        }
+        if (names) {
+            PUSH(arena, names, status->plan->name);
+        }
+    }
+    EACH (remark, remarks) {
+        const struct strings *names = map_get(&clusters, *remark);
+        bool all = names->len > 1 && names->len == statuses.len;
+        page_end_line(page);
+        page_print(page, INK_BOLD, "%s", all ? "all of these" : strings_join(arena, *names, ", "));
+        page_paragraph(page, 0, INK_PLAIN, ":", *remark);
+    }
 }
 
 static void print_details(struct page *page, const struct cluster_status *status)
@@ -83,6 +136,9 @@ void report_statuses(struct page *page, struct cluster_statuses statuses)
                        local_time(arena, status->plan->time)));
     }
     page_table(page, 0, table);
+    print_remarks(page, statuses, pause_remark);
+    print_remarks(page, statuses, problem_remark);
+    print_remarks(page, statuses, drift_remark);
     EACH (status, statuses) {
         print_details(page, status);
     }
@@ -109,4 +165,27 @@ void report_history(struct page *page, struct events events)
                        text_or(event->actor, "-"), revision, event->result, buf_text(&change)));
     }
     page_table(page, 0, table);
+}
+
+bool report_names_a_cluster(struct events events)
+{
+    EACH (event, events) {
+        if (!text_equal(event->cluster, EVERY_CLUSTER)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void report_pausing(struct page *page, struct events events, const char *reason)
+{
+    EACH (event, events) {
+        bool all = text_equal(event->cluster, EVERY_CLUSTER);
+        page_print(page, INK_BOLD, "%s: ", all ? "all clusters" : event->cluster);
+        page_paragraph(page, 0, reason ? INK_YELLOW : INK_GREEN, reason ? "paused" : "unpaused",
+                       reason ? strf(page->text.arena, "(%s)", reason) : NULL);
+    }
+    if (!events.len) {
+        page_paragraph(page, 0, INK_PLAIN, "Nothing was paused.", NULL);
+    }
 }

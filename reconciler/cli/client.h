@@ -1,0 +1,21 @@
+/* A service's API, for the commands that take --server. It returns what the state folder would. */
+#pragma once
+
+#include "base/json.h"
+#include "cli/command.h"
+#include "engine/records.h"
+
+/* Checks --server and the flags that go with it. Hints that name a command then have them too. */
+MUST_CHECK int client_prepare(struct call *call, struct error *err);
+
+/* Of the clusters that --cluster and --selector name. It warns of the service's own problems. */
+MUST_CHECK int client_statuses(const struct call *call, struct cluster_statuses *out,
+                               struct error *err);
+MUST_CHECK int client_history(const struct call *call, struct events *out, struct error *err);
+
+/* "approve", "pause" or "unpause". It takes the body. */
+MUST_CHECK int client_order(const struct call *call, const char *name, json_t *body,
+                            struct events *out, struct error *err);
+/* What is left to do; its errors say if nothing was resolved. */
+MUST_CHECK int client_resolve(const struct call *call, const char *cluster, struct plan **out,
+                              struct error *err);

@@ -1,0 +1,92 @@
+/* `pause` and `unpause`. */
+#include "base/process.h"
+#include "cli/client.h"
+#include "cli/selection.h"
+#include "engine/control.h"
+#include "engine/intervention.h"
+#include "report/json.h"
+#include "report/records.h"
+
+/* None, which means all, unless --cluster or --selector is given. */
+static int find_names(const struct call *call, struct strings *names, struct error *err)
+{
+    const struct options *options = &call->options;
+    struct cluster_statuses statuses = { 0 };
+    if (!options->clusters.len && !options->selectors.len) {
+        return 0;
+    }
+    if ((options->server ? client_statuses : selection_statuses)(call, &statuses, err) < 0) {
+        return -1;
+    }
+    EACH (status, statuses) {
+        PUSH(call->arena, names, status->plan->name);
+    }
+    return names->len ? 0 : fail(err, ERR_NOT_FOUND, "no cluster is selected");
+}
+
+/* With no reason it unpauses. */
+static int give_order(const struct call *call, const char *reason, struct events *out,
+                      struct error *err)
+{
+    struct arena *arena = call->arena;
+    const char *state_dir = call->run.state_dir;
+    struct strings names = { 0 };
+    if (find_names(call, &names, err) < 0) {
+        return -1;
+    }
+    if (call->options.server) {
+        json_t *body = json_pack("{so so*}", "clusters", json_from_strings(names), "reason",
+                                 reason ? json_from_text(reason) : NULL);
+        return client_order(call, reason ? "pause" : "unpause", body, out, err);
+    }
+    return reason ? control_pause(arena, state_dir, process_actor(arena), names, reason, out, err)
+                  : control_unpause(arena, state_dir, process_actor(arena), names, out, err);
+}
+
+static int run_order(struct call *call, const char *reason, struct error *err)
+{
+    struct events events = { 0 };
+    if (client_prepare(call, err) < 0 || give_order(call, reason, &events, err) < 0) {
+        return -1;
+    }
+    struct page page = call_page(call, stdout);
+    if (call_wants_json(call)) {
+        buf_puts(&page.text, report_history_json(call->arena, events));
+    } else {
+        report_pausing(&page, events, reason);
+    }
+    call_show(&page, stdout);
+    return STATUS_OK;
+}
+
+static int run_pause(struct call *call, struct error *err)
+{
+    const char *reason = call->options.reason;
+    return intervention_check_reason(reason, err) < 0 ? -1 : run_order(call, reason, err);
+}
+
+static int run_unpause(struct call *call, struct error *err)
+{
+    return run_order(call, NULL, err);
+}
+
+const struct subcommand pause_command = {
+    .name = "pause",
+    .usage = "--reason TEXT [--cluster NAME] [--server URL]",
+    .summary = "Stop changing clusters until unpause",
+    .details = "It holds every step of serve, sync and apply: for all clusters, unless you name\n"
+               "some. Work that has started goes on, and drain, resume and restart still work.",
+    .example = "sconverge pause --reason 'storage outage'",
+    .syntax = { FLAG_REASON | FLAGS_SELECT | FLAG_SERVER, "text|json", 0, false },
+    .run = run_pause,
+};
+
+const struct subcommand unpause_command = {
+    .name = "unpause",
+    .usage = "[--cluster NAME] [--server URL]",
+    .summary = "End a pause",
+    .details = "With no cluster named it ends every pause. A spec's policy.paused is not one.",
+    .example = "sconverge unpause --cluster research",
+    .syntax = { FLAGS_SELECT | FLAG_SERVER, "text|json", 0, false },
+    .run = run_unpause,
+};

@@ -1,0 +1,91 @@
+/* The documents of status and history, read back from a service's answer. */
+#include <time.h>
+
+#include "plan/json.h"
+#include "report/json.h"
+
+static int64_t read_time(const json_t *object, const char *key)
+{
+    struct tm parts = { 0 };
+    const char *text = json_string_value(json_object_get(object, key));
+    return text && strptime(text, "%Y-%m-%dT%H:%M:%SZ", &parts) ? timegm(&parts) : 0;
+}
+
+static struct node_status read_node(struct arena *arena, const json_t *node)
+{
+    return (struct node_status){
+        .name = text_or(json_get_text(arena, node, "name"), "?"),
+        .state = json_get_text(arena, node, "state"),
+        .reason = json_get_text(arena, node, "reason"),
+        .image = json_get_text(arena, node, "image"),
+    };
+}
+
+static struct cluster_status read_status(struct arena *arena, json_t *item)
+{
+    const json_t *pause = json_object_get(item, "paused");
+    struct cluster_status status = {
+        .plan = plan_from_json(arena, item),
+        .exists = json_get_bool(item, "exists"),
+        .revision = json_get_text(arena, item, "revision"),
+        .applied_revision = json_get_text(arena, item, "appliedRevision"),
+        .drifted = json_get_bool(item, "drifted"),
+        .pause = { json_get_text(arena, pause, "reason"), json_get_text(arena, pause, "by"),
+                   read_time(pause, "since") },
+        .problem = json_get_text(arena, item, "problem"),
+    };
+    const char *name = NULL;
+    const json_t *value = NULL;
+    json_t *labels = json_object_get(item, "labels");
+    json_object_foreach (labels, name, value) {
+        PUSH(arena, &status.labels, { text_dup(arena, name), json_get_text(arena, labels, name) });
+    }
+    size_t i = 0;
+    json_array_foreach (json_object_get(item, "nodes"), i, value) {
+        PUSH(arena, &status.nodes, read_node(arena, value));
+    }
+    return status;
+}
+
+bool report_statuses_from_json(struct arena *arena, const json_t *document,
+                               struct cluster_statuses *out)
+{
+    const json_t *list = json_object_get(document, "clusters");
+    bool whole = json_is_array(list);
+    size_t i = 0;
+    json_t *item = NULL;
+    *out = (struct cluster_statuses){ 0 };
+    json_array_foreach (list, i, item) {
+        const struct cluster_status status = read_status(arena, item);
+        whole &= status.plan->name != NULL;
+        PUSH(arena, out, status);
+    }
+    return whole;
+}
+
+bool report_history_from_json(struct arena *arena, const json_t *document, struct events *out)
+{
+    const json_t *list = json_object_get(document, "events");
+    bool whole = json_is_array(list);
+    size_t i = 0;
+    const json_t *item = NULL;
+    *out = (struct events){ 0 };
+    json_array_foreach (list, i, item) {
+        const struct event event = {
+            .id = json_get_int(item, "id"),
+            .cluster = json_get_text(arena, item, "cluster"),
+            .started = read_time(item, "started"),
+            .ended = read_time(item, "ended"),
+            .actor = json_get_text(arena, item, "actor"),
+            .revision = json_get_text(arena, item, "revision"),
+            .author = json_get_text(arena, item, "author"),
+            .ops = json_get_strings(arena, item, "ops"),
+            .summary = json_get_text(arena, item, "summary"),
+            .result = json_get_text(arena, item, "result"),
+            .detail = json_get_text(arena, item, "detail"),
+        };
+        whole &= event.cluster && event.result;
+        PUSH(arena, out, event);
+    }
+    return whole;
+}

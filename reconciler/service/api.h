@@ -1,0 +1,28 @@
+/* What the API's routes answer; docs/api.md describes them. These block, so they are for workers.
+ */
+#pragma once
+
+#include "service/service.h"
+
+struct http_call {
+    const char *method, *path;
+    struct named_texts headers; /* their names are in lower case */
+    struct named_texts query;   /* a name may repeat; no value is NULL */
+    struct buf body;
+    const char *peer;  /* its address, for the log */
+    const char *actor; /* the name of its token; NULL without one */
+};
+
+struct reply {
+    unsigned status;
+    const char *body;
+};
+
+/* An error as JSON. It does not block. */
+struct reply reply_error(struct arena *arena, unsigned status, const char *format, ...)
+    PRINTF(3, 4);
+
+typedef struct reply api_handler(struct arena *arena, const struct service *service,
+                                 const struct http_call *call);
+
+api_handler api_status, api_history, api_metrics, api_approve, api_resolve, api_pause, api_unpause;
