@@ -27,12 +27,12 @@ demo,test,unit  munge                 program munged
 demo,test   bubblewrap            program bwrap
 demo,test   procps                program ps
 test        openssh-server        program sshd
-test        openssh-client        program ssh
+test,unit   openssh-client        program ssh
 test        iproute2              program ip
 test        sudo                  program sudo
 test,unit   tzdata                file    /usr/share/zoneinfo/Asia/Kolkata
 test,unit,lint  libcmocka-dev     header  cmocka.h
-test        gnupg                 program gpg
+test,unit   gnupg                 program gpg
 test        openssl               program openssl
 test        prometheus            program promtool
 test        chromium              program chromium

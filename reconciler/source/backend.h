@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "source/signature.h"
 #include "source/source.h"
 
 enum entry_kind {
@@ -47,6 +48,12 @@ struct source {
 };
 
 struct source *source_new(struct arena *arena, const struct backend *backend, const char *top);
+
+/* These two are for a source that is a revision. */
+MUST_CHECK int revision_signature(struct source *source, struct signed_commit *out,
+                                  struct error *err);
+/* False also if libgit2 cannot tell, as in a shallow clone. */
+bool revision_descends_from(const struct source *source, const char *id);
 
 /* A command-line argument's place on disk. */
 struct place {

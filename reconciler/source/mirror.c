@@ -1,5 +1,6 @@
 #include "source/mirror.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,8 +23,10 @@ struct mirror {
     struct remote remote;
     int64_t deadline_ms;
     const char *path;
-    const char *branch;             /* "HEAD" if the remote is on none */
-    const char *theirs, *ours, *id; /* the branch's ref on each side, and the remote's commit */
+    const char *branch;                 /* "HEAD" if the remote is on none */
+    const char *theirs, *ours, *id;     /* the branch's ref on each side, and the remote's commit */
+    const char *moved_ref, *moved_from; /* what download_unasked has fetched, and its old commit */
+    const char *followed;               /* the last commit that a caller was given, or NULL */
 };
 
 static struct command_result git(const struct mirror *mirror, const char *git_dir,
@@ -120,13 +123,15 @@ static int lock_mirror(const struct mirror *mirror, int *lock, struct error *err
     return 0;
 }
 
-static int download(const struct mirror *mirror, const char *git_dir, struct error *err)
+/* `more` is a second refspec, or NULL. */
+static int download(const struct mirror *mirror, const char *git_dir, const char *more,
+                    struct error *err)
 {
     const char *refspec = strf(mirror->arena, "+%s:%s", mirror->theirs, mirror->ours);
     const struct command_result fetched =
         git(mirror, git_dir,
-            ARGV("fetch", "--quiet", "--no-tags", "--update-shallow", "--", mirror->remote.url,
-                 refspec));
+            ARGV("fetch", "--quiet", "--no-tags", "--no-auto-gc", "--update-shallow", "--",
+                 mirror->remote.url, refspec, more));
     return fetched.status ? fail_git(mirror, &fetched, err) : 0;
 }
 
@@ -142,7 +147,7 @@ static int build_afresh(const struct mirror *mirror, struct error *err)
     if (made.status) {
         return fail_git(mirror, &made, err);
     }
-    if (download(mirror, staged, err) < 0 || folder_remove(mirror->path, err) < 0) {
+    if (download(mirror, staged, NULL, err) < 0 || folder_remove(mirror->path, err) < 0) {
         return -1;
     }
     return rename(staged, mirror->path) < 0 ? fail_errno(err, "cannot make %s", mirror->path) : 0;
@@ -153,33 +158,162 @@ static int open_branch(const struct mirror *mirror, struct source **source, stru
     return source_open_mirror(mirror->arena, mirror->path, mirror->ours, source, err);
 }
 
-/* The commit that the mirror has for the branch, or NULL. */
-static const char *mirrored_id(const struct mirror *mirror)
+/* The commit that the mirror has for this ref, or NULL. */
+static const char *mirrored_id(const struct mirror *mirror, const char *ref)
 {
     SCOPED_SOURCE *source = NULL;
     struct error unknown;
-    return open_branch(mirror, &source, &unknown) < 0 ? NULL : source_revision(source)->id;
+    return source_open_mirror(mirror->arena, mirror->path, ref, &source, &unknown) < 0
+               ? NULL
+               : source_revision(source)->id;
 }
 
-static int update(const struct mirror *mirror, struct fetched *fetched, struct source **source,
+static const char *default_branch_path(const struct mirror *mirror)
+{
+    return strf(mirror->arena, "%s/default-branch", mirror->path);
+}
+
+/*
+ * Saves a connection by fetching the branch of last time unasked. Whatever goes wrong is left for
+ * ask_remote and update to find and explain.
+ */
+static bool download_unasked(struct mirror *mirror)
+{
+    static const char their_head[] = "refs/their-head";
+    struct arena *arena = mirror->arena;
+    const char *named = mirror->fetch->branch;
+    char *remembered = NULL;
+    struct error ignored;
+    if (!named &&
+        file_read(arena, default_branch_path(mirror), PATH_MAX, &remembered, NULL, &ignored) < 0) {
+        return false;
+    }
+    struct mirror guess = *mirror;
+    guess.branch = text_or(named, remembered);
+    guess.theirs = guess.ours = strf(arena, "refs/heads/%s", guess.branch);
+    const char *before = mirrored_id(&guess, guess.ours);
+    const char *head = named ? NULL : strf(arena, "+HEAD:%s", their_head);
+    if (!before || download(&guess, guess.path, head, &ignored) < 0) {
+        return false;
+    }
+    mirror->moved_ref = guess.ours;
+    mirror->moved_from = before;
+    guess.id = mirrored_id(&guess, guess.ours);
+    if (!guess.id || (!named && !text_equal(guess.id, mirrored_id(&guess, their_head)))) {
+        return false;
+    }
+    mirror->branch = guess.branch;
+    mirror->theirs = mirror->ours = guess.ours;
+    mirror->id = guess.id;
+    return true;
+}
+
+static int find_head(struct mirror *mirror, struct error *err)
+{
+    bool found =
+        mirror->fetch->expect_change && !mirror->fetch->rebuild && download_unasked(mirror);
+    return found ? 0 : ask_remote(mirror, err);
+}
+
+static bool was_rewritten(const struct mirror *mirror, const struct source *source,
+                          const char *before)
+{
+    if (revision_descends_from(source, before)) {
+        return false;
+    }
+    const struct command_result kept =
+        git(mirror, mirror->path,
+            ARGV("merge-base", "--is-ancestor", before, source_revision(source)->id));
+    return kept.status && !kept.timed_out;
+}
+
+/* While the mirror's branch is at a refused commit, this file has the last one that was not. */
+static const char *followed_path(const struct mirror *mirror)
+{
+    return strf(mirror->arena, "%s.followed-%s", mirror->path,
+                digest_short(mirror->arena, mirror->ours, 16));
+}
+
+static int update(struct mirror *mirror, struct fetched *fetched, struct source **source,
                   struct error *err)
 {
     bool exists = access(mirror->path, F_OK) == 0;
-    const char *before = mirrored_id(mirror);
-    bool usable = exists && !mirror->fetch->rebuild &&
-                  (text_equal(before, mirror->id) || download(mirror, mirror->path, err) == 0) &&
-                  open_branch(mirror, source, err) == 0;
+    const char *held = mirrored_id(mirror, mirror->ours);
+    const char *before = text_equal(mirror->moved_ref, mirror->ours) ? mirror->moved_from : held;
+    bool usable =
+        exists && !mirror->fetch->rebuild &&
+        (text_equal(held, mirror->id) || download(mirror, mirror->path, NULL, err) == 0) &&
+        open_branch(mirror, source, err) == 0;
     if (!usable && (build_afresh(mirror, err) < 0 || open_branch(mirror, source, err) < 0)) {
         return -1;
     }
     fetched->rebuilt = exists && !usable;
     const char *after = source_revision(*source)->id;
-    if (before && !text_equal(before, after)) {
-        const struct command_result kept =
-            git(mirror, mirror->path, ARGV("merge-base", "--is-ancestor", before, after));
-        fetched->rewritten = kept.status && !kept.timed_out ? before : NULL;
+    char *noted = NULL;
+    struct error absent;
+    bool was_refused =
+        file_read(mirror->arena, followed_path(mirror), SHA1_DIGITS, &noted, NULL, &absent) == 0;
+    mirror->followed = was_refused ? text_or(noted, NULL) : before;
+    if (mirror->followed && !text_equal(mirror->followed, after) &&
+        was_rewritten(mirror, *source, mirror->followed)) {
+        fetched->rewritten = mirror->followed;
+    }
+    /* Housekeeping is rarely due, and asking costs a process: one new commit in 16 asks. */
+    if (usable && !text_equal(before, after) && *after == '0') {
+        git(mirror, mirror->path, ARGV("gc", "--auto", "--quiet"));
     }
     return 0;
+}
+
+/* Only download_unasked needs it, and can do without. */
+static void remember_default_branch(const struct mirror *mirror)
+{
+    struct error ignored;
+    if (!mirror->fetch->branch &&
+        file_replace(default_branch_path(mirror), mirror->branch, 0600, &ignored) < 0) {
+        unlink(default_branch_path(mirror));
+    }
+}
+
+static struct signers signers_of(const struct fetch *fetch)
+{
+    return (struct signers){ .ssh = fetch->allowed_signers, .openpgp = fetch->gpg_keys };
+}
+
+/* At every fetch, changed or not: keys expire, and are taken out of their files. */
+static int require_signature(const struct mirror *mirror, struct source *source,
+                             struct fetched *fetched, struct error *err)
+{
+    const struct signers signers = signers_of(mirror->fetch);
+    const char *id = source_revision(source)->id;
+    const char *folder = strf(mirror->arena, "%s/signers", mirror->path);
+    struct signed_commit commit;
+    bool refused = false;
+    if ((!signers.ssh && !signers.openpgp) ||
+        (revision_signature(source, &commit, err) == 0 &&
+         signature_verify(signers, commit, folder, &refused, err) == 0)) {
+        unlink(followed_path(mirror));
+        return 0;
+    }
+    const char *why = text_dup(mirror->arena, err->message);
+    const char *what = strf(mirror->arena, "commit %.12s of %s", id, mirror->branch);
+    if (fetched->rewritten) {
+        what = strf(mirror->arena, "%s, force-pushed over %.12s,", what, fetched->rewritten);
+    }
+    fetched->rewritten = NULL;
+    if (file_replace(followed_path(mirror), text_or(mirror->followed, ""), 0600, err) < 0) {
+        return -1;
+    }
+    if (!refused) {
+        return fail(err, ERR_SOURCE, "%s cannot be checked: %s", what, why);
+    }
+    fetched->refused = id;
+    return fail(err, ERR_SOURCE, "%s is refused: it %s", what, why);
+}
+
+int mirror_check(const struct fetch *fetch, struct error *err)
+{
+    return signers_check(signers_of(fetch), err);
 }
 
 int mirror_fetch(struct arena *arena, const struct fetch *fetch, struct fetched *fetched,
@@ -195,12 +329,18 @@ int mirror_fetch(struct arena *arena, const struct fetch *fetch, struct fetched 
                        digest_short(arena, mirror.remote.name, 16));
     *fetched = (struct fetched){ .repository = mirror.remote.name };
     int lock = -1;
-    if (lock_mirror(&mirror, &lock, err) < 0 || ask_remote(&mirror, err) < 0 ||
+    if (lock_mirror(&mirror, &lock, err) < 0 || find_head(&mirror, err) < 0 ||
         update(&mirror, fetched, source, err) < 0) {
         fd_close(&lock);
         return error_prefix(err, "cannot fetch %s", mirror.remote.name);
     }
     fetched->branch = mirror.branch;
     (*source)->lock = lock;
+    remember_default_branch(&mirror);
+    if (require_signature(&mirror, *source, fetched, err) < 0) {
+        source_close(*source);
+        *source = NULL;
+        return -1;
+    }
     return 0;
 }

@@ -13,6 +13,7 @@ struct fetch {
     const char *state_dir;
     int64_t timeout_seconds; /* for all of it, the wait for another fetch included */
     bool rebuild;            /* start afresh, as after source_is_damaged */
+    bool expect_change;      /* as after a webhook: fetch without first asking what is there */
     /* Files of trusted keys. With either, a commit that none of them has signed is refused. */
     const char *allowed_signers, *gpg_keys;
 };
@@ -25,9 +26,12 @@ struct fetched {
     bool rebuilt;          /* the mirror was replaced */
 };
 
+/* Are the files of trusted keys usable? It touches neither the remote nor the mirror. */
+MUST_CHECK int mirror_check(const struct fetch *fetch, struct error *err);
 /*
  * Opens the branch's newest commit. The mirror is locked until the source is closed, so close it
- * before long work. No message holds the URL's password.
+ * before long work. No message holds the URL's password. A refused commit is not followed, so a
+ * force-push to one is named in the error, and `rewritten` comes with the next commit that is.
  */
 MUST_CHECK int mirror_fetch(struct arena *arena, const struct fetch *fetch, struct fetched *fetched,
                             struct source **source, struct error *err);

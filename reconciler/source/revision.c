@@ -376,6 +376,37 @@ enum kinship source_kinship(struct source *source, const char *other, const char
     return text_equal(*fork, id) ? KIN_ANCESTOR : KIN_FORKED;
 }
 
+int revision_signature(struct source *source, struct signed_commit *out, struct error *err)
+{
+    const struct checkout *checkout = source->handle;
+    git_oid id;
+    git_oid_fromstr(&id, source->revision->id);
+    git_buf signature = { 0 };
+    git_buf payload = { 0 };
+    int result =
+        git_commit_extract_signature(&signature, &payload, checkout->repository, &id, NULL);
+    *out = (struct signed_commit){ 0 };
+    if (result == 0) {
+        out->signature = text_dup(source->arena, signature.ptr);
+        out->payload = text_dup(source->arena, payload.ptr);
+    }
+    git_buf_dispose(&signature);
+    git_buf_dispose(&payload);
+    if (result < 0 && result != GIT_ENOTFOUND) {
+        return fail(err, ERR_SOURCE, "cannot read its signature: %s", git_reason());
+    }
+    return 0;
+}
+
+bool revision_descends_from(const struct source *source, const char *id)
+{
+    const struct checkout *checkout = source->handle;
+    git_oid ours;
+    git_oid theirs;
+    return git_oid_fromstr(&ours, source->revision->id) == 0 && git_oid_fromstr(&theirs, id) == 0 &&
+           git_graph_descendant_of(checkout->repository, &ours, &theirs) == 1;
+}
+
 int source_open_mirror(struct arena *arena, const char *git_dir, const char *revision,
                        struct source **out, struct error *err)
 {

@@ -174,6 +174,163 @@ static void a_password_is_in_no_name_argument_or_message(void **state)
     assert_string_equal(remote_parse(sandbox.arena, "git@host:r").url, "git@host:r");
 }
 
+static void an_expected_change_is_fetched_without_asking(void **state)
+{
+    (void)state;
+    request.expect_change = true;
+    commit("one", "");
+    assert_fetches("one");
+    const char *lost = commit("two", "");
+    setenv("GIT_TRACE", strf(sandbox.arena, "%s/trace", sandbox.path), 1);
+    assert_fetches("two");
+    unsetenv("GIT_TRACE");
+    assert_string_equal(sandbox_sh("grep -Eo 'git (fetch|ls-remote|merge-base)' trace"),
+                        "git fetch");
+    assert_string_equal(fetched.branch, "trunk");
+    assert_null(fetched.rewritten);
+    commit("three", "--amend");
+    assert_fetches("three");
+    assert_string_equal(fetched.rewritten, lost);
+
+    sandbox_sh("git -C origin checkout -qb next");
+    commit("four", "");
+    assert_fetches("four");
+    assert_string_equal(fetched.branch, "next");
+    request.branch = "trunk";
+    assert_fetches("three");
+    sandbox_sh("git -C origin branch -qD trunk");
+    assert_fails(fetch(), ERR_SOURCE, "no branch \"trunk\"");
+}
+
+static void assert_refuses(const char *cause)
+{
+    assert_fails(fetch(), ERR_SOURCE, cause);
+    assert_string_equal(fetched.refused, sandbox_sh("git -C origin rev-parse HEAD"));
+    assert_null(source);
+}
+
+/* Keeps the head's signature, and changes what it was made for. */
+static void alter_head(void)
+{
+    sandbox_sh("cd origin; git update-ref HEAD \"$(git cat-file commit HEAD |\n"
+               "    sed '$s/$/ altered/' | git hash-object -t commit -w --stdin)\"");
+}
+
+static void require_ssh_signer(void)
+{
+    sandbox_sh("for k in ours theirs; do ssh-keygen -qt ed25519 -N '' -f $k; done\n"
+               "printf '# Operators\\n\\nops@example.org %s\\n' \"$(cat ours.pub)\" >signers\n"
+               "git -C origin config gpg.format ssh");
+    request.allowed_signers = "signers";
+}
+
+static void requires_an_allowed_ssh_signature(void **state)
+{
+    (void)state;
+    require_ssh_signer();
+    assert_succeeds(mirror_check(&request, &sandbox.err));
+    commit("one", "");
+    assert_refuses(
+        "is not signed. Push a commit that is signed (git commit -S) by a key in signers");
+    commit("two", "-S../theirs");
+    assert_refuses(strf(sandbox.arena, "key %s, which signers does not allow",
+                        sandbox_sh("ssh-keygen -lf theirs.pub | cut -d' ' -f2")));
+    commit("three", "-S../ours");
+    assert_fetches("three");
+    assert_null(fetched.refused);
+
+    sandbox_sh("cp signers good; sed -i 's/org /org valid-before=\"20200101\" /' signers");
+    assert_refuses("which has expired");
+    sandbox_sh("sed 's/org /org namespaces=\"file\" /' good >signers");
+    assert_refuses("signers:3: key is not permitted");
+    sandbox_sh("cp good signers");
+    alter_head();
+    assert_refuses("signature that does not match it");
+    request = (struct fetch){ "origin", NULL, "state", 60, .gpg_keys = "keys" };
+    assert_refuses("has an SSH signature, and there is no --allowed-signers");
+}
+
+static void a_refusal_does_not_hide_a_force_push(void **state)
+{
+    (void)state;
+    require_ssh_signer();
+    const char *lost = commit("one", "-S../ours");
+    assert_fetches("one");
+    commit("two", "--amend");
+    assert_refuses(strf(sandbox.arena, "force-pushed over %.12s", lost));
+    commit("three", "-S../ours");
+    assert_fetches("three");
+    assert_string_equal(fetched.rewritten, lost);
+
+    commit("four", "");
+    assert_refuses("of trunk is refused");
+    sandbox_sh("git -C origin reset -q --hard HEAD^");
+    assert_fetches("three");
+    assert_null(fetched.rewritten);
+}
+
+/* Without GNUPGHOME, gpg would use the keyring of whoever runs the tests. */
+static void with_gpg(const char *script)
+{
+    sandbox_sh(strf(sandbox.arena,
+                    "export GNUPGHOME=\"$PWD/.gnupg\"; trap 'gpgconf --kill gpg-agent' EXIT\n%s",
+                    script));
+}
+
+static void requires_a_valid_openpgp_signature(void **state)
+{
+    (void)state;
+    /* The user's own keyring has and trusts all three keys. */
+    with_gpg(
+        "mkdir -m 700 .gnupg; then='--faked-system-time 20200101T000000!'\n"
+        "new() { gpg -q --batch --passphrase '' \"$@\"; }\n"
+        "sign() { echo $1 >origin/a.yaml; git -C origin add .\n"
+        "    git -C origin -c gpg.program=$2 commit -qm $1 -S$1; git -C origin branch $1; }\n"
+        "printf '#!/bin/sh\\nexec gpg %s \"$@\"\\n' \"$then\" >then; chmod +x then\n"
+        "new $then --quick-gen-key former ed25519 sign 1d; sign former \"$PWD/then\"\n"
+        "for k in ours theirs; do new --quick-gen-key $k ed25519 sign never; sign $k gpg; done\n"
+        "gpg --export ours former >keys; gpg --export ours theirs >binary\n"
+        "{ echo Operators; gpg -a --export ours; gpg -a --export theirs; } >armored\n"
+        "gpg --export-secret-keys ours >private\n"
+        "cp $(grep -l ' ours$' .gnupg/*.d/*.rev) revocation");
+    request.gpg_keys = "keys";
+    assert_succeeds(mirror_check(&request, &sandbox.err));
+    assert_refuses("which is not in keys");
+    sandbox_sh("git -C origin reset -q --hard former");
+    assert_refuses("which has expired");
+    sandbox_sh("git -C origin reset -q --hard ours");
+    assert_fetches("ours");
+    alter_head();
+    assert_refuses("the signature does not match it");
+
+    sandbox_sh("git -C origin reset -q --hard ours; cp armored keys");
+    assert_succeeds(mirror_check(&request, &sandbox.err));
+    assert_fetches("ours");
+    sandbox_sh("cat armored revocation >keys");
+    assert_refuses("which is revoked");
+    sandbox_sh("cat binary revocation >keys");
+    assert_fails(fetch(), ERR_SOURCE, "cannot import all of keys");
+    request.gpg_keys = "private";
+    assert_fails(mirror_check(&request, &sandbox.err), ERR_INVALID, "holds a private key");
+}
+
+static void unusable_key_files_are_explained(void **state)
+{
+    (void)state;
+    require_ssh_signer();
+    commit("one", "-S../ours");
+    request.allowed_signers = "ours.pub";
+    assert_fails(mirror_check(&request, &sandbox.err), ERR_INVALID, "ours.pub:1 must be a name");
+    assert_fails(fetch(), ERR_SOURCE, "cannot be checked: --allowed-signers: ours.pub:1");
+    assert_null(fetched.refused);
+    request.allowed_signers = "/dev/null";
+    assert_fails(mirror_check(&request, &sandbox.err), ERR_INVALID, "holds no key");
+    request = (struct fetch){ .gpg_keys = "signers" };
+    assert_fails(mirror_check(&request, &sandbox.err), ERR_INVALID, "no OpenPGP public key");
+    request.gpg_keys = "absent";
+    assert_fails(mirror_check(&request, &sandbox.err), ERR_NOT_FOUND, "--gpg-keys: cannot read");
+}
+
 #define WITH_ORIGIN(test) cmocka_unit_test_setup_teardown(test, enter, leave)
 
 int main(void)
@@ -185,6 +342,11 @@ int main(void)
         WITH_ORIGIN(rebuilds_a_damaged_mirror),
         WITH_ORIGIN(a_second_fetch_waits_for_the_first),
         WITH_ORIGIN(works_from_a_git_hook_and_a_shallow_clone),
+        WITH_ORIGIN(an_expected_change_is_fetched_without_asking),
+        WITH_ORIGIN(requires_an_allowed_ssh_signature),
+        WITH_ORIGIN(a_refusal_does_not_hide_a_force_push),
+        WITH_ORIGIN(requires_a_valid_openpgp_signature),
+        WITH_ORIGIN(unusable_key_files_are_explained),
         SANDBOXED(a_password_is_in_no_name_argument_or_message),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
