@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
+#include "base/keyring.h"
 #include "base/log.h"
 #include "base/shell.h"
 #include "cli/command.h"
@@ -19,7 +20,7 @@ static const struct subcommand *const commands[] = {
     &sync_command,    &serve_command,    &status_command,  &history_command, &approve_command,
     &resolve_command, &pause_command,    &unpause_command, &exec_command,    &destroy_command,
     &import_command,  &drain_command,    &resume_command,  &restart_command, &doctor_command,
-    &comment_command, &schema_command,
+    &comment_command, &schema_command,   &keygen_command,  &seal_command,
 };
 
 static void print_overview(FILE *stream)
@@ -84,6 +85,12 @@ int call_prepare(struct call *call, struct error *err)
     }
     call->run.state_dir = path_absolute(arena, state_dir);
     call->run.ssh_config = text_or(ssh_config, NULL) ? path_absolute(arena, ssh_config) : NULL;
+    call->run.seal_keys = options->seal_keys;
+    if (!options->seal_keys.len) {
+        call->run.seal_keys = strings_split(arena, getenv("SCONVERGE_SEAL_KEY"), ":");
+    } else if (keyring_check((struct keyring){ .paths = options->seal_keys }, err) < 0) {
+        return -1;
+    }
     call->run.approvals = options->approvals;
     call->run.timeout_seconds = options->timeout_seconds;
     call->run.cancel_jobs = options->cancel_jobs;

@@ -37,7 +37,8 @@ struct subcommand {
 extern const struct subcommand init_command, validate_command, render_command, plan_command,
     apply_command, sync_command, serve_command, status_command, history_command, approve_command,
     resolve_command, pause_command, unpause_command, exec_command, destroy_command, import_command,
-    drain_command, resume_command, restart_command, doctor_command, comment_command, schema_command;
+    drain_command, resume_command, restart_command, doctor_command, comment_command, schema_command,
+    keygen_command, seal_command;
 
 /* Fills `run` and `program` from the options. */
 MUST_CHECK int call_prepare(struct call *call, struct error *err);

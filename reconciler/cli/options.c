@@ -136,6 +136,12 @@ static const struct option table[] = {
       .help = "our token for it (or $SCONVERGE_TOKEN)" },
     { FLAG_SERVER, VALUE_TEXT, "--ca-file", AT(ca_file), .value = "FILE",
       .help = "trust this certificate authority for it" },
+    { FLAG_SEAL, VALUE_TEXT, "--field", AT(field), .value = "FIELD",
+      .help = "where the secret will stand, such as provider.apiKey" },
+    { FLAG_SEAL, VALUE_TEXT, "--public-key", AT(public_key), .value = "FILE",
+      .help = "the key to seal to (default: the repository's seal.pub)" },
+    { FLAG_SEAL, VALUE_NONE, "--reseal", AT(reseal),
+      .help = "move the sealed values in the specs to that key" },
     { FLAG_LIMIT, VALUE_COUNT, "--limit", AT(limit), .value = "N",
       .help = "the latest N events; 0 is all", .fallback = "100" },
     { FLAG_CLUSTER, VALUE_LIST, "--cluster", AT(clusters), .value = "NAME",
@@ -147,6 +153,8 @@ static const struct option table[] = {
       .help = "the state folder (or $SCONVERGE_STATE_DIR)" },
     { FLAG_SSH_CONFIG, VALUE_TEXT, "--ssh-config", AT(ssh_config), .value = "FILE",
       .help = "ssh's configuration (or $SCONVERGE_SSH_CONFIG)" },
+    { FLAG_SEAL_KEY, VALUE_LIST, "--seal-key", AT(seal_keys), .value = "FILE",
+      .help = "opens sealed secrets; may repeat (or $SCONVERGE_SEAL_KEY)" },
     { FLAG_HELP, VALUE_NONE, "--help", AT(help), .help = "show this", .letter = "-h" },
 };
 

@@ -40,12 +40,15 @@
 #define FLAG_SERVE FLAG(31)  /* all that only the service has */
 #define FLAG_SERVER FLAG(32) /* with the flags that go with it */
 #define FLAG_SIGNERS FLAG(33)
+#define FLAG_SEAL_KEY FLAG(34)
+#define FLAG_SEAL FLAG(35) /* all of that command's */
 
 #define FLAGS_SELECT (FLAG_CLUSTER | FLAG_SELECTOR)
 #define FLAGS_FOLLOW                                                                               \
     (FLAG_REPO | FLAG_BRANCH | FLAG_PATH | FLAG_FETCH_TIMEOUT | FLAG_ALLOW_LOCAL_HOOKS |           \
      FLAG_GRANTS | FLAG_SIGNERS)
-#define FLAGS_COMMON (FLAG_STATE_DIR | FLAG_SSH_CONFIG | FLAG_HELP) /* every command has these */
+/* Every command has these. */
+#define FLAGS_COMMON (FLAG_STATE_DIR | FLAG_SSH_CONFIG | FLAG_SEAL_KEY | FLAG_HELP)
 
 /* What a command accepts. */
 struct syntax {
@@ -61,6 +64,9 @@ struct options {
     const char *tir, *region, *endpoint;
     struct strings allowed_env, allowed_endpoints, allowed_providers, steps;
     const char *min_approval, *allowed_signers, *gpg_keys;
+    struct strings seal_keys;
+    const char *field, *public_key;
+    bool reseal;
     const char *server, *token_file, *ca_file;
     const char *config, *listen, *tls_cert, *tls_key, *tokens, *webhook_secret_file;
     const char *forge_token_file, *notify_url_file, *public_url, *log_format;

@@ -45,6 +45,8 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
         .context.allowed_endpoints = run->allowed_endpoints,
         .context.any_env = run->any_env,
         .context.allowed_env = run->allowed_env,
+        .context.cluster = spec->name,
+        .context.seal_keys = run->seal_keys,
         .signature = { spec->name, actor, run->revision, run->author },
         .lock_fd = -1,
     };

@@ -3,13 +3,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/keyring.h"
+
 int context_open_secret(const struct context *context, const struct secret_ref *ref,
                         const char *field, struct secret **out, struct error *err)
 {
     *out = NULL;
     if (ref->sealed) {
-        return fail(err, ERR_INVALID,
-                    "%s is sealed, which this release cannot open: use {env: NAME}", field);
+        const struct keyring keyring = { context->seal_keys, context->state_dir };
+        const struct seal_use use = { context->cluster, field };
+        struct error cause;
+        return keyring_open(keyring, ref->sealed, use, out, &cause) < 0
+                   ? fail(err, cause.kind, "%s %s", field, cause.message)
+                   : 0;
     }
     if (!ref->env) {
         return 0;

@@ -14,9 +14,11 @@ struct context {
     struct strings allowed_endpoints; /* or else only these */
     bool any_env;                     /* a spec may name any environment variable, */
     struct strings allowed_env;       /* or else only these */
+    const char *cluster;              /* its name, which its sealed secrets are bound to */
+    struct strings seal_keys;         /* as in struct keyring */
 };
 
-/* The caller frees it. It is NULL if the spec names none. `field` is for messages. */
+/* The caller frees it. It is NULL if the spec names none. `field` is as `seal --field` has it. */
 MUST_CHECK int context_open_secret(const struct context *context, const struct secret_ref *ref,
                                    const char *field, struct secret **out, struct error *err);
 /* May credentials be sent there on the word of a spec? */

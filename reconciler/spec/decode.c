@@ -1,5 +1,6 @@
 #include "spec/decode.h"
 
+#include "spec/secret_fields.h"
 #include "spec/tables.h"
 
 static void start_at(struct decoder *decoder, const struct tree *tree)
@@ -90,6 +91,7 @@ struct spec *spec_decode(struct decoder *decoder, const struct tree *tree)
         spec_build_partitions(decoder, spec, &nodes);
     }
     spec_check_rules(decoder, spec);
+    spec_check_sealed(decoder, spec);
     if (spec->platform->validate) {
         spec->platform->validate(arena, spec, decoder->diags);
     }

@@ -1,20 +1,15 @@
 /* `determined`. */
 
+#include "spec/secret_fields.h"
 #include "spec/tables.h"
 #include "spec/types.h"
 
 /* `master` is Determined's own language, so here YAML decides what type a scalar has. */
 
-static bool is_secret_key(const char *key)
-{
-    return key && (text_ends_with(key, "password") || text_ends_with(key, "secret") ||
-                   text_ends_with(key, "secret_key"));
-}
-
 static void check_secrets(struct decoder *decoder, const struct tree *tree)
 {
     EACH (entry, *tree) {
-        if (is_secret_key(entry->key) && entry->value->kind != TREE_NULL) {
+        if (master_key_is_secret(entry->key) && entry->value->kind != TREE_NULL) {
             struct secret_ref secret = { 0 };
             decoder->key = entry->key;
             type_read(decoder, &type_secret, entry->value, &secret);

@@ -156,7 +156,8 @@ static void hide_secrets(struct diags *diags)
         bool secret = false;
         for (; end < diags->len && same_line(&diags->items[first], &diags->items[end]); end++) {
             const char *code = diags->items[end].code;
-            secret |= text_equal(code, "plain-secret") || text_equal(code, "private-key");
+            secret |= text_equal(code, "plain-secret") || text_equal(code, "private-key") ||
+                      text_equal(code, "bad-sealed");
         }
         for (size_t i = first; secret && i < end; i++) {
             diags->items[i].source_line = NULL;

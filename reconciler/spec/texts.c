@@ -1,6 +1,7 @@
 /* The types of long texts and of secrets. */
 #include <string.h>
 
+#include "base/seal.h"
 #include "spec/encoding.h"
 #include "spec/files.h"
 #include "spec/types.h"
@@ -90,8 +91,15 @@ static bool secret_read(struct decoder *decoder, const struct type *type, const 
     const char *env = tree_text(tree, "env");
     const char *sealed = tree_text(tree, "sealed");
     if (tree->len == 1 && sealed && *sealed) {
-        secret.sealed =
-            strings_join(decoder->arena, strings_split(decoder->arena, sealed, " \n"), "");
+        secret.sealed = sealed_unfold(decoder->arena, sealed);
+        decoder->has_sealed = true;
+        struct error err;
+        if (sealed_parse(decoder->arena, secret.sealed, &(struct sealed){ 0 }, &err) < 0) {
+            diag_error(decoder->diags, tree->at, "bad-sealed", "%s %s", decoder->key, err.message);
+            diag_hint(decoder->diags, "paste all that `sconverge seal` prints; if the secret "
+                                      "itself was ever pushed, replace it");
+            return false;
+        }
     } else if (tree->len != 1 || !env || !secret_parse(decoder->arena, type, env, &secret)) {
         diag_error(decoder->diags, tree->at, "plain-secret", "%s is a secret, so it must be %s",
                    decoder->key, type->expected);
