@@ -340,18 +340,15 @@ struct reply api_resolve(struct arena *arena, const struct service *service,
 {
     struct run run = service->settings->run;
     struct order order;
-    struct survey survey;
     const struct spec *spec = NULL;
     struct error err;
-    const struct selector one = { .names = { &order.cluster, 1, 1 } };
     if (read_order(arena, call, "cluster steps", &order, &err) < 0 ||
         require(order.cluster, "cluster", &err) < 0 ||
-        survey_some(arena, service, &one, &survey, &err) < 0 ||
+        check_clusters(arena, service, (struct strings){ &order.cluster, 1, 1 }, &err) < 0 ||
         engine_recall(arena, &run, order.cluster, &spec, &err) < 0) {
         return reply_failure(arena, &err);
     }
     run.actor = call->actor;
-    run.revision = survey.clusters.items[0].revision;
     struct plan *left = intervention_resolve(arena, &run, spec, order.steps);
     if (left->errors.len) {
         const char *errors = strings_join(arena, left->errors, "\n");

@@ -20,7 +20,7 @@
 enum {
     MOST_CONNECTIONS = 256,
     MOST_PER_ADDRESS = 64, /* beyond loopback, where clients have addresses of their own */
-    IDLE_SECONDS = 20,
+    IDLE_SECONDS = 30,
     MOST_PEM_BYTES = 256 * 1024,
 };
 

@@ -10,7 +10,7 @@
 #include "service/listener_address.h"
 
 enum {
-    REQUEST_MS = 20 * 1000, /* libmicrohttpd's own time-out starts again with every byte */
+    REQUEST_MS = 30 * 1000, /* libmicrohttpd's own time-out starts again with every byte */
     QUEUE_MS = 30 * 1000,
     STATUS_DIGITS = 3, /* a worker's answer is the status, then the body */
 };
