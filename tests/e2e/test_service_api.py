@@ -157,7 +157,7 @@ def test_a_write_needs_a_token_and_a_sound_body(tenant, serve):
     reload(service, lambda: "tokens:1: a token has 16" in service.log(), "the file is refused")
     assert service.request("/api/v1/unpause", {}, TOKEN)[0] == 200
     tokens.write_text(f"dashboard {VIEWER}\n")
-    reload(service, lambda: service.request("/api/v1/unpause", {}, TOKEN)[0] == 401, "it is revoked")
+    reload(service, lambda: service.request("/api/v1/unpause", {}, TOKEN)[0] == 401, "it is gone")
     assert service.request("/api/v1/unpause", {}, VIEWER)[0] == 200
     assert TOKEN[:-1] not in service.log() and "too-short" not in service.log()
 
@@ -219,7 +219,8 @@ def test_a_pause_holds_apply_and_says_how_to_end_it(tenant):
     assert "--state-dir" in tenant.run("pause", "--reason=x", status=1).stderr
     record = tenant.create()
     assert "needs a reason" in tenant.run("pause", status=2).stderr
-    assert "no cluster is named" in tenant.run("pause", "--reason=x", "--cluster=y", status=1).stderr
+    assert "no cluster is named" in tenant.run("pause", "--reason=x", "--cluster=y",
+                                               status=1).stderr
     tenant.run("pause", "--reason=outage", "--cluster=llama")
     tenant.spec["workers"] = 3
     assert "next: run `sconverge unpause`" in tenant.apply(status=3).stdout
@@ -262,7 +263,8 @@ def test_only_a_proven_webhook_wakes_the_loop(tenant, serve):
         assert f"{next(iter(headers))} is wrong" in refusal(deliver(headers), 401)
     for headers, cause in [
         ({}, "missing"), ({"X-Gitea-Signature": "", "X-Hub-Signature-256": "sha256="}, "missing"),
-        ({"X-Hub-Signature-256": good}, "malformed"), ({"X-Gitea-Signature": good[2:]}, "malformed"),
+        ({"X-Hub-Signature-256": good}, "malformed"),
+        ({"X-Gitea-Signature": good[2:]}, "malformed"),
         ({"X-Gitlab-Token": SECRET[:-1]}, "X-Gitlab-Token is wrong"),
     ] * 3:
         assert cause in refusal(deliver(headers, b""), 401)
@@ -284,8 +286,9 @@ def test_only_a_proven_webhook_wakes_the_loop(tenant, serve):
 
 def make_certificate(folder, name):
     require_programs("openssl")
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                    "-nodes", "-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1",
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-nodes", "-subj", f"/CN={name}",
+                    "-pkeyopt", "ec_paramgen_curve:P-256",
+                    "-addext", "subjectAltName=IP:127.0.0.1",
                     "-keyout", folder / "key.pem", "-out", folder / "cert.pem"],
                    check=True, capture_output=True)
     return (folder / "cert.pem").read_text()
