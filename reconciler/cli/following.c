@@ -52,5 +52,5 @@ int following_prepare(struct call *call, struct fetch *fetch, struct error *err)
         .allowed_signers = options->allowed_signers,
         .gpg_keys = options->gpg_keys,
     };
-    return grant(call, err);
+    return mirror_check(fetch, err) < 0 ? -1 : grant(call, err);
 }

@@ -10,25 +10,23 @@ static int take(struct arena *arena, const struct intake *intake, struct taken *
     const struct fetched *fetched = &out->fetched;
     *out = (struct taken){ 0 };
     *damaged = false;
-    int status = mirror_fetch(arena, &intake->fetch, &out->fetched, &source, err);
+    if (mirror_fetch(arena, &intake->fetch, &out->fetched, &source, err) < 0) {
+        return -1;
+    }
     if (fetched->rebuilt) {
         log_event(LOG_WARNING, NULL, "the mirror of %s was unusable and has been rebuilt",
                   fetched->repository);
     }
     if (fetched->rewritten) {
-        log_event(LOG_WARNING, NULL, "%s was force-pushed and no longer holds %s%s",
-                  text_or(fetched->branch, "the branch"), revision_short(arena, fetched->rewritten),
-                  status < 0 ? "" : "; following it");
-    }
-    if (status < 0) {
-        return -1;
+        log_event(LOG_WARNING, NULL, "%s was force-pushed and no longer holds %s; following it",
+                  fetched->branch, revision_short(arena, fetched->rewritten));
     }
     out->revision = *source_revision(source);
     if (text_equal(out->revision.id, intake->known)) {
         return 0;
     }
     struct load_request request = { .source = source, .platforms = intake->platforms };
-    status = specs_locate(arena, source, intake->paths, &request.paths, err);
+    int status = specs_locate(arena, source, intake->paths, &request.paths, err);
     if (status == 0) {
         out->loaded = specs_load(arena, &request);
         out->read = true;

@@ -18,10 +18,20 @@ class Side:
     cpus: list = field(default_factory=list)  # of the commands and all that they waited for
     served_cpus: list = field(default_factory=list)  # of whatever served them
     peak_kib: int = 0  # of the first command's largest process
+    prepare: object = None  # is called before each run, off the clock
 
     def run(self, served_cpu, options):
+        if self.prepare:
+            self.prepare()
         served = served_cpu()
         started = time.perf_counter()
+        cpu = self.work(options)
+        self.walls.append(time.perf_counter() - started)
+        self.cpus.append(cpu)
+        self.served_cpus.append(served_cpu() - served)
+
+    def work(self, options):
+        """Returns the seconds of CPU that it took."""
         processes = [subprocess.Popen(command, **options) for command in self.commands]
         cpu = 0.0
         for process in processes:
@@ -29,12 +39,12 @@ class Side:
             process.returncode = os.waitstatus_to_exitcode(status)
             assert process.returncode == 0, process.args
             cpu += usage.ru_utime + usage.ru_stime
-        self.walls.append(time.perf_counter() - started)
-        self.cpus.append(cpu)
-        self.served_cpus.append(served_cpu() - served)
+        return cpu
 
     def weigh(self, options):
         """A child's peak counts what its parent had at the fork, so a small program starts it."""
+        if self.prepare:
+            self.prepare()
         with tempfile.NamedTemporaryFile("r") as report:
             command = ["time", "-f", "%M", "-o", report.name, *self.commands[0]]
             subprocess.run(command, check=True, **options)

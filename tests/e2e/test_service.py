@@ -14,15 +14,14 @@ import time
 import yaml
 
 from harness import holds, require, require_programs, wait_gone, wait_until
-from test_operations import new_key
 from test_sync import commit, git
-from tir_standin import Tir
+from tir_standin import IMAGES, Tir
 from tir_standin_http import Api, Pause, before
 
 
 def passes(service):
-    text = service.request("/metrics")[1]
-    return sum(float(x.split()[-1]) for x in text.splitlines() if x.startswith("sconverge_passes"))
+    text, name = service.request("/metrics")[1], "sconverge_passes_total"
+    return sum(float(x.split()[-1]) for x in text.splitlines() if x.startswith(name))
 
 
 def wait_passes(service, count=3):
@@ -110,8 +109,8 @@ def test_a_revert_during_a_drain_releases_the_nodes(cluster, serve):
 def test_a_held_change_starts_when_its_window_opens_across_a_clock_change(tenant, serve):
     require_programs("zic")
     tenant.create()
-    # A zone of our own, whose clocks go from 02:00 to 03:00 in a few seconds.
-    change = int(time.time()) + 6
+    # A zone of our own, whose clocks go from 02:00 to 03:00 at the next full minute.
+    change = (int(time.time()) + 63) // 60 * 60
     offset = (2 * 3600 - change + 43200) % 86400 - 43200
     utc = datetime.datetime.fromtimestamp(change, datetime.timezone.utc)
     rules = (f"Zone Test/Spring 0:00:00 - STD 1990\n{clock(offset)} - STD {utc:%Y %b %d %T}u\n"
@@ -120,10 +119,12 @@ def test_a_held_change_starts_when_its_window_opens_across_a_clock_change(tenant
     zic = shutil.which("zic", path=os.environ["PATH"] + ":/usr/sbin")
     subprocess.run([zic, "-d", zones, "-"], input=rules, text=True, check=True)
     tenant.env["TZDIR"] = str(zones)
-    tenant.spec["policy"] = {"windows": [{"from": "02:30", "to": "04:00", "timeZone": "Test/Spring"}]}
-    tenant.spec["sshKeys"]["spare"] = new_key(tenant.folder, "spare")
+    window = {"from": "02:30", "to": "04:00", "timeZone": "Test/Spring"}
+    tenant.spec["policy"] = {"windows": [window]}
+    tenant.spec["image"]["version"] = IMAGES[1]
+    tenant.run("approve", tenant.plan()["digest"])
     service = serve(tenant, interval="24h")
-    service.wait(tenant.has_its_keys, "the keys change")
+    service.wait(lambda: tenant.tir.only().image == 1, "the image changes")
     started = datetime.datetime.fromisoformat(tenant.history()[-1]["started"])
     assert started >= utc
 
@@ -160,13 +161,15 @@ def test_a_hung_provider_a_crashing_pass_and_a_broken_spec_delay_no_other(tenant
             pause.go.set()
 
 
-def test_a_pass_that_never_ends_is_killed_and_tried_again(tenant, serve):
+def test_a_killed_or_failed_pass_is_tried_again_without_a_new_commit(tenant, serve):
     tenant.create()
-    hang = tenant.api.inject("get", Pause("never"))
+    hang = tenant.api.inject("get", Pause("never"), times=None)
     service = serve(tenant, "--pass-timeout=3s")
     service.wait(hang.reached.is_set, "it hangs")
     service.wait_log("llama.*did not end within .* and was killed")
-    tenant.api.inject("get", before(401, "Invalid credentials"))
+    tenant.api.inject("get", before(401, "Invalid credentials"), times=None)
+    service.wait_status(lambda x: "401" in "".join(x["errors"]), "it fails")
+    tenant.api.faults.clear()
     service.wait_converged()
 
 
