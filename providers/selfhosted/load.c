@@ -9,10 +9,15 @@
 #include "selfhosted/bundle.h"
 #include "selfhosted/check.h"
 #include "selfhosted/operate.h"
+#include "selfhosted/pause.h"
 #include "slurm/conf_render.h"
 #include "slurm/effect.h"
 
 #define LOAD_PATIENCE "280"
+
+enum {
+    LOAD_PAUSE_SECONDS = 280
+};
 
 struct load {
     struct connection *connection;
@@ -102,6 +107,15 @@ static const char *partition_states(const struct load *load)
             conf_find_partition(&load->observed->conf, partition->name);
         buf_printf(&words, "%s=%s ", partition->name,
                    live ? live->state : partition_file_state(load->arena, old ? old : partition));
+    }
+    return buf_text(&words);
+}
+
+static const char *file_states(struct arena *arena, const struct conf *conf)
+{
+    struct buf words = { .arena = arena };
+    EACH (partition, conf->partitions) {
+        buf_printf(&words, "%s=%s ", partition->name, partition_file_state(arena, partition));
     }
     return buf_text(&words);
 }
@@ -205,11 +219,13 @@ static struct outcome load_on_controller(const struct load *load)
     shell_call(&script.body, ARGV("platform_before_load",
                                   strf(arena, "%" PRId64, most_gpus(&load->target->conf))));
     call_keep_down(&script, load->observed, (struct strings){ 0 });
+    buf_puts(&script.body, "trap 'resume_scheduling 2>/dev/null' EXIT\n");
+    call_pause(connection, &script, LOAD_PAUSE_SECONDS);
     call_guards(load, &script);
     shell_call(&script.body,
                ARGV("load_files", way_to_load(load),
                     connection->differs_from_disk ? conf_render(arena, &load->observed->conf) : "",
-                    buf_text(&marks)));
+                    buf_text(&marks), file_states(arena, &load->target->conf)));
     struct tasks tasks = { &(struct task){ LOAD_TASK, script }, 1, 1 };
     struct outcome outcome =
         *tasks_start(connection, arena, load->operation->id, tasks, LOAD_PATIENCE);
@@ -269,13 +285,19 @@ static struct outcome restart_workers(struct connection *connection, struct aren
         PUSH(arena, *node == idlest ? &first : &rest,
              script_calling(arena, *node, 0, ARGV("worker_restart")));
     }
-    struct outcome outcome = remote_change(connection, arena, first);
+    struct outcome outcome = pause_for_nodes(connection, arena, observed, nodes);
+    if (outcome.result != RESULT_DONE) {
+        return outcome;
+    }
+    outcome = remote_change(connection, arena, first);
     if (outcome.result == RESULT_FAILED) {
+        resume_after_nodes(connection, arena, observed, nodes);
         outcome.nodes = (struct strings){ 0 };
         return outcome;
     }
     struct strings failed = outcome.nodes;
     outcome = remote_change(connection, arena, rest);
+    resume_after_nodes(connection, arena, observed, nodes);
     hostlist_sort(&failed);
     nodes_add(arena, &failed, outcome.nodes);
     struct outcome awaited =

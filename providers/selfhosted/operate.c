@@ -5,6 +5,7 @@
 #include "base/shell.h"
 #include "plan/nodes.h"
 #include "selfhosted/items.h"
+#include "selfhosted/pause.h"
 #include "selfhosted/users.h"
 #include "slurm/conf_render.h"
 
@@ -232,10 +233,14 @@ static struct outcome operate_hosts(struct connection *connection, struct arena 
     if (before.body.len) {
         outcome = on_controller(connection, arena, before);
     }
+    if (outcome.result == RESULT_DONE) {
+        outcome = pause_for_nodes(connection, arena, observed, restarted);
+    }
     if (outcome.result != RESULT_DONE) {
         return outcome;
     }
     outcome = remote_change(connection, arena, scripts);
+    resume_after_nodes(connection, arena, observed, restarted);
     if (connection->site->lost) {
         struct outcome proven = prove_login(connection, arena, operation, operation->nodes);
         outcome = outcome.result == RESULT_DONE ? proven : outcome;

@@ -17,6 +17,7 @@ EMBED(load_sh, "providers/selfhosted/scripts/load.sh");
 EMBED(check_sh, "providers/selfhosted/scripts/check.sh");
 EMBED(examine_sh, "providers/selfhosted/scripts/examine.sh");
 EMBED(survey_sh, "providers/selfhosted/scripts/survey.sh");
+EMBED(pause_sh, "providers/selfhosted/scripts/pause.sh");
 EMBED(cluster_sh, "providers/selfhosted/scripts/cluster.sh");
 
 enum {
@@ -43,8 +44,10 @@ static void write_preamble(const struct connection *connection, const struct scr
                            const char *separator, struct buf *text)
 {
     /* In the order of enum topic. */
-    const char *const topics[] = { observe_sh, task_sh,    nodes_sh,   files_sh, load_sh,
-                                   check_sh,   cluster_sh, examine_sh, survey_sh };
+    const char *const topics[] = { observe_sh, task_sh,    nodes_sh,   files_sh,  load_sh,
+                                   check_sh,   cluster_sh, examine_sh, survey_sh, pause_sh };
+    unsigned wanted =
+        script->topics | (script->topics & (TOPIC_OBSERVE | TOPIC_LOAD) ? TOPIC_PAUSE : 0U);
     unsigned roles = connection_roles(connection, script->host);
     shell_assign(text, "CLUSTER", connection->spec->name);
     shell_assign(text, "HOST", script->host);
@@ -61,7 +64,7 @@ static void write_preamble(const struct connection *connection, const struct scr
         buf_puts(text, *functions);
     }
     for (size_t i = 0; i < COUNT_OF(topics); i++) {
-        buf_puts(text, script->topics & 1U << i ? topics[i] : "");
+        buf_puts(text, wanted & 1U << i ? topics[i] : "");
     }
 }
 

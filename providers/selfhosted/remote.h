@@ -14,6 +14,7 @@ enum topic {
     TOPIC_CLUSTER = 1 << 6,
     TOPIC_EXAMINE = 1 << 7,
     TOPIC_SURVEY = 1 << 8,
+    TOPIC_PAUSE = 1 << 9, /* comes with TOPIC_OBSERVE and TOPIC_LOAD */
 };
 
 struct script {

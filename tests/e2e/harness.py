@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -25,7 +26,7 @@ def require_programs(*names):
         require(shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin"), f"{name} is missing")
 
 
-def wait_until(condition, what, seconds=60):
+def wait_until(condition, what, seconds=120):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -85,6 +86,19 @@ def read_until(process, text):
 def wait_converged(process):
     output = process.communicate(timeout=240)[0]
     assert process.returncode == 0, output
+
+
+def assert_each_ran_once(submitted, started, ended, errors):
+    """For a stream of jobs: lists of their ids, and all that sbatch complained of.
+
+    Slurm can drop a connection that is open at the instant of a reconfigure or restart, with or
+    without taking the job. No other refusal passes.
+    """
+    failures = [line for line in errors if "submission failed" in line]
+    assert all(re.search("Zero Bytes|missing socket|reset by peer", x) for x in failures), errors
+    assert len(failures) <= 2 and bool(failures) == bool(errors), errors
+    assert sorted(started) == sorted(ended) == sorted({*started, *submitted})
+    assert len(set(submitted)) == len(submitted) >= len(started) - len(failures)
 
 
 class Hook:
@@ -164,6 +178,7 @@ class Cluster:
         self.env = {**os.environ, "SCONVERGE_STATE_DIR": str(self.state_dir)}
         self.jobs = []
         self.hooks = []
+        self.gates = []
         self.home = self.state_dir / "local" / name
         self.conf = self.home / "etc" / "slurm.conf"
         self.background = []
@@ -248,9 +263,14 @@ class Cluster:
         return self.jobs[-1]
 
     def reach(self, count):
-        """The nodes that one job on so many nodes runs on."""
-        names = self.exec("srun", f"-N{count}", "-I60", "printenv", "SLURMD_NODENAME")
+        """The nodes that one job on so many nodes runs on. It has left them on return."""
+        names = self.exec("srun", f"-N{count}", "-I60", "-Jreach", "printenv", "SLURMD_NODENAME")
+        self.wait_left("-nreach")
         return sorted(names.split())
+
+    def wait_left(self, *filters):
+        """A job is still completing when its srun returns."""
+        wait_until(lambda: not self.exec("squeue", "-h", *filters), "the jobs have left the queue")
 
     def nodes(self):
         """Name to (state, reason), in a partition or not."""
@@ -309,8 +329,8 @@ class Cluster:
         return folder / program
 
     def stop_background(self):
-        for hook in self.hooks:
-            hook.let_go()
+        for holder in self.hooks + self.gates:
+            holder.let_go()
         for process in self.background:
             process.kill()
             process.communicate()

@@ -15,9 +15,8 @@ drop_partition() {
 # PARTITIONS has NAME=STATE for each that stays, as last seen. Loading would end the jobs of any
 # other, and undo a state that an admin has set since.
 require_partitions() {
-    live=$(scontrol -a -o show partition) || exit
-    for each in $(printf '%s\n' "$live" |
-        sed -n 's/^PartitionName=\([^ ]*\) .* State=\([A-Z]*\).*/\1=\2/p'); do
+    live=$(show_partitions) || exit
+    for each in $(states_of "$live"); do
         case " $PARTITIONS " in
         *" $each "*) ;;
         *) refuse "waits to look again, since partition ${each%=*} was just made or changed" ;;
@@ -75,10 +74,12 @@ load_new() {
     elif [ "$1" = recover ]; then
         # Only the saved state knows what was done by hand before the controller died, and a plain
         # start drops that. If there is any, it stays for the next look to find.
-        if controller_restart -R && came_up && ! (require_partitions); then
+        recall_pause "$(saved_partitions)"
+        if controller_restart -R && came_up && resume_scheduling && ! (require_partitions); then
             return 0
         fi
     fi
+    [ "$1" = restart ] || pause_scheduling
     controller_restart || {
         [ $? != 2 ] && { ! controller_runs || answers; } || return 1
     }
@@ -87,7 +88,7 @@ load_new() {
     return 1
 }
 
-# load_files reconfigure|restart|recover RUNNING_CONF MARKS
+# load_files reconfigure|restart|recover RUNNING_CONF MARKS FILE_STATES
 load_files() {
     SLURM_CONF=$CONF_DIR/slurm.conf
     keep_previous "$2"
@@ -96,6 +97,7 @@ load_files() {
     [ -z "$3" ] || marks_set "$3"
     stage_install "$(ls "$STAGE")"
     if load_new "$1"; then
+        keep_closed "$4"
         mkdir -p "$MARKS/loaded" && put_file "$MARKS/loaded/slurm.conf" <"$STAGE/slurm.conf" || exit
         rm -f "$MARKS/forming"
         stage_finish

@@ -99,8 +99,18 @@ controller_listens() {
     listens controller
 }
 
+# While it reconfigures, slurmctld 22.05 forgets AuthInfo for a moment and takes munge's default
+# socket. Unless ours is there too, it drops the requests that arrive just then.
+# shellcheck disable=SC2030,SC2034
 controller_restart() {
-    munge_start && restart slurmctld controller_listens slurmctld -D "$@"
+    munge_start && ln -sf socket "$BASE/munge/munge.socket.2" && (
+        EXTRA_BINDS=$BASE/munge$TAB/run/munge
+        restart slurmctld controller_listens slurmctld -D "$@"
+    )
+}
+
+saved_partitions() {
+    printf '%s\n' "$BASE/state/part_state"
 }
 
 controller_log() {

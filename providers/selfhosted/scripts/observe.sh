@@ -61,7 +61,7 @@ observe_slurm() {
     fi
     section config ask scontrol show config || return
     section nodes ask scontrol -a --future show node
-    section partitions ask scontrol -a -o show partition
+    section partitions show_partitions
     section reservations ask scontrol -a -o show reservation
     section jobs ask squeue -a -h -O "$1"
 }

@@ -243,5 +243,6 @@ platform_delete() {
             printf '%s\n' "$changed" | grep -qFx "$node" || scontrol update NodeName="$node" State=RESUME
         done
     fi
-    rm -rf "$MARKS/cluster" "$MARKS/forming" "$MARKS/nodes" "$MARKS/files" "$MARKS/loaded" "$MARKS/previous"
+    rm -rf "$MARKS/cluster" "$MARKS/forming" "$MARKS/nodes" "$MARKS/files" "$MARKS/loaded" "$MARKS/previous" \
+        "$MARKS/paused.last"
 }
