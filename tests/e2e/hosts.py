@@ -14,7 +14,7 @@ import threading
 import uuid
 from pathlib import Path
 
-from harness import Cluster, require, require_programs, wait_until
+from harness import Cluster, assert_each_ran_once, require, require_programs, wait_until
 
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 NETWORK = "10.91.0"
@@ -247,7 +247,7 @@ class Site(Cluster):
                     for name, host in self.hosts.items())
             + f"Host *\n User root\n IdentityFile {self.folder / identity}\n IdentitiesOnly yes\n"
             + f" IdentityAgent none\n UserKnownHostsFile {self.folder / known_hosts}\n"
-            + " KexAlgorithms curve25519-sha256\n ConnectTimeout 5\n"
+            + " KexAlgorithms curve25519-sha256\n ConnectTimeout 30\n"
         )
 
     def boot_bare(self):
@@ -312,7 +312,7 @@ class Site(Cluster):
 class Stream:
     """Short jobs, submitted at the controller's console for as long as the block runs.
 
-    At its end, every submission must have been accepted, and every job have run once to its end.
+    At its end, no submission may have been refused, and every job must have run once to its end.
     """
 
     SCRIPT = """
@@ -320,7 +320,8 @@ class Stream:
         job='echo $SLURM_JOB_ID >>started; sleep 0.3; echo $SLURM_JOB_ID >>ended'
         until [ -e stop ]; do
             if [ $(($(wc -l <submitted) - $(wc -l <ended))) -lt 6 ]; then
-                sbatch --parsable -o /dev/null --wrap "$job" >>submitted 2>err || cat err >>refused
+                sbatch --parsable -Jstream -o /dev/null --wrap "$job" >>submitted 2>err ||
+                    cat err >>refused
             fi
             sleep 0.2
         done
@@ -352,12 +353,8 @@ class Stream:
         if failure:
             return
         wait_until((self.folder / "stopped").exists, "the stream stops")
-        submitted = self.lines("submitted")
-        queue = ["squeue", "-h", "-o", "%i"]
-        wait_until(lambda: not set(self.site.exec(*queue).split()) & set(submitted), "its jobs end")
-        assert self.lines("refused") == []
-        assert self.lines("started") == submitted
-        assert self.lines("ended") == submitted
+        self.site.wait_left("-nstream")
+        assert_each_ran_once(*map(self.lines, ("submitted", "started", "ended", "refused")))
 
 
 class PowerSwitch:

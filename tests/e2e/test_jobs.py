@@ -4,7 +4,7 @@ import os
 import subprocess
 import threading
 
-from harness import in_the_way, step_of, wait_until
+from harness import assert_each_ran_once, in_the_way, step_of, wait_until
 
 
 class Stream(threading.Thread):
@@ -29,7 +29,7 @@ class Stream(threading.Thread):
             if len(self.ids) - len(self.noted("end")) < 4:
                 done = subprocess.run([*command, script], env=self.env, capture_output=True)
                 if done.returncode:
-                    self.refusals.append(done.stderr)
+                    self.refusals += done.stderr.decode().splitlines()
                 else:
                     self.ids.append(done.stdout.decode().strip())
 
@@ -43,6 +43,8 @@ def test_every_job_of_a_stream_runs_once_through_every_kind_of_change(cluster):
     spec.update(workers=2, image={"version": "v1"})
     # A slurmd with a stale node list only fails once a job is wider than the tree.
     spec["slurmConf"]["TreeWidth"] = 2
+    # So long does sbatch wait for a controller that restarts.
+    spec["slurmConf"]["MessageTimeout"] = 60
     main = spec["partitions"]["main"]
     cluster.apply()
     long = cluster.submit("-w", "workers-0").wait_running()
@@ -70,9 +72,8 @@ def test_every_job_of_a_stream_runs_once_through_every_kind_of_change(cluster):
     finally:
         stream.stopping.set()
         stream.join()
-    wait_until(lambda: not cluster.exec("squeue", "-h"), "the queue is empty")
-    assert stream.refusals == []
-    assert stream.noted("start") == stream.noted("end") == sorted(stream.ids)
+    cluster.wait_left()
+    assert_each_ran_once(stream.ids, stream.noted("start"), stream.noted("end"), stream.refusals)
     assert set(cluster.exec("squeue", "-h", "-tall", "-o%T").split()) == {"COMPLETED"}
     assert cluster.drained() == []
 

@@ -148,7 +148,7 @@ def test_clusters_side_by_side_keep_to_loopback_and_leave_nothing_behind(cluster
     assert len(traces) == 4 and all(map(os.path.lexists, traces))
 
     destroy(one)
-    assert processes_under(one.state_dir / "local" / "one") == []
+    wait_until(lambda: not processes_under(one.home), "no process of the first is left")
     assert two.reach(2) == workers(2)
     two.assert_converged()
 
@@ -174,6 +174,7 @@ def test_the_state_folder_may_be_long_and_have_spaces(clusters, tmp_path):
     assert done.stdout == "hello\n", done.stderr
     cluster.assert_converged()
     assert processes_under(cluster.state_dir)
+    cluster.wait_left()
     destroy(cluster)
     wait_until(lambda: not processes_under(cluster.state_dir), "no process is left")
 
@@ -217,6 +218,7 @@ def test_an_ordinary_user_can_do_it_all(unprivileged):
     cluster.assert_converged()
 
     assert processes_under(cluster.state_dir)
+    cluster.wait_left()
     destroy(cluster)
     wait_until(lambda: not processes_under(cluster.state_dir), "no process is left")
 

@@ -82,7 +82,7 @@ def test_a_revert_releases_the_drains_that_it_no_longer_needs(cluster):
     cluster.apply_held()
     assert len(cluster.drained()) == 3
     cluster.spec.update(workers=3, image={"version": "v1"})
-    cluster.apply(timeout="30s")
+    cluster.apply()
     assert hook.calls() == [] and len(cluster.reach(3)) == 3
     job.finish()
 

@@ -72,10 +72,13 @@ def test_host_keys_are_always_checked(sites):
     assert "Accepted" not in site.hosts["w2"].read("/var/log/sshd.log")
 
 
-def command_lines():
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        with contextlib.suppress(OSError):
-            yield path.read_bytes()
+def holders_of(secret, paths):
+    """Processes end and daemons replace their files while these are read."""
+    found = []
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found += [path] if secret in path.read_bytes() else []
+    return found
 
 
 def test_a_spec_brings_its_own_way_in_through_a_jump_host(sites):
@@ -101,11 +104,11 @@ def test_a_spec_brings_its_own_way_in_through_a_jump_host(sites):
     applying = site.start("apply", "--yes")
     wait_until(begun.exists, "the hook runs")
     secret = identity.splitlines()[4].encode()
-    assert not any(secret in line for line in command_lines())
+    assert holders_of(secret, Path("/proc").glob("[0-9]*/cmdline")) == []
     go.touch()
     output = applying.stdout.read()
     assert applying.wait() == 0, output
     assert secret.decode() not in output + str(site.history()) + said(site.run("plan"))
     files = [path for path in site.folder.rglob("*") if path.is_file() and not path.is_symlink()]
     assert site.state_dir in {path.parent for path in files}
-    assert [path for path in files if secret in path.read_bytes()] == []
+    assert holders_of(secret, files) == []

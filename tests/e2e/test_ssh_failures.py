@@ -79,8 +79,10 @@ def test_a_second_writer_is_refused_and_a_cut_link_frees_the_lock(sites):
     route = ["ip", "-n", site.network.hub, "route"]
     run(*route, "add", "blackhole", ctl.address)
     first.kill()
+    first.wait()
     go.touch()
     wait_until(lambda: ctl.sh("flock -n /run/sconverge.lock echo free || true"), "the lock is free")
+    ctl.sh("flock -w 240 /var/spool/sconverge/tasks/load+.lock true")
     config = site.config()
     assert (config["SchedulerType"], config["HASH_VAL"]) == ("sched/builtin", "Match")
 

@@ -171,8 +171,12 @@ def test_a_backup_controller_gets_each_change_and_can_take_over(sites):
                 "chown slurm /srv/state")
     site.spec["provider"]["controller"] = ["ctl", "spare"]
     site.spec["slurmConf"].update(StateSaveLocation="/srv/state", SlurmctldTimeout=10)
+
+    def wait_for_both():
+        wait_until(lambda: ctl.sh("scontrol ping || true").count("is UP") == 2, "both answer")
+
     site.apply()
-    assert site.exec("scontrol", "ping").count("is UP") == 2
+    wait_for_both()
 
     job = site.submit().wait_running()
     site.spec["partitions"]["main"]["maxTime"] = "2:00:00"
@@ -180,13 +184,13 @@ def test_a_backup_controller_gets_each_change_and_can_take_over(sites):
     assert len(site.confs()) == 1 and spare.read("/var/log/slurm/slurmctld.log")
     site.assert_converged()
 
-    wait_until(lambda: site.exec("scontrol", "ping").count("is UP") == 2, "both controllers answer")
+    wait_for_both()
     site.exec("scontrol", "takeover")
     wait_until(lambda: not ctl.pid_of("slurmctld"), "the primary has stopped")
     assert site.partitions()["main"]["MaxTime"] == "02:00:00"
     assert step_of(site.plan(), "restart")["nodes"] == ["ctl"]
     site.apply()
-    assert site.exec("scontrol", "ping").count("is UP") == 2
+    wait_for_both()
     job.finish()
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from harness import holds, ops, step_of
+from harness import holds, ops, step_of, wait_until
 from hosts import run, said
 from test_operations import new_key
 from tir_standin import API_KEY, H100, H200, PROJECT, SET_UP, TOKEN, V2, V3
@@ -254,6 +254,7 @@ def test_a_hook_that_fails_or_does_nothing_is_not_believed(tenant):
     tenant.spec["workers"] = 1
     tenant.add_hook("scale", lambda: None)
     assert tenant.apply(*tenant.approved(), status=None, timeout="3s").returncode != 0
+    wait_until(lambda: tenant.console.steps, "the hook has run")
     assert len(tenant.console.steps) == 1
 
 

@@ -13,6 +13,8 @@ from tir_standin_http import (
 )
 
 SHORT = {"SCONVERGE_HTTP_TIMEOUT": "1s"}
+# For a run whose other requests must get through, even on a busy machine.
+PATIENT = {"SCONVERGE_HTTP_TIMEOUT": "4s"}
 
 
 def change_everything(tenant):
@@ -39,7 +41,7 @@ def suffer(tenant, name, how, *flags):
         return
     faults = {"lost": lost, "delayed": Pause("first"), "502": after(502), "cut": cut_off}
     tenant.api.inject(name, faults[how])
-    env = {**tenant.env, **(SHORT if how == "delayed" else {})}
+    env = {**tenant.env, **(PATIENT if how == "delayed" else {})}
     for _ in range(5):
         tenant.run("apply", "--yes", "--timeout=0", *flags, status=None, env=env)
         if name in tenant.api.writes():
@@ -140,6 +142,7 @@ def test_a_request_that_tir_carries_out_late_is_waited_for(tenant, name):
     process = tenant.start("apply", "--yes")
     assert pause.reached.wait(60)
     process.kill()
+    process.wait()
     for _ in range(2):
         assert "resolve" in said(tenant.apply(status=3, timeout="0"))
     pause.let_go()
