@@ -158,7 +158,7 @@ static void add_resume(struct round *round)
     const struct situation *situation = round->situation;
     const struct state *observed = round->observed;
     /* Without the queue in sight we cannot tell which drains are still needed. */
-    if (situation->paused || situation->busy || observed->busy || observed->presence != PRESENT ||
+    if (situation->policy.paused || situation->busy || observed->busy || observed->presence != PRESENT ||
         observed->sight != SIGHT_FULL) {
         return;
     }

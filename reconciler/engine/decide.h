@@ -27,8 +27,8 @@ struct setbacks {
 
 struct situation {
     const struct state *observed, *desired;
-    struct policy policy; /* the one in force */
-    const char *paused;   /* why nothing may be done; else NULL */
+    struct policy policy;   /* the one in force */
+    const char *why_paused; /* if that is paused, and not by the spec */
     int64_t now;
     bool approved; /* an approval covers all that needs one */
     bool force;    /* the user has agreed to lose every job */

@@ -209,6 +209,7 @@ struct decision errand_decide(struct arena *arena, const struct provider *provid
     /* Policy governs commits. A person at the keyboard needs no window, and ends no job. */
     situation->approved = true;
     situation->policy.windows.len = 0;
+    situation->policy.paused = false;
     situation->policy.jobs = JOBS_WAIT;
     struct strings *resumable = NEW(arena, struct strings);
     if (errand->kind != ERRAND_DRAIN) {

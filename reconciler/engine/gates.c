@@ -61,8 +61,8 @@ static void apply_gates(struct round *round, struct step *step, const char *cut_
     const struct situation *situation = round->situation;
     const struct state *observed = round->observed;
     const char *busy = situation->busy ? situation->busy : observed->busy;
-    if (situation->paused) {
-        round_hold(step, HOLD_PAUSED, situation->paused);
+    if (situation->policy.paused) {
+        round_hold(step, HOLD_PAUSED, text_or(situation->why_paused, "policy.paused is set"));
     }
     if (step->subject == SUBJECT_UNSEEN) {
         round_hold(step, HOLD_UNREACHABLE, why_unseen(round, step));

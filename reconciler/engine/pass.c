@@ -85,9 +85,6 @@ static const char *why_paused(const struct session *session, struct arena *arena
     if (memory->pause.reason) {
         return strf(arena, "paused by %s: %s", memory->pause.actor, memory->pause.reason);
     }
-    if (session->spec->policy.paused) {
-        return "policy.paused is set";
-    }
     bool only_drift = text_equal(memory->settled, session->spec_digest);
     return only_drift && session->run->unattended && !session->spec->policy.self_heal
                ? "this is drift, and policy.selfHeal is false"
@@ -100,7 +97,6 @@ static int judge_policy(struct session *session, struct arena *arena, struct loo
     const struct policy floored = above_floor(session->run, session->spec->policy);
     const struct policy *wanted = &floored;
     const struct policy *applied = look->memory.has_policy ? &look->memory.policy : wanted;
-    situation->paused = session->destroying ? NULL : why_paused(session, arena, &look->memory);
     struct request request =
         approval_request(arena, look->plan, look->observed.sight, wanted, applied);
     if (check_approval(session, arena, look, &request, &situation->approved, err) < 0) {
@@ -108,6 +104,8 @@ static int judge_policy(struct session *session, struct arena *arena, struct loo
     }
     const char *loosening = policy_loosening(arena, wanted, applied);
     situation->policy = situation->approved ? *wanted : policy_stricter(wanted, applied);
+    situation->why_paused = why_paused(session, arena, &look->memory);
+    situation->policy.paused = (wanted->paused || situation->why_paused) && !session->destroying;
     if (loosening && !situation->approved) {
         PUSH(arena, &look->plan->notes,
              strf(arena,

@@ -121,10 +121,10 @@ def test_a_held_change_starts_when_its_window_opens_across_a_clock_change(tenant
     tenant.env["TZDIR"] = str(zones)
     window = {"from": "02:30", "to": "04:00", "timeZone": "Test/Spring"}
     tenant.spec["policy"] = {"windows": [window]}
-    tenant.spec["image"]["version"] = IMAGES[1]
+    tenant.spec["image"]["version"] = IMAGES[3]
     tenant.run("approve", tenant.plan()["digest"])
     service = serve(tenant, interval="24h")
-    service.wait(lambda: tenant.tir.only().image == 1, "the image changes")
+    service.wait(lambda: tenant.tir.only().image == 3, "the image changes")
     started = datetime.datetime.fromisoformat(tenant.history()[-1]["started"])
     assert started >= utc
 
