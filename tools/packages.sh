@@ -35,6 +35,7 @@ test,unit,lint  libcmocka-dev     header  cmocka.h
 test,unit   gnupg                 program gpg
 test        openssl               program openssl
 test        prometheus            program promtool
+test        systemd               program systemd-analyze
 test        chromium              program chromium
 test        python3-pytest        module  pytest
 test        python3-pytest-xdist  module  xdist

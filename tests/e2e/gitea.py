@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import urllib.error
 import urllib.request
 
 import pytest
@@ -108,6 +109,21 @@ class Gitea:
                  new_branch="change")
         return self.api("POST", f"repos/{repo}/pulls", token, head="change", base="main",
                         title="A change")
+
+    def merge(self, token, pull):
+        """Returns the merge commit's id."""
+        path = f"repos/{pull['base']['repo']['full_name']}/pulls/{pull['number']}"
+
+        def merged():
+            try:
+                self.api("POST", f"{path}/merge", token, Do="merge")
+            except urllib.error.HTTPError as error:
+                # Its answer until it has checked the pull request for conflicts.
+                assert error.code == 405, error.read()
+                return None
+            return self.api("GET", path, token)["merge_commit_sha"]
+
+        return wait_until(merged, "Gitea merges the pull request", seconds=180)
 
     def stop(self):
         if self.process:
