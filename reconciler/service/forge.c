@@ -92,8 +92,8 @@ static const char *advice_for(int status)
     case 401:
         return ": the token is wrong or has expired";
     case 404:
-        return ": check the API address, the project and the number, and that the token may see "
-               "them";
+        return ": check the API address, the project and the number or commit, and that the token "
+               "may see them";
     default:
         return status / 100 == 3 ? ": redirects are not followed, so give the new address" : "";
     }

@@ -221,6 +221,19 @@ static void note_cluster(struct news *news, const struct cluster_status *status)
     }
 }
 
+/* A cluster's topics are a word and its name. */
+static void forget_departed(struct news *news)
+{
+    const char *topic = NULL;
+    const json_t *state = NULL;
+    json_object_foreach (news->said, topic, state) {
+        const char *space = strchr(topic, ' ');
+        if (space && !map_get(&news->bulletin->wanted, space + 1)) {
+            note(news, topic, "");
+        }
+    }
+}
+
 /* Trouble comes first, so that the cap does not cut it in favour of good news. */
 static const char *compose(const struct news *news)
 {
@@ -273,6 +286,7 @@ int herald_notify(const struct bulletin *bulletin, const struct secret *url, str
     }
     struct news news = { bulletin, arena, said, .changes = changes };
     note_git(&news);
+    forget_departed(&news);
     EACH (status, bulletin->survey.clusters) {
         note_spec_and_pause(&news, status);
         if (bulletin_is_current(bulletin, status)) {

@@ -112,13 +112,23 @@ def test_a_merged_pull_request_converges_the_cluster_and_turns_green(cluster, gi
     metrics = scrape(service)
     assert metrics["webhooks_total"] >= 1 and metrics["refused_webhooks_total"] == 0
     assert sum(n for name, n in metrics.items() if name.startswith("cluster_nodes{")) == 1
+
+    del cluster.spec["partitions"]["main"]
+    git(cluster, "pull", "--ff-only", url, "main")
+    last = commit(cluster)
+    git(cluster, "push", url, "main")
+    waits = "Waits for jobs: lab"
+    service.wait(lambda: waits in [x["description"] for x in api("GET", f"statuses/{last}")], waits)
+    assert scrape(service)['cluster_awaited_jobs{cluster="lab"}'] == 1
     job.finish()
+    wait_green(last)
     assert token not in service.log()
 
 
 def test_each_change_of_state_is_told_once_on_both_channels(tenant, chat, serve):
     with GitHub() as forge:
-        flags = [*chat_flags(tenant, chat), *forge_flags(tenant, "github", forge.url, "lab/clusters")]
+        flags = [*chat_flags(tenant, chat),
+                 *forge_flags(tenant, "github", forge.url, "lab/clusters")]
         tenant.spec["plan"]["billing"] = "1-month"
         first = commit(tenant)
         service = serve(tenant, *flags)
@@ -164,7 +174,7 @@ def test_each_change_of_state_is_told_once_on_both_channels(tenant, chat, serve)
         (tenant.repo / ".git").rename(tenant.repo / "away")
         wait_told(service, chat, "Git cannot be fetched")
         metrics = scrape(service)
-        assert (metrics["fetch_failing"], metrics['cluster_spec_invalid{cluster="llama"}']) == (1, 0)
+        assert metrics["fetch_failing"] and not metrics['cluster_spec_invalid{cluster="llama"}']
         (tenant.repo / "away").rename(tenant.repo / ".git")
         wait_told(service, chat, "Git is followed again")
 
