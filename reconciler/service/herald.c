@@ -175,10 +175,15 @@ static int take_bulletin(struct bulletin *bulletin, struct error *err)
     struct arena *arena = bulletin->arena;
     const struct service_settings *settings = bulletin->service->settings;
     struct wanted_list everybody = { 0 };
-    if (survey_take(arena, bulletin->service, &bulletin->survey, err) < 0 ||
-        wanted_list(bulletin->store, arena, settings->origin, &everybody, err) < 0) {
-        return -1;
-    }
+    struct origin after = { 0 };
+    /* A fetch may record a commit between these reads. */
+    do {
+        if (survey_take(arena, bulletin->service, &bulletin->survey, err) < 0 ||
+            wanted_list(bulletin->store, arena, settings->origin, &everybody, err) < 0 ||
+            origin_load(bulletin->store, arena, settings->origin, &after, err) < 0) {
+            return -1;
+        }
+    } while (!text_equal(after.revision, bulletin->survey.origin.revision));
     EACH (wanted, everybody) {
         map_put(arena, &bulletin->wanted, wanted->name, wanted);
     }

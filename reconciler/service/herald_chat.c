@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/http.h"
-#include "report/layout.h"
+#include "report/records.h"
 #include "service/herald_channels.h"
 
 enum {
@@ -131,12 +131,16 @@ static const struct step *first_held(const struct plan *plan, enum hold_reason r
     return NULL;
 }
 
-static bool is_busy_for_long(struct news *news, const struct plan *plan)
+static bool is_busy_for_long(struct news *news, const struct cluster_status *status)
 {
+    const struct plan *plan = status->plan;
     const char *topic = strf(news->arena, "busy %s", plan->name);
     int64_t since = 0;
     if (!first_held(plan, HOLD_PROVIDER)) {
-        note(news, topic, "");
+        /* A pass that was cut short before it could ask again holds nothing. */
+        if (!text_equal(report_status_word(status), "pending")) {
+            note(news, topic, "");
+        }
         return false;
     }
     if (!text_to_int(last_said(news, topic), &since)) {
@@ -200,7 +204,7 @@ static void note_cluster(struct news *news, const struct cluster_status *status)
     const struct plan *plan = status->plan;
     const char *topic = strf(arena, "cluster %s", plan->name);
     const char *digest = text_or(status->spec_digest, "");
-    bool busy = is_busy_for_long(news, plan);
+    bool busy = is_busy_for_long(news, status);
     switch (plan_verdict(plan)) {
     case VERDICT_FAILED:
         if (note(news, topic, strf(arena, "failed %s", digest))) {

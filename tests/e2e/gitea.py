@@ -37,6 +37,7 @@ ISSUE_INDEXER_TYPE = db
 ENABLED = false
 [webhook]
 ALLOWED_HOST_LIST = loopback
+DELIVER_TIMEOUT = 120
 [log]
 LEVEL = Warn
 """

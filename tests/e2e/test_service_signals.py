@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -67,6 +68,12 @@ def scrape(service):
     status, text = service.request("/metrics")
     assert status == 200
     return {name: float(value) for name, value in re.findall(r"(?m)^sconverge_(.*) (\S+)$", text)}
+
+
+def sql(cluster, statement):
+    """Returns how many rows it changed."""
+    with closing(sqlite3.connect(cluster.state_dir / "state.db", timeout=60)) as database, database:
+        return database.execute(statement).rowcount
 
 
 def wait_passes(service, count):
@@ -186,7 +193,7 @@ def test_each_change_of_state_is_told_once_on_both_channels(tenant, chat, serve)
         assert TOKEN not in service.log()
 
 
-def test_drift_a_pause_and_a_failure_are_told(tenant, chat, serve):
+def test_drift_a_pause_a_long_wait_and_a_failure_are_told(tenant, chat, serve):
     tenant.spec["policy"] = {"selfHeal": False}
     record = tenant.create()
     with GitHub() as forge:
@@ -208,6 +215,15 @@ def test_drift_a_pause_and_a_failure_are_told(tenant, chat, serve):
         wait_told(service, chat, "is no longer paused")
         wait_told(service, chat, "has converged", times=2)
         assert forge.statuses_of(first)[-1]["state"] == "success"
+
+        tenant.tir.free_nodes = 0
+        tenant.spec["workers"] = 3
+        wait_state(service, forge, commit(tenant), "pending", "Waits for the provider")
+        assert not chat.lines("the provider")
+        long_ago = "UPDATE announced SET state = '1' WHERE topic LIKE '% busy llama'"
+        assert sql(tenant, long_ago) == 1
+        service.process.send_signal(signal.SIGHUP)
+        wait_told(service, chat, "`llama` waits for the provider")
 
         tenant.spec["image"]["version"] = "v9"
         wait_state(service, forge, commit(tenant), "failure", "llama failed: ")
@@ -268,14 +284,14 @@ def test_metrics_and_json_logs_are_well_formed_and_documented(tenant, serve):
     tenant.spec['"' * 5000] = 1
     commit(tenant)
     service.wait_log("its spec is invalid")
-    with closing(sqlite3.connect(next(tenant.state_dir.glob("*.db")), timeout=60)) as database:
-        database.execute("PRAGMA user_version = 99")
+    sql(tenant, "PRAGMA user_version = 99")
     metrics = scrape(service)
     assert metrics["state_readable"] == 0 and metrics["passes_total"] > 0
     service.stop()
     lines = service.log().splitlines()
     assert max(len(line.encode()) for line in lines) < 4096
     events = [json.loads(line) for line in lines]
+    assert any(x["message"].endswith('"...') for x in events)
     converged = next(x for x in events if x["message"] == "converged")
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", converged.pop("time"))
     assert converged == {"level": "info", "cluster": "llama", "revision": revision,
