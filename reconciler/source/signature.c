@@ -136,10 +136,17 @@ static int ssh_verify(struct check *check, struct error *err)
 
 /* OpenPGP */
 
-/* gpg, not gpgv, which reads no armor and does not merge a revocation into its key. */
-#define GPG(home, ...)                                                                             \
-    ARGV("gpg", "--no-options", "--homedir", home, "--batch", "--no-autostart", "--lock-never",    \
-         "--trust-model", "always", "--no-auto-key-retrieve", "--status-fd", "1", __VA_ARGS__)
+/*
+ * gpg, not gpgv, which reads no armor and does not merge a revocation into its key. It gets no
+ * home, because it fails where that path is too long for the socket of an agent.
+ */
+#define GPG(...)                                                                                   \
+    ARGV("gpg", "--no-options", "--homedir", "/dev/null", "--batch", "--no-autostart",             \
+         "--lock-never", "--trust-model", "always", "--no-auto-key-retrieve", "--status-fd", "1",  \
+         __VA_ARGS__)
+#define GPG_KEYRING(arena, folder)                                                                 \
+    "--no-default-keyring", "--keyring", strf(arena, "%s/keys.kbx", folder), "--trustdb-name",     \
+        strf(arena, "%s/trustdb.gpg", folder)
 
 /* The rest of each status line that has this keyword. */
 static struct strings gpg_statuses(struct arena *arena, const char *output, const char *keyword)
@@ -168,8 +175,8 @@ static int gpg_check_file(struct arena *arena, const char *path, struct error *e
     struct buf keys = { .arena = arena };
     struct command_result result;
     if (gpg_read_file(&keys, path, err) < 0 ||
-        run(arena, GPG("/dev/null", "--no-keyring", "--list-only", "--list-packets", "--", path),
-            NULL, &result, err) < 0) {
+        run(arena, GPG("--no-keyring", "--list-only", "--list-packets", "--", path), NULL, &result,
+            err) < 0) {
         return -1;
     }
     const char *listing = strf(arena, "\n%s", result.out);
@@ -185,7 +192,7 @@ static int gpg_check_file(struct arena *arena, const char *path, struct error *e
  * Each armored block becomes a file of its own. In one file, gpg 2.2 takes a revocation certificate
  * for a bad signature of whichever key stands before it, and drops it.
  */
-static int gpg_split(const struct buf *keys, const char *home, struct strings *paths,
+static int gpg_split(const struct buf *keys, const char *cache, struct strings *paths,
                      struct error *err)
 {
     static const char armor[] = "-----BEGIN PGP ";
@@ -195,7 +202,7 @@ static int gpg_split(const struct buf *keys, const char *home, struct strings *p
         next = next ? next : end;
         bool is_binary = (unsigned char)*block & 0x80;
         if (is_binary || text_after(block, armor)) {
-            const char *path = strf(keys->arena, "%s/block-%zu", home, paths->len);
+            const char *path = strf(keys->arena, "%s/block-%zu", cache, paths->len);
             if (write_scratch(path, block, (size_t)(next - block), err) < 0) {
                 return -1;
             }
@@ -207,7 +214,7 @@ static int gpg_split(const struct buf *keys, const char *home, struct strings *p
 }
 
 /* Importing checks every key's own signatures, so it is done only when the file has changed. */
-static int gpg_import(const struct check *check, const char *home, struct error *err)
+static int gpg_import(const struct check *check, const char *cache, struct error *err)
 {
     struct arena *arena = check->arena;
     struct buf keys = { .arena = arena };
@@ -215,7 +222,7 @@ static int gpg_import(const struct check *check, const char *home, struct error 
         return -1;
     }
     const char *digest = digest_hex(arena, base64_encode(arena, keys.data, keys.len));
-    const char *stamp = strf(arena, "%s/imported", home);
+    const char *stamp = strf(arena, "%s/imported", cache);
     char *imported = NULL;
     struct error absent;
     if (file_read(arena, stamp, strlen(digest), &imported, NULL, &absent) == 0 &&
@@ -223,12 +230,13 @@ static int gpg_import(const struct check *check, const char *home, struct error 
         return 0;
     }
     struct strings blocks = { 0 };
-    if (gpg_check_file(arena, check->keys, err) < 0 || folder_remove(home, err) < 0 ||
-        folder_make(home, 0700, err) < 0 || gpg_split(&keys, home, &blocks, err) < 0) {
+    if (gpg_check_file(arena, check->keys, err) < 0 || folder_remove(cache, err) < 0 ||
+        folder_make(cache, 0700, err) < 0 || gpg_split(&keys, cache, &blocks, err) < 0) {
         return -1;
     }
     struct strings argv = { 0 };
-    for (const char *const *word = GPG(home, "--import", "--"); *word; word++) {
+    for (const char *const *word = GPG(GPG_KEYRING(arena, cache), "--import", "--"); *word;
+         word++) {
         PUSH(arena, &argv, *word);
     }
     strings_append(arena, &argv, blocks);
@@ -272,16 +280,17 @@ static const char *gpg_verdict(const struct check *check, const struct command_r
 
 static int gpg_verify(struct check *check, struct error *err)
 {
-    const char *home = strf(check->arena, "%s/gnupg", check->folder);
+    const char *cache = strf(check->arena, "%s/gnupg", check->folder);
     struct command_result result;
-    if (gpg_import(check, home, err) < 0 ||
-        run(check->arena, GPG(home, "--verify", "--", check->signature_path, "-"), check->payload,
-            &result, err) < 0) {
+    if (gpg_import(check, cache, err) < 0 ||
+        run(check->arena,
+            GPG(GPG_KEYRING(check->arena, cache), "--verify", "--", check->signature_path, "-"),
+            check->payload, &result, err) < 0) {
         return -1;
     }
     check->verdict = gpg_verdict(check, &result);
     /* A damaged cache must not refuse for ever. */
-    return check->verdict ? folder_remove(home, err) : 0;
+    return check->verdict ? folder_remove(cache, err) : 0;
 }
 
 /* Both */
