@@ -31,7 +31,7 @@ static int run(struct arena *arena, const char *const *argv, const char *input,
     };
     *out = command_run(arena, &command);
     if (out->timed_out || out->status == CANNOT_RUN) {
-        return fail(err, ERR_SYSTEM, "signatures are checked by %s: %s", argv[0],
+        return fail(err, ERR_SYSTEM, "the program that checks signatures failed: %s",
                     command_failure(arena, out));
     }
     return 0;
@@ -136,17 +136,12 @@ static int ssh_verify(struct check *check, struct error *err)
 
 /* OpenPGP */
 
-/*
- * gpg, not gpgv, which reads no armor and does not merge a revocation into its key. It gets no
- * home, because it fails where that path is too long for the socket of an agent.
- */
-#define GPG(...)                                                                                   \
-    ARGV("gpg", "--no-options", "--homedir", "/dev/null", "--batch", "--no-autostart",             \
-         "--lock-never", "--trust-model", "always", "--no-auto-key-retrieve", "--status-fd", "1",  \
-         __VA_ARGS__)
-#define GPG_KEYRING(arena, folder)                                                                 \
-    "--no-default-keyring", "--keyring", strf(arena, "%s/keys.kbx", folder), "--trustdb-name",     \
-        strf(arena, "%s/trustdb.gpg", folder)
+/* gpg, not gpgv, which reads no armor and does not merge a revocation into its key. */
+#define GPG(home)                                                                                  \
+    "gpg", "--no-options", "--homedir", home, "--batch", "--no-autostart", "--lock-never",         \
+        "--trust-model", "always", "--no-auto-key-retrieve", "--status-fd", "1"
+/* An import fails if the home's path is too long for an agent's socket, even with no agent. */
+#define GPG_IN(folder) "env", "-C", folder, GPG("/proc/self/cwd")
 
 /* The rest of each status line that has this keyword. */
 static struct strings gpg_statuses(struct arena *arena, const char *output, const char *keyword)
@@ -175,8 +170,9 @@ static int gpg_check_file(struct arena *arena, const char *path, struct error *e
     struct buf keys = { .arena = arena };
     struct command_result result;
     if (gpg_read_file(&keys, path, err) < 0 ||
-        run(arena, GPG("--no-keyring", "--list-only", "--list-packets", "--", path), NULL, &result,
-            err) < 0) {
+        run(arena,
+            ARGV(GPG("/dev/null"), "--no-keyring", "--list-only", "--list-packets", "--", path),
+            NULL, &result, err) < 0) {
         return -1;
     }
     const char *listing = strf(arena, "\n%s", result.out);
@@ -235,8 +231,7 @@ static int gpg_import(const struct check *check, const char *cache, struct error
         return -1;
     }
     struct strings argv = { 0 };
-    for (const char *const *word = GPG(GPG_KEYRING(arena, cache), "--import", "--"); *word;
-         word++) {
+    for (const char *const *word = ARGV(GPG_IN(cache), "--import", "--"); *word; word++) {
         PUSH(arena, &argv, *word);
     }
     strings_append(arena, &argv, blocks);
@@ -283,8 +278,7 @@ static int gpg_verify(struct check *check, struct error *err)
     const char *cache = strf(check->arena, "%s/gnupg", check->folder);
     struct command_result result;
     if (gpg_import(check, cache, err) < 0 ||
-        run(check->arena,
-            GPG(GPG_KEYRING(check->arena, cache), "--verify", "--", check->signature_path, "-"),
+        run(check->arena, ARGV(GPG_IN(cache), "--verify", "--", check->signature_path, "-"),
             check->payload, &result, err) < 0) {
         return -1;
     }

@@ -20,8 +20,9 @@ struct signed_commit {
 /* Can the files be read, do they hold keys, and can their programs be run? Writes nothing. */
 MUST_CHECK int signers_check(struct signers signers, struct error *err);
 /*
- * `folder` is a cache that the caller has to itself. A signature that is not trusted sets *refused,
- * and its message continues "it ...". Any other failure is that of the check itself.
+ * `folder` is the absolute path of a cache that the caller has to itself. A signature that is not
+ * trusted sets *refused, and its message continues "it ...". Any other failure is that of the check
+ * itself.
  */
 MUST_CHECK int signature_verify(struct signers signers, struct signed_commit commit,
                                 const char *folder, bool *refused, struct error *err);
