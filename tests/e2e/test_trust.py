@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import termios
-import textwrap
 
 import pytest
 
@@ -176,7 +175,7 @@ def test_reseal_changes_only_the_values_and_all_or_none(checkout):
         text = seal(checkout, name, "provider.token", "x", "--public-key", keys / f"{key}.pub")
         provider = {**TIR["provider"], "token": {"sealed": "HERE"}}
         path = checkout.spec(name, **{**TIR, "provider": provider})
-        folded = "\n      ".join([">-", *textwrap.wrap(text, 60)])
+        folded = "\n      ".join([">-", text[:100], text[100:]])
         path.write_text("# Kept\n" + path.read_text().replace("HERE", folded))
         return path
 
@@ -191,7 +190,7 @@ def test_reseal_changes_only_the_values_and_all_or_none(checkout):
     assert "specs/a.yaml: 1 value" in checkout.run(*reseal).stdout
     changed = [pair for pair in zip(before.split("\n"), first.read_text().split("\n"), strict=True)
                if pair[0] != pair[1]]
-    assert len(changed) == 4 and all(len(old) == len(new) for old, new in changed)
+    assert len(changed) == 2 and all(len(old) == len(new) for old, new in changed)
     checkout.run("validate")
     assert "No value in 1 file" in checkout.run(*reseal).stdout
 
