@@ -1,7 +1,6 @@
 """One tab of headless Chromium, driven by its DevTools protocol over a pair of pipes."""
 
 import base64
-import contextlib
 import json
 import os
 import select
@@ -44,9 +43,12 @@ class Browser:
             )
 
     def close(self):
-        with contextlib.suppress(ProcessLookupError):
+        """Chromium ends when its input does."""
+        try:
+            self.process.communicate(timeout=60)
+        except subprocess.TimeoutExpired:
             os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.communicate()
+            self.process.wait()
 
     # The protocol
 
@@ -108,8 +110,11 @@ class Browser:
         return self.evaluate(f"[...{found}].map((element) => element.innerText)")
 
     def wait_for(self, selector, text=""):
-        wait_until(lambda: any(text in each for each in self.texts(selector)),
-                   f"{selector} shows {text!r}", seconds=ANSWER_SECONDS)
+        try:
+            wait_until(lambda: any(text in each for each in self.texts(selector)),
+                       f"{selector} shows {text!r}", ANSWER_SECONDS)
+        except AssertionError as error:
+            raise AssertionError(f"{error}\n{self.texts('body')}\n{self.errors}") from None
 
     def focus(self, selector):
         self.evaluate(f"document.querySelector({json.dumps(selector)}).focus()")

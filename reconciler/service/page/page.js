@@ -220,7 +220,7 @@ const CONDITIONS = [
     { id: "drifted", label: "Drifted", mark: "≠", tone: "odd", test: (c) => c.drifted },
     { id: "held", label: "Held", mark: "◔", tone: "warn", test: (c) => c.status === "held" },
     { id: "paused", label: "Paused", mark: "‖", tone: "warn", rare: true,
-      test: (c) => c.paused || c.status === "paused" },
+      test: (c) => c.paused },
     { id: "pending", label: "Changing", mark: "↻", tone: "busy",
       test: (c) => c.status === "pending" },
     { id: "converged", label: "In sync", mark: "✓", tone: "good",
@@ -296,7 +296,7 @@ function headline(cluster) {
     const forPerson = steps.find((step) => ["approval", "manual"].includes(step.hold?.reason));
     const step = failed ?? forPerson ?? steps.find((each) => each.hold) ?? steps[0];
     if (cluster.errors.length || cluster.problem) {
-        return cluster.errors[0] ?? cluster.problem;
+        return [cluster.errors[0], cluster.problem].filter(Boolean).join("; ");
     }
     if (cluster.paused && !failed) {
         return `paused by ${cluster.paused.by}: ${cluster.paused.reason}`;
@@ -304,7 +304,8 @@ function headline(cluster) {
     if (!step) {
         return cluster.status === "pending" && !cluster.time ? "waits for its first pass" : "";
     }
-    const why = step.failure ?? (step.hold ? holdText(step.hold) : step.summary);
+    const leftAlone = cluster.drifted && step.hold?.reason === "paused";
+    const why = step.failure ?? (step.hold && !leftAlone ? holdText(step.hold) : step.summary);
     const more = steps.length > 1 ? ` (and ${count(steps.length - 1, "more step")})` : "";
     return `${stepTitle(step)}: ${why}${more}`;
 }
@@ -448,8 +449,8 @@ function fleetView() {
         .map((cluster) => ({ cluster, conditions: conditionsOf(cluster), why: headline(cluster) }))
         .filter(({ cluster, why }) => {
             const { name, provider, revision } = cluster;
-            const text = [name, provider, ...labelsOf(cluster), revision, why].join(" ").toLowerCase();
-            return words.every((word) => text.includes(word));
+            const text = [name, provider, ...labelsOf(cluster), revision, why].join(" ");
+            return words.every((word) => text.toLowerCase().includes(word));
         });
     const having = (id) =>
         rows.filter((row) => !id || row.conditions.some((each) => each.id === id));
@@ -673,14 +674,17 @@ function jobsCard(cluster) {
 function eventItem(event) {
     const result = RESULTS[event.result] ?? RESULTS.unknown;
     const seconds = event.ended ? (toDate(event.ended) - toDate(event.started)) / 1000 : 0;
+    /* For the rest, the commit's author says more than the account that the service runs as. */
+    const personal = !event.revision || event.ops.includes("resolve");
     return h("li", { key: event.id },
         h("span.sign", { "data-tone": result.tone, title: event.result }, mark(result)),
         h("div", null,
           h("p", null, event.result !== "done" && h("strong", null, `${event.result}: `),
             event.summary),
           event.detail && h("p.dim", null, event.detail),
-          h("small", null, at(event.started), seconds >= 1 && ` · took ${duration(seconds)}`,
-            event.actor && ` · ${event.actor}`)));
+          h("small", { title: `by ${event.actor}` },
+            at(event.started), seconds >= 1 && ` · took ${duration(seconds)}`,
+            personal && ` · by ${event.actor}`, event.cluster === "*" && " · every cluster")));
 }
 
 /* Neighbouring events of one commit, newest first. What went wrong is never folded away. */
@@ -826,8 +830,8 @@ function serviceBanners() {
                        "The page keeps trying."),
         service?.problem && banner("bad", "Not following git.", service.problem,
             service.revision && h("p", null, "Clusters are kept at their last good revision.")),
-        errors.length > 0 && banner("bad", "The repository has errors.",
-                                    errors.map((error) => h("p", null, error)), more),
+        errors.length > 0 && !state.route.cluster &&
+            banner("bad", "The repository has errors.", errors.map((x) => h("p", null, x)), more),
         service?.paused && pauseBanner("Every cluster is paused.", service.paused));
 }
 
@@ -954,7 +958,7 @@ async function refresh() {
         return;
     }
     if (outcome instanceof Error) {
-        state.lost = outcome.message;
+        state.lost = own.signal.aborted ? "It takes too long to answer" : outcome.message;
     } else {
         Object.assign(state, outcome,
                       { lost: null, needsToken: false, copied: null, loadedAt: Date.now() / 1000 });
