@@ -4,6 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fs.h"
+
+enum {
+    MOST_FILE_BYTES = 8192
+};
+
 struct secret *secret_new(const char *bytes, size_t len)
 {
     char *copy = sodium_init() < 0 ? NULL : sodium_malloc(len + 1);
@@ -13,6 +19,25 @@ struct secret *secret_new(const char *bytes, size_t len)
     memcpy(copy, bytes, len);
     copy[len] = '\0';
     return (struct secret *)copy;
+}
+
+int secret_read(const char *flag, const char *path, struct secret **out, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    char *text = NULL;
+    size_t len = 0;
+    if (file_read(arena, path, MOST_FILE_BYTES, &text, &len, err) < 0) {
+        return error_prefix(err, "%s", flag);
+    }
+    const char *space = " \t\r\n";
+    const char *word = text + strspn(text, space);
+    const char *end = word + strcspn(word, space);
+    bool empty = end == word;
+    *out = empty || end[strspn(end, space)] ? NULL : secret_new(word, (size_t)(end - word));
+    explicit_bzero(text, len);
+    return *out ? 0
+                : fail(err, ERR_INVALID, "%s: %s %smust hold one word: the secret", flag, path,
+                       empty ? "is empty, and " : "");
 }
 
 void secret_free(struct secret *secret)

@@ -158,8 +158,8 @@ static void add_resume(struct round *round)
     const struct situation *situation = round->situation;
     const struct state *observed = round->observed;
     /* Without the queue in sight we cannot tell which drains are still needed. */
-    if (situation->policy.paused || situation->busy || observed->busy || observed->presence != PRESENT ||
-        observed->sight != SIGHT_FULL) {
+    if (situation->policy.paused || situation->busy || observed->busy ||
+        observed->presence != PRESENT || observed->sight != SIGHT_FULL) {
         return;
     }
     struct strings nodes = rollout_finished_nodes(round);

@@ -6,8 +6,8 @@
 
 enum {
     TIMEOUT_MS = 2 * 60 * 1000,
-    LEAST_GAP_MS = 1000, /* a sweep's changes go out together */
-    LONGEST_BACK_OFF_MS = 5 * 60 * 1000,
+    LEAST_GAP_MS = 1000,            /* a sweep's changes go out together */
+    LONGEST_GAP_MS = 5 * 60 * 1000, /* some holds are told only once they have lasted */
 };
 
 static const char *announce_in_worker(struct arena *arena, void *argument)
@@ -23,7 +23,8 @@ static void note_outcome(struct crier *crier, const char *failure)
     }
     crier->failures = failure ? crier->failures + 1 : 0;
     /* News does not wait for a back-off: the channel that failed may not be the only one. */
-    crier->retry_ms = clock_monotonic_ms() + backoff_ms(crier->failures, LONGEST_BACK_OFF_MS);
+    crier->retry_ms = clock_monotonic_ms() +
+                      (failure ? backoff_ms(crier->failures, LONGEST_GAP_MS) : LONGEST_GAP_MS);
 }
 
 void crier_run(struct crier *crier, const struct service *service, bool news, bool stopping,
@@ -40,7 +41,7 @@ void crier_run(struct crier *crier, const struct service *service, bool news, bo
                                         : text_or(worker_answer(arena, &end), NULL));
     }
     crier->news |= news;
-    if (stopping || crier->worker.pid || !(crier->news || crier->failures) ||
+    if (stopping || crier->worker.pid || !(crier->news || crier->started_ms) ||
         !herald_is_wanted(service->settings)) {
         return;
     }

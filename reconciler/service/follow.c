@@ -18,7 +18,7 @@ enum {
 struct fetching {
     const struct follower *follower;
     const struct service_settings *settings;
-    bool tidy;
+    bool woken, tidy;
 };
 
 static int record_commit(struct arena *arena, struct store *store, const struct taken *taken,
@@ -56,6 +56,7 @@ static bool fetch_commit(struct arena *arena, const struct fetching *fetching, s
             text_equal(fetching->follower->revision, origin->revision) ? origin->revision : NULL,
     };
     intake.fetch.rebuild = fetching->follower->crashed;
+    intake.fetch.expect_change = fetching->woken;
     struct taken taken;
     struct error err;
     bool failed = intake_run(arena, &intake, &taken, &err) < 0 ||
@@ -181,7 +182,7 @@ static bool take_in(struct follower *follower, struct service *service, struct w
 static void start(struct follower *follower, struct service *service, int64_t now_ms)
 {
     const struct service_settings *settings = service->settings;
-    struct fetching fetching = { follower, settings, now_ms >= follower->tidy_ms };
+    struct fetching fetching = { follower, settings, service->woken, now_ms >= follower->tidy_ms };
     struct error err;
     service->woken = false;
     follower->started_ms = now_ms;

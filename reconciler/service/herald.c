@@ -6,10 +6,6 @@
 #include "base/http.h"
 #include "service/herald_channels.h"
 
-enum {
-    MOST_SECRET_BYTES = 8192
-};
-
 struct channels {
     struct forge forge;
     struct secret *token, *url; /* NULL: that channel is not used */
@@ -22,25 +18,6 @@ static void channels_close(struct channels *channels)
 }
 
 #define SCOPED_CHANNELS __attribute__((cleanup(channels_close))) struct channels
-
-static int read_secret(const char *flag, const char *path, struct secret **out, struct error *err)
-{
-    SCOPED_ARENA(arena);
-    char *text = NULL;
-    size_t len = 0;
-    if (file_read(arena, path, MOST_SECRET_BYTES, &text, &len, err) < 0) {
-        return error_prefix(err, "%s", flag);
-    }
-    const char *space = " \t\r\n";
-    const char *word = text + strspn(text, space);
-    const char *end = word + strcspn(word, space);
-    if (end > word && !end[strspn(end, space)]) {
-        *out = secret_new(word, (size_t)(end - word));
-    }
-    explicit_bzero(text, len);
-    return *out ? 0
-                : fail(err, ERR_INVALID, "%s: %s must hold one word and nothing else", flag, path);
-}
 
 /* Only for a repository that is there: a self-hosted forge's token must not go to the public one.
  */
@@ -80,7 +57,7 @@ static int open_forge(const struct service_settings *settings, struct channels *
                     "--forge needs --api-url, unless --repo is on github.com or gitlab.com");
     }
     if (forge_check(forge, err) < 0 ||
-        read_secret("--forge-token-file", given->forge_token_file, &out->token, err) < 0) {
+        secret_read("--forge-token-file", given->forge_token_file, &out->token, err) < 0) {
         return -1;
     }
     forge->token = out->token;
@@ -95,7 +72,7 @@ static int open_chat(const struct service_settings *settings, struct channels *o
     if (!path) {
         return 0;
     }
-    if (read_secret("--notify-url-file", path, &out->url, err) < 0) {
+    if (secret_read("--notify-url-file", path, &out->url, err) < 0) {
         return -1;
     }
     /* Some chats keep their secret in the query. */

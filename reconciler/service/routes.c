@@ -15,7 +15,6 @@
 enum {
     MOST_BODY_BYTES = 256 * 1024,
     MOST_WEBHOOK_BYTES = 2 * 1024 * 1024,
-    MOST_SECRET_BYTES = 4096,
     LINES_PER_WINDOW = 10,
     WINDOW_MS = 10 * 60 * 1000,
 };
@@ -66,21 +65,6 @@ static const struct route table[] = {
     { "POST", "/webhook", ACCESS_WEBHOOK, .type = TEXT("plain"), .text = "accepted\n" },
 };
 
-static int read_secret(const char *path, struct secret **out, struct error *err)
-{
-    SCOPED_ARENA(arena);
-    char *text = NULL;
-    size_t len = 0;
-    if (file_read(arena, path, MOST_SECRET_BYTES, &text, &len, err) < 0) {
-        return -1;
-    }
-    char *word = text_trim(arena, text);
-    *out = *word ? secret_new(word, strlen(word)) : NULL;
-    explicit_bzero(word, strlen(word));
-    explicit_bzero(text, len);
-    return *out ? 0 : fail(err, ERR_INVALID, "%s is empty: put the secret in it", path);
-}
-
 static int read_settings(struct routes *routes, const struct service_settings *settings,
                          struct error *err)
 {
@@ -90,8 +74,9 @@ static int read_settings(struct routes *routes, const struct service_settings *s
         return error_prefix(err, "--tokens");
     }
     if (listening->webhook_secret_file &&
-        read_secret(listening->webhook_secret_file, &routes->webhook_secret, err) < 0) {
-        return error_prefix(err, "--webhook-secret-file");
+        secret_read("--webhook-secret-file", listening->webhook_secret_file,
+                    &routes->webhook_secret, err) < 0) {
+        return -1;
     }
     if (settings->public_url) {
         routes->public_host = http_url_host(routes->arena, settings->public_url);

@@ -161,7 +161,7 @@ def fleet(folder, stack):
     urls = folder / "urls"
     urls.write_text("".join(f"{tenant.api.endpoint}{CLUSTERS}{number}/{query}\n"
                             for number in tenant.tir.clusters))
-    curls = ["xargs", "-a", urls, "-n1", "-P8", "curl", "-sf", "-H", f"Authorization: Bearer {TOKEN}"]
+    curls = ["xargs", "-a", urls, "-n1", "-P8", "curl", "-sfH", f"Authorization: Bearer {TOKEN}"]
     comparison = Comparison(
         Served(f"no-change sweep of {FLEET:,} clusters", [], service=service, action=sweep),
         Side("one curl for each, 8 at once", [curls]),
