@@ -21,7 +21,7 @@ struct secret *secret_new(const char *bytes, size_t len)
     return (struct secret *)copy;
 }
 
-int secret_read(const char *flag, const char *path, struct secret **out, struct error *err)
+int secret_load(const char *flag, const char *path, struct secret **out, struct error *err)
 {
     SCOPED_ARENA(arena);
     char *text = NULL;

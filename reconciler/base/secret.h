@@ -8,7 +8,7 @@ struct secret;
 
 struct secret *secret_new(const char *bytes, size_t len);
 /* The one word in a file. An error names the flag that named the file. */
-MUST_CHECK int secret_read(const char *flag, const char *path, struct secret **out,
+MUST_CHECK int secret_load(const char *flag, const char *path, struct secret **out,
                            struct error *err);
 /* Wipes it. Accepts NULL. */
 void secret_free(struct secret *secret);

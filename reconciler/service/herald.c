@@ -57,7 +57,7 @@ static int open_forge(const struct service_settings *settings, struct channels *
                     "--forge needs --api-url, unless --repo is on github.com or gitlab.com");
     }
     if (forge_check(forge, err) < 0 ||
-        secret_read("--forge-token-file", given->forge_token_file, &out->token, err) < 0) {
+        secret_load("--forge-token-file", given->forge_token_file, &out->token, err) < 0) {
         return -1;
     }
     forge->token = out->token;
@@ -72,7 +72,7 @@ static int open_chat(const struct service_settings *settings, struct channels *o
     if (!path) {
         return 0;
     }
-    if (secret_read("--notify-url-file", path, &out->url, err) < 0) {
+    if (secret_load("--notify-url-file", path, &out->url, err) < 0) {
         return -1;
     }
     /* Some chats keep their secret in the query. */

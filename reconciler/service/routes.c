@@ -74,7 +74,7 @@ static int read_settings(struct routes *routes, const struct service_settings *s
         return error_prefix(err, "--tokens");
     }
     if (listening->webhook_secret_file &&
-        secret_read("--webhook-secret-file", listening->webhook_secret_file,
+        secret_load("--webhook-secret-file", listening->webhook_secret_file,
                     &routes->webhook_secret, err) < 0) {
         return -1;
     }
