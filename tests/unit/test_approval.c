@@ -1,5 +1,6 @@
 #include "cloud.h"
 #include "engine/approval.h"
+#include "engine/control.h"
 
 #define TWO "workers: 2\n"
 #define KEY "slurmConf: {KillWait: 60}\n"
@@ -9,7 +10,8 @@ static void approve(const struct plan *plan)
 {
     struct event event;
     assert_non_null(plan->digest);
-    assert_succeeds(records_approve(sandbox.arena, "state", plan->digest, &event, &sandbox.err));
+    assert_succeeds(
+        control_approve(sandbox.arena, "state", "admin", plan->digest, &event, &sandbox.err));
 }
 
 static void a_claim_covers_its_goal_on_the_same_nodes_or_fewer(void **state)

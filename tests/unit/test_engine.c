@@ -1,6 +1,7 @@
 #include <sqlite3.h>
 
 #include "cloud.h"
+#include "engine/control.h"
 
 #define TWO "workers: 2\n"
 #define FOUR "workers: 4\n"
@@ -224,8 +225,8 @@ static void a_newer_state_format_is_refused_and_left_alone(void **state)
     assert_failed(cloud_plan(FOUR), "has format 2");
     assert_failed(cloud_apply(FOUR), "upgrade sconverge");
     assert_failed(cloud_destroy(TWO), "has format 2");
-    assert_fails(records_approve(sandbox.arena, "state", "0", &event, &sandbox.err), ERR_INVALID,
-                 "has format 2");
+    assert_fails(control_approve(sandbox.arena, "state", "admin", "0", &event, &sandbox.err),
+                 ERR_INVALID, "has format 2");
     assert_string_equal(sandbox_sh(checksums), before);
     assert_int_equal(cloud->sent, 0);
 }
