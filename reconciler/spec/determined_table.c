@@ -19,6 +19,25 @@ static void check_secrets(struct decoder *decoder, const struct tree *tree)
     }
 }
 
+static json_t *scalar_show(const struct tree *scalar);
+
+/* A copy in which only numbers and booleans are plain. */
+static const struct tree *typed(struct arena *arena, const struct tree *tree)
+{
+    struct tree *copy = tree_new(arena, tree->kind, tree->at);
+    copy->text = tree->text;
+    if (tree->kind == TREE_SCALAR) {
+        json_t *json = scalar_show(tree);
+        copy->plain = !json_is_string(json);
+        json_decref(json);
+    }
+    EACH (entry, *tree) {
+        tree_add(arena, copy,
+                 (struct tree_entry){ entry->key, entry->at, .value = typed(arena, entry->value) });
+    }
+    return copy;
+}
+
 static bool master_read(struct decoder *decoder, const struct type *type, const struct tree *tree,
                         void *out)
 {
@@ -26,7 +45,7 @@ static bool master_read(struct decoder *decoder, const struct type *type, const 
         return type_mismatch(decoder, type, tree);
     }
     check_secrets(decoder, tree);
-    *(const struct tree **)out = tree;
+    *(const struct tree **)out = typed(decoder->arena, tree);
     return true;
 }
 

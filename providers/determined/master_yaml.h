@@ -1,0 +1,40 @@
+/* Merging our keys into a master.yaml that others also edit. Pure. */
+#pragma once
+
+#include "base/secret.h"
+#include "spec/determined.h"
+
+/* Opens the secret of a field such as "determined.master.db.password". The caller frees it. */
+typedef int master_opener(const void *context, const struct secret_ref *ref, const char *field,
+                          struct secret **out, struct error *err);
+
+struct master_request {
+    const char *text; /* the file as it is; "" if there is none */
+    struct master_keys wanted;
+    struct strings owned; /* from the last merge that was written: those no longer wanted go */
+    master_opener *open;
+    const void *context; /* for `open` */
+};
+
+/* The values are on one line, with secrets masked. NULL is absent. */
+struct master_change {
+    const char *name, *before, *after;
+};
+
+struct master_changes {
+    VEC(struct master_change);
+};
+
+struct master_merge {
+    const char *text;              /* holds secrets; the old text if there are no changes */
+    struct master_changes changes; /* by meaning, as Determined reads the file */
+    struct strings owned;          /* to remember, sorted */
+    bool rewritten;                /* it could not be edited in place, and lost its comments */
+};
+
+/* Fails with ERR_INVALID on a file that is not one YAML map. No message quotes a value. */
+MUST_CHECK int determined_merge(struct arena *arena, const struct master_request *request,
+                                struct master_merge *out, struct error *err);
+/* The file's keys, for tree_get and tree_text. It fails as determined_merge does. */
+MUST_CHECK int master_yaml_parse(struct arena *arena, const char *text, const struct tree **out,
+                                 struct error *err);

@@ -1,0 +1,224 @@
+#include "spec/determined.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "slurm/hostlist.h"
+#include "spec/platform.h"
+#include "spec/secret_fields.h"
+
+enum {
+    CONS_TRES_IS_DEFAULT_FROM = 2311
+};
+
+static const struct tree *resource_manager(const struct spec *spec)
+{
+    return tree_get(spec->determined.master, "resource_manager");
+}
+
+const char *determined_host(struct arena *arena, const struct spec *spec)
+{
+    const struct tree *provider = tree_get(spec->tree, "provider");
+    const char *host = text_or(spec->determined.host, tree_text(tree_get(provider, "ssh"), "host"));
+    for (const char *const *key = ARGV("login", "controller"); !host && *key; key++) {
+        const struct tree *list = tree_get(provider, *key);
+        const char *text = tree_count(list) ? tree_item(list, 0)->text : NULL;
+        struct strings names = { 0 };
+        struct error err;
+        if (text && hostlist_expand(arena, text, &names, &err) == 0 && names.len) {
+            host = names.items[0];
+        }
+    }
+    return host;
+}
+
+static bool is_loopback(const char *host)
+{
+    return text_equal_nocase(host, "localhost") || text_after(host, "127.") ||
+           text_equal(host, "::1");
+}
+
+struct determined_facts determined_facts(struct arena *arena, const struct spec *spec,
+                                         const struct conf *conf, const char *release)
+{
+    struct determined_facts facts = { 0 };
+    const char *host = determined_host(arena, spec);
+    facts.master_host = host && !is_loopback(host) ? host : NULL;
+    const char *type = tree_text(resource_manager(spec), "type");
+    bool managed = spec->platform->features & FEATURE_SLURM;
+    if (!managed && text_equal(type, "pbs")) {
+        facts.scheduler = SCHEDULER_PBS;
+        return facts;
+    }
+    facts.scheduler = managed || conf || type ? SCHEDULER_SLURM : SCHEDULER_UNKNOWN;
+    facts.release = text_or(release, tree_text(spec->tree, "slurmVersion"));
+    if (!conf) {
+        return facts;
+    }
+    facts.conf = conf;
+    facts.gres_types = text_or(settings_get(conf->globals, "GresTypes"), "");
+    facts.select_type = settings_get(conf->globals, "SelectType");
+    int version = 0;
+    if (!facts.select_type && facts.release && slurm_version_parse(facts.release, &version)) {
+        facts.select_type =
+            version >= CONS_TRES_IS_DEFAULT_FROM ? "select/cons_tres" : "select/linear";
+    }
+    return facts;
+}
+
+/* The spec's keys */
+
+static void add_leaves(struct arena *arena, const struct tree *map, struct strings above,
+                       struct master_keys *keys)
+{
+    EACH (entry, *map) {
+        struct strings path = strings_copy(arena, above);
+        PUSH(arena, &path, entry->key);
+        if (entry->value->kind == TREE_MAP && !master_key_is_secret(entry->key)) {
+            add_leaves(arena, entry->value, path, keys);
+        } else if (entry->value->kind != TREE_NULL) {
+            PUSH(arena, keys, { path, strings_join(arena, path, "."), .value = entry->value });
+        }
+    }
+}
+
+const char *master_keys_text(struct master_keys keys, const char *name)
+{
+    EACH (key, keys) {
+        if (text_equal(key->name, name)) {
+            return key->value ? key->value->text : NULL;
+        }
+    }
+    return NULL;
+}
+
+/* Derived keys */
+
+struct derivation {
+    const char *key;
+    const char *text; /* NULL if it is not known */
+    bool typed;
+    enum master_origin origin;
+    const char *accepts;
+};
+
+static void derive(struct arena *arena, struct master_keys *keys, struct derivation from)
+{
+    struct master_key key = { .name = strf(arena, "resource_manager.%s", from.key),
+                              .origin = MASTER_UNKNOWN,
+                              .accepts = from.accepts };
+    if (master_keys_text(*keys, key.name)) {
+        return;
+    }
+    key.path = strings_split(arena, key.name, ".");
+    if (from.text) {
+        struct tree *value = tree_scalar(arena, from.text, (struct position){ 0 });
+        value->plain = from.typed;
+        key.value = value;
+        key.origin = from.origin == MASTER_FALLBACK ? MASTER_FALLBACK : MASTER_DERIVED;
+    }
+    PUSH(arena, keys, key);
+}
+
+static void derive_switch(struct arena *arena, struct master_keys *keys, const char *key,
+                          bool known, bool on)
+{
+    const char *text = on ? "true" : "false";
+    derive(arena, keys, (struct derivation){ key, known ? text : NULL, .typed = true });
+}
+
+/* AMD's are called mi100, mi250x, amd_instinct_mi300x and so on. */
+static bool names_amd_gpu(struct arena *arena, const char *gres)
+{
+    struct strings words = strings_split(arena, text_lower(arena, gres), ":,_-(");
+    EACH (word, words) {
+        const char *model = text_after(*word, "mi");
+        if (text_equal(*word, "amd") || (model && isdigit((unsigned char)*model))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * One slot_type overrides Determined's own choice for each partition, so there is none for a
+ * cluster with partitions of several kinds.
+ */
+static void derive_slot_type(struct arena *arena, const struct spec *spec, const struct conf *conf,
+                             struct master_keys *keys)
+{
+    struct derivation slot = { .key = "slot_type" };
+    if (!conf || !conf->nodes.len) {
+        derive(arena, keys, slot);
+        return;
+    }
+    struct map nodes = conf_index_nodes(arena, conf);
+    EACH (partition, conf->partitions) {
+        const char *type = NULL;
+        EACH (name, partition->nodes) {
+            const struct conf_node *node = map_get(&nodes, *name);
+            const char *gres = node ? settings_get(node->settings, "Gres") : NULL;
+            if (gres_gpu_count(gres) > 0) {
+                type = names_amd_gpu(arena, gres) ? "rocm" : "cuda";
+                break;
+            }
+            type = "cpu";
+        }
+        if (type && slot.text && !text_equal(type, slot.text)) {
+            return;
+        }
+        slot.text = text_or(type, slot.text);
+    }
+    /* Gres need not name the maker, and others' clusters may have GPUs that Slurm does not know. */
+    slot.accepts = text_equal(slot.text, "cuda") ? "rocm" : NULL;
+    if (text_equal(slot.text, "cpu") && !(spec->platform->features & FEATURE_SLURM)) {
+        slot.origin = MASTER_FALLBACK;
+    }
+    derive(arena, keys, slot);
+}
+
+/* The port in "http://localhost:8080/", or NULL. */
+static const char *url_port(struct arena *arena, const char *url)
+{
+    const char *start = url ? strstr(url, "://") : NULL;
+    struct strings parts = strings_split(arena, start ? start + strlen("://") : "", "/?#");
+    const char *colon = parts.len ? strrchr(parts.items[0], ':') : NULL;
+    int64_t port = 0;
+    return colon && text_to_int(colon + 1, &port) ? strf(arena, "%lld", (long long)port) : NULL;
+}
+
+/* Without these the master finds no launcher, and jobs find no master. */
+static void derive_addresses(struct arena *arena, const struct spec *spec,
+                             const struct determined_facts *facts, struct master_keys *keys)
+{
+    derive(arena, keys, (struct derivation){ "master_host", .text = facts->master_host });
+    const char *port = master_keys_text(*keys, "port");
+    const char *usual = text_or(url_port(arena, spec->determined.url), "8080");
+    derive(arena, keys,
+           (struct derivation){ "master_port", text_or(port, usual), true,
+                                .origin = port ? MASTER_DERIVED : MASTER_FALLBACK });
+    derive(arena, keys, (struct derivation){ "host", "localhost", .origin = MASTER_FALLBACK });
+    derive(arena, keys,
+           (struct derivation){ "auth_file", "/root/.launcher.token", .origin = MASTER_FALLBACK });
+}
+
+struct master_keys determined_master(struct arena *arena, const struct spec *spec,
+                                     const struct determined_facts *facts)
+{
+    struct master_keys keys = { 0 };
+    if (spec->determined.master) {
+        add_leaves(arena, spec->determined.master, (struct strings){ 0 }, &keys);
+    }
+    static const char *const types[] = { [SCHEDULER_SLURM] = "slurm", [SCHEDULER_PBS] = "pbs" };
+    derive(arena, &keys, (struct derivation){ "type", .text = types[facts->scheduler] });
+    derive_addresses(arena, spec, facts, &keys);
+    if (facts->scheduler == SCHEDULER_PBS) {
+        return keys;
+    }
+    const char *select = text_lower(arena, text_or(facts->select_type, ""));
+    derive_switch(arena, &keys, "tres_supported", *select, text_ends_with(select, "cons_tres"));
+    struct strings gres = strings_split(arena, text_or(facts->gres_types, ""), ", ");
+    derive_switch(arena, &keys, "gres_supported", facts->gres_types, strings_contain(gres, "gpu"));
+    derive_slot_type(arena, spec, facts->conf, &keys);
+    return keys;
+}
