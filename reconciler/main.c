@@ -2,11 +2,12 @@
 #include "cli/cli.h"
 #include "external/platform.h"
 #include "gcp/platform.h"
+#include "gcp/project.h"
 #include "selfhosted/provider.h"
 #include "tir/provider.h"
 
 /* Their specs can be validated and rendered; the engine refuses live commands. */
-static const struct provider offline_gcp = { .platform = &platform_gcp };
+static const struct provider offline_gcp = { .platform = &platform_gcp, .project = gcp_project };
 static const struct provider offline_external = { .platform = &platform_external };
 
 static const struct provider *const providers[] = {

@@ -4,12 +4,23 @@
 #include "spec/platform.h"
 #include "spec/ssh_access.h"
 
+/* A file in Toolkit's format. Both are NULL if the spec names none. */
+struct toolkit_file {
+    const char *text;
+    const struct tree *tree;
+};
+
 /* spec->settings of platform_gcp. */
 struct gcp_settings {
     const char *project, *region, *zone, *state_bucket;
-    const char *blueprint; /* its text */
+    const char *network, *subnetwork;
+    struct toolkit_file blueprint, deployment_file;
+    struct named_texts files;
     const char *deployment, *node_set_module;
     struct ssh_access ssh;
 };
+
+/* The set's own map if it has the key, else the spec, whose value the set then takes. */
+const struct tree *gcp_holder(const struct spec *spec, const struct node_set *set, const char *key);
 
 extern const struct platform platform_gcp;

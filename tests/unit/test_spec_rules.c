@@ -4,7 +4,7 @@
 #include "spec_fixture.h"
 
 /* Each is five lines. */
-#define GCP CLUSTER "provider: {type: gcp, project: p}\nworkers: 1\n"
+#define GCP CLUSTER "provider: {type: gcp, project: p, zone: r-a, stateBucket: b}\nworkers: 1\n"
 #define TIR_BUT(line) CLUSTER TIR_BASE line "\n"
 
 #define START "slurm-conflict: slurmctld does not start: "
@@ -138,7 +138,7 @@ static void gcp_names_have_rules(void **state)
 {
     (void)state;
     static const struct spec_case cases[] = {
-        { CLUSTER "provider: {type: gcp, project: p}\n"
+        { CLUSTER "provider: {type: gcp, project: p, zone: r-a, stateBucket: b}\n"
                   "nodeSets:\n"
                   "  a3mega_nodeset_a1: {workers: 1}\n"
                   "  a3mega_nodeset_a2: {workers: 0}\n"
@@ -154,7 +154,8 @@ static void gcp_names_have_rules(void **state)
           "a letter\n"
           "7:26 bad-value: on gcp, ClusterName is up to 20 of a-z, 0-9 and -, starting with a "
           "letter | it begins the name of every machine" },
-        { CLUSTER "provider: {type: gcp, project: p, deployment: 12, region: r1, zone: r12-a}\n"
+        { CLUSTER "provider: {type: gcp, project: p, deployment: 12, region: r1, zone: r12-a, "
+                  "stateBucket: b}\n"
                   "workers: 1\n",
           "4:47 bad-value: deployment \"12\" has no letter to make Slurm's cluster name from | add "
           "a letter, or set ClusterName in slurmConf\n"
@@ -193,20 +194,22 @@ static void only_one_cluster_has_a_controller_or_reservation(void **state)
           "13:14 duplicate-claim: clusters \"b\" and \"a\" both claim reservation r | \"a\" is at "
           "a.yaml:3; give each its own" },
         { TWO(GCP "reservation: r\n", "b",
-              "provider: {type: gcp, project: q}\nworkers: 1\n"
+              "provider: {type: gcp, project: q, zone: r-a, stateBucket: b}\nworkers: 1\n"
               "reservation: projects/p/reservations/r\n"),
           "6:14 duplicate-claim: clusters \"a\" and \"b\" both claim reservation "
           "projects/p/reservations/r | \"b\" is at a.yaml:10; give each its own\n"
           "13:14 duplicate-claim: clusters \"b\" and \"a\" both claim reservation "
           "projects/p/reservations/r | \"a\" is at a.yaml:3; give each its own" },
-        { TWO(GCP, "b", "provider: {type: gcp, project: p, deployment: 1-a}\nworkers: 1\n"),
+        { TWO(GCP, "b",
+              "provider: {type: gcp, project: p, deployment: 1-a, zone: r-a, stateBucket: "
+              "b}\nworkers: 1\n"),
           "3:7 duplicate-claim: clusters \"a\" and \"b\" both claim controller a-controller | "
           "\"b\" is at a.yaml:9; set ClusterName in slurmConf: only 10 of a name's a-z and 0-9 are "
           "kept\n"
           "9:7 duplicate-claim: clusters \"b\" and \"a\" both claim controller a-controller | "
           "\"a\" is at a.yaml:3; set ClusterName in slurmConf: only 10 of a name's a-z and 0-9 are "
           "kept" },
-        { CLUSTER "provider: {type: gcp, project: p}\nreservation: r\n"
+        { CLUSTER "provider: {type: gcp, project: p, zone: r-a, stateBucket: b}\nreservation: r\n"
                   "nodeSets: {x: {workers: 1}, y: {workers: 1}}\n",
           "" },
     };

@@ -1,0 +1,186 @@
+#include "gcp/project.h"
+
+#include "base/digest.h"
+#include "gcp/blueprint_slurm.h"
+#include "gcp/platform.h"
+#include "plan/generic.h"
+#include "slurm/hostlist.h"
+
+static const struct node_set *set_named(const struct spec *spec, const char *name)
+{
+    EACH (set, spec->sets) {
+        if (text_equal(set->name, name)) {
+            return set;
+        }
+    }
+    return NULL;
+}
+
+static const char *field_text(const struct blueprint *blueprint, const struct tree *map,
+                              const char *key)
+{
+    const struct tree *value = blueprint_resolve(blueprint, tree_get(map, key));
+    return value && value->kind == TREE_SCALAR ? value->text : NULL;
+}
+
+static struct item image_item(const struct blueprint *blueprint, const struct gcp_nodeset *nodeset)
+{
+    const struct tree *input = module_input(blueprint, nodeset->module, "instance_image");
+    const struct tree *image = blueprint_resolve(blueprint, input);
+    const char *name =
+        text_or(field_text(blueprint, image, "name"), field_text(blueprint, image, "family"));
+    const char *shown = input ? "the blueprint's" : "Toolkit's";
+    if (name) {
+        shown =
+            strf(blueprint->arena, "%s/%s%s", text_or(field_text(blueprint, image, "project"), ""),
+                 tree_get(image, "name") ? "" : "family/", name);
+    }
+    return (struct item){ SUBJECT_IMAGE, "image", nodeset->set, shown, shown, false };
+}
+
+static struct item machine_item(const struct blueprint *blueprint,
+                                const struct gcp_nodeset *nodeset)
+{
+    const struct module *module = nodeset->module;
+    struct buf shown = { .arena = blueprint->arena };
+    buf_puts(&shown, text_or(module_text(blueprint, module, "machine_type", "c2-standard-60"),
+                             "the blueprint's machine"));
+    const struct tree *gpus =
+        blueprint_resolve(blueprint, module_input(blueprint, module, "guest_accelerator"));
+    for (size_t i = 0; i < tree_count(gpus); i++) {
+        buf_printf(&shown, " with %s %s",
+                   text_or(field_text(blueprint, tree_item(gpus, i), "count"), "?"),
+                   text_or(field_text(blueprint, tree_item(gpus, i), "type"), "GPUs"));
+    }
+    const char *reservation = module_text(blueprint, module, "reservation_name", NULL);
+    if (reservation && *reservation) {
+        buf_printf(&shown, ", reservation %s", reservation);
+    }
+    return (struct item){ SUBJECT_NODE, "machine", nodeset->set, shown.data, shown.data, false };
+}
+
+static void add_nodes(const struct blueprint *blueprint, const struct spec *spec,
+                      const struct map *written, const struct gcp_nodeset *nodeset,
+                      struct state *out)
+{
+    struct arena *arena = blueprint->arena;
+    const struct conf_node *first =
+        nodeset->nodes.len ? map_get(written, nodeset->nodes.items[0]) : NULL;
+    struct settings fixed = first ? first->settings : (struct settings){ 0 };
+    struct settings told = module_conf(blueprint, nodeset->module);
+    EACH (setting, told) {
+        fixed = settings_with(arena, fixed, setting->key, setting->value);
+    }
+    const struct settings dynamic = settings_with(arena, fixed, "State", "CLOUD");
+    struct items items = { 0 };
+    PUSH(arena, &items, machine_item(blueprint, nodeset));
+    PUSH(arena, &items, image_item(blueprint, nodeset));
+    for (size_t i = 0; i < nodeset->nodes.len; i++) {
+        const char *name = nodeset->nodes.items[i];
+        PUSH(arena, &out->conf.nodes,
+             { .name = name, .settings = i < nodeset->static_count ? fixed : dynamic });
+        PUSH(arena, &out->hosts,
+             { .name = name, .set = nodeset->set, .roles = ROLE_WORKER, .items = items });
+    }
+    if (!set_named(spec, nodeset->set)) {
+        const struct node_type type = {
+            .name = module_text(blueprint, nodeset->module, "machine_type", NULL),
+            .id = -1,
+            .price_id = -1,
+            .cpus = -1,
+            .memory_mib = -1,
+            .gpus = -1,
+            .price = -1,
+        };
+        PUSH(arena, &out->pools, { nodeset->set, (int64_t)nodeset->static_count, type });
+    }
+}
+
+static void add_partition(const struct blueprint *blueprint, const struct module *module,
+                          struct gcp_nodesets nodesets, struct state *out)
+{
+    struct arena *arena = blueprint->arena;
+    struct conf_partition partition = {
+        .name = module_partition_name(blueprint, module),
+        .settings = settings_with(arena, module_conf(blueprint, module), "Default",
+                                  module_is_default(blueprint, module) ? "YES" : NULL),
+    };
+    EACH (nodeset, nodesets) {
+        if (module_is_using(module, nodeset->module)) {
+            strings_append(arena, &partition.nodes, nodeset->nodes);
+        }
+    }
+    hostlist_sort(&partition.nodes);
+    PUSH(arena, &out->conf.partitions, partition);
+}
+
+static void add_text(struct arena *arena, const char *name, const char *text, struct state *out)
+{
+    /* A blueprint may hold passwords, and states are stored. */
+    PUSH(arena, &out->items,
+         { SUBJECT_FILE, name, name, digest_short(arena, text, 32), digest_short(arena, text, 8),
+           false });
+}
+
+static void add_part(struct arena *arena, const char *name, const struct tree *map,
+                     struct state *out)
+{
+    add_text(arena, strf(arena, GCP_BLUEPRINT_ITEM "%s", name), yaml_document(arena, map), out);
+}
+
+/* All that the nodes, partitions, volumes and scripts do not show, part by part. */
+static void add_rest(const struct blueprint *blueprint, const struct spec *spec, struct state *out)
+{
+    struct arena *arena = blueprint->arena;
+    const struct gcp_settings *settings = spec->settings;
+    const struct tree *root = yaml_with(arena, blueprint->root, "vars", blueprint->vars);
+    const struct tree *groups = NULL;
+    EACH (group, *tree_get(root, "deployment_groups")) {
+        groups = yaml_appended(arena, groups, yaml_with(arena, group->value, "modules", NULL));
+    }
+    root = yaml_with(arena, root, "deployment_groups", groups);
+    add_part(arena, "settings", yaml_with(arena, root, "validators", NULL), out);
+    EACH (module, blueprint->modules) {
+        if ((*module)->written) {
+            add_part(arena, strf(arena, "module %s", (*module)->id), (*module)->written, out);
+        }
+    }
+    if (settings->node_set_module) {
+        add_text(arena, GCP_BLUEPRINT_ITEM "nodeSetModule", settings->node_set_module, out);
+    }
+    EACH (file, settings->files) {
+        add_text(arena, strf(arena, GCP_BLUEPRINT_ITEM "file %s", file->name), file->text, out);
+    }
+}
+
+void gcp_project(struct arena *arena, const struct spec *spec, struct state *out)
+{
+    state_from_spec(arena, spec, out);
+    struct blueprint blueprint;
+    if (spec->state != SPEC_PRESENT ||
+        !gcp_blueprint_build(arena, spec, &blueprint, &(struct diags){ .arena = arena })) {
+        return;
+    }
+    out->conf = (struct conf){ .globals = spec->conf.globals };
+    const struct map written = conf_index_nodes(arena, &spec->conf);
+    const struct gcp_nodesets nodesets = blueprint_nodesets(&blueprint);
+    EACH (nodeset, nodesets) {
+        add_nodes(&blueprint, spec, &written, nodeset, out);
+    }
+    struct modules used = module_uses(&blueprint, blueprint.controller);
+    EACH (module, used) {
+        if ((*module)->kind == MODULE_PARTITION) {
+            add_partition(&blueprint, *module, nodesets, out);
+        }
+    }
+    EACH (volume, spec->volumes) {
+        PUSH(arena, &out->items, generic_volume_item(arena, volume));
+    }
+    generic_add_scripts(arena, spec, out);
+    /* Only new nodes run it, but it must reach the bucket first. */
+    const char *lifecycle = named_text_find(spec->scripts, "lifecycle");
+    if (lifecycle) {
+        add_text(arena, "scripts.lifecycle", lifecycle, out);
+    }
+    add_rest(&blueprint, spec, out);
+}
