@@ -3,8 +3,10 @@
 # make test       unit and end-to-end tests, under ASan and UBSan
 # make lint       formatting, static analysis, warnings as errors, the order of the layers
 # make format     rewrite the C as lint wants it
-# make schemas    rewrite schemas/*.schema.json from the field tables
-# make install    under $(DESTDIR)$(PREFIX)
+# make docs       rewrite the schemas and the manual's references from the program's tables
+# make install    under $(DESTDIR)$(PREFIX); make uninstall removes it
+# make deb        a Debian package, in build/
+# make proof      follow the README in a fresh minimal Debian 12: see packaging/proof.sh
 #
 # On Debian 12 each first installs the packages that it lacks: see tools/packages.sh.
 
@@ -38,7 +40,8 @@ UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 C_SOURCES := $(MAIN) $(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) $(wildcard tests/bench/*.c)
 C_HEADERS := $(wildcard reconciler/*/*.h providers/*/*.h tests/unit/*.h)
-SCRIPTS = .ci/run $(shell find examples providers reconciler tests tools -name '*.sh')
+SCRIPTS = .ci/run $(wildcard packaging/*) \
+	$(shell find examples providers reconciler tests tools -name '*.sh' -o -name '*.bash')
 
 ASAN := $(BUILD)/asan
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(ASAN)/tests/%)
@@ -50,7 +53,7 @@ all: $(BUILD)/sconverge
 # One call for all the goals, because two package managers cannot run at once.
 packages:
 	@CC='$(CC) $(CPPFLAGS)' PYTHON='$(PYTHON)' tools/packages.sh build \
-		$(filter demo test unit lint format,$(MAKECMDGOALS))
+		$(filter demo deb test unit lint format,$(MAKECMDGOALS))
 
 # Building
 
@@ -105,17 +108,30 @@ $(UNIT_TESTS): $(ASAN)/tests/%: $(ASAN)/obj/tests/unit/%.o $(ASAN)/libsupport.a 
 
 -include $(C_SOURCES:%.c=$(BUILD)/obj/%.d) $(C_SOURCES:%.c=$(ASAN)/obj/%.d)
 
-install: $(BUILD)/sconverge
-	install -D -m 755 $< '$(DESTDIR)$(PREFIX)/bin/sconverge'
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/sconverge' LICENSE README.md
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/sconverge/docs' docs/*.md
-
 clean:
 	rm -rf '$(BUILD)'
 
-.PHONY: schemas
-schemas: $(BUILD)/sconverge
-	for name in spec plan diagnostics; do $< schema $$name >schemas/$$name.schema.json || exit; done
+.PHONY: docs schemas
+docs schemas: $(BUILD)/sconverge
+	@tools/generate.sh $<
+
+# Installing
+
+.PHONY: uninstall deb proof
+
+install: $(BUILD)/sconverge
+	@DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' packaging/install.sh $<
+
+uninstall:
+	@DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' packaging/install.sh --remove
+
+deb: $(BUILD)/sconverge
+	@packaging/deb.sh $< '$(BUILD)'
+
+# `make proof STAGES=test` runs the whole of `make test` there.
+proof:
+	@tools/packages.sh proof
+	@packaging/proof.sh $(STAGES)
 
 # Running
 

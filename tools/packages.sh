@@ -37,6 +37,11 @@ test        openssl               program openssl
 test        prometheus            program promtool
 test        systemd               program systemd-analyze
 test        chromium              program chromium
+test        zsh                   program zsh
+test        mandoc                program mandoc
+test,deb    dpkg-dev              program dpkg-shlibdeps
+proof       debootstrap           program debootstrap
+proof       git                   program git
 test        python3-pytest        module  pytest
 test        python3-pytest-xdist  module  xdist
 test        python3-jsonschema    module  jsonschema

@@ -15,21 +15,12 @@
 
 static const char version[] = "0.1.0";
 
-static const struct subcommand *const commands[] = {
-    &init_command,    &validate_command, &render_command,  &plan_command,    &apply_command,
-    &sync_command,    &serve_command,    &status_command,  &history_command, &approve_command,
-    &resolve_command, &pause_command,    &unpause_command, &exec_command,    &destroy_command,
-    &import_command,  &drain_command,    &resume_command,  &restart_command, &doctor_command,
-    &comment_command, &schema_command,   &keygen_command,  &seal_command,
-};
-
 static void print_overview(FILE *stream)
 {
-    fputs("sconverge keeps Slurm clusters equal to the YAML specs in a git repository.\n\n"
-          "Usage: sconverge COMMAND [ARGUMENT...]\n\nCommands:\n",
+    fputs("sconverge " PURPOSE ".\n\nUsage: sconverge COMMAND [ARGUMENT...]\n\nCommands:\n",
           stream);
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    EACH (command, subcommands) {
+        fprintf(stream, "  %-10s %s\n", (*command)->name, (*command)->summary);
     }
     fputs("\nExample:\n"
           "  sconverge init && sconverge apply && sconverge exec -- sinfo\n\n"
@@ -41,7 +32,10 @@ static void print_overview(FILE *stream)
 static void print_help(struct arena *arena, const struct subcommand *command)
 {
     struct buf flags = { .arena = arena };
-    options_describe(&flags, &command->syntax);
+    const struct option_list options = options_of(arena, &command->syntax);
+    EACH (option, options) {
+        buf_printf(&flags, "  %-21s %s\n", option_usage(arena, option), option_help(arena, option));
+    }
     printf("Usage: sconverge %s %s\n\n%s.\n%s\n\nFlags:\n%s\nExample:\n  %s\n", command->name,
            command->usage, command->summary, command->details, buf_text(&flags), command->example);
 }
@@ -50,12 +44,12 @@ static int find_command(struct arena *arena, const char *name, const struct subc
                         struct error *err)
 {
     struct strings names = { 0 };
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (text_equal(commands[i]->name, name)) {
-            *out = commands[i];
+    EACH (command, subcommands) {
+        if (text_equal((*command)->name, name)) {
+            *out = *command;
             return 0;
         }
-        PUSH(arena, &names, commands[i]->name);
+        PUSH(arena, &names, (*command)->name);
     }
     return fail_unknown(err, ERR_USAGE, "command", name, names);
 }

@@ -7,6 +7,8 @@
 #include "engine/converge.h"
 #include "report/layout.h"
 
+#define PURPOSE "keeps Slurm clusters equal to the YAML specs in a git repository"
+
 enum status {
     STATUS_OK = 0,
     STATUS_FAILED = 1,
@@ -38,10 +40,24 @@ extern const struct subcommand init_command, validate_command, render_command, p
     apply_command, sync_command, serve_command, status_command, history_command, approve_command,
     resolve_command, pause_command, unpause_command, exec_command, destroy_command, import_command,
     drain_command, resume_command, restart_command, doctor_command, comment_command, schema_command,
-    keygen_command, seal_command;
+    keygen_command, seal_command, reference_command, completion_command;
+
+/* All of them, in the order that help shows. */
+extern const struct subcommands {
+    const struct subcommand *const *items;
+    size_t len;
+} subcommands;
+
+/* What its usage calls its operand, such as "PATH" or "bash|zsh"; empty if it has none. */
+const char *subcommand_operand(struct arena *arena, const struct subcommand *command);
+/* The words that its operand may be. */
+struct strings subcommand_words(struct arena *arena, const struct subcommand *command);
+/* The providers that `init` has a spec for. */
+struct strings init_providers(struct arena *arena);
 
 /* Fills `run` and `program` from the options. */
 MUST_CHECK int call_prepare(struct call *call, struct error *err);
+struct strings call_provider_names(const struct call *call);
 bool call_wants_json(const struct call *call);
 /* An empty page for that stream, and the printing of it. */
 struct page call_page(const struct call *call, FILE *stream);

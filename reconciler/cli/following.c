@@ -17,10 +17,7 @@ static int grant(struct call *call, struct error *err)
 {
     const struct options *options = &call->options;
     struct run *run = &call->run;
-    struct strings types = { 0 };
-    for (const struct provider *const *provider = run->providers; *provider; provider++) {
-        PUSH(call->arena, &types, (*provider)->platform->name);
-    }
+    const struct strings types = call_provider_names(call);
     EACH (type, options->allowed_providers) {
         if (!strings_contain(types, *type)) {
             return fail_unknown(err, ERR_USAGE, "provider", *type, types);

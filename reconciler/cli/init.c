@@ -100,16 +100,24 @@ static int write_starter(const struct call *call, const struct starter *starter,
     return STATUS_OK;
 }
 
-static int run_init(struct call *call, struct error *err)
+struct strings init_providers(struct arena *arena)
 {
     struct strings names = { 0 };
+    for (size_t i = 0; i < COUNT_OF(starters); i++) {
+        PUSH(arena, &names, starters[i].provider);
+    }
+    return names;
+}
+
+static int run_init(struct call *call, struct error *err)
+{
     for (size_t i = 0; i < COUNT_OF(starters); i++) {
         if (text_equal_nocase(starters[i].provider, call->options.provider)) {
             return write_starter(call, &starters[i], err);
         }
-        PUSH(call->arena, &names, starters[i].provider);
     }
-    return fail_unknown(err, ERR_USAGE, "provider", call->options.provider, names);
+    return fail_unknown(err, ERR_USAGE, "provider", call->options.provider,
+                        init_providers(call->arena));
 }
 
 const struct subcommand init_command = {

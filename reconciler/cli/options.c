@@ -4,26 +4,6 @@
 
 #include "base/clock.h"
 
-enum value_type {
-    VALUE_NONE,     /* bool */
-    VALUE_TEXT,     /* const char * */
-    VALUE_LIST,     /* struct strings: the flag may repeat */
-    VALUE_LABELS,   /* struct strings */
-    VALUE_DURATION, /* int64_t */
-    VALUE_COUNT,    /* int64_t */
-};
-
-struct option {
-    uint64_t flag;
-    enum value_type type;
-    const char *name;
-    size_t offset;
-    const char *value; /* what help calls it */
-    const char *help;
-    const char *fallback;
-    const char *letter; /* a short form */
-};
-
 #define AT(member) .offset = offsetof(struct options, member)
 
 static const struct option table[] = {
@@ -42,8 +22,8 @@ static const struct option table[] = {
       .help = "compare with this git revision, offline" },
     { FLAG_LIVE, VALUE_NONE, "--live", AT(live),
       .help = "with --base: add the jobs in the way, connecting as the base says" },
-    { FLAG_COMMENT | FLAG_SERVE, VALUE_TEXT, "--forge", AT(forge), .value = "NAME",
-      .help = "github, gitlab or gitea" },
+    { FLAG_COMMENT | FLAG_SERVE, VALUE_TEXT, "--forge", AT(forge), .value = "github|gitlab|gitea",
+      .help = "the kind of forge" },
     { FLAG_COMMENT | FLAG_SERVE, VALUE_TEXT, "--api-url", AT(api_url), .value = "URL",
       .help = "the forge's API, such as https://git.example/api/v1" },
     { FLAG_COMMENT | FLAG_SERVE, VALUE_TEXT, "--project", AT(project), .value = "OWNER/NAME",
@@ -63,8 +43,8 @@ static const struct option table[] = {
     { FLAG_TIR, VALUE_TEXT, "--tir", AT(tir), .value = "NAME", .help = "a Slurm Cluster on TIR" },
     { FLAG_TIR, VALUE_TEXT, "--project", AT(project), .value = "ID",
       .help = "its project (or $E2E_TIR_PROJECT_ID)" },
-    { FLAG_TIR, VALUE_TEXT, "--region", AT(region), .value = "NAME",
-      .help = "Delhi or Chennai (or $E2E_TIR_LOCATION)" },
+    { FLAG_TIR, VALUE_TEXT, "--region", AT(region), .value = "Delhi|Chennai",
+      .help = "its region (or $E2E_TIR_LOCATION)" },
     { FLAG_TIR, VALUE_TEXT, "--endpoint", AT(endpoint), .value = "URL",
       .help = "the API's address, if it is not TIR's own" },
     { FLAG_STEP, VALUE_LIST, "--step", AT(steps), .value = "TARGET",
@@ -128,8 +108,8 @@ static const struct option table[] = {
       .help = "tell this Slack-compatible webhook of each change of state" },
     { FLAG_SERVE, VALUE_TEXT, "--public-url", AT(public_url), .value = "URL",
       .help = "where people reach the status page" },
-    { FLAG_SERVE, VALUE_TEXT, "--log-format", AT(log_format), .value = "FORMAT",
-      .help = "text or json", .fallback = "text" },
+    { FLAG_SERVE, VALUE_TEXT, "--log-format", AT(log_format), .value = "text|json",
+      .help = "how to write the log", .fallback = "text" },
     { FLAG_SERVER, VALUE_TEXT, "--server", AT(server), .value = "URL",
       .help = "ask this service, not the state folder" },
     { FLAG_SERVER, VALUE_TEXT, "--token-file", AT(token_file), .value = "FILE",
@@ -155,7 +135,8 @@ static const struct option table[] = {
       .help = "ssh's configuration (or $SCONVERGE_SSH_CONFIG)" },
     { FLAG_SEAL_KEY, VALUE_LIST, "--seal-key", AT(seal_keys), .value = "FILE",
       .help = "opens sealed secrets; may repeat (or $SCONVERGE_SEAL_KEY)" },
-    { FLAG_HELP, VALUE_NONE, "--help", AT(help), .help = "show this", .letter = "-h" },
+    { FLAG_HELP, VALUE_NONE, "--help", AT(help), .help = "show the command's flags and an example",
+      .letter = "-h" },
 };
 
 int fail_unknown(struct error *err, enum error_kind kind, const char *what, const char *word,
@@ -249,10 +230,9 @@ static int fail_flag(struct arena *arena, const struct syntax *syntax, const cha
                      struct error *err)
 {
     struct strings names = { 0 };
-    for (size_t i = 0; i < COUNT_OF(table); i++) {
-        if (accepts(syntax, &table[i])) {
-            PUSH(arena, &names, table[i].name);
-        }
+    const struct option_list options = options_of(arena, syntax);
+    EACH (option, options) {
+        PUSH(arena, &names, option->name);
     }
     if (find_option(NULL, name)) {
         return fail(err, ERR_USAGE, "this command does not take %s; it takes %s", name,
@@ -338,20 +318,31 @@ int options_parse(struct arena *arena, const struct syntax *syntax, const char *
     return out->help ? 0 : check_whole(arena, syntax, out, err);
 }
 
-void options_describe(struct buf *out, const struct syntax *syntax)
+struct option_list options_of(struct arena *arena, const struct syntax *syntax)
 {
+    struct option_list list = { 0 };
     for (size_t i = 0; i < COUNT_OF(table); i++) {
-        const struct option *option = &table[i];
-        if (!accepts(syntax, option)) {
+        struct option option = table[i];
+        if (!accepts(syntax, &option)) {
             continue;
         }
-        const char *value = option->flag == FLAG_FORMAT ? syntax->formats : option->value;
-        const char *left = strf(out->arena, "%s%s%s %s", text_or(option->letter, ""),
-                                option->letter ? ", " : "", option->name, text_or(value, ""));
-        buf_printf(out, "  %-21s %s", left, option->help);
-        if (option->fallback) {
-            buf_printf(out, " (default: %s)", option->fallback);
+        if (option.flag == FLAG_FORMAT) {
+            option.value = syntax->formats;
+            option.fallback = text_slice(arena, option.value, strcspn(option.value, "|"));
         }
-        buf_puts(out, "\n");
+        PUSH(arena, &list, option);
     }
+    return list;
+}
+
+const char *option_usage(struct arena *arena, const struct option *option)
+{
+    return strf(arena, "%s%s%s%s%s", text_or(option->letter, ""), option->letter ? ", " : "",
+                option->name, option->value ? " " : "", text_or(option->value, ""));
+}
+
+const char *option_help(struct arena *arena, const struct option *option)
+{
+    return option->fallback ? strf(arena, "%s (default: %s)", option->help, option->fallback)
+                            : option->help;
 }

@@ -50,6 +50,26 @@
 /* Every command has these. */
 #define FLAGS_COMMON (FLAG_STATE_DIR | FLAG_SSH_CONFIG | FLAG_SEAL_KEY | FLAG_HELP)
 
+enum value_type {
+    VALUE_NONE,     /* bool */
+    VALUE_TEXT,     /* const char * */
+    VALUE_LIST,     /* struct strings: the flag may repeat */
+    VALUE_LABELS,   /* struct strings */
+    VALUE_DURATION, /* int64_t */
+    VALUE_COUNT,    /* int64_t */
+};
+
+struct option {
+    uint64_t flag;
+    enum value_type type;
+    const char *name;
+    size_t offset;
+    const char *value; /* what help calls it, or its words with "|" between them */
+    const char *help;
+    const char *fallback;
+    const char *letter; /* a short form */
+};
+
 /* What a command accepts. */
 struct syntax {
     uint64_t flags;
@@ -91,8 +111,18 @@ MUST_CHECK int options_parse(struct arena *arena, const struct syntax *syntax,
 bool options_wants_value(const char *word);
 /* May this flag be given more than once? */
 bool options_repeats(const char *word);
-/* A line of help for each flag of the command. */
-void options_describe(struct buf *out, const struct syntax *syntax);
+
+struct option_list {
+    VEC(struct option);
+};
+
+/* The flags that a command takes, the common ones last. --format has the command's formats. */
+struct option_list options_of(struct arena *arena, const struct syntax *syntax);
+/* "-y, --yes" or "--rev REV". */
+const char *option_usage(struct arena *arena, const struct option *option);
+/* Its help, with its default. */
+const char *option_help(struct arena *arena, const struct option *option);
+
 /* `unknown KIND "WORD"`, with the nearest candidate or else all of them. */
 MUST_CHECK int fail_unknown(struct error *err, enum error_kind kind, const char *what,
                             const char *word, struct strings candidates);

@@ -209,7 +209,7 @@ static int run_schema(struct call *call, struct error *err)
         fputs(document_text(call->arena, "sconverge diagnostics", diagnostics_document), stdout);
     } else {
         return fail_unknown(err, ERR_USAGE, "schema", name,
-                            strings_split(call->arena, "spec plan diagnostics", " "));
+                            subcommand_words(call->arena, &schema_command));
     }
     return STATUS_OK;
 }
@@ -218,8 +218,8 @@ const struct subcommand schema_command = {
     .name = "schema",
     .usage = "[spec|plan|diagnostics]",
     .summary = "Print a JSON Schema",
-    .details = "That of a spec, for editors (the default), or of the JSON that plan and validate "
-               "print.",
+    .details = "That of a spec, for editors (the default), or of the JSON that plan and\n"
+               "validate print.",
     .example = "sconverge schema > schemas/spec.schema.json",
     .syntax = { 0, NULL, 1, false },
     .run = run_schema,

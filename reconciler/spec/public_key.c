@@ -105,6 +105,7 @@ static bool public_key_read(struct decoder *decoder, const struct type *type,
 }
 
 const struct type type_public_key = {
+    .expected = "a public key or {file: PATH}",
     .read = public_key_read,
     .show = string_show,
     .schema = TEXT_SCHEMA,

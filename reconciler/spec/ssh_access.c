@@ -18,6 +18,7 @@ static bool known_hosts_read(struct decoder *decoder, const struct type *type,
 }
 
 static const struct type type_known_hosts = {
+    .expected = "text or {file: PATH}",
     .read = known_hosts_read,
     .show = string_show,
     .schema = TEXT_SCHEMA,

@@ -5,7 +5,6 @@ import functools
 import http.server
 import json
 import os
-import pathlib
 import pty
 import re
 import socket
@@ -15,7 +14,6 @@ import threading
 import pytest
 
 COMMANDS = "init import validate render plan apply sync status history approve exec destroy".split()
-MANUAL = pathlib.Path(__file__).parents[2] / "docs" / "commands.md"
 
 
 class Desk:
@@ -71,12 +69,11 @@ def desk(tmp_path):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_help_has_an_example_and_the_manual_has_its_flags(desk, command):
+def test_help_has_an_example(desk, command):
     text = desk.run(command, "--help").stdout
     assert f"Example:\n  sconverge {command}" in text
     assert desk.run("help", command).stdout == text
     assert f"\n  {command} " in desk.run("--help").stdout
-    assert [flag for flag in re.findall(r"--[a-z-]+", text) if flag not in MANUAL.read_text()] == []
 
 
 def test_version(desk):

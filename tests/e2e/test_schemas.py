@@ -41,7 +41,7 @@ def desk(tmp_path):
 @pytest.mark.parametrize("name", ["spec", "plan", "diagnostics"])
 def test_committed_schemas_are_sound_and_up_to_date(desk, name):
     jsonschema.Draft7Validator.check_schema(schema(name))
-    assert json.loads(desk.run("schema", name).stdout) == schema(name), "run `make schemas`"
+    assert json.loads(desk.run("schema", name).stdout) == schema(name), "run `make docs`"
 
 
 def test_the_spec_is_the_default_and_a_wrong_name_is_refused(desk):

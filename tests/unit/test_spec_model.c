@@ -189,34 +189,8 @@ static void each_platform_names_its_nodes(void **state)
     assert_int_equal(spec->sets.len, 0);
 }
 
-static void assert_documented(const struct field *fields, const char *manual)
-{
-    for (const struct field *field = fields; field && field->key; field++) {
-        assert_non_null(field->doc);
-        assert_contains(manual, strf(sandbox.arena, "`%s`", field->key));
-        for (const struct type *type = field->type; type; type = type->item) {
-            assert_documented(type->fields, manual);
-        }
-    }
-}
-
-static const char *manual_path;
-
-static void the_manual_has_every_key(void **state)
-{
-    (void)state;
-    char *manual = NULL;
-    assert_succeeds(file_read(sandbox.arena, manual_path, 1 << 20, &manual, NULL, &sandbox.err));
-    assert_documented(type_spec.fields, manual);
-    assert_documented(platform_ssh.settings, manual);
-    assert_documented(platform_tir.settings, manual);
-    assert_documented(platform_gcp.settings, manual);
-}
-
 int main(void)
 {
-    SCOPED_ARENA(arena);
-    manual_path = path_absolute(arena, "docs/spec.md");
     const struct CMUnitTest tests[] = {
         SANDBOXED(the_field_decides_a_scalars_type),
         SANDBOXED(keys_from_ssh_keygen_are_accepted),
@@ -226,7 +200,6 @@ int main(void)
         SANDBOXED(address_lists_follow_hosts),
         SANDBOXED(a_partition_keeps_a_slurm_node_set_by_name),
         SANDBOXED(each_platform_names_its_nodes),
-        SANDBOXED(the_manual_has_every_key),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
