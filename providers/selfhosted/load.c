@@ -146,6 +146,16 @@ static void call_guards(const struct load *load, struct script *script)
     }
 }
 
+/* Once a host has the files, only this mark tells that its slurmd has not read them. */
+static struct script marking_restarts(struct arena *arena, struct strings nodes)
+{
+    struct buf marks = { .arena = arena };
+    EACH (node, nodes) {
+        add_mark(&marks, *node, "restart", "1");
+    }
+    return script_calling(arena, NULL, TOPIC_NODES, ARGV("marks_set", buf_text(&marks)));
+}
+
 /* A worker that misses the files must take no job until it has caught up. */
 static struct outcome reach_other_hosts(struct load *load)
 {
@@ -175,10 +185,11 @@ static struct outcome reach_other_hosts(struct load *load)
     if (!missed.len) {
         return outcome;
     }
-    return on_controller(load->connection, arena,
-                         script_calling(arena, NULL, TOPIC_NODES,
-                                        ARGV("drain_nodes", hostlist_fold(arena, missed),
-                                             DRAIN_REASON_PREFIX " missed new files")));
+    /* They may yet arrive, after the load. */
+    struct script script = marking_restarts(arena, missed);
+    shell_call(&script.body, ARGV("drain_nodes", hostlist_fold(arena, missed),
+                                  DRAIN_REASON_PREFIX " missed new files"));
+    return on_controller(load->connection, arena, script);
 }
 
 static int64_t most_gpus(const struct conf *conf)
@@ -391,7 +402,20 @@ struct outcome operate_catch_up(struct connection *connection, struct arena *are
                                 const struct operation *operation)
 {
     const struct state *observed = operation->observed;
+    bool asked_for = operation->steps.items[0]->subject == SUBJECT_RESTART;
+    struct strings restarting = { 0 };
+    EACH (name, operation->nodes) {
+        if (state_node(observed, *name) && (asked_for || !state_host(observed, *name)->stopped)) {
+            PUSH(arena, &restarting, *name);
+        }
+    }
     struct outcome outcome = { .result = RESULT_DONE };
+    if (!connection->layout.shared_files && restarting.len) {
+        outcome = on_controller(connection, arena, marking_restarts(arena, restarting));
+    }
+    if (outcome.result != RESULT_DONE) {
+        return outcome;
+    }
     struct strings others =
         nodes_without(arena, operation->nodes, nodes_one(arena, connection_controller(connection)));
     if (!connection->layout.shared_files) {
@@ -401,15 +425,8 @@ struct outcome operate_catch_up(struct connection *connection, struct arena *are
         outcome = spread(connection, arena, others, files_on_disk(connection, arena),
                          "stage_finish\n! has_role controller || controller_restart || exit");
     }
-    struct strings restarting = { 0 };
     hostlist_sort(&outcome.nodes);
-    EACH (name, operation->nodes) {
-        bool asked_for = operation->steps.items[0]->subject == SUBJECT_RESTART;
-        if (state_node(observed, *name) && (asked_for || !state_host(observed, *name)->stopped) &&
-            !hostlist_has(outcome.nodes, *name)) {
-            PUSH(arena, &restarting, *name);
-        }
-    }
+    restarting = nodes_without(arena, restarting, outcome.nodes);
     add_casualty(connection, arena, observed, &restarting);
     struct script before = script_new(arena, NULL, 0);
     call_keep_down(&before, observed, restarting);

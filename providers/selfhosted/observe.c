@@ -130,6 +130,23 @@ static void note_closures(struct arena *arena, struct state *observed)
     }
 }
 
+/*
+ * A run that was stopped can leave scheduling paused, and its keeper takes over a minute to end
+ * that. Any load ends it, but a slurmd that is yet to restart needs the pause first.
+ */
+static void note_pause(const struct reply *reply, struct state *observed)
+{
+    bool needed = observed->busy || observed->sight == SIGHT_LOST;
+    EACH (host, observed->hosts) {
+        needed |= state_node(observed, host->name) && (host->stale || host->stopped) &&
+                  !state_node_is_closed(observed, host->name);
+    }
+    if (reply_text(reply, "paused") && !needed && !observed->unloaded) {
+        observed->unloaded = "is loaded, but scheduling is still paused for a restart";
+        observed->unloaded_need = LOAD_RECONFIGURE;
+    }
+}
+
 int selfhosted_observe(struct connection *connection, struct arena *arena, struct state *observed,
                        struct state *desired, struct error *err)
 {
@@ -153,6 +170,7 @@ int selfhosted_observe(struct connection *connection, struct arena *arena, struc
     state_index(arena, desired);
     if (observed->presence != ABSENT) {
         observe_hosts(connection, arena, &reply, desired, observed);
+        note_pause(&reply, observed);
     }
     count_pools(arena, desired, observed);
     note_closures(arena, observed);

@@ -59,6 +59,14 @@ static void read_marks(struct survey *survey, const char *text)
     }
 }
 
+/* It then equals nothing that a spec can ask for. */
+static struct item unproven_item(struct arena *arena, struct item item)
+{
+    item.shown = strf(arena, "%s (changed, not proven)", item.shown);
+    item.value = strf(arena, "was %s", item.value);
+    return item;
+}
+
 static void apply_marks(struct survey *survey, const struct marks *marks, struct host *host)
 {
     struct arena *arena = survey->arena;
@@ -68,12 +76,8 @@ static void apply_marks(struct survey *survey, const struct marks *marks, struct
     host->staged_image = marks->staged;
     struct item image = image_item_of(arena, text_or(marks->image, ""));
     /* Once its hook has begun, a node has the recorded image no more than the new one. */
-    if (marks->staged) {
-        image.shown = strf(arena, "%s (changed, not proven)", image.shown);
-        image.value = strf(arena, "was %s", image.value);
-    }
     if (marks->image || marks->staged) {
-        PUSH(arena, &host->items, image);
+        PUSH(arena, &host->items, marks->staged ? unproven_item(arena, image) : image);
     }
     if (marks->restart) {
         map_put(arena, &survey->connection->restart_due, host->name, host->name);
@@ -147,6 +151,16 @@ static void note_unseen(struct survey *survey, struct host *host, enum subject s
     }
 }
 
+/* The file has other keys than the proven ones, so even a revert to those must write it. */
+static void doubt_keys(struct arena *arena, struct host *host)
+{
+    EACH (item, host->items) {
+        if (item->subject == SUBJECT_KEYS) {
+            *item = unproven_item(arena, *item);
+        }
+    }
+}
+
 static void read_items(struct survey *survey, const struct reply *reply, struct host *host)
 {
     struct arena *arena = survey->arena;
@@ -157,6 +171,9 @@ static void read_items(struct survey *survey, const struct reply *reply, struct 
         volume_items_cover(arena, reply_text(reply, "covered"), &host->items);
     }
     keys_item_read(arena, reply_text(reply, "keys"), &host->items);
+    if (reply_text(reply, "keys-unproven")) {
+        doubt_keys(arena, host);
+    }
     if (keys && keys->status) {
         note_unseen(survey, host, SUBJECT_KEYS, "root's keys");
     }

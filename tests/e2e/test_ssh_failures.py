@@ -2,6 +2,7 @@
 
 from harness import wait_until
 from hosts import COMMANDS, PowerSwitch, Stream, run, said
+from test_launches import Gate
 
 
 def test_a_worker_that_is_off_takes_no_job_until_it_has_caught_up(sites):
@@ -26,6 +27,28 @@ def test_a_worker_that_is_off_takes_no_job_until_it_has_caught_up(sites):
     assert sorted((site.shared / "prologs").read_text().split()) == site.workers
     w3.sh("mountpoint /mnt/fast")
     assert site.drained() == [] and len(site.confs()) == 1
+    site.assert_converged()
+
+
+def test_a_killed_catch_up_leaves_no_old_slurmd_and_no_pause(sites):
+    site = sites(workers=1).boot_running()
+    site.adopt()
+    w1 = site.hosts["w1"]
+    slurmd = w1.pid_of("slurmd")
+    w1.sh("echo '# behind' >>/etc/slurm/slurm.conf")
+    restarting = Gate(site, "restarting")
+    site.spec["provider"]["commands"] = {**COMMANDS, "restartWorker": restarting.line}
+    first = site.start("apply", "--yes")
+    restarting.wait_reached()
+    first.kill()
+    first.wait()
+    assert len(site.confs()) == 1 and site.partitions()["main"]["State"] == "DOWN"
+
+    # A drained node restarts with no pause of its own, whose end would end the first one too.
+    site.scontrol("update NodeName=w1 State=DRAIN Reason=fans")
+    site.spec["provider"]["commands"] = COMMANDS
+    site.apply()
+    assert w1.pid_of("slurmd") != slurmd and site.partitions()["main"]["State"] == "UP"
     site.assert_converged()
 
 

@@ -116,18 +116,25 @@ def test_every_key_rotates_and_a_lockout_is_undone(sites):
 def test_a_host_takes_back_keys_that_nobody_proved(sites):
     site = sites(workers=1).boot_running()
     site.adopt()
-    site.spec["sshKeys"] = {"us": site.key}
+    site.spec["sshKeys"] = proven = {"us": site.key, "ops": make_key(site.folder / "ops")}
     site.apply()
     site.hosts["login"].sh("sed -i 1d /root/.ssh/authorized_keys")
 
-    ssh = site.folder / "bin/ssh"
-    ssh.parent.mkdir()
-    ssh.write_text('#!/bin/sh\ncase "$*" in *"-S none"*) exec kill -s KILL $PPID ;; esac\n'
-                   'exec /usr/bin/ssh "$@"\n')
-    ssh.chmod(0o755)
-    site.env["PATH"] = f"{ssh.parent}:{site.env['PATH']}"
-    site.spec["sshKeys"] = {"us": make_key(site.folder / "lost")}
-    site.apply(status=-signal.SIGKILL)
+    def kill_before_the_proof(keys):
+        ssh = site.wrap("ssh", 'case "$*" in *"-S none"*) exec kill -s KILL $PPID ;; esac\n'
+                               'exec $real "$@"')
+        site.spec["sshKeys"] = keys
+        site.apply(status=-signal.SIGKILL)
+        ssh.unlink()
+
+    # A revert does not leave it to the host, which might reboot first.
+    kill_before_the_proof({"us": site.key})
+    site.spec["sshKeys"] = proven
+    site.apply()
+    assert site.can_log_in("login", "ops")
+    site.hosts["login"].sh("test ! -e /var/spool/sconverge/keys.old")
+
+    kill_before_the_proof({"us": make_key(site.folder / "lost")})
     path = site.hosts["login"].folder / "root/.ssh/authorized_keys"
     assert site.key not in path.read_text()
     wait_until(lambda: site.key in path.read_text(), "the old key is back")

@@ -77,6 +77,7 @@ observe_controller() {
     shift
     # A task that ends between these two must not look both finished and undone.
     section tasks running_tasks
+    [ ! -e "$PAUSED" ] || section paused current_pause 0
     section marks show_file "$MARKS/nodes"
     section cluster show_file "$MARKS/cluster"
     section forming test -e "$MARKS/forming"

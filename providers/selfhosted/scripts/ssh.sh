@@ -180,6 +180,7 @@ platform_observe() {
     [ -z "$MUNGE_KEY" ] || section munge-key munge_key_digest
     observe_volumes
     [ "$KEEPS_KEYS" = 0 ] || section keys observe_keys
+    [ ! -e "$MARKS/keys.old" ] || section_text keys-unproven ""
     [ ! -s "$MARKS/users" ] || observe_users
 }
 
