@@ -1,6 +1,7 @@
 # make            build build/sconverge
 # make demo       converge a git repository into a real Slurm cluster on this machine
 # make test       unit and end-to-end tests, under ASan and UBSan
+# make chaos      random commits and faults on a real cluster, as root: SEED=n FAULTS=n
 # make lint       formatting, static analysis, warnings as errors, the order of the layers
 # make format     rewrite the C as lint wants it
 # make docs       rewrite the schemas and the manual's references from the program's tables
@@ -186,3 +187,12 @@ format: | packages
 bench: $(BUILD)/sconverge
 	@PYTHON='$(PYTHON)' tools/packages.sh test bench
 	@SCONVERGE='$(abspath $<)' $(PYTHON) tests/bench/run.py $(BENCH)
+
+# Breaking things on purpose
+
+SEED ?= 1
+FAULTS ?= 100
+.PHONY: chaos
+chaos: $(BUILD)/sconverge
+	@PYTHON='$(PYTHON)' tools/packages.sh test
+	@SCONVERGE='$(abspath $<)' $(PYTHON) tests/e2e/chaos.py '$(SEED)' '$(FAULTS)'

@@ -1,0 +1,349 @@
+"""chaos.py SEED FAULTS: random commits and faults on a real cluster, under a stream of jobs.
+
+A round is a few commits and faults. Then the faults are healed, one run must converge, and the
+invariants are checked. The seed fixes the order of the changes and of the kinds of fault; where each
+lands also depends on timing.
+"""
+
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from collections import Counter
+from pathlib import Path
+
+from chaos_jobs import Jobs, controller_log
+from chaos_runs import PHASES, SSH, Run, journal
+from chaos_specs import MOST_WORKERS, Changes
+from harness import wait_until
+from hosts import NETWORK, Site, run
+from test_sync import commit
+
+# Each deck is shuffled and dealt whole, so that a short run has every kind too.
+DECK = ["kill at a step"] * 4 + ["kill at random", "cut link", "power off", "admin's drain"]
+PATIENCE_SECONDS = 600
+
+
+class Chaos:
+    def __init__(self, site, seed, longest_outage=10):
+        self.site, self.longest_outage = site, longest_outage
+        self.dealer, self.dice = random.Random(f"{seed} faults"), random.Random(f"{seed} dice")
+        self.changes = Changes(site, random.Random(f"{seed} changes"))
+        self.log = open(site.folder / "chaos.log", "a", buffering=1)
+        self.faults, self.kills, self.counts = Counter(), Counter(), Counter()
+        self.trips = {}  # the most that each step has taken
+        self.outages = {}  # (how to heal, host): when
+        self.drains = {}  # node: (reason, its departures until then)
+        self.run = None
+        site.boot_running()
+        site.apply()
+        site.wrap("ssh", SSH)
+        site.env["GATE"] = ""
+        self.jobs = Jobs(site, random.Random(f"{seed} jobs"))
+
+    def note(self, text):
+        print(f"== {time.strftime('%T')}.{int(time.time() % 1 * 1000):03} {text}", file=self.log)
+
+    def commit(self):
+        self.note(f"commit: {', '.join(self.changes.make())}")
+        commit(self.site, "--allow-empty")
+        self.counts["commits"] += 1
+
+    # Runs
+
+    def start_run(self, timeout):
+        self.counts["runs"] += 1
+        self.note(f"run {self.counts['runs']}")
+        self.run = Run(self.site, self.counts["runs"], self.log, timeout)
+
+    def end_run(self):
+        self.run.close()
+        status, self.run = self.run.process.returncode, None
+        self.note(f"status {status}")
+        assert status in (0, 1, 3, -signal.SIGKILL), f"sconverge ended with status {status}"
+        return status
+
+    def points(self):
+        """Keeps a run at work. Yields each point that it waits at, and None between them."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            assert time.monotonic() < deadline, "no convergence: sconverge takes no more steps"
+            self.heal(time.monotonic())
+            if self.run and self.run.process.poll() is not None and self.end_run() == 0:
+                self.commit()
+            if not self.run:
+                self.start_run("10s")
+            for point in self.run.advance(0.1) or [None]:
+                if point:
+                    step = point.entry.step
+                    self.trips[step] = max(self.trips.get(step, 1), point.trip)
+                yield point
+
+    def aim(self, step, killing):
+        """A phase and a round trip of the step, or None to let it pass. Kills go where few went."""
+        fewest = min(self.kills[step, phase] for phase in PHASES) if killing else 0
+        usual = sum(self.kills.values()) / max(1, len(self.kills))
+        if self.dice.random() > (0.9 if fewest < max(1, usual) else 0.5):
+            return None
+        # Most of a step's points are in its midst.
+        rare = [phase for phase in PHASES if killing and not self.kills[step, phase]]
+        phase = self.dice.choice(rare or [*PHASES, "sent", "answered"])
+        return phase, self.dice.randint(1, self.trips[step])
+
+    def reach_step(self, killing=False):
+        """Returns with the run at a point of a journalled step."""
+        aims = {}
+        for point in filter(None, self.points()):
+            if point.entry.id not in aims:
+                aims[point.entry.id] = self.aim(point.entry.step, killing)
+            if not aims[point.entry.id]:
+                continue
+            phase, trip = aims[point.entry.id]
+            if point.phase == "recorded" or (
+                point.phase == phase and (phase == "intent" or point.trip >= trip)
+            ):
+                self.note(f"at {point.entry.step}, {point.phase}, round trip {point.trip}")
+                if point.phase == "sent":
+                    self.run.let_go()
+                    time.sleep(self.dice.uniform(0.01, 0.2))
+                return point
+
+    # Faults. Each returns whether it struck.
+
+    def kill(self):
+        struck = self.run.kill(with_children=self.dice.random() < 0.5)
+        self.end_run()
+        if self.dice.random() < 0.25:
+            self.commit()
+            self.counts["commits amid a change"] += struck
+        return struck
+
+    def kill_at_step(self):
+        point = self.reach_step(killing=True)
+        struck = self.kill()
+        self.kills[point.entry.step, point.phase] += struck
+        return struck
+
+    def kill_at_random(self):
+        moment = time.monotonic() + self.dice.uniform(0, 2.5)
+        next(_ for _ in self.points() if time.monotonic() >= moment)
+        return self.kill()
+
+    def victim(self, point, names):
+        """Mostly one that the step works on."""
+        concerned = [name for name in names if name in point.entry.nodes]
+        return names and self.dice.choice(concerned * 3 + names)
+
+    def begin_outage(self, heal, name):
+        self.outages[heal, name] = time.monotonic() + self.dice.uniform(0.5, self.longest_outage)
+
+    def route(self, verb, name):
+        host = self.site.hosts[name]
+        run("ip", "-n", host.namespace, "route", verb, "blackhole", f"{NETWORK}.1")
+
+    def cut_link(self):
+        """Between sconverge and a host, which then seems silent. Slurm's own traffic flows."""
+        names = ["ctl", *self.site.hosts]
+        point = self.reach_step()
+        name = self.victim(point, [x for x in names if (self.mend_link, x) not in self.outages])
+        if name:
+            self.note(f"cut {name}")
+            self.route("add", name)
+            self.begin_outage(self.mend_link, name)
+        return bool(name)
+
+    def mend_link(self, name):
+        self.route("del", name)
+
+    def power_off(self):
+        point = self.reach_step()
+        name = self.victim(point, [x for x in self.site.workers if self.site.hosts[x].process])
+        if name:
+            self.note(f"power off {name}")
+            self.jobs.power_cuts.append((name, time.time()))
+            self.site.hosts[name].power_off()
+            self.begin_outage(self.power_on, name)
+        return bool(name)
+
+    def power_on(self, name):
+        """Slurm takes minutes to see that a job has gone with its node, so it is told."""
+        host = self.site.hosts[name]
+        listed = self.as_admin("squeue -h -a -t R -o '%i %N'")
+        jobs = [job for job, nodes in map(str.split, listed.splitlines())
+                if name in self.site.scontrol("show hostnames", nodes).split()]
+        host.power_on()
+        host.wait_booted()
+        if jobs:
+            self.as_admin(f"scancel -Q {' '.join(jobs)}")
+
+    def as_admin(self, command):
+        """Tries again while the controller is restarting. Returns the output."""
+        def attempt():
+            said = self.site.hosts["ctl"].sh(f"{command} && echo done || true")
+            return said.endswith("done\n") and said
+
+        return wait_until(attempt, f"`{command}` works").removesuffix("done\n")
+
+    def departures(self, node):
+        """How often slurmctld has started without it."""
+        lines = controller_log(self.site)
+        return sum(f"Node {node} has vanished from configuration" in line for _, line in lines)
+
+    def drain(self):
+        """Slurm has no conditional update, so it waits until no script of the program's runs."""
+        point = self.reach_step()
+        ctl = self.site.hosts["ctl"]
+        wait_until(lambda: not ctl.sh("pgrep -xf 'sh -s' || true"), "no script runs on ctl")
+        self.lift_drain()
+        names = self.as_admin("scontrol -o show node | cut -d ' ' -f 1").replace("NodeName=", "")
+        name = self.victim(point, names.split())
+        reason = f"admin: check DIMM {sum(self.faults.values())}"
+        self.note(f"drain {name}: {reason}")
+        self.drains[name] = reason, self.departures(name)
+        self.as_admin(f"{{ scontrol update NodeName={name} State=DRAIN Reason='{reason}' 2>&1 ||"
+                      f" scontrol show node {name} | grep 'not found'; }}")
+        return True
+
+    def nodes(self):
+        def attempt():
+            try:
+                return self.site.nodes()
+            except AssertionError:
+                return None
+
+        return wait_until(attempt, "slurmctld answers")
+
+    def check_drains(self):
+        """A node that has left Slurm has lost its drain."""
+        nodes = self.nodes()
+        for name, (reason, departures) in list(self.drains.items()):
+            state, found = nodes.get(name, ("", None))
+            if found == reason and "DRAIN" in state:
+                continue
+            assert name not in nodes or self.departures(name) > departures, (
+                f"the admin's drain of {name} ({reason}) was lifted or reworded: {state}, {found}"
+            )
+            del self.drains[name]
+
+    def lift_drain(self):
+        """With two, jobs could have no node left, and would hold changes up for ever."""
+        self.check_drains()
+        for name in list(self.drains):
+            self.note(f"the admin resumes {name}")
+            self.as_admin(f"{{ scontrol update NodeName={name} State=RESUME 2>&1 ||"
+                          f" ! scontrol show node {name} | grep DRAIN; }}")
+            del self.drains[name]
+
+    # Rounds
+
+    def heal(self, due):
+        for (heal, name), when in list(self.outages.items()):
+            if when <= due:
+                self.note(f"{heal.__name__} {name}")
+                del self.outages[heal, name]
+                heal(name)
+
+    def finish_run(self):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self.run.process.poll() is None:
+            assert time.monotonic() < deadline, "no convergence: sconverge does not end"
+            self.run.advance(0.1)
+        return self.end_run()
+
+    def converge(self):
+        self.heal(float("inf"))
+        if self.run:
+            self.finish_run()
+        self.start_run("4m")
+        status = self.finish_run()
+        assert status == 0, f"no convergence: with all faults healed, sync ended with {status}"
+
+    def check(self):
+        site = self.site
+        self.note("check")
+        self.check_drains()
+        for name, (state, reason) in site.nodes().items():
+            assert name in self.drains or not reason, f"{name} is left {state}: {reason}"
+        for name, partition in site.partitions().items():
+            assert partition["State"] == "UP", f"partition {name} is left {partition['State']}"
+        steps = site.plan()["steps"]
+        assert not steps, f"the next plan is not empty: {[step['summary'] for step in steps]}"
+        self.changes.assert_shown()
+        self.jobs.audit_earlier()
+        self.counts["rounds"] += 1
+
+    def play(self, faults, after_round=lambda: None):
+        inflict = {
+            "kill at a step": self.kill_at_step, "kill at random": self.kill_at_random,
+            "cut link": self.cut_link, "power off": self.power_off, "admin's drain": self.drain,
+        }
+        while left := faults - sum(self.faults.values()):
+            self.commit()
+            hand = [kind for _ in range(self.dealer.randint(2, 4))
+                    for kind in self.dealer.sample(DECK, len(DECK))]
+            for kind in hand[:left]:
+                while not inflict[kind]():
+                    pass
+                self.note(f"fault: {kind}")
+                self.faults[kind] += 1
+            self.converge()
+            self.check()
+            after_round()
+        self.jobs.stop()
+        assert self.jobs.sound, "no job has run"
+
+    def close(self):
+        if self.run:
+            self.run.close()
+        self.log.close()
+
+    def report(self):
+        taken = Counter(entry.step for entry in journal(self.site, 0))
+        row = "{:<24}" + "{:>10}" * (1 + len(PHASES))
+        lines = [f"{sum(self.faults.values())} faults"]
+        lines += [f"{count:>6}  {kind}" for kind, count in self.faults.most_common()]
+        lines += ["", "Journalled steps, and the kills at each phase of them"]
+        lines += [row.format("", "taken", *PHASES)]
+        lines += [row.format(step, taken[step], *(self.kills[step, phase] for phase in PHASES))
+                  for step in sorted(taken) if step != "adopt"]
+        lines += ["", ", ".join(f"{count} {name}" for name, count in self.counts.items())]
+        lines += [f"{len(self.jobs.sound)} jobs ran once and to their end; "
+                  f"{len(self.jobs.excused)} others were on a node that was powered off"]
+        return "\n".join(lines)
+
+
+def main(seed, faults):
+    folder = Path(tempfile.mkdtemp(prefix="sconverge-chaos."))
+    print(f"seed {seed}, in {folder}", flush=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    site, chaos = Site(folder, MOST_WORKERS), None
+    try:
+        chaos = Chaos(site.install(), seed)
+        chaos.play(faults, lambda: print(
+            f"{time.strftime('%T')} converged after {sum(chaos.faults.values())} faults", flush=True
+        ))
+    except (AssertionError, KeyboardInterrupt):
+        traceback.print_exc()
+        print(f"\nFAILED: make chaos SEED={seed} FAULTS={faults}\nIn {folder}:\n"
+              "  chaos.log              each commit and fault, amid what sconverge printed\n"
+              "  repo/, state/          the commits, and the journal (sconverge history)\n"
+              "  hosts/*/var/log/       Slurm's logs\n"
+              "  hosts/*/var/spool/sconverge/  its records, and the output of detached work\n"
+              "  shared/jobs/           the jobs that were accepted, and what they wrote\n")
+        return 1
+    finally:
+        if chaos:
+            chaos.close()
+            print(chaos.report())
+        site.tear_down()
+    shutil.rmtree(folder)
+    return 0
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3 or not all(word.isdigit() for word in sys.argv[1:]):
+        sys.exit("usage: make chaos [SEED=NUMBER] [FAULTS=NUMBER]")
+    sys.exit(main(*map(int, sys.argv[1:])))
