@@ -1,8 +1,8 @@
 """chaos.py SEED FAULTS: random commits and faults on a real cluster, under a stream of jobs.
 
 A round is a few commits and faults. Then the faults are healed, one run must converge, and the
-invariants are checked. The seed fixes the order of the changes and of the kinds of fault; where each
-lands also depends on timing.
+invariants are checked. The seed fixes the order of the changes and of the kinds of fault; where
+each lands also depends on timing.
 """
 
 import random
@@ -23,7 +23,7 @@ from hosts import NETWORK, Site, run
 from test_sync import commit
 
 # Each deck is shuffled and dealt whole, so that a short run has every kind too.
-DECK = ["kill at a step"] * 4 + ["kill at random", "cut link", "power off", "admin's drain"]
+DECK = ["kill at a step"] * 4 + ["kill at random", "cut link"] + ["power off", "admin's drain"] * 2
 PATIENCE_SECONDS = 600
 
 
@@ -282,7 +282,7 @@ class Chaos:
         }
         while left := faults - sum(self.faults.values()):
             self.commit()
-            hand = [kind for _ in range(self.dealer.randint(2, 4))
+            hand = [kind for _ in range(self.dealer.randint(2, 3))
                     for kind in self.dealer.sample(DECK, len(DECK))]
             for kind in hand[:left]:
                 while not inflict[kind]():

@@ -77,7 +77,7 @@ class Changes:
         self.vary(self.spec["slurmConf"], "GresTypes", "gpu", None)
 
     def key_that_ends_jobs(self):
-        self.vary(self.spec["slurmConf"], "SelectTypeParameters", "CR_Core", "CR_CPU")
+        self.vary(self.spec["slurmConf"], "SelectType", "select/cons_tres", "select/cons_res")
 
     def node_key(self):
         self.vary(self.spec, "nodeConf", None, {"Weight": 5}, {"Features": "fast"})
@@ -115,7 +115,7 @@ class Changes:
         }, f"Slurm's partitions are not the spec's: {members}"
         config = site.config()
         assert config["HASH_VAL"] == "Match", "slurmctld has not loaded slurm.conf"
-        defaults = {"SchedulerType": "sched/backfill", "SelectTypeParameters": ""}
+        defaults = {"SchedulerType": "sched/backfill", "SelectType": ""}
         for key, default in defaults.items():
             assert config[key].lower() == spec["slurmConf"].get(key, default).lower(), config[key]
 
