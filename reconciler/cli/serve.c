@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "base/digest.h"
 #include "cli/config.h"
 #include "cli/following.h"
@@ -100,8 +102,27 @@ static int read_settings(void *given, struct service_settings **out, struct erro
     return 0;
 }
 
+/* Every user of the machine can read our arguments, for months. We go on with a copy of them. */
+static void hide_login(struct call *call)
+{
+    const char *url = call->options.repo;
+    const char *authority = url ? strstr(url, "://") : NULL;
+    if (!authority || !remote_parse(call->arena, url).secrets.len) {
+        return;
+    }
+    size_t login_len = strlen(url) - strlen(remote_parse(call->arena, url).name) - strlen("@");
+    struct strings copy = { 0 };
+    for (const char *const *word = call->words; *word; word++) {
+        PUSH(call->arena, &copy, text_dup(call->arena, *word));
+    }
+    PUSH(call->arena, &copy, NULL);
+    call->words = copy.items;
+    memset((char *)authority + strlen("://"), '*', login_len);
+}
+
 static int run_serve(struct call *call, struct error *err)
 {
+    hide_login(call);
     return supervisor_run(read_settings, call, err);
 }
 

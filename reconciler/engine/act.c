@@ -92,6 +92,12 @@ static size_t *repeat_count(struct session *session, struct arena *arena, const 
     return count_of(session, work_of(arena, entry));
 }
 
+bool act_has_done(const struct session *session, const char *work)
+{
+    const size_t *count = map_get(&session->repeats, work);
+    return count && *count;
+}
+
 static int settle(struct session *session, struct arena *arena, struct entry *entry,
                   const struct outcome *outcome, struct error *err)
 {

@@ -15,6 +15,7 @@ struct run {
     const char *author;         /* of that commit; may be NULL */
     struct strings approvals;   /* digests from --approve */
     int64_t timeout_seconds;    /* how long to wait for what time can mend */
+    int64_t lock_wait_seconds;  /* and for another writer to let go of a cluster */
     bool allow_local_hooks;     /* may specs run code on this machine? Only `sync` asks the user */
     bool any_env;               /* may they name any variable and endpoint? Likewise */
     struct strings allowed_env; /* else only these */

@@ -2,15 +2,13 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/digest.h"
 #include "engine/control.h"
 #include "spec/json.h"
 
 enum {
     LONGEST_REASON = 500,
-    LOCK_WAIT_MS = 30 * 1000,
-    LOCK_POLL_MS = 100,
+    LOCK_WAIT_SECONDS = 30,
 };
 
 int intervention_check_reason(const char *reason, struct error *err)
@@ -24,11 +22,6 @@ int intervention_check_reason(const char *reason, struct error *err)
     return 0;
 }
 
-static bool was_locked_out(const struct plan *plan)
-{
-    return plan->errors.len && text_after(plan->errors.items[0], "locked by ");
-}
-
 /* A spec that was recalled names no commit, and the status must not lose the one that it has. */
 static const char *recorded_revision(struct arena *arena, const struct run *run,
                                      const struct spec *spec)
@@ -36,7 +29,7 @@ static const char *recorded_revision(struct arena *arena, const struct run *run,
     const char *digest = digest_hex(arena, spec_to_text(arena, spec));
     struct cluster_statuses statuses = { 0 };
     struct error reported_by_the_pass;
-    if (records_statuses(arena, run->state_dir, &statuses, &reported_by_the_pass) < 0) {
+    if (records_statuses(arena, run->state_dir, NULL, &statuses, &reported_by_the_pass) < 0) {
         return NULL;
     }
     EACH (status, statuses) {
@@ -50,14 +43,10 @@ static const char *recorded_revision(struct arena *arena, const struct run *run,
 struct plan *intervention_resolve(struct arena *arena, const struct run *run,
                                   const struct spec *spec, struct strings targets)
 {
-    int64_t deadline_ms = clock_monotonic_ms() + LOCK_WAIT_MS;
     struct run ours = *run;
+    ours.lock_wait_seconds = LOCK_WAIT_SECONDS;
     ours.revision = run->revision ? run->revision : recorded_revision(arena, run, spec);
     struct plan *left = engine_resolve(arena, &ours, spec, targets);
-    while (was_locked_out(left) && clock_monotonic_ms() < deadline_ms) {
-        clock_sleep_ms(LOCK_POLL_MS);
-        left = engine_resolve(arena, &ours, spec, targets);
-    }
     control_nudge(run->state_dir, spec->name);
     return left;
 }

@@ -31,16 +31,43 @@ static struct policy policy_decode(struct arena *arena, const char *text)
     return policy;
 }
 
+static struct setbacks failures_decode(struct arena *arena, const char *text)
+{
+    SCOPED(json_t) *json = json_loads(text_or(text, ""), 0, NULL);
+    struct setbacks failures = { 0 };
+    const char *work = NULL;
+    const json_t *detail = NULL;
+    json_object_foreach (json, work, detail) {
+        PUSH(arena, &failures,
+             { .work = text_dup(arena, work),
+               .hold.detail = text_dup(arena, json_string_value(detail)) });
+    }
+    return failures;
+}
+
+static const char *failures_encode(struct arena *arena, struct setbacks failures)
+{
+    SCOPED(json_t) *json = json_object();
+    EACH (failure, failures) {
+        json_object_set_new(json, failure->work, json_from_text(failure->hold.detail));
+    }
+    return json_to_text(arena, json);
+}
+
 static int load_cluster(struct store *store, struct arena *arena, const char *cluster,
                         struct memory *out, struct error *err)
 {
     struct rows rows = { 0 };
-    if (store_query(store, arena, "SELECT policy, remembered, settled FROM clusters WHERE name = ?",
+    if (store_query(store, arena,
+                    "SELECT policy, remembered, settled, spec_digest, failures FROM clusters"
+                    " WHERE name = ?",
                     ARGV(cluster), &rows, err) < 0) {
         return -1;
     }
     EACH (row, rows) {
         out->settled = row->items[2];
+        out->tried = row->items[3];
+        out->failures = failures_decode(arena, row->items[4]);
         if (row->items[0]) {
             out->has_policy = true;
             out->policy = policy_decode(arena, row->items[0]);
@@ -144,7 +171,7 @@ static const char *status_encode(struct arena *arena, const struct spec *spec,
 
 int memory_save_pass(struct store *store, const struct signature *signature,
                      const struct spec *spec, const struct state *observed, const struct plan *plan,
-                     struct error *err)
+                     struct setbacks failures, struct error *err)
 {
     SCOPED_ARENA(arena);
     const char *json = spec_to_text(arena, spec);
@@ -153,13 +180,13 @@ int memory_save_pass(struct store *store, const struct signature *signature,
     return store_run(
         store,
         "INSERT INTO clusters (name, spec, status, revision, applied_revision, policy,"
-        " spec_digest, settled)"
-        " VALUES (?1, ?2, ?3, ?4, iif(?5 IS NULL, NULL, ?4), ?5, ?6, iif(?5 IS NULL, NULL, ?6))"
+        " spec_digest, settled, failures)"
+        " VALUES (?1, ?2, ?3, ?4, iif(?5 IS NULL, NULL, ?4), ?5, ?6, iif(?5 IS NULL, NULL, ?6), ?7)"
         " ON CONFLICT DO UPDATE SET spec = ?2, status = ?3, revision = ?4, spec_digest = ?6,"
-        " applied_revision = iif(?5 IS NULL, applied_revision, ?4),"
+        " applied_revision = iif(?5 IS NULL, applied_revision, ?4), failures = ?7,"
         " settled = iif(?5 IS NOT NULL OR settled = ?6, ?6, NULL), policy = coalesce(?5, policy)",
         ARGV(spec->name, json, status_encode(arena, spec, observed, plan), signature->revision,
-             policy, digest_hex(arena, json)),
+             policy, digest_hex(arena, json), failures_encode(arena, failures)),
         err);
 }
 
@@ -167,10 +194,14 @@ int memory_save_failure(struct store *store, const char *revision, const struct 
                         const struct plan *plan, struct error *err)
 {
     SCOPED_ARENA(arena);
-    return store_run(store,
-                     "INSERT INTO clusters (name, status, revision) VALUES (?1, ?2, ?3)"
-                     " ON CONFLICT DO UPDATE SET status = ?2, revision = ?3",
-                     ARGV(spec->name, status_encode(arena, spec, NULL, plan), revision), err);
+    return store_run(
+        store,
+        "INSERT INTO clusters (name, status, revision, spec_digest)"
+        " VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET status = ?2,"
+        " revision = ?3, spec_digest = ?4, failures = iif(spec_digest = ?4, failures, NULL)",
+        ARGV(spec->name, status_encode(arena, spec, NULL, plan), revision,
+             digest_hex(arena, spec_to_text(arena, spec))),
+        err);
 }
 
 int memory_load_spec(struct store *store, struct arena *arena, const char *cluster,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/approval.h"
+#include "engine/decide.h"
 #include "engine/journal.h"
 #include "engine/records.h"
 
@@ -14,6 +15,8 @@ struct memory {
     struct entries open;
     const char *settled; /* the digest of the spec that has converged, until another is tried */
     struct pause pause;
+    const char *tried;        /* the digest of the last pass's spec */
+    struct setbacks failures; /* that it left: of each, only `work` and the hold's detail */
 };
 
 MUST_CHECK int memory_load(struct store *store, struct arena *arena, const char *cluster,
@@ -26,7 +29,8 @@ MUST_CHECK int memory_save_waits(struct store *store, const char *cluster, const
 /* Records what a pass saw. `observed` is NULL if it could not look. */
 MUST_CHECK int memory_save_pass(struct store *store, const struct signature *signature,
                                 const struct spec *spec, const struct state *observed,
-                                const struct plan *plan, struct error *err);
+                                const struct plan *plan, struct setbacks failures,
+                                struct error *err);
 /* Records a pass that could not begin. Its spec may be one that was refused, so it is not kept. */
 MUST_CHECK int memory_save_failure(struct store *store, const char *revision,
                                    const struct spec *spec, const struct plan *plan,

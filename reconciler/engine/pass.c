@@ -79,16 +79,28 @@ static struct policy above_floor(const struct run *run, struct policy policy)
     return policy;
 }
 
-static const char *why_paused(const struct session *session, struct arena *arena,
-                              const struct memory *memory)
+static enum pauser find_pauser(const struct session *session, const struct memory *memory)
 {
+    const struct policy *policy = &session->spec->policy;
+    if (session->destroying) {
+        return PAUSED_BY_NOTHING;
+    }
     if (memory->pause.reason) {
-        return strf(arena, "paused by %s: %s", memory->pause.actor, memory->pause.reason);
+        return PAUSED_BY_COMMAND;
     }
     bool only_drift = text_equal(memory->settled, session->spec_digest);
-    return only_drift && session->run->unattended && !session->spec->policy.self_heal
-               ? "this is drift, and policy.selfHeal is false"
-               : NULL;
+    if (only_drift && session->run->unattended && !policy->self_heal) {
+        return PAUSED_BY_SELF_HEAL;
+    }
+    return policy->paused ? PAUSED_BY_POLICY : PAUSED_BY_NOTHING;
+}
+
+static const char *why_paused(struct arena *arena, enum pauser pauser, const struct pause *pause)
+{
+    if (pauser == PAUSED_BY_COMMAND) {
+        return strf(arena, "paused by %s: %s", pause->actor, pause->reason);
+    }
+    return pauser == PAUSED_BY_SELF_HEAL ? "this is drift, and policy.selfHeal is false" : NULL;
 }
 
 static int judge_policy(struct session *session, struct arena *arena, struct look *look,
@@ -104,8 +116,9 @@ static int judge_policy(struct session *session, struct arena *arena, struct loo
     }
     const char *loosening = policy_loosening(arena, wanted, applied);
     situation->policy = situation->approved ? *wanted : policy_stricter(wanted, applied);
-    situation->why_paused = why_paused(session, arena, &look->memory);
-    situation->policy.paused = (wanted->paused || situation->why_paused) && !session->destroying;
+    look->plan->pauser = find_pauser(session, &look->memory);
+    situation->why_paused = why_paused(arena, look->plan->pauser, &look->memory.pause);
+    situation->policy.paused = look->plan->pauser != PAUSED_BY_NOTHING;
     if (loosening && !situation->approved) {
         PUSH(arena, &look->plan->notes,
              strf(arena,
@@ -277,7 +290,41 @@ static int linger(struct session *session, struct progress *progress, struct err
     return 0;
 }
 
-static int record_look(struct session *session, const struct look *look, struct error *err)
+static bool has_failed_again(const struct session *session, const char *work)
+{
+    EACH (failure, session->failures) {
+        if (text_equal(failure->work, work)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Trying again mends nothing by itself: an earlier failure shows until that work succeeds. */
+static int save_status(struct session *session, const struct look *look, bool working,
+                       struct error *err)
+{
+    SCOPED_ARENA(arena);
+    struct plan shown = *look->plan;
+    struct setbacks failures = { 0 };
+    shown.errors = strings_copy(arena, shown.errors);
+    EACH (failure, session->failures) {
+        PUSH(arena, &failures, *failure);
+    }
+    bool retrying = working && text_equal(look->memory.tried, session->spec_digest);
+    EACH (earlier, look->memory.failures) {
+        if (retrying && !act_has_done(session, earlier->work) &&
+            !has_failed_again(session, earlier->work)) {
+            PUSH(arena, &failures, *earlier);
+            plan_add_error(arena, &shown, earlier->hold.detail);
+        }
+    }
+    return memory_save_pass(session->store, &session->signature, session->spec, &look->observed,
+                            &shown, failures, err);
+}
+
+static int record_look(struct session *session, const struct look *look, bool working,
+                       struct error *err)
 {
     /* One failed job query must not start policy.drainDeadline afresh. */
     bool blind = look->observed.presence == PRESENT && look->observed.sight != SIGHT_FULL;
@@ -291,16 +338,14 @@ static int record_look(struct session *session, const struct look *look, struct 
         memory_remember(session->store, session->spec->name, &look->observed, err) < 0) {
         return -1;
     }
-    return memory_save_pass(session->store, &session->signature, session->spec, &look->observed,
-                            look->plan, err);
+    return save_status(session, look, working, err);
 }
 
 /* The status comes first: it shows the work under way, and that this spec has been tried. */
 static int start_operations(struct session *session, struct arena *arena, const struct look *look,
                             struct error *err)
 {
-    if (!session->errand && memory_save_pass(session->store, &session->signature, session->spec,
-                                             &look->observed, look->plan, err) < 0) {
+    if (!session->errand && save_status(session, look, true, err) < 0) {
         return -1;
     }
     EACH (operation, look->decision.operations) {
@@ -333,7 +378,8 @@ static int run_round(struct session *session, struct arena *result_arena, struct
                    ? -1
                    : 1;
     }
-    if (session->resolving || must_stop(session)) {
+    bool cut_short = must_stop(session) && look.decision.operations.len;
+    if (session->resolving || cut_short) {
         look.decision.operations.len = 0;
     }
     if (writing) {
@@ -347,7 +393,8 @@ static int run_round(struct session *session, struct arena *result_arena, struct
             return 1;
         }
         /* An errand's plan is not the cluster's. */
-        if (!session->errand && record_look(session, &look, err) < 0) {
+        if (!session->errand &&
+            record_look(session, &look, progress.running || look.settling || cut_short, err) < 0) {
             return -1;
         }
     }
@@ -404,10 +451,10 @@ struct pass pass_run(struct session *session, struct arena *arena)
         return pass;
     }
     const struct signature *signature = &session->signature;
-    status =
-        refused ? memory_save_failure(session->store, signature->revision, session->spec, pass.plan,
-                                      &err)
-                : memory_save_pass(session->store, signature, session->spec, NULL, pass.plan, &err);
+    status = refused ? memory_save_failure(session->store, signature->revision, session->spec,
+                                           pass.plan, &err)
+                     : memory_save_pass(session->store, signature, session->spec, NULL, pass.plan,
+                                        session->failures, &err);
     if (status < 0) {
         plan_add_error(arena, pass.plan, err.message);
     }

@@ -21,15 +21,18 @@ static struct pause pause_from_columns(const char *const *column)
 }
 
 static const char statuses_sql[] =
-    "SELECT name, status, c.revision, applied_revision, spec_digest, settled,"
+    "SELECT n.name, status, c.revision, applied_revision, spec_digest, settled,"
     " w.origin, w.labels, w.digest, w.problem, w.orphaned, o.problem, w.revision,"
     " p.reason, p.actor, p.since"
-    " FROM (SELECT name FROM clusters WHERE status IS NOT NULL UNION SELECT name FROM wanted)"
-    " LEFT JOIN clusters c USING (name) LEFT JOIN wanted w USING (name)"
+    " FROM (SELECT name FROM clusters WHERE status IS NOT NULL UNION SELECT name FROM wanted) n"
+    " LEFT JOIN clusters c USING (name)"
+    " LEFT JOIN wanted w ON w.rowid = (SELECT x.rowid FROM wanted x LEFT JOIN clusters y"
+    "  USING (name) WHERE x.name = n.name"
+    "  ORDER BY x.origin IS ?1 DESC, x.revision IS y.revision DESC, x.rowid DESC LIMIT 1)"
     " LEFT JOIN origins o ON o.key = w.origin"
     " LEFT JOIN pauses p ON p.cluster = (SELECT max(cluster) FROM pauses"
-    "  WHERE cluster IN (name, '*'))"
-    " ORDER BY name";
+    "  WHERE cluster IN (n.name, '*'))"
+    " ORDER BY n.name";
 
 enum column {
     NAME,
@@ -93,12 +96,12 @@ static struct cluster_status status_from_row(struct arena *arena, const char *co
     return status;
 }
 
-int records_statuses(struct arena *arena, const char *state_dir, struct cluster_statuses *out,
-                     struct error *err)
+int records_statuses(struct arena *arena, const char *state_dir, const char *origin,
+                     struct cluster_statuses *out, struct error *err)
 {
     struct rows rows = { 0 };
     *out = (struct cluster_statuses){ 0 };
-    if (read_rows(arena, state_dir, statuses_sql, NULL, &rows, err) < 0) {
+    if (read_rows(arena, state_dir, statuses_sql, ARGV(text_or(origin, "")), &rows, err) < 0) {
         return -1;
     }
     EACH (row, rows) {

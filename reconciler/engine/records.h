@@ -63,8 +63,11 @@ struct events {
 
 /* These two never create the state folder: without one, the lists are empty. */
 
-/* By name. A cluster that a service has found but not looked at has a plan whose time is 0. */
-MUST_CHECK int records_statuses(struct arena *arena, const char *state_dir,
+/*
+ * By name. A cluster that a service has found but not looked at has a plan whose time is 0. Where
+ * several origins have a cluster, this `origin` speaks for it, or if NULL that of its last pass.
+ */
+MUST_CHECK int records_statuses(struct arena *arena, const char *state_dir, const char *origin,
                                 struct cluster_statuses *out, struct error *err);
 /* The latest `limit` events (0: all) of these clusters (none: all), oldest first. */
 MUST_CHECK int records_history(struct arena *arena, const char *state_dir, struct strings clusters,

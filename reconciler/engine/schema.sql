@@ -3,9 +3,10 @@
 CREATE TABLE clusters (
     name TEXT PRIMARY KEY,
     spec TEXT,             -- JSON: the merged spec of the last pass
-    spec_digest TEXT,
+    spec_digest TEXT,      -- of the spec that was last tried, even if it was refused
     settled TEXT,          -- the digest of the spec that has converged, until another is tried
     status TEXT,           -- JSON: what that pass saw
+    failures TEXT,         -- JSON: the error of each piece of work that has failed for that spec
     revision TEXT,         -- the last that was attempted
     applied_revision TEXT, -- the last that converged
     policy TEXT,           -- JSON: approval, jobs and replace as they last converged
@@ -63,13 +64,14 @@ CREATE TABLE origins (
     author TEXT,
     subject TEXT,
     errors TEXT,  -- of that commit's specs
+    strays TEXT,  -- those of them that are in no cluster's files
     problem TEXT, -- why the last fetch failed
     refused TEXT  -- the commit that it did not trust
 ) STRICT;
 
--- Each cluster that a service has found there.
+-- Each cluster that a service has found there. Two branches may well have the same ones.
 CREATE TABLE wanted (
-    name TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
     origin TEXT NOT NULL,
     file TEXT,
     labels TEXT NOT NULL, -- JSON
@@ -78,7 +80,8 @@ CREATE TABLE wanted (
     author TEXT,
     problem TEXT,         -- why that is not the newest commit
     orphaned INTEGER NOT NULL DEFAULT 0, -- the newest commit has no spec for it
-    spec TEXT             -- JSON
+    spec TEXT,            -- JSON
+    PRIMARY KEY (name, origin)
 ) STRICT;
 
 -- What a service last said of something, so that each change is announced once.

@@ -8,21 +8,31 @@
 #include "base/process.h"
 #include "spec/json.h"
 
+enum {
+    LOCK_POLL_MS = 100
+};
+
 static int take_lock(struct session *session, struct error *err)
 {
     struct arena *arena = session->arena;
     const char *folder = strf(arena, "%s/locks", session->context.state_dir);
     const char *path = strf(arena, "%s/%s", folder, session->spec->name);
-    if (folder_make(folder, 0700, err) == 0 &&
-        file_lock(path, session->context.holder, &session->lock_fd, err) == 0) {
-        return 0;
-    }
-    if (err->kind != ERR_LOCKED) {
+    int64_t deadline_ms = clock_monotonic_ms() + session->run->lock_wait_seconds * 1000;
+    if (folder_make(folder, 0700, err) < 0) {
         return -1;
     }
-    return fail(err, ERR_LOCKED,
-                "locked by %s: wait for it to finish, or end it; the lock ends with it",
-                err->message);
+    while (file_lock(path, session->context.holder, &session->lock_fd, err) < 0) {
+        if (err->kind != ERR_LOCKED) {
+            return -1;
+        }
+        if (clock_monotonic_ms() >= deadline_ms) {
+            return fail(err, ERR_LOCKED,
+                        "locked by %s: wait for it to finish, or end it; the lock ends with it",
+                        err->message);
+        }
+        clock_sleep_ms(LOCK_POLL_MS);
+    }
+    return 0;
 }
 
 int session_open(struct arena *arena, const struct run *run, const struct spec *spec, bool writing,

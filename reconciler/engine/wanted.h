@@ -10,6 +10,7 @@ struct origin {
     const char *repository, *branch;         /* NULL until a fetch has worked */
     const char *revision, *author, *subject; /* the newest commit that was trusted and read */
     const char *errors;  /* that commit's, one to a line; NULL if all its specs are valid */
+    const char *strays;  /* those of them that are in no cluster's files; likewise */
     const char *problem; /* why the last fetch failed or was refused; NULL if it worked */
     const char *refused; /* the commit that it refused; else NULL */
 };
@@ -35,7 +36,7 @@ MUST_CHECK int origin_save_problem(struct store *store, const struct origin *ori
 
 /*
  * Records a commit and its specs, all or nothing. A cluster whose spec is invalid keeps its last
- * good one; one whose spec is gone is no longer converged. Fills origin->errors.
+ * good one; one whose spec is gone is no longer converged. Fills origin->errors and ->strays.
  */
 MUST_CHECK int wanted_save(struct store *store, struct arena *arena, struct origin *origin,
                            const struct loaded *loaded, struct error *err);
@@ -45,5 +46,6 @@ MUST_CHECK int wanted_prune(struct store *store, struct error *err);
 MUST_CHECK int wanted_list(struct store *store, struct arena *arena, const char *origin,
                            struct wanted_list *out, struct error *err);
 /* One cluster, with its spec as JSON. ERR_NOT_FOUND if it has none. */
-MUST_CHECK int wanted_load(struct store *store, struct arena *arena, const char *name,
-                           struct wanted *out, const char **spec, struct error *err);
+MUST_CHECK int wanted_load(struct store *store, struct arena *arena, const char *origin,
+                           const char *name, struct wanted *out, const char **spec,
+                           struct error *err);

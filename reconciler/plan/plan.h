@@ -80,6 +80,14 @@ struct hold {
     const char *detail;
 };
 
+/* What is behind HOLD_PAUSED. */
+enum pauser {
+    PAUSED_BY_NOTHING,
+    PAUSED_BY_COMMAND,
+    PAUSED_BY_SELF_HEAL, /* being false */
+    PAUSED_BY_POLICY,
+};
+
 struct step {
     enum op op;
     enum verb verb;
@@ -128,6 +136,7 @@ struct plan {
     const char *access; /* how a person logs in; may be NULL */
     bool stalled;       /* jobs have held a step past policy.drainDeadline */
     bool unsettled;     /* work is under way, or its outcome unknown; a note says which */
+    enum pauser pauser;
 };
 
 enum verdict {

@@ -244,17 +244,17 @@ void report_compared_plan(struct page *page, const struct plan *plan)
     print_plan(page, plan, true);
 }
 
-/* Three things pause a step, and the hold's detail names the one that did. */
-static const char *advice_for(const struct page *page, const struct hold *hold)
+static const char *advice_for(const struct page *page, const struct plan *plan,
+                              const struct hold *hold)
 {
     if (hold->reason != HOLD_PAUSED) {
         return holds[hold->reason].advice;
     }
-    if (text_after(hold->detail, "paused by ")) {
+    if (plan->pauser == PAUSED_BY_COMMAND) {
         return strf(page->text.arena, "run `%s unpause` once the pause may end, then this again",
                     page->program);
     }
-    return strstr(text_or(hold->detail, ""), "policy.selfHeal")
+    return plan->pauser == PAUSED_BY_SELF_HEAL
                ? "run apply to undo the drift, or make the spec say the same"
                : "set policy.paused to false, then run this again";
 }
@@ -263,7 +263,7 @@ static void print_advice(struct page *page, const struct plan *plan)
 {
     struct strings given = { 0 };
     EACH (step, plan->steps) {
-        const char *advice = advice_for(page, &step->hold);
+        const char *advice = advice_for(page, plan, &step->hold);
         if (advice && !strings_contain(given, advice)) {
             PUSH(page->text.arena, &given, advice);
             page_paragraph(page, STEP_INDENT, INK_BOLD, "next:", advice);

@@ -78,6 +78,8 @@ void fleet_update(struct fleet *fleet, const json_t *digests, bool all_due, int6
             worker_stop(&member.pass);
             member_hurry(&member, now_ms);
             member.failures = 0;
+            member.outdated = true;
+            *member.unrecorded = '\0';
         } else if (all_due) {
             member.due_ms = least(member.due_ms, now_ms);
             member.asked = true;
@@ -137,7 +139,7 @@ void member_start(struct member *member)
 {
     member->due_ms = NEVER;
     member->awaited = member->asked;
-    member->urgent = member->asked = false;
+    member->urgent = member->asked = member->outdated = false;
 }
 
 static int64_t pause_after(const struct member *member, struct tidings tidings, int64_t interval_ms,

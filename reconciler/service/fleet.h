@@ -16,6 +16,7 @@ struct member {
     bool asked;             /* its next pass is not just the regular one */
     bool awaited;           /* nor was the last that started, so how it ends is news */
     bool gone;              /* it has left the fleet, and its pass is ending */
+    bool outdated;          /* its spec has changed since its last pass started */
     bool recording;         /* its worker only records that its pass was lost */
     uint64_t said;          /* a hash of the last state that was logged */
     char unrecorded[240];   /* why its last pass failed, if the state folder may not say so */

@@ -127,25 +127,6 @@ static const char *name_for(struct arena *arena, const struct selector *selector
                      : "sconverge";
 }
 
-/* A file is a cluster's if that cluster's problem cites it, whichever instance converges that. */
-static const char *nameless_errors(struct arena *arena, const char *errors,
-                                   struct wanted_list everybody)
-{
-    const struct strings lines = strings_split(arena, errors, "\n");
-    struct strings nameless = { 0 };
-    EACH (line, lines) {
-        const char *file = strf(arena, "(%.*s:", (int)strcspn(*line, ":"), *line);
-        bool named = false;
-        EACH (wanted, everybody) {
-            named = named || (wanted->problem && strstr(wanted->problem, file));
-        }
-        if (!named) {
-            PUSH(arena, &nameless, *line);
-        }
-    }
-    return text_or(strings_join(arena, nameless, "\n"), NULL);
-}
-
 /* The digests are not the fleet's, which lags behind a fetch: it would turn a new commit green. */
 static int take_bulletin(struct bulletin *bulletin, struct error *err)
 {
@@ -170,7 +151,6 @@ static int take_bulletin(struct bulletin *bulletin, struct error *err)
         status->problem = wanted ? wanted->problem : NULL;
     }
     bulletin->name = name_for(arena, &settings->selector);
-    bulletin->errors = nameless_errors(arena, bulletin->survey.origin.errors, everybody);
     return 0;
 }
 

@@ -14,7 +14,6 @@ struct bulletin {
     struct survey survey; /* but a cluster's `problem` is only ever its own spec's */
     struct map wanted;    /* a cluster, to its struct wanted */
     const char *name;     /* "sconverge", with the selector if there is one */
-    const char *errors;   /* those of the newest commit that name no cluster; else NULL */
 };
 
 /* Was the cluster's last pass for the spec that is wanted now? */

@@ -74,7 +74,7 @@ static void note_git(struct news *news)
 {
     struct arena *arena = news->arena;
     const struct origin *origin = &news->bulletin->survey.origin;
-    const char *errors = news->bulletin->errors;
+    const char *errors = origin->strays;
     const char *revision = revision_short(arena, origin->revision);
     if (note(news, "git", text_or(origin->refused, origin->problem ? "down" : ""))) {
         const char *why = quote(arena, text_or(origin->problem, "-"));

@@ -93,8 +93,8 @@ static struct mark judge(const struct bulletin *bulletin)
             PUSH(arena, &left, *status);
         }
     }
-    if (bulletin->errors) {
-        return failure(arena, "invalid", bulletin->errors);
+    if (survey->origin.strays) {
+        return failure(arena, "invalid", survey->origin.strays);
     }
     if (failed.len) {
         return failure(arena, failed.items[0],

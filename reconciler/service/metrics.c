@@ -61,8 +61,8 @@ static void put_tally(struct sheet *sheet, const char *label, struct strings wor
 
 static void put_status(struct sheet *sheet, const struct cluster_status *status)
 {
-    static const char *const words[] = { "converged", "absent",  "pending",
-                                         "held",      "stalled", "failed" };
+    static const char *const words[] = { "converged", "absent",  "pending", "drifted",
+                                         "held",      "stalled", "paused",  "failed" };
     const char *current = report_status_word(status);
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         put_labelled(sheet, "status", words[i], text_equal(words[i], current));

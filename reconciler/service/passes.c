@@ -22,7 +22,8 @@ static int load_spec(struct arena *arena, const struct assignment *assignment, s
     const char *json = NULL;
     *run = assignment->settings->run;
     if (store_open(run->state_dir, false, &store, err) < 0 ||
-        wanted_load(store, arena, assignment->member->name, &wanted, &json, err) < 0) {
+        wanted_load(store, arena, assignment->settings->origin, assignment->member->name, &wanted,
+                    &json, err) < 0) {
         return -1;
     }
     run->revision = wanted.revision;
@@ -129,7 +130,9 @@ static void conclude(struct service *service, struct member *member, struct tidi
                      const char *error)
 {
     tidings.failed = error != NULL;
-    snprintf(member->unrecorded, sizeof(member->unrecorded), "%s", text_or(error, ""));
+    if (!member->outdated) {
+        snprintf(member->unrecorded, sizeof(member->unrecorded), "%s", text_or(error, ""));
+    }
     service->counters.passes++;
     service->counters.failed_passes += tidings.failed;
     member_schedule(member, tidings, service->settings->interval_seconds * 1000,
@@ -158,8 +161,8 @@ static bool take_in(struct service *service, struct member *member, struct worke
         struct error unrecorded;
         service->counters.killed_passes++;
         lose_pass(service, member, strf(arena, "its pass %s", end->failure));
-        member->recording =
-            start_worker(service, member, record_in_worker, wake_ms, &unrecorded) == 0;
+        member->recording = !member->outdated && start_worker(service, member, record_in_worker,
+                                                              wake_ms, &unrecorded) == 0;
         return true;
     }
     int64_t opens = json_get_int(answer, "windowOpens");

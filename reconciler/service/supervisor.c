@@ -80,6 +80,13 @@ static void read_nudges(struct supervisor *supervisor)
     }
 }
 
+static bool choose_alike(const struct service_settings *a, const struct service_settings *b)
+{
+    return text_equal(a->origin, b->origin) &&
+           strings_equal(a->selector.names, b->selector.names) &&
+           strings_equal(a->selector.labels, b->selector.labels);
+}
+
 static int take_settings(struct supervisor *supervisor, const struct service_settings *next,
                          struct error *err)
 {
@@ -95,6 +102,11 @@ static int take_settings(struct supervisor *supervisor, const struct service_set
         worker_stop(&member->pass);
         member->failures = 0;
     }
+    /* The next fetch may take long, and until then we cannot tell which clusters are still ours. */
+    if (!choose_alike(old, next)) {
+        fleet_update(&supervisor->service.fleet, NULL, false, clock_monotonic_ms());
+        supervisor->service.ready = false;
+    }
     follower_reset(&supervisor->follower);
     supervisor->service.settings = next;
     arena_free(old->arena);
@@ -109,7 +121,8 @@ static void reload(struct supervisor *supervisor)
     if (supervisor->read_settings(supervisor->argument, &next, &err) == 0 &&
         take_settings(supervisor, next, &err) == 0) {
         log_set_format(next->log_format);
-        log_event(LOG_PROGRESS, NULL, "reloaded the configuration");
+        log_event(LOG_PROGRESS, NULL, "reloaded the configuration; serving at %s",
+                  listener_url(supervisor->listener));
     } else {
         log_event(LOG_ERROR, NULL, "the old configuration stays: %s", err.message);
         arena_free(next ? next->arena : NULL);

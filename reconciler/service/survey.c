@@ -9,7 +9,7 @@ int survey_take(struct arena *arena, const struct service *service, struct surve
     *out = (struct survey){ 0 };
     if (store_open(settings->run.state_dir, true, &store, err) < 0 ||
         origin_load(store, arena, settings->origin, &out->origin, err) < 0 ||
-        records_statuses(arena, settings->run.state_dir, &all, err) < 0) {
+        records_statuses(arena, settings->run.state_dir, settings->origin, &all, err) < 0) {
         return -1;
     }
     /* On a full disk, the supervisor alone knows what has gone wrong. */

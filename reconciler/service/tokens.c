@@ -45,8 +45,14 @@ static bool is_made_of(const char *word, const char *signs, size_t longest)
 static int parse_line(struct arena *arena, char *line, struct tokens *tokens, struct error *err)
 {
     char *rest = NULL;
+    for (char *at = line; (at = strchr(at, '#')); at++) {
+        if (at == line || strchr(blanks, at[-1])) {
+            *at = '\0';
+            break;
+        }
+    }
     const char *name = strtok_r(line, blanks, &rest);
-    if (!name || *name == '#') {
+    if (!name) {
         return 0;
     }
     const char *secret = strtok_r(NULL, blanks, &rest);
@@ -84,7 +90,8 @@ int tokens_read(struct arena *arena, const char *path, struct tokens *out, struc
         return -1;
     }
     int status = strlen(text) == len ? 0 : fail(err, ERR_INVALID, "%s is not text", path);
-    char *rest = text;
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    char *rest = text + (text_after(text, byte_order_mark) ? strlen(byte_order_mark) : 0);
     for (size_t number = 1; rest && status == 0; number++) {
         if (parse_line(arena, strsep(&rest, "\n"), out, err) < 0) {
             status = error_prefix(err, "%s:%zu", path, number);

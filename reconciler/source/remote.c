@@ -79,6 +79,17 @@ static void pass_login(struct arena *arena, struct remote *remote, const char *s
     PUSH(arena, &remote->options, strf(arena, "credential.%s.helper=%s", site, helper));
 }
 
+/* Forges take a token in the user's place. A name is left for the user's own credential helper. */
+static bool looks_like_token(const char *login)
+{
+    static const size_t shortest = 32;
+    size_t len = 0;
+    while (isalnum((unsigned char)login[len]) || login[len] == '_') {
+        len++;
+    }
+    return !login[len] && len >= shortest;
+}
+
 static void split_login(struct arena *arena, struct remote *remote, const char *url,
                         const char *authority)
 {
@@ -91,10 +102,13 @@ static void split_login(struct arena *arena, struct remote *remote, const char *
     const char *colon = strchr(login, ':');
     bool is_http = text_equal_nocase(scheme, "http://") || text_equal_nocase(scheme, "https://");
     remote->name = strf(arena, "%s%s", scheme, at + 1);
+    const char *site = strf(arena, "%s%.*s", scheme, (int)strcspn(at + 1, "/"), at + 1);
     if (!colon) {
-        /* Forges take a token in the user's place. */
         if (is_http) {
             PUSH(arena, &remote->secrets, login);
+        }
+        if (is_http && looks_like_token(login)) {
+            pass_login(arena, remote, site, login, "");
         }
         return;
     }
@@ -103,7 +117,6 @@ static void split_login(struct arena *arena, struct remote *remote, const char *
     PUSH(arena, &remote->secrets, password);
     remote->url = strf(arena, "%s%s@%s", scheme, user, at + 1);
     if (is_http) {
-        const char *site = strf(arena, "%s%.*s", scheme, (int)strcspn(at + 1, "/"), at + 1);
         pass_login(arena, remote, site, percent_decode(arena, user), password);
     }
 }

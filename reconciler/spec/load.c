@@ -55,7 +55,8 @@ struct loader {
 /* The layers under one spec, each once, in the order in which they merge. */
 struct stack {
     struct layers layers;
-    struct layers path; /* from the spec to the layer being read */
+    struct layers path;   /* from the spec to the layer being read */
+    struct strings bases; /* the names of the files that are extended, broken ones too */
     bool incomplete;
 };
 
@@ -211,13 +212,16 @@ static bool contains(struct layers layers, const struct layer *layer)
 }
 
 /* NULL once reported. */
-static struct layer *find_base(struct loader *loader, const struct tree *name)
+static struct layer *find_base(struct loader *loader, struct stack *stack, const struct tree *name)
 {
     if (name->kind != TREE_SCALAR || !*name->text) {
         return NULL;
     }
     const char *path = files_resolve(&loader->files, name, &loader->diags);
     const struct spec_file *file = path ? read_file(loader, path, &name->at) : NULL;
+    if (file) {
+        PUSH(loader->arena, &stack->bases, source_name(loader->request->source, path));
+    }
     if (!file || file->broken) {
         return NULL;
     }
@@ -255,7 +259,7 @@ static void stack_up(struct loader *loader, struct arena *arena, struct stack *s
     PUSH(arena, &stack->path, layer);
     for (size_t i = 0; i < tree_count(layer->extends); i++) {
         const struct tree *name = tree_item(layer->extends, i);
-        struct layer *base = find_base(loader, name);
+        struct layer *base = find_base(loader, stack, name);
         if (!base || base->cut_short) {
             stack->incomplete = true;
         } else if (contains(stack->path, base)) {
@@ -330,6 +334,7 @@ static struct found_cluster load_layer(struct loader *loader, struct layer *top)
     decoder.partial = top->is_template || stack.incomplete;
     const struct spec *spec = spec_decode(&decoder, tree);
     found.cluster.name = spec->name;
+    found.cluster.bases = stack.bases;
     found.cluster.labels = copy_labels(loader->arena, spec->labels);
     found.cluster.valid = sound && loader->diags.errors == errors;
     found.cluster.spec = found.cluster.valid && !loader->request->check_only ? spec : NULL;

@@ -20,6 +20,7 @@ MUST_CHECK int specs_locate(struct arena *arena, struct source *source, struct s
 struct loaded_cluster {
     const char *name; /* NULL if the spec is too broken to tell */
     const char *file;
+    struct strings bases;      /* the files that it extends, however indirectly */
     struct named_texts labels; /* of an invalid cluster, those that could be read */
     bool valid;
     const struct spec *spec; /* NULL if it is invalid, and under check_only */

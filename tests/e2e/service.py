@@ -17,7 +17,8 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 class Service:
     """It has the cluster's state folder and environment, and the grants that the cluster needs."""
 
-    def __init__(self, cluster, *flags, repo=None, interval="1s", grants=True, env={}):
+    def __init__(self, cluster, *flags, repo=None, config=None, interval="1s", grants=True, env={}):
+        """A `config` file names the repository and the address."""
         self.cluster = cluster
         number = len(list(cluster.folder.glob("service-*.log")))
         self.log_path = cluster.folder / f"service-{number}.log"
@@ -29,7 +30,8 @@ class Service:
             commit(cluster)
         endpoint = cluster.spec["provider"].get("endpoint")
         granted = ["--allow-endpoint", endpoint] if endpoint else ["--allow-local-hooks"]
-        command = [SCONVERGE, "serve", "--repo", repo or cluster.repo, "--listen=127.0.0.1:0",
+        where = ["--repo", repo or cluster.repo, "--listen=127.0.0.1:0"]
+        command = [SCONVERGE, "serve", *(["--config", config] if config else where),
                    f"--interval={interval}", "--tokens", self.tokens,
                    *(granted if grants else []), *flags]
         with open(self.log_path, "ab") as log:

@@ -14,6 +14,7 @@ import time
 import yaml
 
 from harness import holds, require, require_programs, wait_gone, wait_until
+from service import TOKEN
 from test_sync import commit, git
 from tir_standin import IMAGES, Tir
 from tir_standin_http import Api, Pause, before
@@ -273,6 +274,56 @@ def test_selectors_split_a_fleet_and_old_history_goes(tenant, serve):
     second = serve(tenant, "--selector", "team=b", "--retention=30d")
     second.wait_converged(name="other")
     assert second.status("llama") == {} and [x["cluster"] for x in tenant.history()] == ["other"]
+
+
+def test_two_branches_share_a_state_folder_and_keep_their_own_specs(tenant, serve):
+    tenant.create()
+    live = commit(tenant)
+    git(tenant, "checkout", "-b", "staging")
+    tenant.spec["workers"] = 3
+    add_spec(tenant, "trial")
+    staged = commit(tenant)
+    production = serve(tenant, "--branch=main", "--cluster=llama")
+    production.wait_converged(live)
+    staging = serve(tenant, "--branch=staging", "--cluster=trial")
+    staging.wait_converged(staged, name="trial")
+    assert production.status()["appliedRevision"] == live
+    wait_passes(production)
+    assert "scale_cluster" not in tenant.api.writes()
+
+
+def test_a_reload_moves_the_service_to_another_repository_selector_and_port(tenant, serve):
+    tenant.create()
+    first = commit(tenant)
+    moved = tenant.folder / "moved"
+    git(tenant, "clone", "-q", ".", str(moved))
+    config = tenant.folder / "serve.yaml"
+    config.write_text(f"repo: {tenant.repo}\nlisten: 127.0.0.1:0\n")
+    (tenant.folder / "tokens").touch(0o600)
+    (tenant.folder / "tokens").write_bytes(f"\ufeffops {TOKEN} # as Notepad saves it\r\n".encode())
+    service = serve(tenant, config=config)
+    service.wait_converged(first)
+    assert service.request("/api/v1/unpause", {}, TOKEN)[0] == 200
+
+    def reload(text):
+        config.write_text(text)
+        service.process.send_signal(signal.SIGHUP)
+
+    reload("repo: [\n")
+    service.wait_log("old configuration stays: .*serve.yaml")
+    wait_passes(service)
+
+    reload(f"repo: {tenant.folder}/mistyped\nlisten: localhost:0\n")
+    service.url = service.wait_log(r"reloaded the configuration; serving at (\S+)")[1]
+    service.wait_log("cannot fetch .*mistyped")
+    assert service.request("/readyz")[0] == 503
+
+    reload(f"repo: {moved}\nlisten: localhost:0\n")
+    service.wait_converged(first)
+    service.wait(lambda: service.request("/readyz")[0] == 200, "it is ready")
+    reload(f"repo: {moved}\nlisten: localhost:0\nselector: team=none\n")
+    service.wait_log("no valid spec that --cluster and --selector match")
+    assert service.status() == {}
 
 
 def test_systemd_hears_of_each_state_and_sigterm_lets_a_request_end(tenant, serve):

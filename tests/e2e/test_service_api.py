@@ -210,6 +210,7 @@ def test_status_tells_of_drift_and_of_a_broken_spec(tenant, serve):
     commit(tenant)
     reload(service, lambda: (x := service.status())["problem"] and x["drifted"], "it sees both")
     assert service.status()["status"] == "drifted" and record.nodes == 1
+    assert service.status()["pausedBy"] == "policy.selfHeal"
     text = assert_same_either_way(service, "status")
     assert "llama: behind git: " in text and "llama: drifted from" in text
     assert "wrkers" in remote(service, "status").stderr

@@ -17,6 +17,7 @@ from gitea import gitea_fixture  # noqa: F401
 from harness import SCONVERGE, require_programs
 from test_operations import new_key
 from test_sync import commit, git
+from tir_standin_http import Pause
 
 TOP = Path(__file__).parents[2]
 EXAMPLES = TOP / "examples"
@@ -210,6 +211,7 @@ def test_drift_a_pause_a_long_wait_and_a_failure_are_told(tenant, chat, serve):
         metrics = scrape(service)
         for name in "drifted", "paused":
             assert metrics[f'cluster_{name}{{cluster="llama"}}'] == 1
+        assert metrics['cluster_status{cluster="llama",status="paused"}'] == 1
         record.nodes = 2
         tenant.run("unpause", "--cluster=llama")
         wait_told(service, chat, "is no longer paused")
@@ -229,6 +231,49 @@ def test_drift_a_pause_a_long_wait_and_a_failure_are_told(tenant, chat, serve):
         wait_state(service, forge, commit(tenant), "failure", "llama failed: ")
         assert "v9" in wait_told(service, chat, "`llama` has failed")
 
+        # The commit that mends it is not to blame while its pass is under way.
+        slow = tenant.api.inject("get", Pause("first"), times=None)
+        git(tenant, "checkout", first, "--", "specs")
+        mending = commit(tenant, write=False)
+        service.wait(lambda: forge.statuses_of(mending), "the commit has a status")
+        tenant.api.faults.clear()
+        slow.go.set()
+        wait_state(service, forge, mending, "success")
+        assert "failure" not in [x["state"] for x in forge.statuses_of(mending)]
+
+
+def test_a_bad_rollout_stays_failed_and_within_its_budget_while_it_is_retried(cluster, chat, serve):
+    cluster.spec.update(workers=2, image={"version": "v1"},
+                        policy={"maxUnavailable": 1, "drainDeadline": "1s"})
+    mended = cluster.shared / "mended"
+    hook = cluster.hook("image", f"[ -e {mended} ] || {{ echo no driver; exit 1; }}")
+    service = serve(cluster, *chat_flags(cluster, chat))
+    service.wait_converged()
+    job = cluster.submit("-w", "workers-1").wait_running()
+    cluster.spec["image"]["version"] = "v2"
+    commit(cluster)
+    wait_told(service, chat, "has failed")
+
+    def retry_outlasts_a_pass():
+        running = hook.folder / "workers-0"
+        was_running = running.exists()
+        wait_passes(service, 1)
+        return was_running and running.exists()
+
+    hook.hold()
+    service.wait(retry_outlasts_a_pass, "the hook runs again")
+    assert cluster.drained() == ["workers-0"] and set(hook.calls()) == {"workers-0 v2"}
+    assert "no driver" in "".join(service.status()["errors"])
+    assert scrape(service)['cluster_status{cluster="lab",status="failed"}'] == 1
+
+    mended.touch()
+    hook.let_go()
+    wait_told(service, chat, "is stalled past its drain deadline")
+    assert scrape(service)['cluster_status{cluster="lab",status="stalled"}'] == 1
+    job.finish()
+    wait_told(service, chat, "has converged", times=2)
+    assert len(chat.lines("has failed")) == 1
+
 
 def test_an_instance_answers_only_for_its_clusters_and_its_message_is_capped(tenant, chat, serve):
     tenant.spec["labels"] = {"env": "prod"}
@@ -240,10 +285,15 @@ def test_an_instance_answers_only_for_its_clusters_and_its_message_is_capped(ten
 
     with GitLab() as forge:
         add_invalid("theirs", "dev")
+        base = {"apiVersion": "sconverge/v1", "kind": "Template", "wrkers": 1}
+        (tenant.repo / "specs/z-base.yaml").write_text(yaml.safe_dump(base))
+        heir = {**tenant.spec, "name": "heir", "labels": {"env": "dev"}, "extends": "z-base.yaml"}
+        (tenant.repo / "specs/heir.yaml").write_text(yaml.safe_dump(heir))
         first = commit(tenant)
         service = serve(tenant, "--selector=env=prod", *chat_flags(tenant, chat),
                         *forge_flags(tenant, "gitlab", forge.url + "/api/v4", "42"))
         assert wait_state(service, forge, first, "success")["name"] == "sconverge/env=prod"
+        assert "(specs/z-base.yaml:" in tenant.run("status", "--cluster=heir", status=None).stdout
         wait_told(service, chat, "has converged")
 
         (tenant.repo / "specs/whose.yaml").write_text("apiVersion: sconverge/v1\nkind: [\n")

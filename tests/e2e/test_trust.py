@@ -1,13 +1,17 @@
-"""What `sync` refuses to take on a commit's word: who signed it, and which secrets it may use."""
+"""What is not taken on a commit's word: who signed it, and which secrets it may use."""
 
+import base64
+import functools
 import hashlib
+import http.server
 import os
+import pathlib
 import pty
 import select
-import shutil
 import signal
 import subprocess
 import termios
+import threading
 
 import pytest
 
@@ -51,6 +55,86 @@ def relabel(text, old, new):
     """Mends the checksum too, so that only the box still knows what it was sealed for."""
     text = text.rpartition("/")[0].replace(f"/{old}/", f"/{new}/")
     return f"{text}/{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+
+
+def spy_on(tenant, *programs):
+    """Returns the file that gets their arguments."""
+    arguments = tenant.folder / "arguments"
+    for program in programs:
+        tenant.wrap(program, f'echo {program} "$@" >>{arguments}\nexec $real "$@"')
+    return arguments
+
+
+class PrivateFiles(http.server.SimpleHTTPRequestHandler):
+    def do_GET(self):
+        login = base64.b64encode(self.server.login.encode()).decode()
+        if self.headers["Authorization"] == f"Basic {login}":
+            return super().do_GET()
+        self.send_response(401)
+        self.send_header("WWW-Authenticate", 'Basic realm="git"')
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def private_git(tenant):
+    """Serves the tenant's repository by git's dumb protocol, to `login` alone."""
+    handler = functools.partial(PrivateFiles, directory=tenant.repo / ".git")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("login", ["ops:{}", "{}"])
+def test_a_login_in_the_url_shows_nowhere(tenant, private_git, serve, login):
+    secret = "5ec2e7" * 7
+    login = login.format(secret)
+    private_git.login = login if ":" in login else f"{login}:"
+    arguments = spy_on(tenant, "git")
+    commit(tenant)
+    Checkout(tenant.repo).git("update-server-info")
+    service = serve(tenant, repo=f"http://{login}@127.0.0.1:{private_git.server_port}/")
+    service.wait_converged()
+    private_git.login = "withdrawn"
+    service.wait_log("cannot fetch")
+    seen = [service.request(x)[1] for x in ("/api/v1/status", "/api/v1/history", "/metrics")]
+    seen.append(pathlib.Path(f"/proc/{service.process.pid}/cmdline").read_text())
+    service.stop()
+    files = [arguments, service.log_path, *filter(os.path.isfile, tenant.state_dir.rglob("*"))]
+    assert "ls-remote" in arguments.read_text() and secret not in "".join(seen)
+    assert [x for x in files if secret.encode() in x.read_bytes()] == []
+
+
+def test_the_service_refuses_each_with_its_cause_and_then_goes_on(tenant, serve):
+    del tenant.env["E2E_AUTH_TOKEN"]
+    (tenant.repo / "seal.pub").write_text(tenant.run("keygen").stdout)
+    (tenant.folder / "signers").write_text(f"ops@example.org {tenant.key}\n")
+    signing = "commit.gpgSign=true", "gpg.format=ssh", f"user.signingKey={tenant.folder}/id"
+    commit(tenant)
+    service = serve(tenant, "--allowed-signers", tenant.folder / "signers")
+    service.wait_log("is refused: it is not signed")
+
+    of_other = seal(tenant, "other", "provider.token", TOKEN)
+    for token, cause in [
+        ({"env": "HOME"}, "pass --allow-env HOME"),
+        ({"sealed": relabel(of_other, "other", "llama")}, "provider.token of cluster other"),
+    ]:
+        tenant.spec["provider"]["token"] = token
+        commit(tenant, *signing)
+        service.wait_status(lambda x: cause in "".join(x["errors"]), f"it says {cause}")
+    assert tenant.api.requests == []
+
+    tenant.spec["provider"]["token"] = {"sealed": seal(tenant, "llama", "provider.token", TOKEN)}
+    commit(tenant, *signing)
+    service.wait_converged()
+    tenant.spec["workers"] = 3
+    commit(tenant)
+    status = service.wait_status(lambda x: x["problem"], "it refuses the commit")
+    assert "not signed" in status["problem"] and "keeping to" in status["problem"]
+    assert tenant.tir.only().nodes == 2 and TOKEN not in service.log()
 
 
 def test_only_a_commit_signed_by_an_allowed_key_converges(tenant):
@@ -148,13 +232,7 @@ def test_a_sealed_identity_logs_in_after_a_rotation_and_shows_nowhere(tenant):
     old.unlink()
     tenant.write = lambda: None
 
-    spies, arguments = tenant.folder / "spies", tenant.folder / "arguments"
-    spies.mkdir()
-    for program in "ssh", "git":
-        (spies / program).write_text(
-            f'#!/bin/sh\necho {program} "$@" >>{arguments}\nexec {shutil.which(program)} "$@"\n')
-        (spies / program).chmod(0o755)
-    tenant.env["PATH"] = f"{spies}:{tenant.env['PATH']}"
+    arguments = spy_on(tenant, "ssh", "git")
     commit(tenant)
     output = sync(tenant)
     assert tenant.exec("echo", "inside") == "inside"
