@@ -19,7 +19,7 @@ from test_sync import commit
 from tir_standin_http import Pause
 
 VIEWER = "viewer-token-0123456789"
-SECRET = "what the forge knows"
+SECRET = "what-the-forge-knows"
 
 
 def connect(service):

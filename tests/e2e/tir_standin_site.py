@@ -49,6 +49,10 @@ class Slurm:
         self.cluster.apply()
         self.applied = json.dumps(self.cluster.spec)
 
+    def drain(self, reasons):
+        for name, reason in reasons.items():
+            self.cluster.scontrol(f"update NodeName={name} State=DRAIN", f"Reason={reason}")
+
     def end_jobs(self):
         running = ["squeue", "-h", "-t", "running,completing", "-o", "%i"]
         if jobs := self.cluster.exec(*running).split():
@@ -78,9 +82,10 @@ class Slurm:
             # This cluster would take the tested one's drains for its own, and lift them.
             drains = {name: reason for name, (state, reason) in self.cluster.nodes().items()
                       if "DRAIN" in state and int(name.split("-")[1]) < record.nodes}
+            drains = {} if fresh else drains
+            self.drain(dict.fromkeys(drains, "kept"))
             self.apply()
-            for name, reason in () if fresh else drains.items():
-                self.cluster.scontrol(f"update NodeName={name} State=DRAIN", f"Reason={reason}")
+            self.drain(drains)
         for pid in self.sessions() if new_login_node else ():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
