@@ -4,6 +4,8 @@
 set -eu
 
 program=${SCONVERGE:-$(dirname "$0")/../build/sconverge}
+# Where this script is installed, so is the program.
+[ -x "$program" ] || [ -n "${SCONVERGE:-}" ] || program=$(command -v sconverge || echo "$program")
 [ -x "$program" ] || { echo "There is no $program: run \`make demo\`." >&2 && exit 1; }
 program=$(realpath "$program")
 

@@ -114,6 +114,7 @@ make_base() {
         "$mirror" >"$work/debootstrap.log" 2>&1 || fail "see $work/debootstrap.log"
     apt-config dump Acquire::http Acquire::https Acquire::Check-Valid-Until Acquire::Check-Date \
         >"$work/base.new/etc/apt/apt.conf.d/90proof"
+    echo force-unsafe-io >"$work/base.new/etc/dpkg/dpkg.cfg.d/proof"
     cp /etc/hosts "$work/base.new/etc/"
     mv "$work/base.new" "$work/base"
 }
@@ -153,7 +154,7 @@ for stage; do
     esac
 done
 [ "$(id -u)" = 0 ] || fail "debootstrap needs root: run sudo make proof"
-mkdir -p "${PROOF_DIR:=build/proof}/downloads"
+mkdir -p "${PROOF_DIR:=/var/cache/sconverge-proof}/downloads"
 work=$(realpath "$PROOF_DIR")
 [ -d "$work/base" ] || make_base
 for stage; do
