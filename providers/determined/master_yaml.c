@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/seal.h"
 #include "determined/yaml_edit.h"
 #include "spec/document.h"
 #include "spec/encoding.h"
@@ -140,10 +139,8 @@ static int open_secrets(const struct merger *merger, const char *field, const st
 {
     struct arena *arena = merger->arena;
     const struct tree *tree = *value;
-    if (tree->kind == TREE_MAP && master_key_is_secret(field)) {
-        const char *sealed = tree_text(tree, "sealed");
-        struct secret_ref ref = { tree_text(tree, "env"),
-                                  sealed ? sealed_unfold(arena, sealed) : NULL };
+    if (master_key_is_secret(field) && master_is_reference(tree)) {
+        struct secret_ref ref = { tree_text(tree, "env"), tree_text(tree, "sealed") };
         struct secret *secret = NULL;
         if (merger->request->open(merger->request->context, &ref, field, &secret, err) < 0) {
             return -1;
@@ -171,10 +168,8 @@ static int open_secrets(const struct merger *merger, const char *field, const st
 /* The file's variables and hooks may hold tokens that were never in a spec. */
 static bool is_hidden(const char *key)
 {
-    SCOPED_ARENA(arena);
-    const char *lower = text_lower(arena, text_or(key, ""));
-    return master_key_is_secret(lower) || strstr(lower, "environment_variables") ||
-           text_ends_with(lower, "startup_hook");
+    return key && (master_key_is_secret(key) || strcasestr(key, "environment_variables") ||
+                   strcasestr(key, "startup_hook") || text_ends_with(key, "registry_auth"));
 }
 
 static const char *shown(struct arena *arena, const char *name, const struct tree *value)

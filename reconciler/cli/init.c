@@ -11,6 +11,7 @@ EMBED(local_yaml, "specs/local.yaml");
 EMBED(ssh_yaml, "specs/ssh.yaml");
 EMBED(tir_yaml, "specs/tir.yaml");
 EMBED(gcp_yaml, "specs/gcp.yaml");
+EMBED(external_yaml, "specs/external.yaml");
 EMBED(workflow_yml, "examples/ci/github.yml");
 
 #define SCHEMA_PATH "schemas/spec.schema.json"
@@ -23,6 +24,7 @@ static const struct starter {
     { "ssh", ssh_yaml, false },
     { "tir", tir_yaml, false },
     { "gcp", gcp_yaml, false },
+    { "external", external_yaml, false },
 };
 
 /* 1 if it wrote the file, 0 if there is one already. */
@@ -125,7 +127,7 @@ const struct subcommand init_command = {
     .usage = "[--provider TYPE] [DIR]",
     .summary = "Write a starter repository",
     .details = "It writes a spec, its schema and a GitHub workflow, and never overwrites a file.\n"
-               "TYPE is local, ssh, tir or gcp.",
+               "TYPE is local, ssh, tir, gcp or external.",
     .example = "sconverge init clusters",
     .syntax = { FLAG_PROVIDER, NULL, 1, false },
     .run = run_init,

@@ -91,6 +91,7 @@ struct spec *spec_decode(struct decoder *decoder, const struct tree *tree)
         spec_build_partitions(decoder, spec, &nodes);
     }
     spec_check_rules(decoder, spec);
+    spec_check_determined(decoder, spec);
     spec_check_sealed(decoder, spec);
     if (spec->platform->validate) {
         spec->platform->validate(arena, spec, decoder->diags);

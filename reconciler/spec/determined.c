@@ -32,7 +32,7 @@ const char *determined_host(struct arena *arena, const struct spec *spec)
     return host;
 }
 
-static bool is_loopback(const char *host)
+bool determined_is_loopback(const char *host)
 {
     return text_equal_nocase(host, "localhost") || text_after(host, "127.") ||
            text_equal(host, "::1");
@@ -43,9 +43,10 @@ struct determined_facts determined_facts(struct arena *arena, const struct spec 
 {
     struct determined_facts facts = { 0 };
     const char *host = determined_host(arena, spec);
-    facts.master_host = host && !is_loopback(host) ? host : NULL;
+    facts.master_host = host && !determined_is_loopback(host) ? host : NULL;
     const char *type = tree_text(resource_manager(spec), "type");
     bool managed = spec->platform->features & FEATURE_SLURM;
+    facts.conf = conf;
     if (!managed && text_equal(type, "pbs")) {
         facts.scheduler = SCHEDULER_PBS;
         return facts;
@@ -55,15 +56,28 @@ struct determined_facts determined_facts(struct arena *arena, const struct spec 
     if (!conf) {
         return facts;
     }
-    facts.conf = conf;
-    facts.gres_types = text_or(settings_get(conf->globals, "GresTypes"), "");
+    /* A platform that names the nodes also fills in what the spec leaves out. */
+    facts.partial = managed && !(spec->platform->features & FEATURE_HOSTS) &&
+                    !settings_get(conf->globals, "SlurmctldHost");
+    facts.gres_types = text_or(settings_get(conf->globals, "GresTypes"), facts.partial ? NULL : "");
     facts.select_type = settings_get(conf->globals, "SelectType");
     int version = 0;
-    if (!facts.select_type && facts.release && slurm_version_parse(facts.release, &version)) {
+    if (!facts.select_type && !facts.partial && slurm_version_parse(facts.release, &version)) {
         facts.select_type =
             version >= CONS_TRES_IS_DEFAULT_FROM ? "select/cons_tres" : "select/linear";
     }
     return facts;
+}
+
+bool determined_has_tres(const struct determined_facts *facts)
+{
+    return facts->select_type && strcasestr(facts->select_type, "cons_tres");
+}
+
+bool determined_has_gres(const struct determined_facts *facts)
+{
+    SCOPED_ARENA(arena);
+    return strings_contain(strings_split(arena, text_or(facts->gres_types, ""), ", "), "gpu");
 }
 
 /* The spec's keys */
@@ -74,10 +88,12 @@ static void add_leaves(struct arena *arena, const struct tree *map, struct strin
     EACH (entry, *map) {
         struct strings path = strings_copy(arena, above);
         PUSH(arena, &path, entry->key);
-        if (entry->value->kind == TREE_MAP && !master_key_is_secret(entry->key)) {
+        const char *name = strings_join(arena, path, ".");
+        bool is_secret = master_key_is_secret(name) && master_is_reference(entry->value);
+        if (entry->value->kind == TREE_MAP && !is_secret) {
             add_leaves(arena, entry->value, path, keys);
-        } else if (entry->value->kind != TREE_NULL) {
-            PUSH(arena, keys, { path, strings_join(arena, path, "."), .value = entry->value });
+        } else {
+            PUSH(arena, keys, { path, name, .value = entry->value });
         }
     }
 }
@@ -144,11 +160,12 @@ static bool names_amd_gpu(struct arena *arena, const char *gres)
  * One slot_type overrides Determined's own choice for each partition, so there is none for a
  * cluster with partitions of several kinds.
  */
-static void derive_slot_type(struct arena *arena, const struct spec *spec, const struct conf *conf,
-                             struct master_keys *keys)
+static void derive_slot_type(struct arena *arena, const struct spec *spec,
+                             const struct determined_facts *facts, struct master_keys *keys)
 {
+    const struct conf *conf = facts->conf;
     struct derivation slot = { .key = "slot_type" };
-    if (!conf || !conf->nodes.len) {
+    if (!conf || !conf->nodes.len || !facts->gres_types) {
         derive(arena, keys, slot);
         return;
     }
@@ -215,10 +232,8 @@ struct master_keys determined_master(struct arena *arena, const struct spec *spe
     if (facts->scheduler == SCHEDULER_PBS) {
         return keys;
     }
-    const char *select = text_lower(arena, text_or(facts->select_type, ""));
-    derive_switch(arena, &keys, "tres_supported", *select, text_ends_with(select, "cons_tres"));
-    struct strings gres = strings_split(arena, text_or(facts->gres_types, ""), ", ");
-    derive_switch(arena, &keys, "gres_supported", facts->gres_types, strings_contain(gres, "gpu"));
-    derive_slot_type(arena, spec, facts->conf, &keys);
+    derive_switch(arena, &keys, "tres_supported", facts->select_type, determined_has_tres(facts));
+    derive_switch(arena, &keys, "gres_supported", facts->gres_types, determined_has_gres(facts));
+    derive_slot_type(arena, spec, facts, &keys);
     return keys;
 }

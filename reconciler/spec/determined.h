@@ -18,6 +18,7 @@ struct determined_facts {
     const char *select_type; /* or NULL */
     const char *gres_types;  /* "" if there are none; NULL if that is not known */
     const struct conf *conf; /* with every partition, and the nodes if they are known; or NULL */
+    bool partial;            /* the platform may add keys and partitions to `conf` */
 };
 
 /*
@@ -28,6 +29,11 @@ struct determined_facts determined_facts(struct arena *arena, const struct spec 
                                          const struct conf *conf, const char *release);
 /* `determined.host`, else the first login node or the controller. NULL if the spec names none. */
 const char *determined_host(struct arena *arena, const struct spec *spec);
+
+bool determined_is_loopback(const char *host);
+/* Each is false if the facts do not say. */
+bool determined_has_tres(const struct determined_facts *facts);
+bool determined_has_gres(const struct determined_facts *facts);
 
 enum master_origin {
     MASTER_SPEC,

@@ -1,23 +1,520 @@
-/* The `determined` block against its cluster. */
+/* The rules of the `determined` block that span keys, and those that hold it against a cluster. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "spec/decode.h"
 #include "spec/determined.h"
+
+struct check {
+    struct arena *arena;
+    const struct spec *spec;
+    const struct determined_facts *facts;
+    struct diags *diags;
+    const struct tree *master, *manager; /* may be NULL */
+    struct position at;                  /* of the block */
+};
+
+static struct check check_new(struct arena *arena, const struct spec *spec,
+                              const struct determined_facts *facts, struct diags *diags)
+{
+    const struct tree *master = spec->determined.master;
+    return (struct check){
+        arena,
+        spec,
+        facts,
+        diags,
+        master,
+        tree_get(master, "resource_manager"),
+        KEY_AT(spec->tree, "determined"),
+    };
+}
+
+/* For EACH: the map or list under a key, or an empty one. */
+static const struct tree *within(const struct tree *map, const char *key)
+{
+    static const struct tree empty = { .kind = TREE_MAP };
+    const struct tree *tree = tree_get(map, key);
+    return tree ? tree : &empty;
+}
+
+/* Partitions and pools */
+
+static struct strings partition_names(const struct check *check)
+{
+    struct strings names = { 0 };
+    EACH (partition, check->facts->conf->partitions) {
+        PUSH(check->arena, &names, partition->name);
+    }
+    /* One with a mistake of its own is still meant to exist. */
+    EACH (entry, *within(check->spec->tree, "partitions")) {
+        if (entry->key && entry->value->kind != TREE_NULL && !text_equal(entry->key, "DEFAULT") &&
+            !strings_contain(names, entry->key)) {
+            PUSH(check->arena, &names, entry->key);
+        }
+    }
+    return names;
+}
+
+static void report_unknown(const struct check *check, struct position at, const char *what,
+                           struct strings names, const char *name, bool certain)
+{
+    if (certain && !check->facts->partial) {
+        diag_error(check->diags, at, "unknown-partition", "the cluster has no %s \"%s\"", what,
+                   name);
+    } else {
+        diag_warning(check->diags, at, "unknown-partition", "the spec has no %s \"%s\"", what,
+                     name);
+    }
+    diag_suggest(check->diags, names, name);
+}
+
+static void check_override(const struct check *check, struct strings partitions,
+                           const struct tree_entry *override)
+{
+    const char *partition = NULL;
+    EACH (name, partitions) {
+        partition = text_equal_nocase(*name, override->key) ? *name : partition;
+    }
+    if (!partition) {
+        report_unknown(check, override->at, "partition", partitions, override->key, true);
+        return;
+    }
+    /* Determined lower-cases the override's name, and for these keys compares it exactly. */
+    EACH (entry, *override->value) {
+        bool exact =
+            text_equal(entry->key, "slot_type") || text_ends_with(entry->key, "_interface");
+        if (exact && !text_equal(partition, text_lower(check->arena, partition))) {
+            diag_warning(check->diags, entry->at, "determined-ignores",
+                         "Determined ignores %s for \"%s\", whose name has capitals", entry->key,
+                         partition);
+            diag_hint(check->diags, "name the partition in lower case");
+        }
+    }
+}
+
+static void check_partitions(const struct check *check)
+{
+    struct strings partitions = partition_names(check);
+    if (!partitions.len) {
+        return;
+    }
+    EACH (override, *within(check->manager, "partition_overrides")) {
+        check_override(check, partitions, override);
+    }
+    struct strings pools = strings_copy(check->arena, partitions);
+    EACH (pool, *within(check->master, "resource_pools")) {
+        const struct tree *partition = tree_get(tree_get(pool->value, "provider"), "partition");
+        if (partition && !strings_contain(partitions, partition->text)) {
+            report_unknown(check, partition->at, "partition", partitions, partition->text, true);
+        }
+        if (tree_text(pool->value, "pool_name")) {
+            PUSH(check->arena, &pools, tree_text(pool->value, "pool_name"));
+        }
+    }
+    /* Unless the spec has the list of pools, master.yaml may have one. */
+    bool certain = tree_get(check->master, "resource_pools") != NULL;
+    EACH (entry, *within(check->master, "resource_manager")) {
+        const char *name = entry->value->text;
+        if (text_ends_with(entry->key, "_resource_pool") && !strings_contain(pools, name)) {
+            report_unknown(check, entry->value->at, "partition or pool", pools, name, certain);
+        }
+    }
+}
+
+/* Storage */
+
+static const char *path_resolve(struct arena *arena, const char *path)
+{
+    struct strings parts = strings_split(arena, path, "/");
+    struct strings kept = { 0 };
+    EACH (part, parts) {
+        if (text_equal(*part, "..")) {
+            kept.len -= kept.len > 0;
+        } else if (!text_equal(*part, ".")) {
+            PUSH(arena, &kept, *part);
+        }
+    }
+    return strf(arena, "/%s", strings_join(arena, kept, "/"));
+}
+
+/* The innermost volume that the path lies on, or NULL. */
+static const struct volume *volume_of(const struct check *check, const char *path)
+{
+    const struct volume *found = NULL;
+    size_t longest = 0;
+    path = path_resolve(check->arena, path);
+    EACH (volume, check->spec->volumes) {
+        const char *mount = volume->mount ? path_resolve(check->arena, volume->mount) : "";
+        const char *rest = text_after(path, mount);
+        if (rest && (!*rest || *rest == '/') && strlen(mount) > longest) {
+            found = volume;
+            longest = strlen(mount);
+        }
+    }
+    return found;
+}
+
+static bool is_node_local(struct arena *arena, const struct volume *volume)
+{
+    const char *const *types = ARGV("tmpfs", "ramfs", "ext3", "ext4", "xfs", "btrfs", "zfs");
+    return volume->type && strings_contain(words_list(arena, types), volume->type);
+}
+
+static bool is_read_only(struct arena *arena, const struct volume *volume)
+{
+    return volume->read_only || text_equal(volume->type, "dataset") ||
+           strings_contain(strings_split(arena, text_or(volume->options, ""), ","), "ro");
+}
+
+static void check_shared(const struct check *check, const struct tree *map, const char *key,
+                         bool written_to)
+{
+    const struct tree *path = tree_get(map, key);
+    if (!path) {
+        return;
+    }
+    const struct volume *volume = volume_of(check, path->text);
+    if (!volume) {
+        diag_warning(check->diags, path->at, "not-shared",
+                     "%s lies on none of the spec's volumes, but every node must see it", key);
+        diag_hint(check->diags, "put it on a shared volume, unless it is mounted in another way");
+    } else if (is_node_local(check->arena, volume)) {
+        diag_error(check->diags, path->at, "not-shared",
+                   "%s lies on volume \"%s\", of which each node has its own", key, volume->name);
+        diag_hint(check->diags, "put it on a volume that the nodes share, such as one of type nfs");
+    } else if (written_to && is_read_only(check->arena, volume)) {
+        diag_error(check->diags, path->at, "not-shared",
+                   "%s lies on volume \"%s\", which is read-only", key, volume->name);
+        diag_hint(check->diags, "put it on a volume that jobs can write to");
+    }
+}
+
+static void check_storage(const struct check *check)
+{
+    check_shared(check, check->manager, "job_storage_root", true);
+    check_shared(check, check->manager, "singularity_image_root", false);
+    check_shared(check, tree_get(check->master, "checkpoint_storage"), "host_path", true);
+}
+
+/* Slurm */
+
+static void check_release(const struct check *check)
+{
+    const char *release = check->facts->release;
+    int version = 0;
+    if (!release || !slurm_version_parse(release, &version)) {
+        return;
+    }
+    const char *start = strstr(release, slurm_version_format(check->arena, version));
+    const char *after = start ? start + strlen("22.05") : "";
+    long patch = *after == '.' ? strtol(after + 1, NULL, 10) : 0;
+    struct position at = tree_get(check->spec->tree, "slurmVersion")
+                             ? AT(check->spec->tree, "slurmVersion")
+                             : check->at;
+    if (version < 2002) {
+        diag_error(check->diags, at, "determined-slurm",
+                   "Determined needs Slurm 20.02 or newer, and the cluster has %s", start);
+        diag_hint(check->diags, "upgrade Slurm");
+    } else if (version == 2205 && patch >= 5 && patch <= 8) {
+        diag_warning(check->diags, at, "determined-slurm",
+                     "Determined does not support Slurm 22.05.%ld, which can refuse its jobs",
+                     patch);
+        diag_hint(check->diags, "upgrade Slurm to 22.05.9 or newer");
+    }
+}
+
+/* Turning a feature off is a choice; claiming one that Slurm lacks makes it refuse jobs. */
+static void check_claim(const struct check *check, const char *key, const char *lack)
+{
+    if (text_equal(tree_text(check->manager, key), "true")) {
+        diag_error(check->diags, AT(check->manager, key), "conflict", "%s is true, but %s", key,
+                   lack);
+        diag_hint(check->diags, "remove it, and it follows slurm.conf");
+    }
+}
+
+static void check_claims(const struct check *check)
+{
+    const struct determined_facts *facts = check->facts;
+    if (facts->select_type && !determined_has_tres(facts)) {
+        check_claim(check, "tres_supported",
+                    strf(check->arena, "SelectType is %s", facts->select_type));
+    }
+    if (facts->gres_types && !determined_has_gres(facts)) {
+        check_claim(check, "gres_supported", "GresTypes does not have gpu");
+    }
+}
+
+static void check_max_nodes(const struct check *check, const struct conf *conf)
+{
+    struct map nodes = conf_index_nodes(check->arena, conf);
+    EACH (partition, conf->partitions) {
+        int64_t most = 0;
+        if (!text_to_int(text_or(settings_get(partition->settings, "MaxNodes"), ""), &most)) {
+            continue;
+        }
+        int64_t gpus = 0;
+        EACH (name, partition->nodes) {
+            const struct conf_node *node = map_get(&nodes, *name);
+            int64_t own = node ? gres_gpu_count(settings_get(node->settings, "Gres")) : 0;
+            gpus += own < INT32_MAX ? own : INT32_MAX;
+        }
+        if (most >= 0 && most < gpus) {
+            const struct tree *partitions = tree_get(check->spec->tree, "partitions");
+            diag_warning(check->diags,
+                         partitions ? KEY_AT(partitions, partition->name, "MaxNodes") : check->at,
+                         "determined-slurm",
+                         "in partition \"%s\", Determined's jobs of more than %" PRId64
+                         " GPUs never start",
+                         partition->name, most);
+            diag_hint(check->diags,
+                      "it asks for up to a node for each GPU; raise MaxNodes to %" PRId64, gpus);
+        }
+    }
+}
+
+static bool has_default_memory(struct settings settings)
+{
+    EACH (setting, settings) {
+        int64_t mib = 0;
+        if (text_after(setting->key, "DefMemPer") &&
+            !text_equal_nocase(setting->value, "UNLIMITED") &&
+            !(text_to_int(setting->value, &mib) && !mib)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void check_default_memory(const struct check *check, const struct conf *conf)
+{
+    const char *unit = text_or(settings_get(conf->globals, "SelectTypeParameters"), "memory");
+    bool matters = determined_has_tres(check->facts) && strcasestr(unit, "memory") &&
+                   !has_default_memory(conf->globals);
+    EACH (partition, conf->partitions) {
+        matters &= !has_default_memory(partition->settings);
+    }
+    if (matters && !check->facts->partial) {
+        diag_warning(check->diags, check->at, "determined-slurm",
+                     "Slurm has no default memory for a job, so each of Determined's takes a "
+                     "whole node");
+        diag_hint(check->diags, "set DefMemPerCPU, DefMemPerGPU or DefMemPerNode");
+    }
+}
 
 void determined_check_cluster(struct arena *arena, const struct spec *spec,
                               const struct determined_facts *facts, struct diags *diags)
 {
-    const struct tree *manager = tree_get(spec->determined.master, "resource_manager");
-    const struct tree *overrides = tree_get(manager, "partition_overrides");
-    if (!facts->conf || !overrides || overrides->kind != TREE_MAP) {
-        return;
+    const struct check check = check_new(arena, spec, facts, diags);
+    if (spec->platform->features & FEATURE_SLURM) {
+        check_storage(&check);
     }
-    struct strings names = { 0 };
-    EACH (partition, facts->conf->partitions) {
-        PUSH(arena, &names, partition->name);
+    if (facts->conf) {
+        check_partitions(&check);
     }
-    EACH (entry, *overrides) {
-        if (!strings_contain(names, entry->key)) {
-            diag_error(diags, entry->at, "unknown-partition", "the cluster has no partition \"%s\"",
-                       entry->key);
-            diag_suggest(diags, names, entry->key);
+    if (facts->scheduler != SCHEDULER_PBS) {
+        check_release(&check);
+        check_claims(&check);
+    }
+    if (facts->conf && facts->scheduler != SCHEDULER_PBS) {
+        check_max_nodes(&check, facts->conf);
+        check_default_memory(&check, facts->conf);
+    }
+}
+
+/* The block on its own */
+
+static void check_access(const struct check *check)
+{
+    const struct spec *spec = check->spec;
+    const struct tree *block = tree_get(spec->tree, "determined");
+    if (spec->platform->features & FEATURE_SSH_HOST && !tree_get(block, "host") &&
+        !tree_misspells(block, "host", check->diags) &&
+        !tree_get(tree_get(tree_get(spec->tree, "provider"), "ssh"), "host")) {
+        diag_error(check->diags, check->at, "missing-key",
+                   "determined is managed over SSH, and the spec names no host to log in to");
+        diag_hint(check->diags, "set provider.ssh.host, or determined.host");
+    }
+    if (spec->determined.users.len && !tree_get(block, "admin") &&
+        !tree_misspells(block, "admin", check->diags)) {
+        diag_error(check->diags, KEY_AT(block, "users"), "missing-key",
+                   "determined needs \"admin\" to manage users");
+        diag_hint(check->diags, "add admin: {password: {env: DET_PASS}}");
+    }
+}
+
+static void check_users(const struct check *check)
+{
+    const struct spec *spec = check->spec;
+    struct strings accounts = { 0 };
+    EACH (user, spec->users) {
+        PUSH(check->arena, &accounts, user->name);
+    }
+    EACH (user, spec->determined.users) {
+        struct position at = KEY_AT(spec->tree, "determined", "users", user->name);
+        if (text_equal(user->name, "root")) {
+            diag_error(check->diags, at, "reserved-name", "Determined must not run jobs as root");
+            diag_hint(check->diags, "each user is linked to the Unix account of the same name");
+        } else if (strlen(user->name) < 2) {
+            diag_error(check->diags, at, "bad-value", "Determined takes no name of one character");
+            diag_hint(check->diags, "each user is linked to the Unix account of the same name");
+        } else if (accounts.len && !strings_contain(accounts, user->name)) {
+            diag_warning(check->diags, at, "unknown-user",
+                         "\"%s\" is not among the spec's users, and needs a Unix account to be "
+                         "linked to",
+                         user->name);
+            diag_hint(check->diags, "add it to users, unless its account is made in another way");
+            if (strings_closest(accounts, user->name)) {
+                diag_suggest(check->diags, accounts, user->name);
+            }
         }
     }
+}
+
+static void check_manager(const struct check *check)
+{
+    const struct tree *manager = check->manager;
+    struct diags *diags = check->diags;
+    const struct platform *platform = check->spec->platform;
+    if (platform->features & FEATURE_SLURM && text_equal(tree_text(manager, "type"), "pbs")) {
+        diag_error(diags, AT(manager, "type"), "conflict",
+                   "type is pbs, but provider %s runs Slurm", platform->name);
+        diag_hint(diags, "remove it; for a PBS cluster, use provider external");
+    }
+    const struct tree *tls = tree_get(tree_get(manager, "security"), "tls");
+    if (tree_get(tls, "certificate") && text_equal(tree_text(tls, "skip_verify"), "true")) {
+        diag_error(diags, KEY_AT(tls, "skip_verify"), "conflict",
+                   "the master does not start with both certificate and skip_verify");
+        diag_hint(diags, "remove one");
+    }
+    const char *runtime = text_or(tree_text(manager, "container_run_type"), "");
+    if (tree_get(manager, "singularity_image_root") &&
+        (text_equal(runtime, "podman") || text_equal(runtime, "enroot"))) {
+        diag_warning(diags, KEY_AT(manager, "singularity_image_root"), "determined-ignores",
+                     "Determined ignores singularity_image_root with %s", runtime);
+        diag_hint(diags, "remove it");
+    }
+}
+
+static void check_addresses(const struct check *check)
+{
+    const struct tree *manager = check->manager;
+    const char *master_host = tree_text(manager, "master_host");
+    if (master_host && determined_is_loopback(master_host)) {
+        diag_warning(check->diags, AT(manager, "master_host"), "determined-address",
+                     "jobs look for the master at %s, which is their own node", master_host);
+        diag_hint(check->diags, "give the name by which compute nodes reach the master");
+    }
+    const char *port = text_or(tree_text(check->master, "port"), "8080");
+    if (text_equal(tree_text(manager, "port"), port) &&
+        determined_is_loopback(text_or(tree_text(manager, "host"), "localhost"))) {
+        diag_warning(check->diags, AT(manager, "port"), "determined-address",
+                     "this is the launcher's port, but %s is the master's", port);
+        diag_hint(check->diags, "remove it; jobs reach the master at master_port");
+    }
+}
+
+static void check_pool_names(const struct check *check)
+{
+    struct map seen = { 0 };
+    EACH (pool, *within(check->master, "resource_pools")) {
+        const struct tree *name = tree_get(pool->value, "pool_name");
+        if (name && map_get(&seen, name->text)) {
+            diag_error(check->diags, name->at, "duplicate-name", "two pools are named \"%s\"",
+                       name->text);
+            diag_hint(check->diags, "give each its own name");
+        } else if (name) {
+            map_put(check->arena, &seen, name->text, name);
+        }
+    }
+}
+
+/* The option of this argument if Determined keeps it for itself, and so refuses every job. */
+static const char *forbidden_sbatch_option(struct arena *arena, const char *argument)
+{
+    const char *const *options =
+        ARGV("--partition=", "-p", "--nodes=", "-N", "--ntasks=", "-n",
+             "--ntasks-per-node=", "--gpus=", "-G", "--chdir=", "-D", "--output=", "-o",
+             "--error=", "-e", "--requeue", "--no-requeue");
+    for (; *options; options++) {
+        if (text_after(argument, *options)) {
+            return text_slice(arena, *options, strcspn(*options, "="));
+        }
+    }
+    struct strings gres = strings_split(arena, text_or(text_after(argument, "--gres="), ""), ",");
+    EACH (item, gres) {
+        if (text_equal(*item, "gpu") || text_after(*item, "gpu:")) {
+            return "--gres=gpu";
+        }
+    }
+    return NULL;
+}
+
+static const char *forbidden_qsub_option(struct arena *arena, const char *argument)
+{
+    struct strings words = strings_split(arena, argument, " \t");
+    EACH (word, words) {
+        if (**word == '-' && (*word)[1] && strchr("-cCeGhIjJkoqrRSuvVWXz", (*word)[1])) {
+            return text_slice(arena, *word, 2);
+        }
+    }
+    return NULL;
+}
+
+static void check_arguments(const struct check *check, const struct tree *list,
+                            const char *(*forbidden)(struct arena *, const char *))
+{
+    EACH (item, *list) {
+        const char *option = forbidden(check->arena, text_trim(check->arena, item->value->text));
+        if (option) {
+            diag_error(check->diags, item->at, "determined-key",
+                       "Determined refuses every job that has the option %s", option);
+            diag_hint(check->diags, "remove it: Determined sets it from the job's pool and slots");
+        }
+    }
+}
+
+static void check_defaults_of(const struct check *check, const struct tree *owner)
+{
+    const struct tree *defaults = tree_get(owner, "task_container_defaults");
+    check_arguments(check, within(tree_get(defaults, "slurm"), "sbatch_args"),
+                    forbidden_sbatch_option);
+    check_arguments(check, within(tree_get(defaults, "pbs"), "pbsbatch_args"),
+                    forbidden_qsub_option);
+    enum scheduler scheduler = check->facts->scheduler;
+    EACH (entry, *within(owner, "task_container_defaults")) {
+        if (text_equal(entry->key, scheduler == SCHEDULER_PBS ? "slurm" : "pbs") &&
+            scheduler != SCHEDULER_UNKNOWN) {
+            diag_warning(check->diags, entry->at, "determined-ignores",
+                         "Determined ignores \"%s\" on a %s cluster", entry->key,
+                         scheduler == SCHEDULER_PBS ? "PBS" : "Slurm");
+            diag_hint(check->diags, "remove it");
+        }
+    }
+}
+
+void spec_check_determined(struct decoder *decoder, const struct spec *spec)
+{
+    const struct tree *block = tree_get(spec->tree, "determined");
+    if (!block || block->kind != TREE_MAP || !(spec->platform->features & FEATURE_DETERMINED) ||
+        spec->state != SPEC_PRESENT) {
+        return;
+    }
+    const struct conf *conf = spec->platform->features & FEATURE_SLURM ? &spec->conf : NULL;
+    const struct determined_facts facts = determined_facts(decoder->arena, spec, conf, NULL);
+    const struct check check = check_new(decoder->arena, spec, &facts, decoder->diags);
+    check_access(&check);
+    check_users(&check);
+    check_manager(&check);
+    check_addresses(&check);
+    check_pool_names(&check);
+    check_defaults_of(&check, check.master);
+    EACH (override, *within(check.manager, "partition_overrides")) {
+        check_defaults_of(&check, override->value);
+    }
+    EACH (pool, *within(check.master, "resource_pools")) {
+        check_defaults_of(&check, pool->value);
+    }
+    determined_check_cluster(decoder->arena, spec, &facts, decoder->diags);
 }

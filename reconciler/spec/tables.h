@@ -9,6 +9,7 @@ extern const struct type type_spec;        /* struct spec */
 extern const struct type type_spec_header; /* struct spec, from apiVersion, kind and extends */
 extern const struct type type_policy;      /* struct policy */
 extern const struct type type_determined;  /* struct determined */
+extern const struct type type_determined_master; /* const struct tree * */
 extern const struct type type_impact, type_job_policy, type_slurm_version;
 
 /* The platform that a merged spec names, or NULL. */

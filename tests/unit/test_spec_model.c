@@ -41,8 +41,8 @@ static void the_field_decides_a_scalars_type(void **state)
           "{'KillWait': '60', 'SchedulerParameters': 'a,b'}" },
         { "sshKeys", "{k: \"" PUBLIC_KEY " me@laptop\", l: " OTHER_KEY "}",
           "{'k': '" PUBLIC_KEY "', 'l': '" OTHER_KEY "'}" },
-        { "determined", "{master: {port: 8080, a: \"1\", b: [true, null], c: 007}}",
-          "{'master': {'a': '1', 'b': [true, null], 'c': '007', 'port': 8080}}" },
+        { "determined", "{master: {port: 8080, oidc: {a: \"1\", b: [true, null], c: 007}}}",
+          "{'master': {'oidc': {'a': '1', 'b': [true, null], 'c': '007'}, 'port': 8080}}" },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *text = strf(sandbox.arena, SSH "%s: %s\n", cases[i].key, cases[i].text);
