@@ -13,7 +13,8 @@
 struct master_file {
     const char *text; /* with LF line ends */
     const struct tree *tree;
-    uint32_t tag_line; /* of a YAML tag, which a tree does not keep; or 0 */
+    size_t tags;       /* a tree does not keep them */
+    uint32_t tag_line; /* of the last */
 };
 
 static int refuse(const struct diag *diag, struct error *err)
@@ -43,6 +44,7 @@ static int read_file(struct arena *arena, const char *text, struct master_file *
             bool is_text =
                 text_equal(diag->code, "curly-quote") || text_equal(diag->code, "hidden-character");
             if (text_equal(diag->code, "tag")) {
+                out->tags++;
                 out->tag_line = diag->line;
             } else if (!is_text || document->cut_short) {
                 return refuse(diag, err);
@@ -251,11 +253,12 @@ static int set_key(struct merger *merger, const struct master_key *key, struct e
 
 /* Writing */
 
-static bool reads_as(struct arena *arena, const char *text, const struct tree *tree)
+static bool reads_as(struct arena *arena, const char *text, const struct tree *tree, size_t tags)
 {
     struct master_file file;
     struct error err;
-    return read_file(arena, text, &file, &err) == 0 && yaml_same(arena, file.tree, tree);
+    return read_file(arena, text, &file, &err) == 0 && file.tags == tags &&
+           yaml_same(arena, file.tree, tree);
 }
 
 static int write_file(const struct merger *merger, const struct master_file *file,
@@ -264,10 +267,10 @@ static int write_file(const struct merger *merger, const struct master_file *fil
     struct arena *arena = merger->arena;
     struct master_merge *out = merger->out;
     out->text = yaml_edit(arena, file->text, file->tree, merger->tree);
-    if (reads_as(arena, out->text, merger->tree)) {
+    if (reads_as(arena, out->text, merger->tree, file->tags)) {
         return 0;
     }
-    if (file->tag_line) {
+    if (file->tags) {
         return fail(err, ERR_INVALID,
                     "master.yaml:%" PRIu32 ": rewriting the file would lose this YAML tag; write "
                     "the value without it",
@@ -275,7 +278,7 @@ static int write_file(const struct merger *merger, const struct master_file *fil
     }
     out->rewritten = true;
     out->text = yaml_block(arena, merger->tree);
-    if (!reads_as(arena, out->text, merger->tree)) {
+    if (!reads_as(arena, out->text, merger->tree, 0)) {
         return fail(err, ERR_INVALID,
                     "master.yaml cannot hold a value of determined.master: a secret must be UTF-8");
     }

@@ -177,13 +177,30 @@ static void copy_until(struct editor *editor, size_t line)
     }
 }
 
+/* The line from this column, which counts characters from 1. */
+static const char *from_column(const char *line, uint32_t column)
+{
+    for (; column > 1 && *line; column--) {
+        do {
+            line++;
+        } while ((*line & 0xC0) == 0x80);
+    }
+    return line;
+}
+
+static char char_at(const struct editor *editor, struct position at)
+{
+    const char *line = at.line - 1 < editor->lines.len ? editor->lines.items[at.line - 1] : "";
+    return *from_column(line, at.column);
+}
+
 /* Does the value end in a scalar of several lines, in which "#" starts no comment? */
-static bool ends_in_block_scalar(const struct tree *tree)
+static bool ends_in_block_scalar(const struct editor *editor, const struct tree *tree)
 {
     while (tree->len) {
         tree = tree->items[tree->len - 1].value;
     }
-    return tree->literal;
+    return tree->literal || char_at(editor, tree->at) == '>';
 }
 
 /* The line after the entry's last. Comments and blank lines below it belong to what follows. */
@@ -191,7 +208,7 @@ static size_t entry_end(const struct editor *editor, const struct tree_entry *en
 {
     size_t own = entry->at.column - 1;
     size_t end = entry->at.line;
-    bool in_scalar = ends_in_block_scalar(entry->value);
+    bool in_scalar = ends_in_block_scalar(editor, entry->value);
     for (size_t i = end; i < editor->lines.len; i++) {
         size_t indent = strspn(editor->lines.items[i], " \t");
         const char *text = editor->lines.items[i] + indent;
@@ -207,17 +224,6 @@ static size_t entry_end(const struct editor *editor, const struct tree_entry *en
     return end;
 }
 
-/* The line from this column, which counts characters from 1. */
-static const char *from_column(const char *line, uint32_t column)
-{
-    for (; column > 1 && *line; column--) {
-        do {
-            line++;
-        } while ((*line & 0xC0) == 0x80);
-    }
-    return line;
-}
-
 static bool starts_its_line(const struct editor *editor, const struct tree_entry *entry)
 {
     return entry->at.line - 1 < editor->lines.len &&
@@ -231,8 +237,7 @@ static const struct tree_entry *first_of_block(const struct editor *editor, cons
         !starts_its_line(editor, &map->items[0]) || map->items[0].at.line - 1 < editor->done) {
         return NULL;
     }
-    const char *start = from_column(editor->lines.items[map->at.line - 1], map->at.column);
-    return *start == '{' ? NULL : &map->items[0];
+    return char_at(editor, map->at) == '{' ? NULL : &map->items[0];
 }
 
 static void edit_map(struct editor *editor, const struct tree *before, const struct tree *after);

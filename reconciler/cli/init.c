@@ -20,11 +20,8 @@ static const struct starter {
     const char *provider, *text;
     bool runs_as_it_is;
 } starters[] = {
-    { "local", local_yaml, true },
-    { "ssh", ssh_yaml, false },
-    { "tir", tir_yaml, false },
-    { "gcp", gcp_yaml, false },
-    { "external", external_yaml, false },
+    { "local", local_yaml, true }, { "ssh", ssh_yaml, false },           { "tir", tir_yaml, false },
+    { "gcp", gcp_yaml, false },    { "external", external_yaml, false },
 };
 
 /* 1 if it wrote the file, 0 if there is one already. */
@@ -64,7 +61,10 @@ static void print_next(const struct call *call, const struct starter *starter, c
     } else {
         table_add(arena, &steps, ARGV("$EDITOR specs/cluster.yaml", "# describe your cluster"));
         table_add(arena, &steps, ARGV("sconverge validate", "# check the spec"));
-        table_add(arena, &steps, ARGV("sconverge render", "# see the slurm.conf that it means"));
+        table_add(arena, &steps,
+                  starter->text == external_yaml
+                      ? ARGV("sconverge plan", "# see what would change")
+                      : ARGV("sconverge render", "# see the slurm.conf that it means"));
     }
     struct page page = call_page(call, stdout);
     page_table(&page, 2, steps);

@@ -8,7 +8,7 @@
 #include "spec/secret_fields.h"
 
 enum {
-    CONS_TRES_IS_DEFAULT_FROM = 2311
+    FIRST_WITH_CONS_TRES_BY_DEFAULT = 2311
 };
 
 static const struct tree *resource_manager(const struct spec *spec)
@@ -64,7 +64,7 @@ struct determined_facts determined_facts(struct arena *arena, const struct spec 
     int version = 0;
     if (!facts.select_type && !facts.partial && slurm_version_parse(facts.release, &version)) {
         facts.select_type =
-            version >= CONS_TRES_IS_DEFAULT_FROM ? "select/cons_tres" : "select/linear";
+            version >= FIRST_WITH_CONS_TRES_BY_DEFAULT ? "select/cons_tres" : "select/linear";
     }
     return facts;
 }

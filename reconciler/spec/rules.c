@@ -5,6 +5,7 @@
 
 #include "slurm/conflicts.h"
 #include "spec/decode.h"
+#include "spec/yaml_write.h"
 
 static void check_volumes(struct decoder *decoder, const struct spec *spec)
 {
@@ -74,6 +75,81 @@ static void check_scripts_and_files(struct decoder *decoder, const struct spec *
                        "file names that start with \"sconverge\" are kept for its own files");
         }
     }
+}
+
+static void check_file_texts(struct decoder *decoder, const struct spec *spec)
+{
+    EACH (file, spec->files) {
+        const struct tree *value = tree_get(tree_get(spec->tree, "files"), file->name);
+        const char *text = value ? value->text : NULL;
+        if (text && !strpbrk(text, " \t\n=#") &&
+            (strchr(text, '/') || text_ends_with(text, file->name) ||
+             text_ends_with(text, ".conf") || text_ends_with(text, ".lua"))) {
+            diag_warning(decoder->diags, value->at, "path-as-text",
+                         "%s would hold only the text \"%s\"", file->name, text);
+            diag_hint(decoder->diags, "for a file in this repository, write {file: %s}", text);
+        }
+    }
+}
+
+/* The first resource in a Gres value that the types lack, or NULL. */
+static const char *untyped_gres(struct arena *arena, const char *gres, const char *types)
+{
+    struct strings known = strings_split(arena, text_or(types, ""), ", ");
+    struct strings items = yaml_split_list(arena, text_or(gres, ""));
+    EACH (item, items) {
+        const char *name = text_slice(arena, *item, strcspn(*item, ":("));
+        if (!strings_contain(known, name)) {
+            return name;
+        }
+    }
+    return NULL;
+}
+
+static void check_gres(struct decoder *decoder, const struct spec *spec)
+{
+    const struct platform *platform = spec->platform;
+    const char *types = settings_get(spec->conf.globals, "GresTypes");
+    bool types_known = types || (!tree_get(tree_get(spec->tree, "slurmConf"), "GresTypes") &&
+                                 (platform->features & FEATURE_HOSTS || platform->add_defaults));
+    EACH (set, spec->sets) {
+        const struct tree *plan =
+            tree_get(tree_get(set->tree, "plan") ? set->tree : spec->tree, "plan");
+        if (set->type.gpu_type && !tree_get(plan, "gpus") &&
+            !tree_misspells(plan, "gpus", decoder->diags)) {
+            diag_warning(decoder->diags, KEY_AT(plan, "gpuType"), "unused-gpu-type",
+                         "gpuType does nothing without gpus");
+            diag_hint(decoder->diags, "say how many each node has, as in gpus: 8");
+        }
+        const char *written = settings_get(set->node_conf, "Gres");
+        const char *gres = text_or(written, set->type.gpus > 0 ? "gpu" : NULL);
+        const char *name = types_known ? untyped_gres(decoder->arena, gres, types) : NULL;
+        if (name) {
+            const struct tree *owner = tree_get(set->tree, "nodeConf") ? set->tree : spec->tree;
+            diag_warning(
+                decoder->diags, written ? AT(owner, "nodeConf", "Gres") : KEY_AT(plan, "gpus"),
+                "unknown-gres", "no job can ask for \"%s\", as it is not in GresTypes", name);
+            diag_hint(decoder->diags, "in slurmConf, set GresTypes: %s%s%s", text_or(types, ""),
+                      text_or(types, NULL) ? "," : "", name);
+        }
+    }
+}
+
+static void check_release(struct decoder *decoder, const struct spec *spec)
+{
+    static const int releases[] = { SLURM_OLDEST, 2302, 2311, 2405, 2411, 2505, SLURM_NEWEST };
+    struct strings names = { 0 };
+    for (size_t i = 0; i < COUNT_OF(releases); i++) {
+        if (!spec->slurm_version || spec->slurm_version == releases[i]) {
+            return;
+        }
+        PUSH(decoder->arena, &names, slurm_version_format(decoder->arena, releases[i]));
+    }
+    diag_warning(decoder->diags, AT(spec->tree, "slurmVersion"), "unknown-release",
+                 "Slurm has no release %s",
+                 slurm_version_format(decoder->arena, spec->slurm_version));
+    diag_hint(decoder->diags, "`sinfo --version` names yours; the releases are %s",
+              strings_join(decoder->arena, names, ", "));
 }
 
 /* Where we log in over a network, a lost key may be the last way in. */
@@ -292,6 +368,9 @@ void spec_check_rules(struct decoder *decoder, const struct spec *spec)
     check_slurm_passwords(decoder, spec);
     check_scripts_and_files(decoder, spec);
     if (spec->state == SPEC_PRESENT) {
+        check_release(decoder, spec);
+        check_file_texts(decoder, spec);
+        check_gres(decoder, spec);
         check_cost(decoder, spec);
         check_spare_key(decoder, spec);
         check_prolog(decoder, spec);

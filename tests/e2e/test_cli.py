@@ -96,7 +96,7 @@ def test_wrong_usage_exits_2_and_names_the_fix(desk, line, says):
     assert done.stdout == ""
 
 
-@pytest.mark.parametrize("provider", ["local", "ssh", "tir", "gcp"])
+@pytest.mark.parametrize("provider", ["local", "ssh", "tir", "gcp", "external"])
 def test_init_writes_a_valid_spec_and_never_overwrites(desk, provider):
     assert "cd 'new folder'" in desk.run("init", "--provider", provider, "new folder").stdout
     assert desk.run("validate", "new folder").stdout.endswith("1 valid cluster\n")

@@ -469,6 +469,39 @@ static void local_stays_in_its_folder(void **state)
     assert_reports(cases, COUNT_OF(cases));
 }
 
+static void what_is_likely_a_slip_gets_a_warning(void **state)
+{
+    (void)state;
+    const struct spec_case cases[] = {
+        { SSH "nodeConf: {Gres: gpu:2}\n",
+          "6:18 unknown-gres?: no job can ask for \"gpu\", as it is not in GresTypes | in "
+          "slurmConf, set GresTypes: gpu" },
+        { SSH "plan: {gpus: 2}\nnodeConf: {Gres: \"gpu:a100:2,nic:1\"}\n",
+          "7:18 unknown-gres?: no job can ask for \"nic\", as it is not in GresTypes | in "
+          "slurmConf, set GresTypes: gpu,nic" },
+        { SSH "plan: {gpus: 2}\nslurmConf: {GresTypes: nic}\n",
+          "6:8 unknown-gres?: no job can ask for \"gpu\", as it is not in GresTypes | in "
+          "slurmConf, set GresTypes: nic,gpu" },
+        { SSH "nodeConf: {Gres: \"gpu:2,nic\"}\nslurmConf: {GresTypes: [gpu, nic]}\n", "" },
+        { SSH "plan: {gpuType: h100}\n",
+          "6:8 unused-gpu-type?: gpuType does nothing without gpus | say how many each node has, "
+          "as in gpus: 8" },
+        { SSH "plan: {gpuType: h100, gpus: 0}\n", "" },
+        { SSH "files: {gres.conf: conf/gres.conf}\n",
+          "6:20 path-as-text?: gres.conf would hold only the text \"conf/gres.conf\" | for a file "
+          "in this repository, write {file: conf/gres.conf}" },
+        { SSH "files: {motd: motd}\n",
+          "6:15 path-as-text?: motd would hold only the text \"motd\" | for a file in this "
+          "repository, write {file: motd}" },
+        { SSH "files: {gres.conf: File=/dev/null, cgroup.conf: \"/dev/null\\n\", a: b}\n", "" },
+        { SSH "slurmVersion: 24.10\n",
+          "6:15 unknown-release?: Slurm has no release 24.10 | `sinfo --version` names yours; the "
+          "releases are 22.05, 23.02, 23.11, 24.05, 24.11, 25.05, 25.11" },
+        { SSH "slurmVersion: 23.02.7\n", "" },
+    };
+    assert_reports(cases, COUNT_OF(cases));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -484,6 +517,7 @@ int main(void)
         SANDBOXED(a_misspelt_key_is_not_also_missing),
         SANDBOXED(ssh_needs_a_partition_and_a_node),
         SANDBOXED(local_stays_in_its_folder),
+        SANDBOXED(what_is_likely_a_slip_gets_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
