@@ -12,7 +12,8 @@ static int open_secret(const void *context, const struct secret_ref *ref, const 
 {
     (void)context;
     if (!text_equal(ref->env, "SET")) {
-        return fail(err, ERR_INVALID, "%s is not set", ref->env);
+        error_set(err, ERR_INVALID, false, "%s is not set", ref->env);
+        return -1;
     }
     opened_field = field;
     *out = secret_new(secret_text, strlen(secret_text));

@@ -194,7 +194,7 @@ static const struct spec *load(const char *text)
     fixture_write("a.yaml", text);
     const struct loaded loaded = fixture_load("a.yaml");
     assert_int_equal(loaded.diags.errors, 0);
-    return loaded.specs.items[0];
+    return loaded.clusters.items[0].spec;
 }
 
 /* "KEY=VALUE" for each of resource_manager's, with "~" for a fallback; "KEY?" if it is unknown. */
