@@ -83,7 +83,7 @@ static void check_file_texts(struct decoder *decoder, const struct spec *spec)
         const struct tree *value = tree_get(tree_get(spec->tree, "files"), file->name);
         const char *text = value ? value->text : NULL;
         if (text && !strpbrk(text, " \t\n=#") &&
-            (strchr(text, '/') || text_ends_with(text, file->name) ||
+            (strchr(text, '/') || (text_ends_with(text, file->name) && strchr(text, '.')) ||
              text_ends_with(text, ".conf") || text_ends_with(text, ".lua"))) {
             diag_warning(decoder->diags, value->at, "path-as-text",
                          "%s would hold only the text \"%s\"", file->name, text);

@@ -413,8 +413,17 @@ static void importing_a_render_gives_the_same_meaning(void **state)
         const char *text = original;
         for (int pass = 0; pass < 2; pass++) {
             struct imported imported = import(text);
-            assert_string_equal(warnings(imported), "");
-            text = conf_render(sandbox.arena, &fixture_spec(imported.yaml)->conf);
+            /* Some of these files have a Gres that GresTypes lacks, which the spec keeps. */
+            struct strings told = strings_split(sandbox.arena, warnings(imported), "\n");
+            EACH (warning, told) {
+                assert_contains(*warning, "not in GresTypes");
+            }
+            fixture_write("a.yaml", imported.yaml);
+            const struct loaded loaded = fixture_load("a.yaml");
+            EACH (diag, loaded.diags) {
+                assert_string_equal(diag->code, "unknown-gres");
+            }
+            text = conf_render(sandbox.arena, &loaded.clusters.items[0].spec->conf);
             const char *found = conf_first_difference(sandbox.arena, parse(original), parse(text));
             if (found) {
                 print_error("seed %" PRIu64 ": %s\n%s\n%s", round, found, original, imported.yaml);

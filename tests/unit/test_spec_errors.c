@@ -490,9 +490,9 @@ static void what_is_likely_a_slip_gets_a_warning(void **state)
         { SSH "files: {gres.conf: conf/gres.conf}\n",
           "6:20 path-as-text?: gres.conf would hold only the text \"conf/gres.conf\" | for a file "
           "in this repository, write {file: conf/gres.conf}" },
-        { SSH "files: {motd: motd}\n",
-          "6:15 path-as-text?: motd would hold only the text \"motd\" | for a file in this "
-          "repository, write {file: motd}" },
+        { SSH "files: {a.sh: a.sh}\n",
+          "6:15 path-as-text?: a.sh would hold only the text \"a.sh\" | for a file in this "
+          "repository, write {file: a.sh}" },
         { SSH "files: {gres.conf: File=/dev/null, cgroup.conf: \"/dev/null\\n\", a: b}\n", "" },
         { SSH "slurmVersion: 24.10\n",
           "6:15 unknown-release?: Slurm has no release 24.10 | `sinfo --version` names yours; the "

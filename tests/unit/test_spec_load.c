@@ -289,7 +289,7 @@ static void each_sample_is_clean_and_its_json_is_the_same_spec(void **state)
     (void)state;
     struct loaded loaded = fixture_load(samples);
     assert_string_equal(fixture_report(&loaded), "");
-    assert_int_equal(loaded.clusters.len, 4);
+    assert_int_equal(loaded.clusters.len, 6);
     EACH (cluster, loaded.clusters) {
         const char *json = fixture_json(cluster->spec, NULL);
         assert_string_equal(fixture_json(fixture_spec(json), NULL), json);
