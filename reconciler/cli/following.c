@@ -26,6 +26,7 @@ static int grant(struct call *call, struct error *err)
     run->allowed_providers = options->allowed_providers;
     run->allow_local_hooks = options->allow_local_hooks;
     run->any_env = false;
+    run->follows_repository = true;
     run->allowed_env = options->allowed_env;
     run->allowed_endpoints = options->allowed_endpoints;
     return read_floor(call->arena, text_or(options->min_approval, "never"), &run->min_approval,

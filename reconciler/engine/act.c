@@ -153,6 +153,7 @@ static struct entry make_entry(const struct session *session, struct arena *aren
         const struct step *step = *each;
         PUSH(arena, &entry.goals, step->goal);
         PUSH(arena, ops, op_name(step->folded ? OP_CREATE : step->op));
+        entry.operation.of_addon = step->subject == SUBJECT_ADDON;
         entry.once |= step->method.once;
         entry.exclusive |= operation->action == ACTION_APPLY &&
                            (step->method.batch || step->method.scope == SCOPE_WHOLE_CLUSTER);
@@ -162,7 +163,7 @@ static struct entry make_entry(const struct session *session, struct arena *aren
         PUSH(arena, &entry.goals, own_goals[operation->action]);
         PUSH(arena, ops, action_name(operation->action));
     }
-    if (operation->target && (session->provider->remembers || entry.awaited)) {
+    if (operation->target && !entry.operation.of_addon && (session->provider->remembers || entry.awaited)) {
         SCOPED(json_t) *json = state_to_json(operation->target);
         const char *text = json_to_text(arena, json);
         entry.target = session->provider->remembers ? text : NULL;
@@ -193,7 +194,7 @@ int act_start(struct session *session, struct arena *arena, const struct operati
     }
     log_event(LOG_PROGRESS, session->spec->name, "%s", operation->summary);
     session->acted = true;
-    struct outcome outcome = session->provider->start(session->connection, arena, &entry.operation);
+    struct outcome outcome = session_start(session, arena, &entry.operation);
     return settle(session, arena, &entry, &outcome, err);
 }
 
@@ -209,7 +210,7 @@ int act_poll(struct session *session, struct arena *arena, struct progress *out,
             continue;
         }
         struct outcome outcome =
-            session->provider->poll(session->connection, arena, &entry->operation);
+            session_poll(session, arena, &entry->operation);
         bool running = outcome.result == RESULT_RUNNING;
         bool unchanged =
             running ? !entry->unknown &&

@@ -25,6 +25,7 @@ struct run {
     struct strings seal_keys;          /* files of private keys, for sealed secrets */
     const char *actor;                 /* whom history names; NULL: user@host */
     bool cancel_jobs;                  /* engine_destroy and engine_errand only */
+    bool follows_repository;           /* `serve` or `sync` */
     bool unattended;                   /* a service asks, so policy.selfHeal counts */
     const volatile sig_atomic_t *stop; /* once it is set, no operation starts; may be NULL */
 };

@@ -1,6 +1,7 @@
 #include "engine/decide.h"
 
 #include "engine/round.h"
+#include "plan/addon.h"
 
 static void add_operation(struct round *round, struct operation operation)
 {
@@ -218,6 +219,18 @@ static void choose_operations(struct round *round, struct operations preparing)
     }
 }
 
+static void await_foundations(struct round *round)
+{
+    EACH (task, round->tasks) {
+        const struct step *before = task->step->subject == SUBJECT_ADDON
+                                        ? addon_step_awaits(round->plan, task->step)
+                                        : NULL;
+        if (before) {
+            round_hold_behind(round, task, before);
+        }
+    }
+}
+
 struct decision decide(struct arena *arena, const struct situation *situation, struct plan *plan)
 {
     const struct state *observed = situation->observed;
@@ -255,6 +268,7 @@ struct decision decide(struct arena *arena, const struct situation *situation, s
             task->on = (struct strings){ 0 };
         }
     }
+    await_foundations(&round);
     choose_operations(&round, preparing);
 
     EACH (operation, round.decision.operations) {

@@ -213,6 +213,7 @@ static void examine_plan(struct exam *exam, const struct plan *plan)
                  APPLY "mounts it");
         }
         changes += !missing && step->subject > SUBJECT_CONTROLLER && step->subject <= SUBJECT_IMAGE;
+        changes += step->subject == SUBJECT_ADDON && (step->before || step->after);
     }
     if (changes) {
         find(exam, false, "not-converged", NULL,
@@ -252,7 +253,12 @@ static int examine(struct exam *exam, struct session *session, struct error *err
     examine_controller(exam);
     examine_hosts(exam);
     examine_nodes(exam);
-    examine_plan(exam, plan_diff(arena, provider, observed, desired));
+    struct plan *plan = plan_diff(arena, provider, observed, desired);
+    if (session->addon) {
+        session->addon->look(session->addon_connection, arena, observed, plan);
+        session->addon->examine(session->addon_connection, arena, &exam->findings);
+    }
+    examine_plan(exam, plan);
     examine_queue(exam);
     return 0;
 }

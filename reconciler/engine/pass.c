@@ -240,6 +240,9 @@ static int take_look(struct session *session, struct arena *arena, struct look *
                           err) < 0) {
         return -1;
     }
+    if (!session->errand) {
+        session_plan_addon(session, arena, &look->observed, look->plan);
+    }
 
     struct situation situation = {
         .observed = &look->observed,

@@ -51,6 +51,7 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
                                time_format_utc(arena, clock_now())),
         .context.writing = writing,
         .context.unattended = run->unattended,
+        .context.by_hand = !run->follows_repository,
         .context.any_endpoint = run->any_env,
         .context.allowed_endpoints = run->allowed_endpoints,
         .context.any_env = run->any_env,
@@ -61,6 +62,7 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
         .lock_fd = -1,
     };
     const struct provider *provider = out->provider;
+    out->addon = addon_of(provider, spec);
     const char *type = provider->platform->name;
     if (run->allowed_providers.len && !strings_contain(run->allowed_providers, type)) {
         return fail(err, ERR_INVALID,
@@ -72,11 +74,6 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
         return fail(err, ERR_INVALID,
                     "this release checks and renders %s specs, but cannot reach such a cluster",
                     type);
-    }
-    if (spec->determined.enabled && spec->state == SPEC_PRESENT) {
-        return fail(err, ERR_INVALID,
-                    "this release checks a determined block, but cannot make it so: remove it to "
-                    "converge the rest");
     }
     const char *code = provider->local_code ? provider->local_code(arena, spec) : NULL;
     if (code && !run->allow_local_hooks) {
@@ -96,8 +93,16 @@ int session_connect(struct session *session, struct error *err)
     if (session->connection) {
         return 0;
     }
-    return session->provider->open(session->arena, &session->context, session->spec,
-                                   &session->connection, err);
+    if (session->provider->open(session->arena, &session->context, session->spec,
+                                &session->connection, err) < 0) {
+        return -1;
+    }
+    if (session->addon && session->addon->open(session->arena, &session->context, session->spec,
+                                               &session->addon_connection, err) < 0) {
+        session_disconnect(session);
+        return -1;
+    }
+    return 0;
 }
 
 void session_disconnect(struct session *session)
@@ -105,7 +110,11 @@ void session_disconnect(struct session *session)
     if (session->connection) {
         session->provider->close(session->connection);
     }
+    if (session->addon_connection) {
+        session->addon->close(session->addon_connection);
+    }
     session->connection = NULL;
+    session->addon_connection = NULL;
 }
 
 void session_close(struct session *session)
@@ -114,4 +123,37 @@ void session_close(struct session *session)
     store_close(session->store);
     session->store = NULL;
     fd_close(&session->lock_fd);
+}
+
+void session_plan_addon(struct session *session, struct arena *arena, const struct state *observed,
+                        struct plan *plan)
+{
+    if (!session->addon) {
+        return;
+    }
+    if (observed->presence == ABSENT || observed->presence == FORMING || observed->broken) {
+        session->addon->review(arena, NULL, session->spec, plan);
+    } else {
+        session->addon->look(session->addon_connection, arena, observed, plan);
+    }
+}
+
+struct outcome session_start(struct session *session, struct arena *arena,
+                             const struct operation *operation)
+{
+    return operation->of_addon ? session->addon->start(session->addon_connection, arena, operation)
+                               : session->provider->start(session->connection, arena, operation);
+}
+
+struct outcome session_poll(struct session *session, struct arena *arena,
+                            const struct operation *operation)
+{
+    if (!operation->of_addon) {
+        return session->provider->poll(session->connection, arena, operation);
+    }
+    if (!session->addon) {
+        return (struct outcome){ .result = RESULT_UNKNOWN,
+                                 .detail = "the spec no longer says where it runs" };
+    }
+    return session->addon->poll(session->addon_connection, arena, operation);
 }

@@ -4,6 +4,7 @@
 #include "engine/converge.h"
 #include "engine/errand.h"
 #include "engine/memory.h"
+#include "plan/addon.h"
 
 struct session {
     struct arena *arena; /* lasts as long as the session */
@@ -11,6 +12,7 @@ struct session {
     const struct spec *spec;
     const char *spec_digest;
     const struct provider *provider;
+    const struct addon *addon; /* NULL unless the spec uses one */
     struct context context;
     struct signature signature;
     struct errand *errand; /* or NULL: we converge */
@@ -22,6 +24,7 @@ struct session {
     struct store *store; /* NULL if we only read and there is no state folder */
     int lock_fd;
     struct connection *connection;
+    struct addon_connection *addon_connection;
     struct setbacks failures; /* none is tried again in this session */
     struct setbacks refusals; /* none is tried again in this pass */
     struct map repeats;       /* what an operation did, to the size_t count of its successes */
@@ -35,3 +38,11 @@ MUST_CHECK int session_open(struct arena *arena, const struct run *run, const st
 MUST_CHECK int session_connect(struct session *session, struct error *err);
 void session_disconnect(struct session *session);
 void session_close(struct session *session);
+
+/* These need a connection. The first adds the add-on's steps, if there is one, to the cluster's. */
+void session_plan_addon(struct session *session, struct arena *arena, const struct state *observed,
+                        struct plan *plan);
+struct outcome session_start(struct session *session, struct arena *arena,
+                             const struct operation *operation);
+struct outcome session_poll(struct session *session, struct arena *arena,
+                            const struct operation *operation);

@@ -10,6 +10,7 @@ struct context {
     const char *holder;               /* who we are, for whoever finds a lock of ours */
     bool writing;                     /* take the provider's own lock, if it has one */
     bool unattended;                  /* a service asks, again and again */
+    bool by_hand;                     /* neither that nor `sync`: someone means this very run */
     bool any_endpoint;                /* a spec may name any API endpoint, */
     struct strings allowed_endpoints; /* or else only these */
     bool any_env;                     /* a spec may name any environment variable, */

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/digest.h"
 #include "plan/differ.h"
 
 struct step *differ_add(struct differ *differ, const struct step *step, const char *goal)
@@ -11,8 +10,7 @@ struct step *differ_add(struct differ *differ, const struct step *step, const ch
     struct arena *arena = differ->arena;
     struct step *added = NEW(arena, struct step);
     *added = *step;
-    added->goal = digest_short(
-        arena, strf(arena, "%s\n%d\n%s", op_name(step->op), (int)step->verb, goal), 32);
+    added->goal = step_goal(arena, step, goal);
     PUSH(arena, &differ->steps, added);
     return added;
 }

@@ -35,6 +35,8 @@ static const struct {
     { "scripts.lifecycle", 0 },
     { "scripts", BIT(SUBJECT_FILE) },
     { "files", BIT(SUBJECT_FILE) },
+    { "determined.master", BIT(SUBJECT_ADDON) },
+    { "determined.users", BIT(SUBJECT_ADDON) },
 };
 
 /* Code and free-form settings may hold secrets, and a plan is posted for all to read. */

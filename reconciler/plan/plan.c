@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include "base/digest.h"
 #include "slurm/hostlist.h"
 
 enum verdict plan_verdict(const struct plan *plan)
@@ -60,6 +61,12 @@ const char *hold_reason_name(enum hold_reason reason)
         [HOLD_PROVIDER] = "provider",
     };
     return names[reason];
+}
+
+const char *step_goal(struct arena *arena, const struct step *step, const char *aim)
+{
+    return digest_short(arena, strf(arena, "%s\n%d\n%s", op_name(step->op), (int)step->verb, aim),
+                        32);
 }
 
 bool step_changes_files(const struct step *step)

@@ -58,6 +58,7 @@ struct method {
     bool once;            /* never sent again after an unknown outcome, as when it costs money */
     bool asks;            /* it needs approval whatever the policy says */
     bool after_additions; /* it waits for the steps that add to its subject */
+    bool follows;         /* an add-on's: it waits for those of its steps that do not */
     bool staged;          /* we write slurm.conf, so what joins or leaves does so in stages */
     unsigned omits;       /* of a creation: 1 << subject for each that is left to later steps */
     const char *batch;    /* steps with equal keys share one operation */
@@ -156,6 +157,8 @@ void plan_fail_step(struct arena *arena, struct plan *plan, struct step *step, c
 const char *op_name(enum op op);
 const char *hold_reason_name(enum hold_reason reason);
 
+/* For `goal`. `aim` is whatever, beside its op and verb, tells this step from any other. */
+const char *step_goal(struct arena *arena, const struct step *step, const char *aim);
 /* Does it change or load slurm.conf, or a file beside it? */
 bool step_changes_files(const struct step *step);
 /* Does it take nodes out of service one by one, and bring them back? */

@@ -9,6 +9,7 @@
 #include "plan/plan.h"
 #include "spec/import.h"
 
+struct addon;
 struct connection;
 
 enum action {
@@ -25,6 +26,7 @@ struct operation {
     const char *id;       /* unique; in the journal before the operation starts */
     struct strings nodes; /* sorted */
     const char *handle;   /* what `start` returned; NULL if we were killed before it did */
+    bool of_addon;        /* it goes to the provider's add-on */
 
     /* `poll` may run in a later process, and does not get the rest. */
     const char *summary;
@@ -61,6 +63,7 @@ struct provider {
     const struct platform *platform;
     /* It cannot read back all that it writes: the engine keeps each target that was reached. */
     bool remembers;
+    const struct addon *addon; /* set by providers_with_addon */
 
     /* Pure, and all that offline commands call. */
     void (*project)(struct arena *arena, const struct spec *spec, struct state *out);

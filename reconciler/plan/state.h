@@ -31,6 +31,7 @@ enum subject {
     SUBJECT_RETIRE,  /* hosts that have left Slurm and are yet to be released */
     SUBJECT_RESUME,  /* drains of ours that nothing needs any more */
     SUBJECT_UNSEEN,  /* hosts that did not answer */
+    SUBJECT_ADDON,   /* what runs on top of Slurm: see addon.h */
 };
 
 /* Between 1 << subject and names such as "volumes". Only what a spec declares has a name. */

@@ -1,0 +1,79 @@
+/* What a running scheduler says of itself, as the facts from which keys are derived. */
+#include "base/shell.h"
+#include "determined/view.h"
+#include "spec/platform.h"
+
+static struct determined_facts facts_of_slurm(struct view *view, const struct live *live)
+{
+    struct arena *arena = view->arena;
+    struct conf *conf = NEW(arena, struct conf);
+    conf->globals = live->config;
+    EACH (node, live->nodes) {
+        PUSH(arena, &conf->nodes, { .name = node->name, .settings = node->reported });
+    }
+    EACH (partition, live->partitions) {
+        PUSH(arena, &conf->partitions, { .name = partition->name, .nodes = partition->nodes });
+    }
+    return determined_facts(arena, view->spec, conf, settings_get(live->config, "SLURM_VERSION"));
+}
+
+static void learn_pbs(struct view *view, const char *queues)
+{
+    struct conf *conf = NEW(view->arena, struct conf);
+    const struct strings names = strings_split(view->arena, queues, "\n");
+    EACH (name, names) {
+        PUSH(view->arena, &conf->partitions, { .name = *name });
+    }
+    view->facts.scheduler = SCHEDULER_PBS;
+    view->facts.conf = conf;
+}
+
+static int read_slurm(struct arena *arena, const struct reply *reply, struct live *live,
+                      struct error *err)
+{
+    for (const char *const *name = ARGV("config", "nodes", "partitions"); *name; name++) {
+        const struct section *section = reply_section(reply, *name);
+        section = section ? section : reply_section(reply, "queues");
+        if (!section || section->status) {
+            return fail(err, ERR_PROVIDER, "%s",
+                        text_or(section ? section->errors : reply->problem, "no answer in time"));
+        }
+    }
+    if (live_parse_config(arena, reply_text(reply, "config"), &live->config, err) < 0 ||
+        live_parse_nodes(arena, reply_text(reply, "nodes"), &live->nodes, err) < 0) {
+        return -1;
+    }
+    return live_parse_partitions(arena, reply_text(reply, "partitions"), &live->partitions, err);
+}
+
+/* The spec's value for a key of resource_manager, else the file's. */
+static const char *setting(const struct view *view, const char *key)
+{
+    return text_or(manager_text(view->spec->determined.master, key), manager_text(view->file, key));
+}
+
+void view_learn_facts(struct view *view, const struct state *cluster)
+{
+    struct arena *arena = view->arena;
+    if (cluster->live.config.len && cluster->live.partitions.len) {
+        view->facts = facts_of_slurm(view, &cluster->live);
+        return;
+    }
+    view->facts = determined_facts(arena, view->spec, NULL, NULL);
+    static const char *const types[] = { [SCHEDULER_UNKNOWN] = "",
+                                         [SCHEDULER_SLURM] = "slurm",
+                                         [SCHEDULER_PBS] = "pbs" };
+    struct script script = view_script(view);
+    shell_call(&script.body, ARGV("look_at_scheduler", types[view->facts.scheduler],
+                                  text_or(setting(view, "path"), "")));
+    const struct reply reply = remote_run(view->connection->shell, arena, script);
+    struct live live = { 0 };
+    struct error err;
+    if (reply_text(&reply, "queues")) {
+        learn_pbs(view, reply_text(&reply, "queues"));
+    } else if (read_slurm(arena, &reply, &live, &err) == 0) {
+        view->facts = facts_of_slurm(view, &live);
+    } else {
+        view->blind = text_dup(arena, err.message);
+    }
+}

@@ -1,0 +1,130 @@
+/* The checks that need the live cluster, the host, or keys of the file that are not ours. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "determined/view.h"
+
+#define MISFIT "determined-misfit"
+
+static void warn(struct view *view, const struct step *step, const char *problem, const char *next)
+{
+    view_find(view, false, MISFIT, problem, next);
+    if (step) {
+        PUSH(view->arena, &view->plan->notes,
+             strf(view->arena, "determined: %s; %s", problem, next));
+    }
+}
+
+static void check_scheduler(struct view *view, struct step *step)
+{
+    if (view->blind) {
+        view_refuse(view, step, MISFIT,
+                    strf(view->arena, "the scheduler does not answer there: %s", view->blind),
+                    "the launcher needs its commands: install them, or set "
+                    "determined.master.resource_manager.path");
+        return;
+    }
+    struct diags diags = { .arena = view->arena };
+    determined_check_cluster(view->arena, view->spec, &view->facts, &diags);
+    EACH (diag, diags) {
+        const char *next = text_or(diag->hint, "change the spec");
+        if (diag->severity == SEVERITY_ERROR) {
+            view_refuse(view, step, MISFIT, diag->message, next);
+        } else {
+            warn(view, step, diag->message, next);
+        }
+    }
+}
+
+static bool is_within(const char *path, const char *folder)
+{
+    const char *rest = text_after(path, folder);
+    return rest && (!*rest || *rest == '/');
+}
+
+static const struct volume *volume_of(const struct spec *spec, const char *path)
+{
+    EACH (volume, spec->volumes) {
+        if (is_within(path, volume->mount)) {
+            return volume;
+        }
+    }
+    return NULL;
+}
+
+static bool is_local(const char *type)
+{
+    for (const char *const *local = ARGV("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "tmpfs",
+                                         "overlay");
+         *local; local++) {
+        if (text_equal(type, *local)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void check_folder(struct view *view, struct step *step, const char *root)
+{
+    struct arena *arena = view->arena;
+    const char *user = launcher_user(view->merged);
+    const struct volume *volume = volume_of(view->spec, root);
+    /* Of mounts on top of each other, the last is the one that shows. */
+    const char *line = text_tail(arena, text_or(reply_text(&view->master, "storage-mount"), ""), 1);
+    const struct strings mount = strings_split(arena, line, " ");
+    bool known = mount.len == 3;
+    const char *named = strf(arena, "job_storage_root %s", root);
+    if (known && volume && text_equal(mount.items[0], "/")) {
+        view_refuse(view, step, MISFIT,
+                    strf(arena, "%s is on volume %s, which is not mounted on this host", named,
+                         volume->name),
+                    "volumes go to workers and login nodes: make determined.host one of those");
+    } else if (known && strings_contain(strings_split(arena, mount.items[2], ","), "ro")) {
+        view_refuse(view, step, MISFIT, strf(arena, "%s is on a read-only file system", named),
+                    "choose a shared folder that the launcher can write to");
+    } else if (!reply_text(&view->master, "storage-writable")) {
+        view_refuse(view, step, MISFIT, strf(arena, "%s cannot be made or written by %s", named, user),
+                    strf(arena, "make it a folder that %s owns", user));
+    } else if (known && !volume && is_local(mount.items[1])) {
+        warn(view, step, strf(arena, "%s is on this host's own disk (%s)", named, mount.items[1]),
+             "jobs fail unless the compute nodes mount it at the same path");
+    }
+}
+
+static void check_storage(struct view *view, struct step *step)
+{
+    const char *root = manager_text(view->merged, "job_storage_root");
+    const char *user = launcher_user(view->merged);
+    if (!root && text_equal(user, "root")) {
+        view_refuse(view, step, MISFIT, "a launcher that runs as root needs job_storage_root",
+                    "set determined.master.resource_manager.job_storage_root to a folder that "
+                    "the compute nodes share");
+    } else if (root && !reply_text(&view->master, "storage-user")) {
+        view_refuse(view, step, MISFIT,
+                    strf(view->arena, "the launcher's user_name, %s, has no account there", user),
+                    "make the account, or name another");
+    } else if (root) {
+        check_folder(view, step, root);
+    }
+}
+
+static void check_mode(struct view *view, const struct step *step)
+{
+    struct strings secrets = { 0 };
+    master_gather_secrets(view->arena, view->merged, &secrets);
+    long mode = strtol(text_or(reply_text(&view->host, "mode"), ""), NULL, 8);
+    if (secrets.len && mode & 04) {
+        warn(view, step, "every user of the host can read master.yaml, which holds secrets",
+             "its mode is kept: run `chmod o-r " MASTER_YAML "` there");
+    }
+}
+
+void view_check_fit(struct view *view, struct step *step)
+{
+    if (view->early) {
+        return;
+    }
+    check_scheduler(view, step);
+    check_storage(view, step);
+    check_mode(view, step);
+}

@@ -1,0 +1,44 @@
+/* The machine that runs Determined's master and launcher, and scripts for it. */
+#pragma once
+
+#include "plan/addon.h"
+#include "selfhosted/outside.h"
+#include "selfhosted/remote.h"
+#include "spec/tree.h"
+
+#define MASTER_YAML "/etc/determined/master.yaml"
+#define DEPENDENCY_CHECK "/etc/launcher/scripts/check-dependencies.sh"
+#define DETERMINED_RECORDS "/var/spool/sconverge/determined"
+
+struct addon_connection {
+    const struct context *context;
+    const struct spec *spec;
+    const char *host;
+    struct login_node *node;
+    struct connection *shell;
+    struct view *view; /* the latest look, on its arena */
+};
+
+/* As in struct addon. */
+MUST_CHECK int determined_open(struct arena *arena, const struct context *context,
+                               const struct spec *spec, struct addon_connection **out,
+                               struct error *err);
+void determined_close(struct addon_connection *connection);
+
+/* With api.sh and these functions. `login` is the body of the administrator's, or NULL. */
+struct script determined_script(const struct addon_connection *connection, struct arena *arena,
+                                const char *functions, const char *login);
+/* Where the master answers, as seen from its host, if this is its file. */
+const char *determined_url(struct arena *arena, const struct spec *spec, const struct tree *file);
+/* Appends the call that sends the script's requests there. */
+void script_use_master(struct script *script, const struct spec *spec, const struct tree *file);
+/* A key of the file's resource_manager, or NULL if it has no value. */
+const char *manager_text(const struct tree *file, const char *key);
+/* The account that the launcher runs as. */
+const char *launcher_user(const struct tree *file);
+/* What went wrong in a section that made a request, with the master's own words for it. */
+const char *request_failure(struct arena *arena, const struct section *section);
+/* A secret of the spec, copied to the arena. NULL if the spec names none. */
+MUST_CHECK int determined_secret(const struct addon_connection *connection, struct arena *arena,
+                                 const struct secret_ref *ref, const char *field, const char **out,
+                                 struct error *err);

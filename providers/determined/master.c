@@ -1,0 +1,200 @@
+/* The step that changes master.yaml or revives the master: see scripts/restart.sh. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/digest.h"
+#include "base/embed.h"
+#include "base/json.h"
+#include "base/shell.h"
+#include "determined/steps.h"
+#include "determined/view.h"
+#include "selfhosted/task.h"
+#include "spec/secret_fields.h"
+
+EMBED(restart_sh, "providers/determined/scripts/restart.sh");
+
+#define RESTART_TASK "restart" /* look.sh knows it too */
+#define APPLY_RESTARTS "`sconverge apply` restarts it, and shows the cause if it stays down"
+
+enum {
+    MOST_PATIENCE_SECONDS = 300
+};
+
+void master_gather_secrets(struct arena *arena, const struct tree *file, struct strings *out)
+{
+    EACH (entry, *file) {
+        bool secret = entry->key && master_key_is_secret(text_lower(arena, entry->key));
+        if (secret && entry->value->kind == TREE_SCALAR && *entry->value->text) {
+            PUSH(arena, out, entry->value->text);
+        }
+        master_gather_secrets(arena, entry->value, out);
+    }
+}
+
+static bool changes_file(const struct view *view)
+{
+    return view->merge.changes.len || reply_text(&view->host, "pending");
+}
+
+static const char *command(const struct view *view, const char *name)
+{
+    return text_or(named_text_find(view->spec->determined.commands, name), "");
+}
+
+/* Equal for tries that can only end alike. It never leaves the host, which has the file too. */
+static const char *attempt(const struct view *view, struct arena *arena)
+{
+    return digest_hex(arena, strf(arena, "%s\n%s\n%s\n%s", command(view, "restartLauncher"),
+                                  command(view, "restartMaster"),
+                                  determined_url(arena, view->spec, view->merged),
+                                  view->merge.text));
+}
+
+/* Each try takes the master away from its users for a while, so only a person repeats one. */
+static void recall_rejection(struct view *view, struct step *step)
+{
+    struct arena *arena = view->arena;
+    const char *cause = text_after(reply_text(&view->host, "rejected"), attempt(view, arena));
+    if (!cause) {
+        return;
+    }
+    const char *problem = strf(arena, "this was tried and failed: %s",
+                               strings_join(arena, strings_split(arena, text_tail(arena, cause, 8), "\n"), "; "));
+    const char *next = "mend the spec, or mend the host and run `sconverge apply`";
+    if (view->connection->context->by_hand) {
+        view_find(view, true, "determined-rejected", problem, next);
+    } else {
+        view_refuse(view, step, "determined-rejected", problem, next);
+    }
+}
+
+/* What is wrong with a running or stopped master that a restart may mend, or NULL. */
+static const char *judge_health(struct view *view)
+{
+    struct arena *arena = view->arena;
+    const struct section *info = reply_section(&view->master, "info");
+    if (info->status) {
+        const char *silence =
+            strf(arena, "does not answer at %s", determined_url(arena, view->spec, view->file));
+        view_find(view, true, "determined-down",
+                  strf(arena, "Determined's master %s: %s", silence, request_failure(arena, info)),
+                  APPLY_RESTARTS);
+        return silence;
+    }
+    const struct section *section = reply_section(&view->master, "health");
+    SCOPED(json_t) *health = json_loads(section ? section->text : "", 0, NULL);
+    if (text_equal(json_get_text(arena, health, "status"), "down")) {
+        if (text_equal(json_get_text(arena, health, "database"), "down")) {
+            view_refuse(view, NULL, "determined-down", "the master has lost its database",
+                        "check PostgreSQL");
+            return NULL;
+        }
+        view_find(view, true, "determined-down", "Determined's master has lost its launcher",
+                  APPLY_RESTARTS);
+        return "has lost its launcher";
+    }
+    SCOPED(json_t) *json = json_loads(info->text, 0, NULL);
+    const char *version = text_or(json_get_text(arena, json, "version"), "");
+    const struct determined *wanted = &view->spec->determined;
+    view_find(view, false, "determined-smoke-test",
+              strf(arena, "Determined %s %s, but only a job shows that it can run one",
+                   text_printable(arena, version, false),
+                   section && !section->status ? "is healthy" : "answers"),
+              strf(arena,
+                   "there, `det -m %s -u %s command run hostname` should print a compute node's "
+                   "name",
+                   determined_url(arena, view->spec, view->file),
+                   wanted->users.len ? wanted->users.items[0].name : "USER"));
+    return NULL;
+}
+
+void view_plan_master(struct view *view)
+{
+    struct arena *arena = view->arena;
+    const char *sickness = judge_health(view);
+    struct step *step = NULL;
+    if (view->merge.changes.len) {
+        step = steps_add_file(arena, view->plan, view->merge.changes);
+    } else if (changes_file(view)) {
+        step = steps_add_restart(arena, view->plan, "master.yaml", "its last change was cut short");
+    } else if (sickness) {
+        step = steps_add_restart(arena, view->plan, "master", sickness);
+    }
+    if (view->merge.rewritten) {
+        PUSH(arena, &view->plan->notes,
+             "master.yaml cannot be edited in place, so only its backup keeps its comments");
+    }
+    /* A master that has stopped is started with the file that it has, whatever we think of that. */
+    view_check_fit(view, view->merge.changes.len ? step : NULL);
+    if (step) {
+        view->restarts = true;
+        recall_rejection(view, step);
+    }
+}
+
+static int compare_longer_first(const void *left, const void *right)
+{
+    size_t a = strlen(*(const char *const *)left);
+    size_t b = strlen(*(const char *const *)right);
+    return (a < b) - (a > b);
+}
+
+/* One secret may be part of another, which must not be left half masked. */
+static const char *all_secrets(const struct view *view, struct arena *arena)
+{
+    struct strings secrets = { 0 };
+    master_gather_secrets(arena, view->file, &secrets);
+    master_gather_secrets(arena, view->merged, &secrets);
+    PUSH(arena, &secrets, text_or(view->admin_password, ""));
+    SORT(&secrets, compare_longer_first);
+    return strings_join(arena, secrets, "\n");
+}
+
+static void define_addresses(const struct view *view, struct script *script, const char *function,
+                             const struct tree *file)
+{
+    buf_printf(&script->body, "%s() {\n", function);
+    script_use_master(script, view->spec, file);
+    shell_call(&script->body,
+               ARGV("use_launcher",
+                    strf(script->body.arena, "%s:%s", text_or(manager_text(file, "host"), "localhost"),
+                         text_or(manager_text(file, "port"), "8181"))));
+    buf_puts(&script->body, "}\n");
+}
+
+struct outcome master_start(const struct view *view, struct arena *arena,
+                            const struct operation *operation)
+{
+    struct task task = { RESTART_TASK,
+                         determined_script(view->connection, arena, restart_sh, view->login) };
+    struct buf *body = &task.script.body;
+    int64_t patience = view->spec->policy.hook_timeout_seconds;
+    patience = patience < MOST_PATIENCE_SECONDS ? patience : MOST_PATIENCE_SECONDS;
+    shell_assign(body, "RESTART_LAUNCHER", command(view, "restartLauncher"));
+    shell_assign(body, "RESTART_MASTER", command(view, "restartMaster"));
+    shell_assign(body, "DEPENDENCY_CHECK", DEPENDENCY_CHECK);
+    shell_assign(body, "PATIENCE", strf(arena, "%" PRId64, patience));
+    shell_assign(body, "SECRETS", all_secrets(view, arena));
+    shell_assign(body, "ATTEMPT", attempt(view, arena));
+    define_addresses(view, &task.script, "use_old", view->file);
+    define_addresses(view, &task.script, "use_new", view->merged);
+    shell_call(body, ARGV("claim_records"));
+    if (changes_file(view)) {
+        shell_call(body, ARGV("make_storage", text_or(manager_text(view->merged, "job_storage_root"), ""),
+                              launcher_user(view->merged),
+                              text_or(manager_text(view->merged, "group_name"), "")));
+        shell_call(body, ARGV("change_file", digest_hex(arena, view->text), view->merge.text,
+                              strings_join(arena, view->merge.owned, "\n")));
+    } else {
+        shell_call(body, ARGV("restart_only"));
+    }
+    return *tasks_start(view->connection->shell, arena, operation->id,
+                        (struct tasks){ &task, 1, 1 }, "2");
+}
+
+struct outcome master_poll(struct addon_connection *connection, struct arena *arena,
+                           const struct operation *operation)
+{
+    struct task task = { RESTART_TASK, script_new(arena, connection->host, 0) };
+    return *tasks_poll(connection->shell, arena, operation->id, (struct tasks){ &task, 1, 1 }, "0");
+}

@@ -1,0 +1,36 @@
+#include "determined/provider.h"
+
+#include "determined/steps.h"
+#include "determined/view.h"
+
+static bool is_used(const struct spec *spec)
+{
+    return spec->determined.enabled;
+}
+
+static void examine(struct addon_connection *connection, struct arena *arena,
+                    struct findings *findings)
+{
+    EACH (finding, connection->view->findings) {
+        PUSH(arena, findings, *finding);
+    }
+}
+
+static struct outcome start(struct addon_connection *connection, struct arena *arena,
+                            const struct operation *operation)
+{
+    bool of_users = text_equal(operation->steps.items[0]->method.batch, USERS_BATCH);
+    return (of_users ? users_start : master_start)(connection->view, arena, operation);
+}
+
+const struct addon addon_determined = {
+    .is_used = is_used,
+    .review = determined_review,
+    .open = determined_open,
+    .close = determined_close,
+    .look = determined_look,
+    .examine = examine,
+    .start = start,
+    /* A change of users leaves no task, and the next look shows what became of it. */
+    .poll = master_poll,
+};

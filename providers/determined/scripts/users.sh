@@ -1,0 +1,29 @@
+# shellcheck shell=sh
+# Changes Determined's users. $MARKS/users has a line "NAME MARK" for each that is ours.
+
+# mark_user NAME [MARK]: without a mark, the user is ours no longer.
+mark_user() {
+    (
+        umask 077
+        touch "$MARKS/users" && {
+            awk -v name="$1" '$1 != name' "$MARKS/users"
+            [ -z "${2:-}" ] || printf '%s %s\n' "$1" "$2"
+        } | put_file "$MARKS/users"
+    )
+}
+
+# write_user NAME MARK METHOD PATH BODY: with no method, only the record changes.
+write_user() {
+    # A user whose creation is cut short must be ours all the same.
+    [ "$3" != POST ] || mark_user "$1" - || return
+    if [ -n "$3" ] && ! answer=$(api "$3" "$4" "$5"); then
+        printf '%s\n' "$answer"
+        return 1
+    fi
+    mark_user "$1" "$2"
+}
+
+begin_users() {
+    claim_records
+    log_in || refuse "the master no longer takes the administrator's login"
+}

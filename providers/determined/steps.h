@@ -1,0 +1,25 @@
+/* Determined's steps, as both live and offline plans show them. Pure. */
+#pragma once
+
+#include "determined/master_yaml.h"
+#include "plan/addon.h"
+
+#define USERS_BATCH "determined users"
+
+/* There is at least one change. If there are several, the plan's notes list them. */
+struct step *steps_add_file(struct arena *arena, struct plan *plan, struct master_changes changes);
+/* A step of the master's that changes no key. */
+struct step *steps_add_restart(struct arena *arena, struct plan *plan, const char *target,
+                               const char *summary);
+/* What stands for the steps that a look could not tell. The caller holds or fails it. */
+struct step *steps_add_stand_in(struct arena *arena, struct plan *plan, const char *target,
+                                const char *summary);
+struct step *steps_add_user(struct arena *arena, struct plan *plan, enum verb verb,
+                            const char *name, const char *summary);
+/* The same for a new user of whom the spec is all that we know. */
+struct step *steps_add_unseen_user(struct arena *arena, struct plan *plan, const char *name);
+bool steps_name_user(const struct spec *spec, const char *name);
+
+/* As `review` in struct addon. */
+void determined_review(struct arena *arena, const struct spec *before, const struct spec *after,
+                       struct plan *plan);

@@ -1,0 +1,306 @@
+/* Determined's users: those of the spec, and those that it once had. No other is changed. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/digest.h"
+#include "base/embed.h"
+#include "base/json.h"
+#include "base/shell.h"
+#include "determined/steps.h"
+#include "determined/view.h"
+
+EMBED(users_sh, "providers/determined/scripts/users.sh");
+
+#define NO_PASSWORD "-"
+#define TROUBLE "determined-user"
+
+enum {
+    STATUS_BAD_LOGIN = 41,
+    SALT_DIGITS = 32
+};
+
+/* What write_user in users.sh takes, and the step that it makes. */
+struct user_write {
+    const char *goal;
+    const char *name, *mark, *method, *path, *body;
+};
+
+struct roll {
+    struct view *view;
+    struct map marks;    /* our users, to the mark of the password that we last gave each */
+    struct strings ours; /* their names */
+    struct map accounts; /* the master's users, to their JSON */
+};
+
+/* The master shows no password, so a salted digest tells when the spec's has changed. */
+static const char *password_mark(struct arena *arena, const char *salt, const char *password)
+{
+    return strf(arena, "%.*s:%s", SALT_DIGITS, salt,
+                digest_hex(arena, strf(arena, "%.*s%s", SALT_DIGITS, salt, password)));
+}
+
+static void add_write(struct roll *roll, const struct step *step, struct user_write write,
+                      const json_t *account, const json_t *body)
+{
+    struct arena *arena = roll->view->arena;
+    write.goal = step->goal;
+    write.method = !body ? "" : account ? "PATCH" : "POST";
+    write.path = account ? strf(arena, "/api/v1/users/%" PRId64, json_get_int(account, "id"))
+                         : "/api/v1/users";
+    write.body = body ? json_to_text(arena, body) : "";
+    PUSH(arena, &roll->view->writes, write);
+}
+
+/* The user's agentUserGroup, by the host's own accounts. NULL if there is no such account. */
+static json_t *unix_link(const struct view *view, const char *name)
+{
+    const char *text = reply_text(&view->master, strf(view->arena, "account %s", name));
+    const struct strings words = strings_split(view->arena, text, " ");
+    int64_t uid = 0;
+    int64_t gid = 0;
+    if (words.len < 3 || !text_to_int(words.items[0], &uid) || !text_to_int(words.items[1], &gid)) {
+        return NULL;
+    }
+    const struct strings group = { words.items + 2, words.len - 2, 0 };
+    return json_pack("{sI sI ss so}", "agentUid", (json_int_t)uid, "agentGid", (json_int_t)gid,
+                     "agentUser", name, "agentGroup",
+                     json_from_text(strings_join(view->arena, group, " ")));
+}
+
+static const char *describe_link(struct arena *arena, const json_t *link)
+{
+    const char *user = text_or(json_get_text(arena, link, "agentUser"), NULL);
+    if (!user) {
+        return "none";
+    }
+    const char *text = strf(arena, "%s:%s (%" PRId64 ":%" PRId64 ")", user,
+                            text_or(json_get_text(arena, link, "agentGroup"), ""),
+                            json_get_int(link, "agentUid"), json_get_int(link, "agentGid"));
+    return text_printable(arena, text, false);
+}
+
+/* The link goes with the creation: a user without one would run jobs as root. */
+static void plan_creation(struct roll *roll, const char *name, const char *password, json_t *link)
+{
+    struct arena *arena = roll->view->arena;
+    struct step *step = steps_add_user(arena, roll->view->plan, VERB_ADD, name,
+                                       strf(arena, "linked to %s", describe_link(arena, link)));
+    const char *mark = NO_PASSWORD;
+    if (password) {
+        mark = password_mark(arena, random_hex(arena, SALT_DIGITS), password);
+    } else {
+        /* The prefix meets Determined's rule for passwords. */
+        password = strf(arena, "Aa1%s", random_hex(arena, 48));
+        step->method.note = "with a random password; `det user change-password` sets one";
+    }
+    SCOPED(json_t) *body = json_pack("{s{ss sb sO} so}", "user", "username", name, "active", true,
+                                     "agentUserGroup", link, "password", json_from_text(password));
+    add_write(roll, step, (struct user_write){ .name = name, .mark = mark }, NULL, body);
+}
+
+static void plan_change(struct roll *roll, const char *name, const char *password, json_t *link)
+{
+    struct arena *arena = roll->view->arena;
+    const json_t *account = map_get(&roll->accounts, name);
+    const char *mark = map_get(&roll->marks, name);
+    const char *old = describe_link(arena, json_object_get(account, "agentUserGroup"));
+    const char *new = describe_link(arena, link);
+    /* A change without `active` would revoke the user's access tokens. */
+    SCOPED(json_t) *body = json_pack("{sb}", "active", true);
+    struct strings parts = { 0 };
+    if (!mark) {
+        PUSH(arena, &parts, "take over");
+    }
+    if (!json_get_bool(account, "active")) {
+        PUSH(arena, &parts, "activate");
+    }
+    if (!text_equal(old, new)) {
+        PUSH(arena, &parts, strf(arena, "link %s -> %s", old, new));
+        json_object_set(body, "agentUserGroup", link);
+    }
+    if (password && !(mark && text_equal(mark, password_mark(arena, mark, password)))) {
+        PUSH(arena, &parts, "new password");
+        json_object_set_new(body, "password", json_from_text(password));
+        mark = password_mark(arena, random_hex(arena, SALT_DIGITS), password);
+    }
+    if (parts.len) {
+        const struct step *step = steps_add_user(arena, roll->view->plan, VERB_CHANGE, name,
+                                                 strings_join(arena, parts, ", "));
+        add_write(roll, step, (struct user_write){ .name = name, .mark = text_or(mark, NO_PASSWORD) },
+                  account, body);
+    }
+}
+
+static void plan_user(struct roll *roll, const struct determined_user *user)
+{
+    struct view *view = roll->view;
+    struct arena *arena = view->arena;
+    const char *name = user->name;
+    const json_t *account = map_get(&roll->accounts, name);
+    SCOPED(json_t) *link = unix_link(view, name);
+    const char *password = NULL;
+    const char *problem = NULL;
+    const char *next = "until then the user is left alone";
+    struct error err;
+    if (determined_secret(view->connection, arena, &user->password,
+                          strf(arena, "determined.users.%s.password", name), &password, &err) < 0) {
+        problem = text_dup(arena, err.message);
+    } else if (!link || !json_get_int(link, "agentUid")) {
+        problem = strf(arena, "%s %s, and its jobs would run as root", name,
+                       link ? "has uid 0" : "has no Unix account with a named group there");
+        next = "give it an ordinary account of that name on every node";
+    } else if (password && json_get_bool(account, "remote")) {
+        problem = strf(arena, "%s signs in through single sign-on, and can have no password", name);
+        next = "remove it from the spec";
+    }
+    if (problem) {
+        struct step *step = steps_add_unseen_user(arena, view->plan, name);
+        if (link || !view->early) {
+            view_refuse(view, step, TROUBLE, problem, next);
+        }
+    } else if (account) {
+        plan_change(roll, name, password, link);
+    } else {
+        plan_creation(roll, name, password, link);
+    }
+}
+
+/* Determined cannot delete a user. Deactivating the one that we log in as would lock us out. */
+static void plan_removal(struct roll *roll, const char *name)
+{
+    struct view *view = roll->view;
+    const json_t *account = map_get(&roll->accounts, name);
+    bool deactivates =
+        json_get_bool(account, "active") && !text_equal(name, view->spec->determined.admin.name);
+    SCOPED(json_t) *body = deactivates ? json_pack("{sb}", "active", false) : NULL;
+    const struct step *step = steps_add_user(view->arena, view->plan, VERB_REMOVE, name,
+                                             deactivates ? "deactivate" : "stop managing");
+    add_write(roll, step, (struct user_write){ .name = name, .mark = "" }, account, body);
+}
+
+static void find_unlinked(struct view *view, const json_t *accounts)
+{
+    struct arena *arena = view->arena;
+    struct strings names = { 0 };
+    size_t i = 0;
+    const json_t *account = NULL;
+    json_array_foreach (accounts, i, account) {
+        if (json_get_bool(account, "active") &&
+            !json_get_int(json_object_get(account, "agentUserGroup"), "agentUid")) {
+            const char *name = text_or(json_get_text(arena, account, "username"), "");
+            PUSH(arena, &names, text_printable(arena, name, false));
+        }
+    }
+    if (names.len) {
+        view_find(view, false, "determined-unlinked",
+                  strf(arena, "these Determined users would run jobs as root: %s",
+                       strings_join(arena, names, ", ")),
+                  "add them to determined.users, link them with `det user link-with-agent-user`, "
+                  "or deactivate them");
+    }
+}
+
+/* The master's list of users could not be had. */
+static void plan_unseen(struct roll *roll)
+{
+    struct view *view = roll->view;
+    struct arena *arena = view->arena;
+    const struct determined *wanted = &view->spec->determined;
+    const struct section *login = reply_section(&view->master, "login");
+    const struct section *failed = login ? login : reply_section(&view->master, "accounts");
+    if (view->restarts) {
+        EACH (user, wanted->users) {
+            if (!map_get(&roll->marks, user->name)) {
+                steps_add_unseen_user(arena, view->plan, user->name);
+            }
+        }
+        return;
+    }
+    if (!failed && !wanted->users.len && !roll->ours.len) {
+        return;
+    }
+    struct step *step = steps_add_stand_in(arena, view->plan, "users", "cannot be seen");
+    if (!failed) {
+        view_refuse(view, step, "determined-login", "managing users needs an administrator",
+                    "set determined.admin.password");
+    } else if (failed->status == STATUS_BAD_LOGIN) {
+        view_refuse(view, step, "determined-login",
+                    strf(arena, "the master refuses determined.admin.password for %s",
+                         wanted->admin.name),
+                    "it must be the password that this user has now: at first, "
+                    "security.initial_user_password");
+    } else {
+        view_refuse(view, step, "determined-login",
+                    strf(arena, "%s cannot list the users: %s", wanted->admin.name,
+                         failed->status ? request_failure(arena, failed) : "that is no list"),
+                    "check determined.admin and determined.url");
+    }
+}
+
+void view_plan_users(struct view *view)
+{
+    struct arena *arena = view->arena;
+    struct roll roll = { .view = view };
+    const struct strings lines = strings_split(arena, reply_text(&view->host, "users"), "\n");
+    EACH (line, lines) {
+        const struct strings words = strings_split(arena, *line, " ");
+        if (words.len == 2) {
+            PUSH(arena, &roll.ours, words.items[0]);
+            map_put(arena, &roll.marks, words.items[0], words.items[1]);
+        }
+    }
+    SCOPED(json_t) *answer = json_loads(text_or(reply_text(&view->master, "accounts"), ""), 0, NULL);
+    const json_t *accounts = json_object_get(answer, "users");
+    if (!json_is_array(accounts)) {
+        plan_unseen(&roll);
+        return;
+    }
+    size_t i = 0;
+    const json_t *account = NULL;
+    json_array_foreach (accounts, i, account) {
+        map_put(arena, &roll.accounts, text_or(json_get_text(arena, account, "username"), ""),
+                account);
+    }
+    EACH (user, view->spec->determined.users) {
+        plan_user(&roll, user);
+    }
+    strings_sort_unique(&roll.ours);
+    EACH (name, roll.ours) {
+        if (!steps_name_user(view->spec, *name)) {
+            plan_removal(&roll, *name);
+        }
+    }
+    find_unlinked(view, accounts);
+}
+
+struct outcome users_start(const struct view *view, struct arena *arena,
+                           const struct operation *operation)
+{
+    struct script script = determined_script(view->connection, arena, users_sh, view->login);
+    struct strings names = { 0 };
+    script_use_master(&script, view->spec, view->file);
+    shell_call(&script.body, ARGV("begin_users"));
+    EACH (write, view->writes) {
+        EACH (step, operation->steps) {
+            if (text_equal((*step)->goal, write->goal)) {
+                PUSH(arena, &names, write->name);
+                shell_call(&script.body, ARGV("section", write->name, "write_user", write->name,
+                                              write->mark, write->method, write->path, write->body));
+            }
+        }
+    }
+    shell_call(&script.body, ARGV("log_out"));
+    const struct reply reply = remote_run(view->connection->shell, arena, script);
+    if (reply.kind != REPLY_OK) {
+        return reply_outcome(arena, &reply);
+    }
+    struct strings failures = { 0 };
+    EACH (name, names) {
+        const struct section *section = reply_section(&reply, *name);
+        if (section->status) {
+            PUSH(arena, &failures, strf(arena, "%s: %s", *name, request_failure(arena, section)));
+        }
+    }
+    return (struct outcome){ .result = failures.len ? RESULT_FAILED : RESULT_DONE,
+                             .detail = text_or(strings_join(arena, failures, "; "), NULL) };
+}

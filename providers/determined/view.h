@@ -1,0 +1,61 @@
+/* One look at Determined's host: what is there, and what the spec wants of it. */
+#pragma once
+
+#include "determined/host.h"
+#include "determined/master_yaml.h"
+
+struct user_writes {
+    VEC(struct user_write);
+};
+
+struct view {
+    struct arena *arena;
+    const struct addon_connection *connection;
+    const struct spec *spec;
+    struct plan *plan;
+    bool early; /* the cluster has yet to get things that Determined may need */
+
+    struct reply host;   /* the sections of look_at_host */
+    struct reply master; /* those of look_at_master, look_at_storage and "account NAME" */
+    const char *text;    /* of master.yaml */
+    const struct tree *file, *merged;
+    struct master_merge merge;
+    struct determined_facts facts;
+    const char *blind;               /* why the scheduler could not be asked, or NULL */
+    const char *admin_password, *login; /* NULL without determined.admin */
+
+    bool restarts; /* the plan has a step for the master */
+    struct user_writes writes;
+    struct findings findings; /* for `doctor` */
+};
+
+/* As in struct addon. */
+void determined_look(struct addon_connection *connection, struct arena *arena,
+                     const struct state *cluster, struct plan *plan);
+
+/* A script with look.sh. */
+struct script view_script(const struct view *view);
+/* Tells `doctor`. */
+void view_find(struct view *view, bool serious, const char *code, const char *problem,
+               const char *next);
+/* Tells `doctor`, and fails the step. While it is early, the step waits, and this is a note. */
+void view_refuse(struct view *view, struct step *step, const char *code, const char *problem,
+                 const char *next);
+
+/* facts.c: from the cluster's own sight of Slurm if it has any, and else from the host. */
+void view_learn_facts(struct view *view, const struct state *cluster);
+/* The next two add their steps. The first needs the facts, and the second the first. */
+void view_plan_master(struct view *view);
+void view_plan_users(struct view *view);
+/* fit.c: does the merged file suit the cluster and the host? `step` is NULL if nothing changes. */
+void view_check_fit(struct view *view, struct step *step);
+
+/* master.c. The first adds the values of the secret keys of a file. */
+void master_gather_secrets(struct arena *arena, const struct tree *file, struct strings *out);
+struct outcome master_start(const struct view *view, struct arena *arena,
+                            const struct operation *operation);
+struct outcome master_poll(struct addon_connection *connection, struct arena *arena,
+                           const struct operation *operation);
+/* users.c */
+struct outcome users_start(const struct view *view, struct arena *arena,
+                           const struct operation *operation);
