@@ -30,6 +30,7 @@ test        openssh-server        program sshd
 test,unit   openssh-client        program ssh
 test        iproute2              program ip
 test        sudo                  program sudo
+test        curl                  program curl
 test,unit   tzdata                file    /usr/share/zoneinfo/Asia/Kolkata
 test,unit,lint  libcmocka-dev     header  cmocka.h
 test,unit   gnupg                 program gpg

@@ -60,9 +60,9 @@ void view_learn_facts(struct view *view, const struct state *cluster)
         return;
     }
     view->facts = determined_facts(arena, view->spec, NULL, NULL);
-    static const char *const types[] = { [SCHEDULER_UNKNOWN] = "",
-                                         [SCHEDULER_SLURM] = "slurm",
-                                         [SCHEDULER_PBS] = "pbs" };
+    static const char *const types[] = {
+        [SCHEDULER_UNKNOWN] = "", [SCHEDULER_SLURM] = "slurm", [SCHEDULER_PBS] = "pbs"
+    };
     struct script script = view_script(view);
     shell_call(&script.body, ARGV("look_at_scheduler", types[view->facts.scheduler],
                                   text_or(setting(view, "path"), "")));

@@ -54,8 +54,8 @@ static const struct volume *volume_of(const struct spec *spec, const char *path)
 
 static bool is_local(const char *type)
 {
-    for (const char *const *local = ARGV("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "tmpfs",
-                                         "overlay");
+    for (const char *const *local =
+             ARGV("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "tmpfs", "overlay");
          *local; local++) {
         if (text_equal(type, *local)) {
             return true;
@@ -83,7 +83,8 @@ static void check_folder(struct view *view, struct step *step, const char *root)
         view_refuse(view, step, MISFIT, strf(arena, "%s is on a read-only file system", named),
                     "choose a shared folder that the launcher can write to");
     } else if (!reply_text(&view->master, "storage-writable")) {
-        view_refuse(view, step, MISFIT, strf(arena, "%s cannot be made or written by %s", named, user),
+        view_refuse(view, step, MISFIT,
+                    strf(arena, "%s cannot be made or written by %s", named, user),
                     strf(arena, "make it a folder that %s owns", user));
     } else if (known && !volume && is_local(mount.items[1])) {
         warn(view, step, strf(arena, "%s is on this host's own disk (%s)", named, mount.items[1]),

@@ -40,8 +40,8 @@ static struct step *add_stand_in(struct view *view, const char *summary)
 
 static bool give_up(struct view *view, const char *code, const char *problem, const char *next)
 {
-    view_refuse(view, add_stand_in(view, "cannot be managed"), code,
-                text_dup(view->arena, problem), next);
+    view_refuse(view, add_stand_in(view, "cannot be managed"), code, text_dup(view->arena, problem),
+                next);
     return false;
 }
 

@@ -31,9 +31,15 @@ void master_gather_secrets(struct arena *arena, const struct tree *file, struct 
     }
 }
 
-static bool changes_file(const struct view *view)
+static bool changes_file(const struct step *step)
 {
-    return view->merge.changes.len || reply_text(&view->host, "pending");
+    return text_equal(step->target, FILE_TARGET);
+}
+
+/* The record of the last such step that failed. */
+static const char *rejection_record(const struct step *step)
+{
+    return changes_file(step) ? "rejected" : "unrevived";
 }
 
 static const char *command(const struct view *view, const char *name)
@@ -42,24 +48,26 @@ static const char *command(const struct view *view, const char *name)
 }
 
 /* Equal for tries that can only end alike. It never leaves the host, which has the file too. */
-static const char *attempt(const struct view *view, struct arena *arena)
+static const char *attempt(const struct view *view, struct arena *arena, const struct step *step)
 {
-    return digest_hex(arena, strf(arena, "%s\n%s\n%s\n%s", command(view, "restartLauncher"),
-                                  command(view, "restartMaster"),
-                                  determined_url(arena, view->spec, view->merged),
-                                  view->merge.text));
+    return digest_hex(arena,
+                      strf(arena, "%s\n%s\n%s\n%s", command(view, "restartLauncher"),
+                           command(view, "restartMaster"), text_or(view->spec->determined.url, ""),
+                           changes_file(step) ? view->merge.text : view->text));
 }
 
 /* Each try takes the master away from its users for a while, so only a person repeats one. */
 static void recall_rejection(struct view *view, struct step *step)
 {
     struct arena *arena = view->arena;
-    const char *cause = text_after(reply_text(&view->host, "rejected"), attempt(view, arena));
+    const char *cause =
+        text_after(reply_text(&view->host, rejection_record(step)), attempt(view, arena, step));
     if (!cause) {
         return;
     }
-    const char *problem = strf(arena, "this was tried and failed: %s",
-                               strings_join(arena, strings_split(arena, text_tail(arena, cause, 8), "\n"), "; "));
+    const char *problem =
+        strf(arena, "this was tried and failed: %s",
+             strings_join(arena, strings_split(arena, text_tail(arena, cause, 8), "\n"), "; "));
     const char *next = "mend the spec, or mend the host and run `sconverge apply`";
     if (view->connection->context->by_hand) {
         view_find(view, true, "determined-rejected", problem, next);
@@ -115,21 +123,24 @@ void view_plan_master(struct view *view)
     struct step *step = NULL;
     if (view->merge.changes.len) {
         step = steps_add_file(arena, view->plan, view->merge.changes);
-    } else if (changes_file(view)) {
-        step = steps_add_restart(arena, view->plan, "master.yaml", "its last change was cut short");
-    } else if (sickness) {
-        step = steps_add_restart(arena, view->plan, "master", sickness);
+    } else if (reply_text(&view->host, "pending")) {
+        step = steps_add_restart(arena, view->plan, FILE_TARGET, "its last change was cut short");
     }
     if (view->merge.rewritten) {
         PUSH(arena, &view->plan->notes,
              "master.yaml cannot be edited in place, so only its backup keeps its comments");
     }
-    /* A master that has stopped is started with the file that it has, whatever we think of that. */
     view_check_fit(view, view->merge.changes.len ? step : NULL);
     if (step) {
-        view->restarts = true;
         recall_rejection(view, step);
     }
+    /* A file that has worked is good enough for a master that has stopped. */
+    bool has_worked = *text_or(reply_text(&view->host, "keys"), "");
+    if (sickness && (!step || (step->failure && has_worked))) {
+        step = steps_add_restart(arena, view->plan, "master", sickness);
+        recall_rejection(view, step);
+    }
+    view->restarts = step != NULL;
 }
 
 static int compare_longer_first(const void *left, const void *right)
@@ -156,9 +167,9 @@ static void define_addresses(const struct view *view, struct script *script, con
     buf_printf(&script->body, "%s() {\n", function);
     script_use_master(script, view->spec, file);
     shell_call(&script->body,
-               ARGV("use_launcher",
-                    strf(script->body.arena, "%s:%s", text_or(manager_text(file, "host"), "localhost"),
-                         text_or(manager_text(file, "port"), "8181"))));
+               ARGV("use_launcher", strf(script->body.arena, "%s:%s",
+                                         text_or(manager_text(file, "host"), "localhost"),
+                                         text_or(manager_text(file, "port"), "8181"))));
     buf_puts(&script->body, "}\n");
 }
 
@@ -167,6 +178,7 @@ struct outcome master_start(const struct view *view, struct arena *arena,
 {
     struct task task = { RESTART_TASK,
                          determined_script(view->connection, arena, restart_sh, view->login) };
+    const struct step *step = operation->steps.items[0];
     struct buf *body = &task.script.body;
     int64_t patience = view->spec->policy.hook_timeout_seconds;
     patience = patience < MOST_PATIENCE_SECONDS ? patience : MOST_PATIENCE_SECONDS;
@@ -175,14 +187,16 @@ struct outcome master_start(const struct view *view, struct arena *arena,
     shell_assign(body, "DEPENDENCY_CHECK", DEPENDENCY_CHECK);
     shell_assign(body, "PATIENCE", strf(arena, "%" PRId64, patience));
     shell_assign(body, "SECRETS", all_secrets(view, arena));
-    shell_assign(body, "ATTEMPT", attempt(view, arena));
+    shell_assign(body, "ATTEMPT", attempt(view, arena, step));
+    shell_assign(body, "REJECTION", rejection_record(step));
     define_addresses(view, &task.script, "use_old", view->file);
     define_addresses(view, &task.script, "use_new", view->merged);
     shell_call(body, ARGV("claim_records"));
-    if (changes_file(view)) {
-        shell_call(body, ARGV("make_storage", text_or(manager_text(view->merged, "job_storage_root"), ""),
-                              launcher_user(view->merged),
-                              text_or(manager_text(view->merged, "group_name"), "")));
+    if (changes_file(step)) {
+        shell_call(body,
+                   ARGV("make_storage", text_or(manager_text(view->merged, "job_storage_root"), ""),
+                        launcher_user(view->merged),
+                        text_or(manager_text(view->merged, "group_name"), "")));
         shell_call(body, ARGV("change_file", digest_hex(arena, view->text), view->merge.text,
                               strings_join(arena, view->merge.owned, "\n")));
     } else {

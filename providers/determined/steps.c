@@ -39,13 +39,14 @@ struct step *steps_add_file(struct arena *arena, struct plan *plan, struct maste
         PUSH(arena, &before, strf(arena, "%s: %s", change->name, text_or(change->before, "unset")));
         PUSH(arena, &after, strf(arena, "%s: %s", change->name, text_or(change->after, "unset")));
         if (changes.len > 1) {
-            PUSH(arena, &plan->notes, strf(arena, "master.yaml: %s", describe_change(arena, change)));
+            PUSH(arena, &plan->notes,
+                 strf(arena, "master.yaml: %s", describe_change(arena, change)));
         }
     }
     const struct step step = {
         .op = OP_DETERMINED,
         .verb = VERB_CHANGE,
-        .target = "master.yaml",
+        .target = FILE_TARGET,
         .summary =
             changes.len > 1 ? name_keys(arena, changes) : describe_change(arena, changes.items),
         .before = strings_join(arena, before, "\n"),

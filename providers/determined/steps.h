@@ -4,6 +4,7 @@
 #include "determined/master_yaml.h"
 #include "plan/addon.h"
 
+#define FILE_TARGET "master.yaml"
 #define USERS_BATCH "determined users"
 
 /* There is at least one change. If there are several, the plan's notes list them. */

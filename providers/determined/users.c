@@ -126,8 +126,9 @@ static void plan_change(struct roll *roll, const char *name, const char *passwor
     if (parts.len) {
         const struct step *step = steps_add_user(arena, roll->view->plan, VERB_CHANGE, name,
                                                  strings_join(arena, parts, ", "));
-        add_write(roll, step, (struct user_write){ .name = name, .mark = text_or(mark, NO_PASSWORD) },
-                  account, body);
+        add_write(roll, step,
+                  (struct user_write){ .name = name, .mark = text_or(mark, NO_PASSWORD) }, account,
+                  body);
     }
 }
 
@@ -224,11 +225,11 @@ static void plan_unseen(struct roll *roll)
         view_refuse(view, step, "determined-login", "managing users needs an administrator",
                     "set determined.admin.password");
     } else if (failed->status == STATUS_BAD_LOGIN) {
-        view_refuse(view, step, "determined-login",
-                    strf(arena, "the master refuses determined.admin.password for %s",
-                         wanted->admin.name),
-                    "it must be the password that this user has now: at first, "
-                    "security.initial_user_password");
+        view_refuse(
+            view, step, "determined-login",
+            strf(arena, "the master refuses determined.admin.password for %s", wanted->admin.name),
+            "it must be the password that this user has now: at first, "
+            "security.initial_user_password");
     } else {
         view_refuse(view, step, "determined-login",
                     strf(arena, "%s cannot list the users: %s", wanted->admin.name,
@@ -249,7 +250,8 @@ void view_plan_users(struct view *view)
             map_put(arena, &roll.marks, words.items[0], words.items[1]);
         }
     }
-    SCOPED(json_t) *answer = json_loads(text_or(reply_text(&view->master, "accounts"), ""), 0, NULL);
+    SCOPED(json_t) *answer =
+        json_loads(text_or(reply_text(&view->master, "accounts"), ""), 0, NULL);
     const json_t *accounts = json_object_get(answer, "users");
     if (!json_is_array(accounts)) {
         plan_unseen(&roll);
@@ -284,8 +286,9 @@ struct outcome users_start(const struct view *view, struct arena *arena,
         EACH (step, operation->steps) {
             if (text_equal((*step)->goal, write->goal)) {
                 PUSH(arena, &names, write->name);
-                shell_call(&script.body, ARGV("section", write->name, "write_user", write->name,
-                                              write->mark, write->method, write->path, write->body));
+                shell_call(&script.body,
+                           ARGV("section", write->name, "write_user", write->name, write->mark,
+                                write->method, write->path, write->body));
             }
         }
     }

@@ -21,7 +21,7 @@ struct view {
     const struct tree *file, *merged;
     struct master_merge merge;
     struct determined_facts facts;
-    const char *blind;               /* why the scheduler could not be asked, or NULL */
+    const char *blind;                  /* why the scheduler could not be asked, or NULL */
     const char *admin_password, *login; /* NULL without determined.admin */
 
     bool restarts; /* the plan has a step for the master */

@@ -20,6 +20,7 @@ struct login_node {
     struct connection *connection;
     struct ssh *ssh;
     bool sudo;
+    const char *marks; /* NULL if nothing of ours is kept there */
 };
 
 static const char *const functions[] = { outside_sh, NULL };
@@ -32,12 +33,12 @@ static struct command reach_login(struct connection *connection, struct arena *a
                        node->sudo ? "sudo -n " CLEAN_SHELL : CLEAN_SHELL);
 }
 
-/* Nothing of ours is kept there. */
 static void login_variables(const struct connection *connection, const char *host,
                             struct buf *script)
 {
-    (void)connection, (void)host;
-    shell_assign(script, "MARKS", "/nonexistent");
+    const struct login_node *node = connection->own;
+    (void)host;
+    shell_assign(script, "MARKS", text_or(node->marks, "/nonexistent"));
 }
 
 static const struct site login_site = {
@@ -69,6 +70,12 @@ void login_node_close(struct login_node *node)
     if (node) {
         ssh_close(node->ssh);
     }
+}
+
+struct connection *login_node_connection(struct login_node *node, const char *marks)
+{
+    node->marks = marks;
+    return node->connection;
 }
 
 int login_node_observe(struct login_node *node, struct arena *arena, struct state *observed,

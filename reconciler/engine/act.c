@@ -163,7 +163,8 @@ static struct entry make_entry(const struct session *session, struct arena *aren
         PUSH(arena, &entry.goals, own_goals[operation->action]);
         PUSH(arena, ops, action_name(operation->action));
     }
-    if (operation->target && !entry.operation.of_addon && (session->provider->remembers || entry.awaited)) {
+    if (operation->target && !entry.operation.of_addon &&
+        (session->provider->remembers || entry.awaited)) {
         SCOPED(json_t) *json = state_to_json(operation->target);
         const char *text = json_to_text(arena, json);
         entry.target = session->provider->remembers ? text : NULL;
@@ -209,8 +210,7 @@ int act_poll(struct session *session, struct arena *arena, struct progress *out,
         if (entry->accepted) {
             continue;
         }
-        struct outcome outcome =
-            session_poll(session, arena, &entry->operation);
+        struct outcome outcome = session_poll(session, arena, &entry->operation);
         bool running = outcome.result == RESULT_RUNNING;
         bool unchanged =
             running ? !entry->unknown &&

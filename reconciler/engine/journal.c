@@ -15,13 +15,14 @@ const char *action_name(enum action action)
 static const char *encode(struct arena *arena, const struct entry *entry)
 {
     const struct operation *operation = &entry->operation;
-    SCOPED(json_t) *json = json_pack(
-        "{ss ss so so so sb sb sb so so so sI}", "action", action_name(operation->action), "id",
-        operation->id, "nodes", json_from_strings(operation->nodes), "handle",
-        json_from_text(operation->handle), "goals", json_from_strings(entry->goals), "once",
-        entry->once, "exclusive", entry->exclusive, "addon", operation->of_addon, "target", json_from_text(entry->target),
-        "awaited", json_from_strings(subjects_to_names(arena, entry->awaited)), "expected",
-        json_from_text(entry->expected), "accepted", (json_int_t)entry->accepted);
+    SCOPED(json_t) *json =
+        json_pack("{ss ss so so so sb sb sb so so so sI}", "action", action_name(operation->action),
+                  "id", operation->id, "nodes", json_from_strings(operation->nodes), "handle",
+                  json_from_text(operation->handle), "goals", json_from_strings(entry->goals),
+                  "once", entry->once, "exclusive", entry->exclusive, "addon", operation->of_addon,
+                  "target", json_from_text(entry->target), "awaited",
+                  json_from_strings(subjects_to_names(arena, entry->awaited)), "expected",
+                  json_from_text(entry->expected), "accepted", (json_int_t)entry->accepted);
     return json_to_text(arena, json);
 }
 

@@ -15,7 +15,7 @@ look_at_host() {
     # A restart that ends between these two must not look cut short.
     section restarting is_restarting
     section pending test -e "$MARKS/pending"
-    for name in cluster keys users rejected; do
+    for name in cluster keys users rejected unrevived; do
         section "$name" record "$name"
     done
     section curl command -v curl

@@ -4,7 +4,7 @@
 #   DEPENDENCY_CHECK                  the launcher's script
 #   PATIENCE                          seconds, for each thing that is waited for
 #   SECRETS                           lines that must not be shown
-#   ATTEMPT                           what to record if this fails, and would again
+#   ATTEMPT, REJECTION                what to record if this fails and would again, and where
 # and the functions `use_old` and `use_new`, which set the addresses that each file means.
 #
 # $MARKS/pending exists from before the swap until the services have loaded one file or the other.
@@ -134,13 +134,12 @@ master_is_active() {
 # Sets TOUCHED once the master has been.
 restart_both() {
     TOUCHED=
-    use_new
     restart_launcher && check_dependencies && TOUCHED=1 && restart_master
 }
 
 # reject TEXT
 reject() {
-    printf '%s\n%s\n' "$ATTEMPT" "$1" | put_file "$MARKS/rejected"
+    printf '%s\n%s\n' "$ATTEMPT" "$1" | put_file "$MARKS/$REJECTION"
     die "$1"
 }
 
@@ -184,8 +183,10 @@ change_file() {
         if master_is_active; then echo active; fi | put_file "$MARKS/pending" || exit
     fi
     (umask 077 && printf '%s' "$2" | put_file "$FILE") || die "cannot write $FILE"
+    use_new
     if restart_both; then
-        printf '%s\n' "$3" | put_file "$MARKS/keys" && rm -f "$MARKS/pending" "$MARKS/rejected"
+        printf '%s\n' "$3" | put_file "$MARKS/keys" &&
+            rm -f "$MARKS/pending" "$MARKS/rejected" "$MARKS/unrevived"
         return
     fi
     cause=$CAUSE
@@ -196,8 +197,9 @@ $OUTCOME"
 
 # A master that runs and is still not seen would only be restarted again and again.
 restart_only() {
+    use_old
     if restart_both; then
-        rm -f "$MARKS/rejected"
+        rm -f "$MARKS/unrevived"
     elif [ -n "$TOUCHED" ] && master_is_active; then
         reject "$CAUSE"
     else

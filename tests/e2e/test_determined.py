@@ -1,0 +1,288 @@
+"""Determined on a real SSH host, with a stand-in for its master, launcher and units."""
+
+import json
+import subprocess
+
+import pytest
+
+from checkout import Checkout
+from determined_standin import CONFIG, DATABASE_PASSWORD
+from determined_standin_site import ADMIN_PASSWORD, PACKAGED, Determined
+from harness import wait_until
+from hosts import said
+
+RESTART = ["launcher", "dependencies", "determined-master"]
+PASSWORDS = {"DET_PASS": ADMIN_PASSWORD, "TRAINER_PASS": "Tr4iner's-pass", "DB_PASS": "wr0ng-Db-1"}
+QSTAT = '#!/bin/sh\n[ "$1" = -Qf ] && printf "Queue: workq\\n    queue_type = Execution\\n\\n"\n'
+
+
+def block(**manager):
+    return {
+        "admin": {"password": {"env": "DET_PASS"}},
+        "master": {"resource_manager": {"job_storage_root": "/srv/jobs", **manager}},
+    }
+
+
+def steps(plan):
+    return {step["target"]: step["summary"] for step in plan["steps"] if step["op"] == "determined"}
+
+
+def findings(site, status):
+    (cluster,) = json.loads(site.run("doctor", "--format=json", status=status).stdout)["clusters"]
+    return {finding["code"]: finding for finding in cluster["findings"]}
+
+
+def failure(site):
+    """What an apply that fails says, on one line."""
+    return " ".join(said(site.apply(status=1)).split())
+
+
+def assert_no_secret(site, *outputs):
+    stored = [path.read_bytes().decode("latin-1") for path in site.state_dir.rglob("*")
+              if path.is_file()]
+    for secret in (*PASSWORDS.values(), DATABASE_PASSWORD):
+        assert not [text for text in (*outputs, *stored) if secret in text]
+
+
+@pytest.fixture
+def external(sites):
+    """A login node of a PBS cluster that others run, and Determined's packages on it."""
+    site = sites(workers=0)
+    login = site.hosts["login"]
+    login.power_on()
+    login.wait_booted()
+    master = Determined(login).install()
+    login.put("/srv/bin/qstat", QSTAT)
+    login.sh("chmod +x /srv/bin/qstat")
+    site.env.update(PASSWORDS)
+    site.spec = {"apiVersion": "sconverge/v1", "kind": "Cluster", "name": "campus",
+                 "provider": {"type": "external", "ssh": {"host": "login"}},
+                 "determined": block(type="pbs")}
+    return site, master
+
+
+def test_determined_follows_slurm_from_bare_hosts_to_linked_users(sites):
+    site = sites(workers=1).boot_bare()
+    login = site.hosts["login"]
+    site.env.update(PASSWORDS)
+    site.spec["volumes"] = {"work": {"type": "bind", "source": str(site.shared), "mount": "/mnt/w"}}
+    site.spec["users"] = {"trainer": {"uid": 2001}}
+    site.spec["determined"] = {
+        **block(job_storage_root="/mnt/w/jobs", container_run_type="enroot"),
+        "users": {"trainer": {"password": {"env": "TRAINER_PASS"}}},
+    }
+    assert [step["op"] for step in site.plan()["steps"]] == ["create", "determined", "determined"]
+
+    # Slurm does not wait for Determined.
+    assert "not installed: determined-master, hpe-hpc-launcher" in failure(site)
+    assert site.reach(1) == ["w1"]
+
+    master = Determined(login).install()
+    done = site.apply()
+    assert master.take_restarts() == RESTART
+    assert master.manager() == {
+        "type": "slurm", "master_host": "login", "master_port": 8080, "host": "localhost",
+        "auth_file": "/root/.launcher.token", "tres_supported": True, "gres_supported": False,
+        "slot_type": "cpu", "container_run_type": "enroot", "job_storage_root": "/mnt/w/jobs",
+    }
+    assert master.text().startswith(PACKAGED)
+    assert login.read(f"{CONFIG}.sconverge-previous") == PACKAGED
+    assert set(login.sh(f"stat -c %a:%U:%G {CONFIG}*").split()) == {"640:daemon:adm"}
+    assert (site.shared / "jobs").is_dir()
+    trainer = master.users()["trainer"]
+    assert trainer["active"] and trainer["password"] == PASSWORDS["TRAINER_PASS"]
+    assert trainer["agentUserGroup"] == {
+        "agentUid": 2001, "agentGid": 2001, "agentUser": "trainer", "agentGroup": "trainer"}
+
+    written = master.database(), login.sh(f"stat -c %i:%y {CONFIG}")
+    site.assert_converged()
+    assert (master.database(), login.sh(f"stat -c %i:%y {CONFIG}")) == written
+    assert master.take_restarts() == []
+    found = findings(site, 0)
+    assert "0.38.1 is healthy" in found["determined-smoke-test"]["problem"]
+    assert "-u trainer command run hostname" in found["determined-smoke-test"]["next"]
+    assert found["determined-unlinked"]["problem"].endswith("admin, determined")
+    assert_no_secret(site, said(done))
+
+    # The same Slurm, as one that others run: only the live cluster knows its partitions.
+    site.spec = {key: site.spec[key] for key in ("apiVersion", "kind", "name", "determined")}
+    site.spec["provider"] = {"type": "external", "ssh": {"host": "login"}}
+    assert site.plan()["steps"] == []
+    manager = site.spec["determined"]["master"]["resource_manager"]
+    manager["partition_overrides"] = {"mian": {"description": "All nodes"}}
+    assert 'did you mean "main"' in failure(site)
+    assert master.take_restarts() == []
+
+
+def test_a_file_that_does_not_work_is_taken_back_and_not_tried_for_ever(external):
+    site, master = external
+    wanted = site.spec["determined"]["master"]
+
+    # A master that never ran is left stopped.
+    master.host.put(CONFIG, PACKAGED + "telemtry: {enabled: false}\n")
+    output = failure(site)
+    assert 'json: unknown field "telemtry"' in output and "is stopped" in output
+    assert "resource_manager" not in master.text()
+    master.host.put(CONFIG, PACKAGED)
+    site.apply()
+    good = master.text()
+    master.take_restarts()
+
+    # The master is not touched if the launcher lacks something.
+    master.host.put("/etc/launcher/no-java", "")
+    wanted["resource_manager"]["container_run_type"] = "podman"
+    assert "dependency check failed: ERROR: java was not found" in failure(site)
+    assert master.take_restarts() == ["launcher", "dependencies", "launcher"]
+    master.host.sh("rm /etc/launcher/no-java")
+
+    wanted.update(port=8090, db={"password": {"env": "DB_PASS"}})
+    output = failure(site)
+    assert "exits at start" in output and "postgres:********@localhost" in output
+    assert "the master runs with it" in output
+    assert master.text() == good and master.answers()
+    master.take_restarts()
+
+    for command in "init -q -b main", "add -A", "-c user.name=T -c user.email=t@x commit -qm Go":
+        subprocess.run(["git", *command.split()], cwd=site.repo, check=True)
+    sync = ["sync", "--repo", site.repo, "--allow-env=DET_PASS", "--allow-env=DB_PASS"]
+    again = " ".join(said(site.run(*sync, status=1)).split())
+    assert "was tried and failed" in again and "not authenticated" in again
+    assert master.take_restarts() == []
+    assert_no_secret(site, output, again, said(site.run("plan")))
+
+    # That does not keep a master that has stopped from being started.
+    master.systemctl("stop", "determined-master")
+    site.run(*sync, status=1)
+    assert master.take_restarts() == RESTART
+    assert master.text() == good and master.answers()
+
+    site.env["DB_PASS"] = DATABASE_PASSWORD
+    site.apply()
+    assert master.answers(8090) and master.manager()["container_run_type"] == "podman"
+    assert master.host.read(f"{CONFIG}.before-sconverge").startswith(PACKAGED)
+
+
+def test_a_restart_outlives_us_and_a_power_cut_is_made_good(external):
+    site, master = external
+    login = master.host
+    manager = site.spec["determined"]["master"]["resource_manager"]
+
+    def kill_during_restart():
+        login.put("/etc/determined/held", "")
+        master.take_restarts()
+        process = site.start("apply", "--yes")
+        wait_until(lambda: "determined-master" in login.read("/var/log/restarts"), "it restarts")
+        process.kill()
+        process.wait()
+
+    manager["container_run_type"] = "enroot"
+    kill_during_restart()
+    assert steps(site.plan()) == {"login": "is restarting"}
+    login.sh("rm /etc/determined/held")
+    site.apply()
+    assert master.take_restarts() == RESTART and master.answers()
+    assert [event["result"] for event in site.history()] == ["done"]
+    good = master.text()
+
+    # A key that the spec drops goes. The backup stays the last file that has worked.
+    del manager["container_run_type"]
+    kill_during_restart()
+    login.power_off()
+    login.power_on()
+    login.wait_booted()
+    login.sh("rm /etc/determined/held")
+    site.apply()
+    assert "its last change was cut short" in site.history()[-1]["summary"]
+    assert master.answers() and "container_run_type" not in master.manager()
+    assert login.read(f"{CONFIG}.sconverge-previous") == good
+
+    master.systemctl("stop", "launcher")
+    assert "lost its launcher" in findings(site, 1)["determined-down"]["problem"]
+    site.apply()
+    site.assert_converged()
+
+
+def test_only_our_users_are_changed_and_none_is_left_unlinked(external):
+    site, master = external
+    site.apply()
+    master.host.sh("useradd -u 3001 alpha && useradd -u 3002 beta")
+    master.add_user("beta", active=False)
+    master.add_user("other")
+    master.take_restarts()
+    users = site.spec["determined"]["users"] = {"alpha": {}, "beta": {}, "ghost": {}, "root": {}}
+    output = failure(site)
+    assert "ghost has no Unix account" in output and "root has uid 0" in output
+    found = master.users()
+    assert set(found) == {"admin", "determined", "alpha", "beta", "other"}
+    assert len(found["alpha"]["password"]) > 32 and found["beta"]["password"] == "their own"
+    assert found["beta"]["active"] and found["beta"]["agentUserGroup"]["agentUid"] == 3002
+
+    users.clear()
+    users["alpha"] = {"password": {"env": "TRAINER_PASS"}}
+    assert steps(site.plan()) == {"user alpha": "new password", "user beta": "deactivate"}
+    done = site.apply()
+    found = master.users()
+    assert found["alpha"]["password"] == PASSWORDS["TRAINER_PASS"]
+    assert [name for name, user in found.items() if not user["active"]] == ["beta"]
+    assert site.plan()["steps"] == [] and master.take_restarts() == []
+    assert_no_secret(site, said(done), master.host.read("/var/spool/sconverge/determined/users"))
+
+    site.env["TRAINER_PASS"] = "  "
+    assert "determined.users.alpha.password is blank" in failure(site)
+    site.env["DET_PASS"] = "Not-the-1"
+    assert "refuses determined.admin.password for admin" in failure(site)
+    assert master.users() == found
+
+
+def test_what_only_the_host_can_tell_is_checked_before_anything_changes(external):
+    site, master = external
+    login = master.host
+    manager = site.spec["determined"]["master"]["resource_manager"]
+    login.sh("mkdir /mnt/ro /srv/jobs && mount -t tmpfs -o ro none /mnt/ro")
+    for change, complaint in [
+        ({"job_storage_root": "/mnt/ro/jobs"}, "is on a read-only file system"),
+        ({"user_name": "daemon"}, "cannot be made or written by daemon"),
+        ({"user_name": "nobody-here"}, "has no account there"),
+        ({"partition_overrides": {"work": {"description": "Queue"}}}, 'did you mean "workq"'),
+    ]:
+        site.spec["determined"]["master"]["resource_manager"] = {**manager, **change}
+        assert complaint in failure(site)
+
+    site.spec["determined"] = block(type="pbs")
+    login.add_login("deploy", site.key, sudo=True)
+    site.spec["provider"]["ssh"]["user"] = "deploy"
+    assert "set provider.ssh.sudo" in site.plan()["notes"][0]
+    assert "only root can" in failure(site)
+    assert master.text() == PACKAGED and master.take_restarts() == []
+
+    site.spec["provider"]["ssh"]["sudo"] = True
+    site.spec["determined"]["commands"] = {"restartMaster": "echo custom >>/var/log/restarts; "
+                                                            "systemctl restart determined-master"}
+    assert "is on this host's own disk" in " ".join(said(site.apply()).split())
+    assert master.take_restarts() == ["launcher", "dependencies", "custom", "determined-master"]
+
+    site.spec["name"] = "second"
+    assert "the spec of cluster campus manages this master" in failure(site)
+
+
+def test_a_pull_request_shows_determined_steps_offline(tmp_path):
+    checkout = Checkout(tmp_path / "repo")
+
+    def write(select, users, **master):
+        determined = block(job_storage_root="/shared/jobs")
+        determined["master"].update(master)
+        checkout.spec(
+            "vision", provider={"type": "ssh", "controller": "ctl.invalid"}, hosts="w[1-2]",
+            volumes={"shared": {"type": "nfs", "source": "nas.invalid:/x", "mount": "/shared"}},
+            slurmConf={"SelectType": select}, determined={**determined, "users": users})
+
+    write("select/linear", {"alpha": {}, "beta": {}})
+    checkout.commit()
+    assert checkout.compare()["clusters"].get("vision", {"steps": []})["steps"] == []
+    write("select/cons_tres", {"alpha": {"password": {"env": "A"}}, "gamma": {}},
+          task_container_defaults={"environment_variables": ["HF_TOKEN=hf_private"]})
+    plan = checkout.compare()["clusters"]["vision"]
+    assert list(steps(plan)) == ["master.yaml", "user alpha", "user gamma", "user beta"]
+    assert [step["impact"] for step in plan["steps"][1:]] == ["service", "none", "none", "none"]
+    assert "master.yaml: resource_manager.tres_supported false -> true" in plan["notes"]
+    assert "hf_private" not in json.dumps(plan)
