@@ -99,9 +99,9 @@ def test_determined_follows_slurm_from_bare_hosts_to_linked_users(sites):
     assert (master.database(), login.sh(f"stat -c %i:%y {CONFIG}")) == written
     assert master.take_restarts() == []
     found = findings(site, 0)
-    assert "0.38.1 is healthy" in found["determined-smoke-test"]["problem"]
+    assert "0.38.1 is healthy" in found["determined-smoke-test"]["message"]
     assert "-u trainer command run hostname" in found["determined-smoke-test"]["next"]
-    assert found["determined-unlinked"]["problem"].endswith("admin, determined")
+    assert found["determined-unlinked"]["message"].endswith("admin, determined")
     assert_no_secret(site, said(done))
 
     # The same Slurm, as one that others run: only the live cluster knows its partitions.
@@ -197,7 +197,7 @@ def test_a_restart_outlives_us_and_a_power_cut_is_made_good(external):
     assert login.read(f"{CONFIG}.sconverge-previous") == good
 
     master.systemctl("stop", "launcher")
-    assert "lost its launcher" in findings(site, 1)["determined-down"]["problem"]
+    assert "lost its launcher" in findings(site, 1)["determined-down"]["message"]
     site.apply()
     site.assert_converged()
 
