@@ -12,7 +12,10 @@ static struct determined_facts facts_of_slurm(struct view *view, const struct li
         PUSH(arena, &conf->nodes, { .name = node->name, .settings = node->reported });
     }
     EACH (partition, live->partitions) {
-        PUSH(arena, &conf->partitions, { .name = partition->name, .nodes = partition->nodes });
+        PUSH(arena, &conf->partitions,
+             { .name = partition->name,
+               .nodes = partition->nodes,
+               .settings = partition->reported });
     }
     return determined_facts(arena, view->spec, conf, settings_get(live->config, "SLURM_VERSION"));
 }

@@ -205,13 +205,13 @@ def test_a_restart_outlives_us_and_a_power_cut_is_made_good(external):
 def test_only_our_users_are_changed_and_none_is_left_unlinked(external):
     site, master = external
     site.apply()
-    master.host.sh("useradd -u 3001 alpha && useradd -u 3002 beta")
+    master.host.sh("useradd -u 3001 alpha && useradd -u 3002 beta && useradd -o -u 0 toor")
     master.add_user("beta", active=False)
     master.add_user("other")
     master.take_restarts()
-    users = site.spec["determined"]["users"] = {"alpha": {}, "beta": {}, "ghost": {}, "root": {}}
+    users = site.spec["determined"]["users"] = {"alpha": {}, "beta": {}, "ghost": {}, "toor": {}}
     output = failure(site)
-    assert "ghost has no Unix account" in output and "root has uid 0" in output
+    assert "ghost has no Unix account" in output and "toor has uid 0" in output
     found = master.users()
     assert set(found) == {"admin", "determined", "alpha", "beta", "other"}
     assert len(found["alpha"]["password"]) > 32 and found["beta"]["password"] == "their own"
