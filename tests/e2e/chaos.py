@@ -6,6 +6,7 @@ each lands also depends on timing.
 """
 
 import random
+import re
 import shutil
 import signal
 import sys
@@ -23,7 +24,7 @@ from hosts import NETWORK, Site, run
 from test_sync import commit
 
 # Each deck is shuffled and dealt whole, so that a short run has every kind too.
-DECK = ["kill at a step"] * 4 + ["kill at random", "cut link"] + ["power off", "admin's drain"] * 2
+DECK = ["kill at a step"] * 4 + ["power off"] * 2 + ["kill at random", "cut link", "admin's drain"]
 PATIENCE_SECONDS = 600
 
 
@@ -73,6 +74,7 @@ class Chaos:
             assert time.monotonic() < deadline, "no convergence: sconverge takes no more steps"
             self.heal(time.monotonic())
             if self.run and self.run.process.poll() is not None and self.end_run() == 0:
+                self.lift_drains()
                 self.commit()
             if not self.run:
                 self.start_run("10s")
@@ -182,7 +184,7 @@ class Chaos:
     def as_admin(self, command):
         """Tries again while the controller is restarting. Returns the output."""
         def attempt():
-            said = self.site.hosts["ctl"].sh(f"{command} && echo done || true")
+            said = self.site.hosts["ctl"].sh(f"{{ {command}; }} && echo done || true")
             return said.endswith("done\n") and said
 
         return wait_until(attempt, f"`{command}` works").removesuffix("done\n")
@@ -192,33 +194,33 @@ class Chaos:
         lines = controller_log(self.site)
         return sum(f"Node {node} has vanished from configuration" in line for _, line in lines)
 
+    def runs_no_script(self):
+        """One that has lasted a minute has lost its link, or only waits for a load."""
+        self.heal(time.monotonic())
+        lines = self.site.hosts["ctl"].sh("ps -e -o etimes=,args=").splitlines()
+        return not any(line.split()[1:] == ["sh", "-s"] and int(line.split()[0]) < 60
+                       for line in lines)
+
     def drain(self):
-        """Slurm has no conditional update, so it waits until no script of the program's runs."""
+        """Slurm has no conditional update, so this comes between two of the program's scripts.
+
+        w1 is spared: jobs that had no node left would hold changes up for ever.
+        """
         point = self.reach_step()
-        ctl = self.site.hosts["ctl"]
-        wait_until(lambda: not ctl.sh("pgrep -xf 'sh -s' || true"), "no script runs on ctl")
-        self.lift_drain()
-        names = self.as_admin("scontrol -o show node | cut -d ' ' -f 1").replace("NodeName=", "")
-        name = self.victim(point, names.split())
-        reason = f"admin: check DIMM {sum(self.faults.values())}"
-        self.note(f"drain {name}: {reason}")
-        self.drains[name] = reason, self.departures(name)
-        self.as_admin(f"{{ scontrol update NodeName={name} State=DRAIN Reason='{reason}' 2>&1 ||"
-                      f" scontrol show node {name} | grep 'not found'; }}")
-        return True
-
-    def nodes(self):
-        def attempt():
-            try:
-                return self.site.nodes()
-            except AssertionError:
-                return None
-
-        return wait_until(attempt, "slurmctld answers")
+        wait_until(self.runs_no_script, "no script runs on the controller")
+        names = re.findall(r"^NodeName=(\w+)", self.as_admin("scontrol show node"), re.MULTILINE)
+        name = self.victim(point, [x for x in names if x != "w1" and x not in self.drains])
+        if name:
+            reason = f"admin: check DIMM {sum(self.faults.values())}"
+            self.note(f"drain {name}: {reason}")
+            self.drains[name] = reason, self.departures(name)
+            self.as_admin(f"scontrol update NodeName={name} State=DRAIN Reason='{reason}' ||"
+                          f" scontrol show node {name} | grep 'not found'")
+        return bool(name)
 
     def check_drains(self):
         """A node that has left Slurm has lost its drain."""
-        nodes = self.nodes()
+        nodes = self.site.nodes()
         for name, (reason, departures) in list(self.drains.items()):
             state, found = nodes.get(name, ("", None))
             if found == reason and "DRAIN" in state:
@@ -228,14 +230,13 @@ class Chaos:
             )
             del self.drains[name]
 
-    def lift_drain(self):
-        """With two, jobs could have no node left, and would hold changes up for ever."""
+    def lift_drains(self):
+        """Only on a converged cluster: a drained node may be in the midst of a change."""
         self.check_drains()
-        for name in list(self.drains):
+        for name in self.drains:
             self.note(f"the admin resumes {name}")
-            self.as_admin(f"{{ scontrol update NodeName={name} State=RESUME 2>&1 ||"
-                          f" ! scontrol show node {name} | grep DRAIN; }}")
-            del self.drains[name]
+            self.site.scontrol(f"update NodeName={name} State=RESUME")
+        self.drains.clear()
 
     # Rounds
 
@@ -271,7 +272,7 @@ class Chaos:
             assert partition["State"] == "UP", f"partition {name} is left {partition['State']}"
         steps = site.plan()["steps"]
         assert not steps, f"the next plan is not empty: {[step['summary'] for step in steps]}"
-        self.changes.assert_shown()
+        self.changes.assert_shown(set_aside=self.drains)
         self.jobs.audit_earlier()
         self.counts["rounds"] += 1
 
@@ -285,12 +286,12 @@ class Chaos:
             hand = [kind for _ in range(self.dealer.randint(2, 3))
                     for kind in self.dealer.sample(DECK, len(DECK))]
             for kind in hand[:left]:
-                while not inflict[kind]():
-                    pass
-                self.note(f"fault: {kind}")
-                self.faults[kind] += 1
+                if inflict[kind]():
+                    self.note(f"fault: {kind}")
+                    self.faults[kind] += 1
             self.converge()
             self.check()
+            self.lift_drains()
             after_round()
         self.jobs.stop()
         assert self.jobs.sound, "no job has run"

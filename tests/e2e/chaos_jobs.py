@@ -49,7 +49,7 @@ class Jobs:
         self.due = set()
         partitions = ["main", "main", *SPARE_PARTITIONS, *(f"main,{x}" for x in SPARE_PARTITIONS)]
         (self.folder / "orders").write_text("".join(
-            f"{random.choice((0.1, 0.5, 1, 2))} -p {random.choice(partitions)} "
+            f"{random.choice((0.1, 0.1, 0.5, 0.5, 1, 1, 2, 6))} -p {random.choice(partitions)} "
             f"{random.choice(('-N1', '-N1', '-N1-2', '--exclusive'))}\n" for _ in range(1000)
         ))
         site.hosts["ctl"].start(shlex.join(["sh", "-c", SUBMITTER, str(self.folder)]))
@@ -100,7 +100,7 @@ class Jobs:
         histories = self.histories()
         for job in sorted(ids, key=int):
             told = "\n".join(line for _, line in histories[job] if "Recovered" not in line)
-            again = "requeue" in told.lower() or len(ALLOCATED.findall(told)) > 1
+            again = "requeu" in told.lower() or len(ALLOCATED.findall(told)) > 1
             if marks[job] == ["start", "end"] and "WEXITSTATUS 0" in told and not again:
                 self.sound.add(job)
                 continue

@@ -103,8 +103,8 @@ class Changes:
         shown = self.site.hosts[name].sh("scontrol show slurmd || true")
         return "".join(re.findall(r"Slurmd Debug *= (\d+)", shown))
 
-    def assert_shown(self):
-        """Looks at the machines, with no help from the program."""
+    def assert_shown(self, set_aside):
+        """With no help from the program. Whether slurmd runs on `set_aside` is up to the admin."""
         site, spec = self.site, self.spec
         workers = site.workers[:spec["workers"]]
         assert sorted(site.nodes()) == workers, "Slurm's nodes are not the spec's"
@@ -129,11 +129,11 @@ class Changes:
             found = sorted(f"{x[1]} {x[3][:2]}" for x in lines if x[1] in MOUNT_POINTS)
             assert found == mounts, f"{name} mounts {found}, not {mounts}"
         level = DEBUG_LEVELS[spec["slurmConf"].get("SlurmdDebug")]
-        for name in workers:
+        for name in sorted({*workers} - {*set_aside}):
             wait_until(lambda: self.debug_level(name) == level, f"slurmd on {name} has the files")
+        for name in workers:
             image = (self.images / name).read_text().strip()
             assert image == spec["image"]["version"], f"{name} has image {image}"
         keys = site.hosts["login"].read("/root/.ssh/authorized_keys").splitlines()
         ours = [f"{key} sconverge:{label}" for label, key in spec.get("sshKeys", {}).items()]
         assert sorted(keys) == sorted([site.key, *ours]), f"root's keys are {keys}"
-        wait_until(lambda: not site.exec("sinfo", "-h", "--dead", "-o", "%N"), "each node responds")
