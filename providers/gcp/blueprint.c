@@ -194,3 +194,14 @@ int gcp_render(struct arena *arena, const struct spec *spec, struct gcp_files *o
     }
     return 0;
 }
+
+int gcp_blueprint_text(struct arena *arena, const struct spec *spec, const char **text,
+                       struct error *err)
+{
+    struct gcp_files files;
+    if (gcp_render(arena, spec, &files, err) < 0) {
+        return -1;
+    }
+    *text = files.blueprint;
+    return 0;
+}

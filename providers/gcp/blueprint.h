@@ -34,6 +34,9 @@ struct gcp_files {
 /* It does not fail for a valid spec. */
 MUST_CHECK int gcp_render(struct arena *arena, const struct spec *spec, struct gcp_files *out,
                           struct error *err);
+/* Only the blueprint. */
+MUST_CHECK int gcp_blueprint_text(struct arena *arena, const struct spec *spec, const char **text,
+                                  struct error *err);
 
 /* The blueprint before the spec's nodes are in it. False after reporting why there is none. */
 MUST_CHECK bool gcp_blueprint_base(struct arena *arena, const struct spec *spec,

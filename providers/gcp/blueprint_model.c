@@ -6,6 +6,7 @@
 #include "spec/types.h"
 
 enum {
+    MAX_GROUPS = 100,
     MAX_MODULES = 2000,
     MAX_LOOKUPS = 200, /* for one value, since variables may refer to each other in a ring */
     MAX_RESOLVED_BYTES = 64 * 1024,
@@ -104,7 +105,8 @@ static void read_module(struct blueprint *blueprint, size_t group, const struct 
     has_kind(tree, "use", TREE_LIST, false, diags);
     has_kind(tree, "settings", TREE_MAP, false, diags);
     struct module *module = NEW(arena, struct module);
-    *module = (struct module){ tree_text(tree, "id"), kind_of(arena, tree), group, tree, tree };
+    *module =
+        (struct module){ tree_text(tree, "id"), kind_of(arena, tree), group, tree, tree, NULL };
     if (map_get(&blueprint->by_id, module->id)) {
         diag_error(diags, AT(tree, "id"), "bad-blueprint", "two modules have the id \"%s\"",
                    module->id);
@@ -148,8 +150,9 @@ static void read_groups(struct blueprint *blueprint, const struct tree *groups, 
                        "a group's name holds only letters, digits, _ and -");
         }
         const struct tree *modules = tree_get(tree, "modules");
-        if (blueprint->modules.len + modules->len > MAX_MODULES) {
-            diag_error(diags, modules->at, "limit", "a blueprint may have at most %d modules",
+        if (group >= MAX_GROUPS || blueprint->modules.len + modules->len > MAX_MODULES) {
+            diag_error(diags, modules->at, "limit",
+                       "a blueprint may have at most %d groups and %d modules", MAX_GROUPS,
                        MAX_MODULES);
             return;
         }
@@ -157,6 +160,22 @@ static void read_groups(struct blueprint *blueprint, const struct tree *groups, 
             read_module(blueprint, group, entry->value, diags);
         }
     }
+}
+
+/* A deployment file replaces each of its variables whole. */
+static const struct tree *merge_vars(struct arena *arena, const struct tree *under,
+                                     const struct tree *over)
+{
+    struct tree *vars = tree_new(arena, TREE_MAP, over->at);
+    EACH (entry, *over) {
+        tree_add(arena, vars, *entry);
+    }
+    for (size_t i = 0; under && under->kind == TREE_MAP && i < under->len; i++) {
+        if (!tree_find(over, under->items[i].key)) {
+            tree_add(arena, vars, under->items[i]);
+        }
+    }
+    return vars;
 }
 
 bool blueprint_open(struct arena *arena, const struct tree *root, const struct tree *deployment,
@@ -179,9 +198,7 @@ bool blueprint_open(struct arena *arena, const struct tree *root, const struct t
     has_kind(root, "vars", TREE_MAP, false, diags);
     has_kind(root, "validators", TREE_LIST, false, diags);
     if (has_kind(deployment, "vars", TREE_MAP, false, diags) && tree_get(deployment, "vars")) {
-        EACH (entry, *tree_get(deployment, "vars")) {
-            out->vars = yaml_with(arena, out->vars, entry->key, entry->value);
-        }
+        out->vars = merge_vars(arena, out->vars, tree_get(deployment, "vars"));
     }
     if (tree_get(deployment, backend)) {
         out->root = yaml_with(arena, root, backend, tree_get(deployment, backend));
@@ -346,7 +363,8 @@ struct module *blueprint_add(struct blueprint *blueprint, const char *id, const 
     }
     struct module *module = NEW(arena, struct module);
     *module =
-        (struct module){ free_id, kind_of(arena, tree), blueprint->controller->group, tree, NULL };
+        (struct module){ free_id, kind_of(arena, tree), blueprint->controller->group, tree, NULL,
+                         NULL };
     map_put(arena, &blueprint->by_id, free_id, module);
     struct modules *modules = &blueprint->modules;
     PUSH(arena, modules, module);
@@ -433,15 +451,23 @@ void module_use(struct blueprint *blueprint, struct module *module, const struct
         return;
     }
     struct arena *arena = blueprint->arena;
-    const struct tree *old = tree_get(module->tree, "use");
-    struct tree *use = tree_new(arena, TREE_LIST, module->tree->at);
-    for (size_t i = 0; i < tree_count(old); i++) {
-        if (!text_equal(tree_item(old, i)->text, used->id)) {
-            tree_add(arena, use, old->items[i]);
+    if (!module->use) {
+        const struct tree *old = tree_get(module->tree, "use");
+        module->use = tree_new(arena, TREE_LIST, module->tree->at);
+        for (size_t i = 0; i < tree_count(old); i++) {
+            tree_add(arena, module->use, old->items[i]);
+        }
+        module->tree = yaml_with(arena, module->tree, "use", module->use);
+    }
+    struct tree *use = module->use;
+    size_t kept = 0;
+    EACH (entry, *use) {
+        if (!text_equal(entry->value->text, used->id)) {
+            use->items[kept++] = *entry;
         }
     }
+    use->len = kept;
     if (uses) {
         tree_add(arena, use, (struct tree_entry){ .value = yaml_expression(arena, used->id) });
     }
-    module->tree = yaml_with(arena, module->tree, "use", use);
 }

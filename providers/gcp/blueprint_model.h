@@ -18,6 +18,7 @@ struct module {
     size_t group;
     const struct tree *tree;
     const struct tree *written; /* before any change; NULL if we added the module */
+    struct tree *use;           /* in `tree`, once it has been changed */
 };
 
 struct modules {

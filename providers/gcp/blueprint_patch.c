@@ -547,10 +547,10 @@ static void allow_unused_vars(struct blueprint *blueprint)
     static const char name[] = "test_deployment_variable_not_used";
     struct arena *arena = blueprint->arena;
     const struct tree *old = tree_get(blueprint->root, "validators");
-    const struct tree *validators = NULL;
+    struct tree *validators = tree_new(arena, TREE_LIST, blueprint->root->at);
     for (size_t i = 0; i < tree_count(old); i++) {
         if (!text_equal(tree_text(tree_item(old, i), "validator"), name)) {
-            validators = yaml_appended(arena, validators, tree_item(old, i));
+            tree_add(arena, validators, old->items[i]);
         } else if (text_equal(tree_text(tree_item(old, i), "skip"), "true")) {
             return;
         }

@@ -30,7 +30,16 @@ static bool toolkit_file_read(struct decoder *decoder, const struct type *type,
         .text = read->text,
         .arena = decoder->arena,
     };
-    if (path) {
+    if (tree->literal) {
+        /* Blank lines in front make its line numbers the spec's. */
+        struct buf padded = { .arena = decoder->arena };
+        for (uint32_t line = 0; line < tree->at.line; line++) {
+            buf_puts(&padded, "\n");
+        }
+        buf_puts(&padded, read->text);
+        file->name = tree->at.file->name;
+        file->text = buf_text(&padded);
+    } else if (path) {
         const char *found = files_resolve(decoder->files, path, decoder->diags);
         file->name = files_read(decoder->files, found, &path->at, decoder->diags)->name;
     }

@@ -94,6 +94,13 @@ static void tell_notes(struct import_notes notes)
     }
 }
 
+static int print_imported(const struct imported *imported)
+{
+    fputs(imported->yaml, stdout);
+    tell_notes(imported->notes);
+    return STATUS_OK;
+}
+
 /* Completes the request from the flags, and prints the spec. `origin` names the conf in errors. */
 static int print_spec(const struct call *call, const char *origin, struct import_request *request,
                       struct error *err)
@@ -104,9 +111,7 @@ static int print_spec(const struct call *call, const char *origin, struct import
     if (import_conf(call->arena, request, &imported, err) < 0) {
         return error_prefix(err, "cannot import %s", origin);
     }
-    fputs(imported.yaml, stdout);
-    tell_notes(imported.notes);
-    return STATUS_OK;
+    return print_imported(&imported);
 }
 
 static const struct provider *provider_named(const struct call *call, const char *name)
@@ -132,9 +137,27 @@ static int import_from_tir(struct call *call, struct error *err)
     if (provider_named(call, "tir")->describe(call->arena, &context, &where, &imported, err) < 0) {
         return -1;
     }
-    fputs(imported.yaml, stdout);
-    tell_notes(imported.notes);
-    return STATUS_OK;
+    return print_imported(&imported);
+}
+
+static int import_blueprint(struct call *call, struct error *err)
+{
+    const struct options *options = &call->options;
+    const struct provider *const *provider = call->run.providers;
+    while (!(*provider)->import_blueprint) {
+        provider++;
+    }
+    const struct blueprint_request request = {
+        .path = options->blueprint,
+        .deployment_path = options->deployment_file,
+        .name = options->clusters.len ? options->clusters.items[0] : NULL,
+        .project = options->project,
+    };
+    struct imported imported;
+    if ((*provider)->import_blueprint(call->arena, &request, &imported, err) < 0) {
+        return error_prefix(err, "cannot import %s", options->blueprint);
+    }
+    return print_imported(&imported);
 }
 
 static int import_over_ssh(struct call *call, struct error *err)
@@ -162,22 +185,32 @@ static int run_import(struct call *call, struct error *err)
 {
     const char *path = call->options.file;
     const struct options *options = &call->options;
-    if ((path != NULL) + (options->ssh != NULL) + (options->tir != NULL) != 1) {
+    if ((path != NULL) + (options->ssh != NULL) + (options->tir != NULL) +
+            (options->blueprint != NULL) !=
+        1) {
         return fail(err, ERR_USAGE,
                     "say what to import, with one of --file /etc/slurm/slurm.conf, --ssh "
-                    "CONTROLLER and --tir NAME");
+                    "CONTROLLER, --tir NAME and --blueprint FILE");
     }
     if (!options->ssh && (options->login_nodes || options->conf_dir)) {
         return fail(err, ERR_USAGE, "--login-nodes and --conf-dir go with --ssh");
     }
+    if (options->deployment_file && !options->blueprint) {
+        return fail(err, ERR_USAGE, "--deployment-file goes with --blueprint");
+    }
     if (options->tir) {
         return import_from_tir(call, err);
     }
-    if (options->project || options->region || options->endpoint) {
-        return fail(err, ERR_USAGE, "--project, --region and --endpoint go with --tir");
+    if ((options->project && !options->blueprint) || options->region || options->endpoint) {
+        return fail(
+            err, ERR_USAGE,
+            "--project, --region and --endpoint go with --tir; --project also with --blueprint");
     }
     if (call->options.clusters.len > 1) {
         return fail(err, ERR_USAGE, "--cluster names the new spec, so give it once");
+    }
+    if (options->blueprint) {
+        return import_blueprint(call, err);
     }
     if (!path) {
         return import_over_ssh(call, err);
@@ -191,11 +224,11 @@ static int run_import(struct call *call, struct error *err)
 
 const struct subcommand import_command = {
     .name = "import",
-    .usage = "--file FILE | --ssh [USER@]HOST | --tir NAME [--cluster NAME]",
+    .usage = "--file FILE | --ssh [USER@]HOST | --tir NAME | --blueprint FILE [--cluster NAME]",
     .summary = "Print a spec for a cluster that exists",
-    .details = "The spec means what the slurm.conf does. Whatever is dropped is named on stderr.\n"
+    .details = "The spec means what the source does. Whatever is dropped is named on stderr.\n"
                "--cluster gives the spec's name, which by default follows ClusterName.",
     .example = "sconverge import --file /etc/slurm/slurm.conf > specs/campus.yaml",
-    .syntax = { FLAG_FILE | FLAG_SSH | FLAG_TIR | FLAG_CLUSTER, NULL, 0, false },
+    .syntax = { FLAG_FILE | FLAG_SSH | FLAG_TIR | FLAG_BLUEPRINT | FLAG_CLUSTER, NULL, 0, false },
     .run = run_import,
 };

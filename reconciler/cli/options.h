@@ -41,7 +41,8 @@
 #define FLAG_SERVER FLAG(32) /* with the flags that go with it */
 #define FLAG_SIGNERS FLAG(33)
 #define FLAG_SEAL_KEY FLAG(34)
-#define FLAG_SEAL FLAG(35) /* all of that command's */
+#define FLAG_SEAL FLAG(35)      /* all of that command's */
+#define FLAG_BLUEPRINT FLAG(36) /* with the flag that goes with it */
 
 #define FLAGS_SELECT (FLAG_CLUSTER | FLAG_SELECTOR)
 #define FLAGS_FOLLOW                                                                               \
@@ -81,7 +82,7 @@ struct syntax {
 struct options {
     const char *provider, *repo, *branch, *rev, *format, *state_dir, *ssh_config;
     const char *file, *ssh, *login_nodes, *conf_dir, *nodes, *reason;
-    const char *tir, *region, *endpoint;
+    const char *tir, *region, *endpoint, *blueprint, *deployment_file;
     struct strings allowed_env, allowed_endpoints, allowed_providers, steps;
     const char *min_approval, *allowed_signers, *gpg_keys;
     struct strings seal_keys;

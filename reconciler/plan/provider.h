@@ -59,6 +59,13 @@ struct whereabouts {
     const char *name, *project, *region, *endpoint;
 };
 
+/* Files on this machine that describe a cluster in a platform's own terms. Only `path` is needed.
+ */
+struct blueprint_request {
+    const char *path, *deployment_path;
+    const char *name, *project; /* of the spec, where the files' own will not do */
+};
+
 struct provider {
     const struct platform *platform;
     /* It cannot read back all that it writes: the engine keeps each target that was reached. */
@@ -71,6 +78,13 @@ struct provider {
                             const struct step *step);
     /* What in the spec would run on our own machine, or NULL. Optional. */
     const char *(*local_code)(struct arena *arena, const struct spec *spec);
+
+    /* The one YAML document that the platform's own tool would be given. Optional. */
+    int (*blueprint)(struct arena *arena, const struct spec *spec, const char **text,
+                     struct error *err);
+    /* The other way: a spec for such a document. It reads only files. Optional. */
+    int (*import_blueprint)(struct arena *arena, const struct blueprint_request *request,
+                            struct imported *out, struct error *err);
 
     /* The connection lives on the arena, and borrows the context and the spec. */
     int (*open)(struct arena *arena, const struct context *context, const struct spec *spec,

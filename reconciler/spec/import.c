@@ -87,17 +87,27 @@ static const char *name_like(struct arena *arena, const char *cluster_name)
     return text_slice(arena, name, len - (name[len - 1] == '-'));
 }
 
+int import_name(struct arena *arena, const char *given, const char *model, const char **name,
+                struct error *err)
+{
+    const char *text = text_or(given, name_like(arena, model));
+    const struct type *type = import_field_type(&type_spec, "name");
+    return type->parse(arena, type, text, (void *)name)
+               ? 0
+               : fail(err, ERR_USAGE, "\"%s\" cannot name a cluster: it must be %s", text,
+                      type->expected);
+}
+
 static int choose_name(struct importer *importer, struct error *err)
 {
     struct arena *arena = importer->arena;
     struct settings *globals = &importer->conf.globals;
     const char *written = settings_get(*globals, "ClusterName");
-    const char *name = text_or(importer->request->name, name_like(arena, text_or(written, "")));
-    const struct type *type = import_field_type(&type_spec, "name");
-    if (!type->parse(arena, type, name, &importer->name)) {
-        return fail(err, ERR_USAGE, "\"%s\" cannot name a cluster: it must be %s", name,
-                    type->expected);
+    if (import_name(arena, importer->request->name, text_or(written, ""), &importer->name, err) <
+        0) {
+        return -1;
     }
+    const char *name = importer->name;
     if (!written) {
         import_warn(importer, "added ClusterName=%s, because Slurm does not start without one",
                     name);

@@ -39,3 +39,6 @@ struct imported {
  */
 MUST_CHECK int import_conf(struct arena *arena, const struct import_request *request,
                            struct imported *out, struct error *err);
+/* The name that was given, or with NULL one like the model. Fails with ERR_USAGE. */
+MUST_CHECK int import_name(struct arena *arena, const char *given, const char *model,
+                           const char **name, struct error *err);
