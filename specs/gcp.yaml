@@ -11,6 +11,7 @@ provider:
   region: us-central1
   zone: us-central1-a
   stateBucket: example-terraform-state
+  network: example-network # where the storage is; without this, the cluster gets a new one
   ssh: {host: login.training.example} # a login node, where the jobs are listed
 
 image: {name: slurm-gcp-6-12-hpc-rocky-linux-8, project: schedmd-slurm-public}
