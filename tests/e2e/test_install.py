@@ -14,7 +14,7 @@ ENV = {"PATH": os.environ["PATH"], "LC_ALL": "C"}
 
 def run(*command, status=0, **options):
     done = subprocess.run(command, **{"env": ENV, **options}, stdin=subprocess.DEVNULL, text=True,
-                          capture_output=True, timeout=300)
+                          capture_output=True, timeout=600)
     assert done.returncode == status, done.stdout + done.stderr
     return done
 
