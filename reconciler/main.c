@@ -2,23 +2,12 @@
 #include "cli/cli.h"
 #include "determined/provider.h"
 #include "external/provider.h"
-#include "gcp/blueprint.h"
-#include "gcp/import.h"
-#include "gcp/platform.h"
-#include "gcp/project.h"
+#include "gcp/provider.h"
 #include "selfhosted/provider.h"
 #include "tir/provider.h"
 
-/* Their specs can be validated and rendered; the engine refuses live commands. */
-static const struct provider offline_gcp = {
-    .platform = &platform_gcp,
-    .project = gcp_project,
-    .blueprint = gcp_blueprint_text,
-    .import_blueprint = gcp_import,
-};
-
 static const struct provider *const providers[] = {
-    &provider_local, &provider_ssh, &provider_tir, &offline_gcp, &provider_external, NULL,
+    &provider_local, &provider_ssh, &provider_tir, &provider_gcp, &provider_external, NULL,
 };
 
 int main(int argc, char **argv)

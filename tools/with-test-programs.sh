@@ -18,7 +18,7 @@ install_program() (
 )
 
 PATH=$PATH:$CACHE/bin
-for program in gitea actionlint; do
+for program in gitea actionlint terraform; do
     if command -v "$program" >/dev/null; then
         continue
     elif ! command -v micromamba >/dev/null; then

@@ -150,9 +150,26 @@ static void hold_companions(struct round *round)
     }
 }
 
+static void hold_together(struct round *round)
+{
+    const struct task *waiting = NULL;
+    EACH (task, round->tasks) {
+        bool better = !waiting || waiting->step->hold.reason == HOLD_NONE;
+        waiting = task->step->method.together && !is_whole(task) && better ? task : waiting;
+    }
+    EACH (task, round->tasks) {
+        if (task == waiting) {
+            task->ready = false;
+        } else if (waiting && task->step->method.together) {
+            round_hold_behind(round, task, waiting->step);
+        }
+    }
+}
+
 /* A step that waits holds up those that depend on it in turn. */
 static void hold_dependants(struct round *round)
 {
+    hold_together(round);
     hold_companions(round);
     for (bool again = true; again;) {
         again = false;

@@ -97,7 +97,7 @@ static void clear_nodes(struct round *round, struct task *task, struct strings a
     }
     /* A node that a pending job needs stays in service, or that job would wait for ever. */
     going = nodes_without(arena, going, needs.nodes);
-    round_drain(round, going, "scale down");
+    round_drain(round, going, step->op == OP_SCALE ? "scale down" : op_name(step->op));
     if (step->method.staged) {
         struct strings members = in_any_partition(round, going);
         nodes_add(arena, &round->staging.withdrawn, members);
@@ -198,7 +198,7 @@ void clearance_prepare(struct round *round, struct task *task)
         clear_cluster(round, task);
         return;
     }
-    if (awaits_successor(round, task)) {
+    if (!task->step->method.together && awaits_successor(round, task)) {
         task->open = task->finishing = false;
     }
     if (task->step->subject == SUBJECT_PARTITION) {

@@ -116,6 +116,24 @@ static void await_additions(struct round *round, struct task *task)
     }
 }
 
+/* No node is drained for a batch that could not be made anyway. A closed window ends no drain. */
+static void await_whole_batch(struct round *round)
+{
+    const struct step *barred = NULL;
+    EACH (task, round->tasks) {
+        const struct step *step = task->step;
+        if (!barred && step->method.together && !task->open && step->hold.reason != HOLD_WINDOW) {
+            barred = step;
+        }
+    }
+    EACH (task, round->tasks) {
+        if (barred && task->step->method.together) {
+            round_hold_behind(round, task, barred);
+            task->open = task->finishing = false;
+        }
+    }
+}
+
 /* Until a cluster is ours, nothing else is done to it. */
 static void await_adoption(struct round *round)
 {
@@ -154,6 +172,7 @@ void gates_apply(struct round *round)
         apply_window(round, task, opening);
         await_additions(round, task);
     }
+    await_whole_batch(round);
     if (round->observed->presence == FOREIGN && round->tasks.len) {
         await_adoption(round);
     }

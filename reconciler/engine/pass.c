@@ -235,7 +235,7 @@ static int take_look(struct session *session, struct arena *arena, struct look *
 
     look->plan = plan_diff(arena, provider, &look->observed, &look->desired);
     look->plan->time = clock_now();
-    if (provider->preview && look->plan->steps.len && !session->errand &&
+    if (provider->preview && !session->errand &&
         provider->preview(session->connection, arena, &look->observed, &look->desired, look->plan,
                           err) < 0) {
         return -1;

@@ -293,6 +293,25 @@ struct plan *plan_diff(struct arena *arena, const struct provider *provider,
     return plan;
 }
 
+void plan_add_step(struct arena *arena, struct plan *plan, struct step added)
+{
+    struct steps steps = { 0 };
+    EACH (step, plan->steps) {
+        if (step->subject == SUBJECT_RESUME && added.method.drains) {
+            step->nodes =
+                nodes_without(arena, step->nodes, added.nodes.len ? added.nodes : step->nodes);
+            step->target = hostlist_fold(arena, step->nodes);
+        }
+        if (step->subject != SUBJECT_RESUME || step->nodes.len) {
+            PUSH(arena, &steps, *step);
+        }
+    }
+    added.goal = step_goal(arena, &added, step_title(arena, &added));
+    PUSH(arena, &steps, added);
+    SORT(&steps, compare_steps);
+    plan->steps = steps;
+}
+
 bool plan_is_reached(struct arena *arena, const struct state *observed, const struct state *target,
                      unsigned subjects)
 {

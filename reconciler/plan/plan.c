@@ -77,7 +77,7 @@ bool step_changes_files(const struct step *step)
 bool step_rolls(const struct step *step)
 {
     return step->method.drains && !step_empties_cluster(step) && step->subject != SUBJECT_SIZE &&
-           step->subject != SUBJECT_PARTITION;
+           step->subject != SUBJECT_PARTITION && !step->method.together;
 }
 
 bool step_empties_cluster(const struct step *step)

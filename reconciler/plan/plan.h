@@ -60,6 +60,7 @@ struct method {
     bool after_additions; /* it waits for the steps that add to its subject */
     bool follows;         /* an add-on's: it waits for those of its steps that do not */
     bool staged;          /* we write slurm.conf, so what joins or leaves does so in stages */
+    bool together;        /* its batch is made whole or not at all, so its nodes drain at once */
     unsigned omits;       /* of a creation: 1 << subject for each that is left to later steps */
     const char *batch;    /* steps with equal keys share one operation */
     const char *note;     /* what it disrupts, in a few words; may be NULL */

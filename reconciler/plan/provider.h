@@ -95,7 +95,7 @@ struct provider {
      * Read-only. `observe` gives what is, and the projection with what only the live platform can
      * add (ids, prices, ports). `remembered` is NULL until we have created or changed the cluster,
      * and after its deletion; what is `unknown` in it stays so. Being unable to look is an error.
-     * `preview` is optional: it may raise a step's impact or set its failure.
+     * `preview` is optional: it may raise a step's impact, set its failure, or add steps.
      */
     int (*observe)(struct connection *connection, struct arena *arena,
                    const struct state *remembered, struct state *observed, struct state *desired,

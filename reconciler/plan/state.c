@@ -76,7 +76,7 @@ const struct live_partition *state_live_partition(const struct state *state, con
 
 struct strings state_node_names(struct arena *arena, const struct state *state)
 {
-    struct strings names = { 0 };
+    struct strings names = strings_copy(arena, state->other_nodes);
     EACH (node, state->conf.nodes) {
         PUSH(arena, &names, node->name);
     }

@@ -138,7 +138,8 @@ struct state {
     enum load_need unloaded_need; /* what it takes to be sure that they agree again */
     const char *busy;             /* why the provider takes no operation now */
     const char *access;           /* how a person logs in */
-    struct strings notes;         /* worth telling, though no step follows from it */
+    struct strings other_nodes; /* the platform's own, beside those of `conf`; we drain them too */
+    struct strings notes;       /* worth telling, though no step follows from it */
 
     /* Filled by state_index. */
     struct map host_index, node_index, live_index;
@@ -151,7 +152,7 @@ const struct conf_node *state_node(const struct state *state, const char *name);
 const struct live_node *state_live_node(const struct state *state, const char *name);
 const struct live_partition *state_live_partition(const struct state *state, const char *name);
 
-/* Sorted: the nodes of slurm.conf or, where that names none, those that Slurm reports. */
+/* Sorted: slurm.conf's nodes and `other_nodes` or, where it names none, those Slurm reports. */
 struct strings state_node_names(struct arena *arena, const struct state *state);
 
 /* What every provider's projection starts from: the name, presence, pools and conf of a spec. */

@@ -191,7 +191,7 @@ static void make_items(struct maker *maker)
         }
     }
     EACH (step, maker->advance->steps) {
-        if ((*step)->new_item && !(*step)->nodes.len) {
+        if ((*step)->new_item && (!(*step)->nodes.len || (*step)->method.together)) {
             PUSH(maker->arena, items, *(*step)->new_item);
         }
     }

@@ -1,0 +1,159 @@
+#include "gcp/layout.h"
+
+#include <inttypes.h>
+
+#include "gcp/names.h"
+#include "plan/nodes.h"
+
+static const char *prefix_of(struct arena *arena, const struct state *state, const char *nodeset)
+{
+    const char *cluster = settings_get(state->conf.globals, "ClusterName");
+    return gcp_node_prefix(arena, text_or(cluster, ""), nodeset);
+}
+
+struct strings layout_nodes_of(struct arena *arena, const struct state *state, const char *nodeset)
+{
+    const char *prefix = prefix_of(arena, state, nodeset);
+    struct strings all = state_node_names(arena, state);
+    struct strings names = { 0 };
+    EACH (name, all) {
+        if (text_after(*name, prefix)) {
+            PUSH(arena, &names, *name);
+        }
+    }
+    return names;
+}
+
+static const char *set_of(struct arena *arena, const struct state *believed,
+                          const struct state *desired, const char *nodeset)
+{
+    const char *first = strf(arena, "%s0", prefix_of(arena, desired, nodeset));
+    const struct host *host = state_host(desired, first);
+    EACH (pool, believed->pools) {
+        if (!host && text_equal(gcp_nodeset_name(arena, pool->name), nodeset)) {
+            return pool->name;
+        }
+    }
+    return host ? host->set : nodeset;
+}
+
+static bool is_dynamic(const struct conf_node *node)
+{
+    return text_equal(settings_get(node->settings, "State"), "CLOUD");
+}
+
+static void add_nodeset(struct arena *arena, const struct nodeset *set,
+                        const struct state *believed, const struct state *desired,
+                        struct state *observed)
+{
+    struct pool pool = { set_of(arena, believed, desired, set->name), 0, { .price = -1 } };
+    struct strings names = { 0 };
+    if (set->total < 0) {
+        names = layout_nodes_of(arena, believed, set->name);
+    }
+    const char *prefix = prefix_of(arena, believed, set->name);
+    for (int64_t i = 0; i < set->total; i++) {
+        PUSH(arena, &names, strf(arena, "%s%" PRId64, prefix, i));
+    }
+    for (size_t i = 0; i < names.len; i++) {
+        const char *name = names.items[i];
+        const struct conf_node *known = state_node(believed, name);
+        known = known ? known : state_node(desired, name);
+        struct conf_node node = known ? *known : (struct conf_node){ .name = name };
+        bool dynamic = set->total < 0 ? is_dynamic(&node) : (int64_t)i >= set->static_count;
+        if (dynamic != is_dynamic(&node)) {
+            node.settings = settings_with(arena, node.settings, "State", dynamic ? "CLOUD" : NULL);
+        }
+        pool.count += !dynamic;
+        PUSH(arena, &observed->conf.nodes, node);
+        PUSH(arena, &observed->hosts, { .name = name, .set = pool.name, .roles = ROLE_WORKER });
+    }
+    EACH (wanted, desired->pools) {
+        pool.type = text_equal(wanted->name, pool.name) ? wanted->type : pool.type;
+    }
+    PUSH(arena, &observed->pools, pool);
+}
+
+static void add_partition(struct arena *arena, const struct conf_partition *partition,
+                          const struct state *believed, struct state *observed)
+{
+    const struct conf_partition *known = conf_find_partition(&believed->conf, partition->name);
+    struct conf_partition added = known ? *known : *partition;
+    added.nodes_text = NULL;
+    PUSH(arena, &observed->conf.partitions, added);
+}
+
+void layout_correct(struct arena *arena, const struct changes *changes, const struct state *desired,
+                    struct state *observed)
+{
+    /* A Toolkit that names its resources otherwise leaves us with what we remember. */
+    if (!changes->nodesets.len) {
+        return;
+    }
+    struct state believed = *observed;
+    state_index(arena, &believed);
+    observed->pools = (struct pools){ 0 };
+    observed->hosts = (struct hosts){ 0 };
+    observed->conf = (struct conf){ .globals = believed.conf.globals };
+    EACH (set, changes->nodesets) {
+        if (set->exists) {
+            add_nodeset(arena, set, &believed, desired, observed);
+        }
+    }
+    EACH (partition, desired->conf.partitions) {
+        if (!strings_contain(changes->new_partitions, partition->name)) {
+            add_partition(arena, partition, &believed, observed);
+        }
+    }
+    EACH (name, changes->removed_partitions) {
+        add_partition(arena, &(struct conf_partition){ .name = *name }, &believed, observed);
+    }
+}
+
+/* Of a node of no nodeset that we can see, only a drain of ours tells that it is leaving. */
+static bool is_removed(struct arena *arena, const struct changes *changes,
+                       const struct state *observed, const char *name)
+{
+    EACH (set, changes->nodesets) {
+        int64_t number = 0;
+        if (set->total >= 0 &&
+            text_to_int(text_after(name, prefix_of(arena, observed, set->name)), &number)) {
+            return number >= set->total;
+        }
+    }
+    EACH (set, changes->other_nodesets) {
+        if (text_after(name, prefix_of(arena, observed, *set))) {
+            return false;
+        }
+    }
+    return state_node_closer(observed, name) == CLOSED_BY_US;
+}
+
+struct lag layout_lag(struct arena *arena, const struct changes *changes,
+                      const struct state *observed)
+{
+    struct lag lag = { 0 };
+    EACH (node, observed->conf.nodes) {
+        /* Slurm may hide a node that is powered down. */
+        if (!state_live_node(observed, node->name) && !is_dynamic(node)) {
+            PUSH(arena, &lag.missing, node->name);
+        }
+    }
+    EACH (node, observed->live.nodes) {
+        if (!state_node(observed, node->name)) {
+            bool removed = is_removed(arena, changes, observed, node->name);
+            PUSH(arena, removed ? &lag.removed : &lag.others, node->name);
+        }
+    }
+    EACH (partition, observed->conf.partitions) {
+        const struct live_partition *live = state_live_partition(observed, partition->name);
+        if (!live || nodes_without(arena, partition->nodes, live->nodes).len) {
+            PUSH(arena, &lag.partitions, partition->name);
+        }
+    }
+    hostlist_sort(&lag.missing);
+    hostlist_sort(&lag.removed);
+    hostlist_sort(&lag.others);
+    hostlist_sort(&lag.partitions);
+    return lag;
+}

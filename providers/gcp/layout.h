@@ -1,0 +1,21 @@
+/* The nodes and partitions of a deployment. Pure. */
+#pragma once
+
+#include "gcp/changes.h"
+#include "plan/state.h"
+
+/* The state's nodes of this nodeset, sorted. */
+struct strings layout_nodes_of(struct arena *arena, const struct state *state, const char *nodeset);
+/* Replaces the nodes and partitions that we believe in by those that Terraform has. */
+void layout_correct(struct arena *arena, const struct changes *changes, const struct state *desired,
+                    struct state *observed);
+
+/* How a running Slurm differs from the deployment. All lists are sorted. */
+struct lag {
+    struct strings missing, removed; /* nodes that it has yet to list, or to drop */
+    struct strings partitions;       /* that it lacks, or that lack nodes */
+    struct strings others;           /* no lag: nodes that no spec can name */
+};
+
+struct lag layout_lag(struct arena *arena, const struct changes *changes,
+                      const struct state *observed);

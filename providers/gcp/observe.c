@@ -1,0 +1,200 @@
+#include "gcp/observe.h"
+
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "gcp/layout.h"
+#include "gcp/platform.h"
+#include "gcp/project.h"
+#include "slurm/hostlist.h"
+
+#define APPLYING "Terraform is applying its plan"
+
+static const char *identity_of(struct arena *arena, const struct gcp *gcp)
+{
+    const struct gcp_settings *settings = gcp->spec->settings;
+    return strf(arena, "deployment %s in project %s, with its state in %s",
+                gcp->deployment.files.deployment_name,
+                text_or(settings->project, "of the blueprint"),
+                text_or(settings->state_bucket, "the blueprint's backend"));
+}
+
+static const char *claim_path(struct arena *arena, const struct gcp *gcp)
+{
+    return strf(arena, "%s/creating", gcp->deployment.folder);
+}
+
+int gcp_claim_creation(const struct gcp *gcp, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    return file_replace(claim_path(arena, gcp), identity_of(arena, gcp), 0600, err);
+}
+
+static bool is_claimed(struct arena *arena, const struct gcp *gcp)
+{
+    char *claimed = NULL;
+    struct error absent;
+    return file_read(arena, claim_path(arena, gcp), 4096, &claimed, NULL, &absent) == 0 &&
+           text_equal(claimed, identity_of(arena, gcp));
+}
+
+static const char *describe_lag(struct arena *arena, const struct lag *lag)
+{
+    struct strings parts = { 0 };
+    if (lag->missing.len) {
+        PUSH(arena, &parts, strf(arena, "lists %s", hostlist_fold(arena, lag->missing)));
+    }
+    if (lag->removed.len) {
+        PUSH(arena, &parts, strf(arena, "drops %s", hostlist_fold(arena, lag->removed)));
+    }
+    EACH (name, lag->partitions) {
+        PUSH(arena, &parts, strf(arena, "shows partition %s with its nodes", *name));
+    }
+    return parts.len ? strf(arena, "waits until Slurm %s", strings_join(arena, parts, ", and "))
+                     : NULL;
+}
+
+/* Gives what Slurm has yet to do to match the deployment, or NULL. */
+static const char *look_inside(const struct gcp *gcp, struct arena *arena, struct state *observed)
+{
+    bool deleting = gcp->deployment.deleting;
+    struct strings mounts = { 0 };
+    struct error unseen;
+    if (login_node_observe(gcp->login, arena, observed, &mounts, &unseen) < 0) {
+        observed->sight_detail = text_dup(arena, unseen.message);
+        /* A deletion that was cut short has left no Slurm to ask. */
+        if (deleting && !gcp->changes.has_controller && !gcp->changes.nodesets.len) {
+            observed->sight = SIGHT_FULL;
+        } else if (changes_any(&gcp->changes)) {
+            PUSH(arena, &observed->notes, strf(arena, "jobs are unknown: %s", unseen.message));
+        }
+        return strf(arena, "waits until Slurm answers: %s", unseen.message);
+    }
+    state_index(arena, observed);
+    const struct lag lag = layout_lag(arena, &gcp->changes, observed);
+    observed->other_nodes = lag.others;
+    /* Such a node cannot be drained, and may join and take a job at any moment. */
+    if (lag.missing.len && changes_any(&gcp->changes) && !deleting &&
+        observed->sight == SIGHT_FULL) {
+        observed->sight = SIGHT_NO_JOBS;
+        observed->sight_detail =
+            strf(arena, "Slurm has yet to list %s", hostlist_fold(arena, lag.missing));
+    }
+    return describe_lag(arena, &lag);
+}
+
+static bool is_of_a_set(const struct item *item)
+{
+    return item->subject == SUBJECT_NODE || item->subject == SUBJECT_IMAGE;
+}
+
+/* Only the cluster's items are remembered, and a set's nodes are all alike. */
+static void hoist_items(struct arena *arena, struct state *desired)
+{
+    EACH (host, desired->hosts) {
+        EACH (each, host->items) {
+            struct item item = *each;
+            item.id = item.label = host->set;
+            if (!items_find(desired->items, item.subject, item.id)) {
+                PUSH(arena, &desired->items, item);
+            }
+        }
+        host->items = (struct items){ 0 };
+    }
+}
+
+/* What a set that comes or goes is made of is part of its scaling. */
+static struct items believed_items(struct arena *arena, const struct state *believed,
+                                   const struct state *desired)
+{
+    struct items items = { 0 };
+    EACH (item, believed->items) {
+        if (!is_of_a_set(item) || items_find(desired->items, item->subject, item->id)) {
+            PUSH(arena, &items, *item);
+        }
+    }
+    EACH (item, desired->items) {
+        if (is_of_a_set(item) && !items_find(items, item->subject, item->id)) {
+            PUSH(arena, &items, *item);
+        }
+    }
+    return items;
+}
+
+/* `planned` is false while Terraform applies the plan of another spec. */
+static void believe(const struct gcp *gcp, struct arena *arena, const struct state *remembered,
+                    const struct state *desired, bool planned, struct state *observed)
+{
+    bool differs = !planned || changes_any(&gcp->changes);
+    const struct state *believed = differs && remembered ? remembered : desired;
+    observed->conf = believed->conf;
+    observed->pools = believed->pools;
+    observed->items = believed_items(arena, believed, desired);
+    if (differs && !gcp->deployment.deleting) {
+        layout_correct(arena, &gcp->changes, desired, observed);
+    }
+}
+
+static void observe_absence(struct arena *arena, const struct state *remembered,
+                            const struct state *desired, struct state *observed)
+{
+    observed->identity = remembered ? remembered->identity : NULL;
+    if (observed->identity && desired->presence == ABSENT) {
+        PUSH(arena, &observed->notes,
+             strf(arena,
+                  "Terraform's state has nothing of the cluster that we had (%s): unless it was "
+                  "deleted, the deployment or stateBucket is wrong",
+                  observed->identity));
+    }
+}
+
+int gcp_observe(struct gcp *gcp, struct arena *arena, const struct state *remembered,
+                struct state *observed, struct state *desired, struct error *err)
+{
+    struct deployment *deployment = &gcp->deployment;
+    gcp_project(arena, gcp->spec, desired);
+    hoist_items(arena, desired);
+    desired->identity = identity_of(arena, gcp);
+    state_index(arena, desired);
+    *observed = (struct state){ .name = gcp->spec->name, .presence = ABSENT, .sight = SIGHT_NEVER };
+    gcp->changes = (struct changes){ 0 };
+
+    /* A state that is being written is not planned against: the plan under way stands for it. */
+    bool busy = deployment_is_busy(deployment);
+    if (!busy && deployment_plan(deployment, arena, &gcp->changes, err) < 0) {
+        return -1;
+    }
+    bool planned = !busy || deployment_recall(deployment, arena, &gcp->changes);
+    bool known = remembered && text_equal(remembered->identity, desired->identity);
+    observed->busy = busy ? "waits while " APPLYING : NULL;
+    bool exists = planned ? gcp->changes.existing > 0 : known;
+    if (deployment->context->writing && !busy && (known || !exists)) {
+        unlink(claim_path(arena, gcp));
+    }
+    if (!exists) {
+        observe_absence(arena, remembered, desired, observed);
+        return 0;
+    }
+    observed->identity = desired->identity;
+    observed->presence = known || is_claimed(arena, gcp) ? PRESENT : FOREIGN;
+    /* An empty plan would say that it is gone, while it is still billed. */
+    if (observed->presence == FOREIGN && desired->presence == ABSENT) {
+        return fail(err, ERR_INVALID,
+                    "%s exists, but this state folder neither created nor adopted it: use the "
+                    "state folder that did, or adopt it first with state: present",
+                    observed->identity);
+    }
+    believe(gcp, arena, known ? remembered : NULL, desired, planned, observed);
+    if (!gcp->login) {
+        PUSH(arena, &observed->notes,
+             "neither jobs nor whether Slurm is ready can be seen: set provider.ssh.host");
+    } else if (busy) {
+        observed->sight = SIGHT_NO_JOBS;
+        observed->sight_detail = APPLYING;
+    } else {
+        const char *lag = look_inside(gcp, arena, observed);
+        bool deployed = observed->presence == PRESENT && !changes_any(&gcp->changes);
+        observed->busy = deployed ? lag : NULL;
+    }
+    return 0;
+}

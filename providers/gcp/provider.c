@@ -1,0 +1,159 @@
+#include "gcp/provider.h"
+
+#include "gcp/import.h"
+#include "gcp/method.h"
+#include "gcp/observe.h"
+#include "gcp/platform.h"
+#include "gcp/project.h"
+
+static struct gcp *gcp_of(struct connection *connection)
+{
+    return (struct gcp *)connection;
+}
+
+/* Toolkit's files can name any Terraform module or function, and Terraform runs it here. */
+static const char *local_code(struct arena *arena, const struct spec *spec)
+{
+    (void)arena;
+    const struct gcp_settings *settings = spec->settings;
+    if (settings->blueprint.text) {
+        return "provider.blueprint";
+    }
+    if (settings->deployment_file.text) {
+        return "provider.deploymentFile";
+    }
+    return settings->files.len ? "provider.files" : NULL;
+}
+
+/* Terraform downloads and runs the plugins that a state names. */
+static int check_bucket(struct arena *arena, const struct context *context, const char *bucket,
+                        struct error *err)
+{
+    const char *url = strf(arena, "gs://%s", text_or(bucket, ""));
+    if (bucket && context_check_endpoint(context, url, err) < 0) {
+        return fail(err, ERR_INVALID,
+                    "whoever can write to provider.stateBucket can run code on this machine: pass "
+                    "--allow-endpoint %s if you trust it",
+                    url);
+    }
+    return 0;
+}
+
+static int open_gcp(struct arena *arena, const struct context *context, const struct spec *spec,
+                    struct connection **out, struct error *err)
+{
+    const struct gcp_settings *settings = spec->settings;
+    struct gcp *gcp = NEW(arena, struct gcp);
+    gcp->spec = spec;
+    gcp->deployment = (struct deployment){
+        .context = context,
+        .deleting = spec->state != SPEC_PRESENT,
+        .folder = strf(arena, "%s/gcp/%s", context->state_dir, spec->name),
+    };
+    if (check_bucket(arena, context, settings->state_bucket, err) < 0 ||
+        gcp_render(arena, spec, &gcp->deployment.files, err) < 0 ||
+        (settings->ssh.host && login_node_open(arena, context, spec, &settings->ssh,
+                                               settings->ssh.host, &gcp->login, err) < 0)) {
+        return -1;
+    }
+    *out = (struct connection *)gcp;
+    return 0;
+}
+
+static void close_gcp(struct connection *connection)
+{
+    login_node_close(gcp_of(connection)->login);
+}
+
+static int observe(struct connection *connection, struct arena *arena,
+                   const struct state *remembered, struct state *observed, struct state *desired,
+                   struct error *err)
+{
+    return gcp_observe(gcp_of(connection), arena, remembered, observed, desired, err);
+}
+
+static int preview(struct connection *connection, struct arena *arena, const struct state *observed,
+                   const struct state *desired, struct plan *plan, struct error *err)
+{
+    (void)desired, (void)err;
+    gcp_weigh(arena, &gcp_of(connection)->changes, observed, plan);
+    return 0;
+}
+
+static struct outcome start(struct connection *connection, struct arena *arena,
+                            const struct operation *operation)
+{
+    struct gcp *gcp = gcp_of(connection);
+    if (operation->action != ACTION_APPLY) {
+        return login_node_operate(gcp->login, arena, operation);
+    }
+    enum op op = operation->steps.items[0]->op;
+    struct error err;
+    if (op == OP_ADOPT) {
+        return (struct outcome){ .result = RESULT_DONE };
+    }
+    if (op == OP_CREATE && gcp_claim_creation(gcp, &err) < 0) {
+        return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
+    }
+    return deployment_start(&gcp->deployment, arena, operation->id);
+}
+
+static struct outcome poll_apply(struct connection *connection, struct arena *arena,
+                                 const struct operation *operation)
+{
+    return deployment_poll(&gcp_of(connection)->deployment, arena, operation->id);
+}
+
+static void examine(struct connection *connection, struct arena *arena,
+                    const struct state *observed, const struct state *desired,
+                    struct findings *findings)
+{
+    const struct gcp *gcp = gcp_of(connection);
+    if (observed->presence == ABSENT || desired->presence == ABSENT) {
+        return;
+    }
+    EACH (loss, gcp->changes.losses) {
+        findings_add(arena, findings, false, "deploy-destroys", NULL,
+                     strf(arena, "the next deploy would destroy %s", loss->address),
+                     "`sconverge plan` shows what goes with it");
+    }
+    if (!gcp->login) {
+        findings_add(arena, findings, false, "jobs-unknown", NULL,
+                     "neither jobs nor Slurm's nodes can be seen", "set provider.ssh.host");
+    } else if (!deployment_is_busy(&gcp->deployment) &&
+               (observed->busy || observed->sight == SIGHT_NEVER)) {
+        findings_add(arena, findings, true, "slurm-not-ready", NULL,
+                     text_or(observed->busy, observed->sight_detail),
+                     "after a deploy that takes some minutes; else check that plain `ssh` to the "
+                     "login node works, and read the controller's logs in /var/log/slurm");
+    }
+}
+
+static int login(struct connection *connection, struct arena *arena, const char *const *argv,
+                 struct strings *out, struct error *err)
+{
+    struct gcp *gcp = gcp_of(connection);
+    if (!gcp->login) {
+        return fail(err, ERR_INVALID, "there is no login node to reach: set provider.ssh.host");
+    }
+    *out = login_node_command(gcp->login, arena, argv);
+    return 0;
+}
+
+const struct provider provider_gcp = {
+    .platform = &platform_gcp,
+    .remembers = true,
+    .project = gcp_project,
+    .method = gcp_method,
+    .local_code = local_code,
+    .blueprint = gcp_blueprint_text,
+    .import_blueprint = gcp_import,
+    .open = open_gcp,
+    .close = close_gcp,
+    .observe = observe,
+    .preview = preview,
+    .start = start,
+    .poll = poll_apply,
+    .examine = examine,
+    .login = login,
+};

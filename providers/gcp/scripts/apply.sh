@@ -1,0 +1,14 @@
+# shellcheck shell=sh
+# Usage: sh -c THIS NAME FOLDER GROUP_FOLDER ID, with the folder's lock on standard input.
+# Applies the saved plan in the background. Terraform keeps the lock for as long as it runs.
+set -u
+umask 077
+exec 9<&0 </dev/null
+cd "$1" || exit
+rm -f status
+mv saved.tfplan spent.tfplan || exit
+{
+    terraform -chdir="$2" apply -input=false -no-color "$1/spent.tfplan" >apply.log 2>errors.log
+    echo "$3 $?" >status
+    rm -f spent.tfplan
+} >/dev/null 2>&1 &
