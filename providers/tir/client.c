@@ -139,7 +139,7 @@ static const char *scrub(const struct tir_client *client, struct arena *arena, c
             memset(at, '*', strlen(secrets[i]));
         }
     }
-    return strf(arena, "%.400s", clean);
+    return text_printable(arena, strf(arena, "%.400s", clean), false);
 }
 
 enum answer_kind {

@@ -14,6 +14,19 @@ static void append(struct error *err, const char *text)
     err->message[len + fits] = '\0';
 }
 
+/* A message that fills its room may have been cut inside a character. */
+static void store(struct error *err, struct error *fresh)
+{
+    size_t len = strlen(fresh->message);
+    if (len == sizeof(fresh->message) - 1) {
+        while (len && (fresh->message[len - 1] & 0xc0) == 0x80) {
+            len--;
+        }
+        fresh->message[len - (len && fresh->message[len - 1] & 0x80)] = '\0';
+    }
+    *err = *fresh;
+}
+
 void error_set(struct error *err, enum error_kind kind, bool with_errno, const char *format, ...)
 {
     int cause = errno;
@@ -26,7 +39,7 @@ void error_set(struct error *err, enum error_kind kind, bool with_errno, const c
     if (with_errno) {
         append(&fresh, strerror(cause));
     }
-    *err = fresh;
+    store(err, &fresh);
 }
 
 void error_prepend(struct error *err, const char *format, ...)
@@ -37,5 +50,5 @@ void error_prepend(struct error *err, const char *format, ...)
     vsnprintf(fresh.message, sizeof(fresh.message), format, args);
     va_end(args);
     append(&fresh, err->message);
-    *err = fresh;
+    store(err, &fresh);
 }

@@ -193,9 +193,9 @@ int hostlist_expand(struct arena *arena, const char *text, struct strings *names
             problem = strf(scratch, "it has more than %d names", HOSTLIST_MAX_NAMES);
         }
         if (problem) {
-            return fail(err, ERR_INVALID, "bad hostlist \"%.80s%s\": %s",
-                        text_printable(scratch, text, false), strlen(text) > 80 ? "..." : "",
-                        problem);
+            return fail(err, ERR_INVALID, "bad hostlist \"%s%s\": %s",
+                        text_printable(scratch, strf(scratch, "%.80s", text), false),
+                        strlen(text) > 80 ? "..." : "", problem);
         }
         PUSH(scratch, &patterns, pattern);
     }

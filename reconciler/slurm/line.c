@@ -30,9 +30,10 @@ int line_split(struct arena *arena, const char *line, struct settings *pairs, st
         /* Slurm's parser takes += and its like, and in slurm.conf they mean a plain =. */
         at += *at && strchr("-*+/", *at);
         if (!*key || *at++ != '=') {
-            return fail(err, ERR_INVALID,
-                        "expected Key=value at \"%.60s\"; a value with spaces needs double quotes",
-                        text_printable(arena, text_trim(arena, start), false));
+            return fail(
+                err, ERR_INVALID,
+                "expected Key=value at \"%s\"; a value with spaces needs double quotes",
+                text_printable(arena, strf(arena, "%.60s", text_trim(arena, start)), false));
         }
         at += strspn(at, SPACES);
         if (!*at) {

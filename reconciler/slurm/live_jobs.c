@@ -165,8 +165,8 @@ static int read_job(struct arena *arena, const char *const *fields, struct job *
     const char *id = fields[FIELD_ID];
     const char *state = fields[FIELD_STATE];
     if (!strspn(id, "0123456789") || id[strspn(id, "0123456789_+[],-:%.")] || !*state) {
-        return fail(err, ERR_PROVIDER, "cannot read Slurm's list of jobs at \"%.80s\"",
-                    text_printable(arena, id, false));
+        return fail(err, ERR_PROVIDER, "cannot read Slurm's list of jobs at \"%s\"",
+                    text_printable(arena, strf(arena, "%.80s", id), false));
     }
     *job = (struct job){
         .id = read_id(arena, id, fields[FIELD_TASKS]),
