@@ -35,6 +35,10 @@ static const char *global_of(const struct survey *survey, const char *key)
 static void record(struct subject *subject, const char *key, const char *reported)
 {
     struct arena *arena = subject->survey->arena;
+    /* Loading the same value again could not undo the difference. */
+    if (text_equal(settings_get(subject->overlay, key), text_or(reported, NULL))) {
+        return;
+    }
     subject->overlay = settings_with(arena, subject->overlay, key, text_or(reported, NULL));
     PUSH(arena, &subject->differences,
          strf(arena, "%s is %s", key, text_printable(arena, text_or(reported, "unset"), false)));

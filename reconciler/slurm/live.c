@@ -6,8 +6,8 @@
 
 static int unreadable(struct arena *arena, const char *what, const char *line, struct error *err)
 {
-    return fail(err, ERR_PROVIDER, "cannot read Slurm's %s at \"%.80s\"", what,
-                text_printable(arena, line, false));
+    return fail(err, ERR_PROVIDER, "cannot read Slurm's %s at \"%s\"", what,
+                text_printable(arena, strf(arena, "%.80s", line), false));
 }
 
 static int cut_off(const char *what, struct error *err)
@@ -293,7 +293,13 @@ int live_parse_partitions(struct arena *arena, const char *text, struct live_par
         return -1;
     }
     struct live_partitions partitions = { 0 };
+    struct map seen = { 0 };
     EACH (record, records) {
+        if (map_get(&seen, record->name)) {
+            return fail(err, ERR_PROVIDER, "Slurm lists partition %s twice",
+                        text_printable(arena, record->name, false));
+        }
+        map_put(arena, &seen, record->name, record->name);
         struct live_partition partition = {
             .name = record->name,
             .state = settings_get(record->fields, "State"),
