@@ -53,6 +53,9 @@ bool duration_parse(const char *text, int64_t *seconds)
         total += count * units[unit].seconds;
         at = end + 1 + strspn(end + 1, " ");
     }
+    if (total > INT32_MAX) {
+        return false;
+    }
     *seconds = total;
     return true;
 }
