@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "slurm/value.h"
 #include "spec/json.h"
 #include "spec/platform.h"
 #include "spec/tree.h"
@@ -62,10 +63,31 @@ static bool is_under(const char *path, const char *prefix)
     return rest && (!*rest || *rest == '.');
 }
 
-static bool has_step(const struct walk *walk, const char *path)
+static const char *without_set(const char *path)
 {
     const char *in_set = text_after(path, "nodeSets.");
-    path = in_set && strchr(in_set, '.') ? strchr(in_set, '.') + 1 : path;
+    return in_set && strchr(in_set, '.') ? strchr(in_set, '.') + 1 : path;
+}
+
+/* Is it one of Slurm's keys, whose two values mean the same? */
+static bool is_respelt(const char *path, json_t *before, json_t *after)
+{
+    static const char *const maps[] = {
+        [KEY_GLOBAL] = "slurmConf.", [KEY_NODE] = "nodeConf.", [KEY_PARTITION] = "partitions."
+    };
+    for (enum key_scope scope = KEY_GLOBAL; scope < COUNT_OF(maps); scope++) {
+        if (text_after(without_set(path), maps[scope])) {
+            return json_is_string(before) && json_is_string(after) &&
+                   slurm_value_equal(scope, strrchr(path, '.') + 1, json_string_value(before),
+                                     json_string_value(after));
+        }
+    }
+    return false;
+}
+
+static bool has_step(const struct walk *walk, const char *path)
+{
+    path = without_set(path);
     for (size_t i = 0; i < COUNT_OF(shown_by); i++) {
         if (is_under(path, shown_by[i].path)) {
             return shown_by[i].subjects & walk->subjects;
@@ -118,7 +140,7 @@ static void add_keys(struct arena *arena, json_t *object, struct strings *keys)
 static void compare(struct walk *walk, const char *path, json_t *before, json_t *after)
 {
     struct arena *arena = walk->arena;
-    if (json_equal(before, after)) {
+    if (json_equal(before, after) || is_respelt(path, before, after)) {
         return;
     }
     struct strings keys = { 0 };
