@@ -1,6 +1,7 @@
 /* Steps with one batch key are made together, so that slurm.conf is loaded once for them all. */
 #include "engine/round.h"
 #include "slurm/conflicts.h"
+#include "slurm/value.h"
 
 /* A removal can be refused at the last moment, and must not take other steps down with it. */
 static bool goes_alone(const struct step *step)
@@ -60,6 +61,12 @@ static bool has_gres(const struct round *round, const struct step *step)
     return false;
 }
 
+static bool leaves_no_room(const struct round *round, const struct step *step)
+{
+    uint64_t room = 0;
+    return slurm_number_parse(step->after, &room) && room < round->observed->conf.nodes.len;
+}
+
 /* Would the file be wrong, or the step pointless, if it went before `other`? */
 static bool depends_on(const struct round *round, const struct step *step, const struct task *other)
 {
@@ -78,6 +85,9 @@ static bool depends_on(const struct round *round, const struct step *step, const
     if (is_whole(other) && !goes_alone(before)) {
         return false;
     }
+    if (sets(step, "MaxNodeCount")) {
+        return scales(before, VERB_REMOVE) && leaves_no_room(round, step);
+    }
     if (sets(step, "GresTypes")) {
         return drops_a_gres_type(arena, step) &&
                (before->subject == SUBJECT_NODE || scales(before, VERB_REMOVE));
@@ -93,6 +103,28 @@ static bool depends_on(const struct round *round, const struct step *step, const
     return (scales(step, VERB_REMOVE) && lists_nodes(before)) ||
            (step->verb == VERB_REMOVE && before->subject == SUBJECT_SETTING &&
             names_file(arena, before->before, step));
+}
+
+/* Keys that empty the cluster may be right only together, so what one waits for, all do. */
+const struct step *batch_forerunner(const struct round *round, const struct task *task)
+{
+    const struct step *found = NULL;
+    EACH (other, round->tasks) {
+        const struct task pending = { .step = other->step };
+        if (!other->step->method.drains || step_empties_cluster(other->step)) {
+            continue;
+        }
+        if (depends_on(round, other->step, &(struct task){ .step = task->step })) {
+            return NULL;
+        }
+        EACH (key, round->tasks) {
+            if (key->step->method.batch && step_empties_cluster(key->step) &&
+                depends_on(round, key->step, &pending)) {
+                found = other->step;
+            }
+        }
+    }
+    return task->step->subject == SUBJECT_SETTING ? found : NULL;
 }
 
 static bool is_ready_key(const struct task *task)
@@ -170,9 +202,9 @@ static void hold_together(struct round *round)
 static void hold_dependants(struct round *round)
 {
     hold_together(round);
-    hold_companions(round);
     for (bool again = true; again;) {
         again = false;
+        hold_companions(round);
         EACH (task, round->tasks) {
             EACH (other, round->tasks) {
                 if (task->ready && task->step->method.batch && other != task &&

@@ -195,7 +195,13 @@ static bool awaits_successor(struct round *round, struct task *task)
 void clearance_prepare(struct round *round, struct task *task)
 {
     if (step_empties_cluster(task->step)) {
-        clear_cluster(round, task);
+        /* In an empty cluster the forerunner could neither roll, nor see its jobs start. */
+        const struct step *forerunner = batch_forerunner(round, task);
+        if (forerunner) {
+            round_hold_behind(round, task, forerunner);
+        } else {
+            clear_cluster(round, task);
+        }
         return;
     }
     if (!task->step->method.together && awaits_successor(round, task)) {

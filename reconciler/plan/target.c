@@ -77,6 +77,18 @@ static void make_globals(struct maker *maker)
     }
 }
 
+/* Nodes may join before those that they replace have left, and Slurm must have room for all. */
+static void make_room(struct maker *maker)
+{
+    struct conf *conf = &maker->target->conf;
+    uint64_t room = 0;
+    if (slurm_number_parse(settings_get(conf->globals, "MaxNodeCount"), &room) &&
+        room < conf->nodes.len) {
+        conf->globals = settings_with(maker->arena, conf->globals, "MaxNodeCount",
+                                      strf(maker->arena, "%zu", conf->nodes.len));
+    }
+}
+
 /* `base` is whichever of the two gives the partition's settings; either of those may be NULL. */
 static struct strings partition_members(const struct maker *maker,
                                         const struct conf_partition *base,
@@ -236,6 +248,7 @@ struct state *target_make(struct arena *arena, const struct state *from, const s
     make_nodes(&maker);
     state_index(arena, target);
     make_globals(&maker);
+    make_room(&maker);
     make_partitions(&maker);
     make_items(&maker);
     make_pools(&maker);

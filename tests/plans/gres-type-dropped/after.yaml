@@ -1,0 +1,6 @@
+apiVersion: sconverge/v1
+kind: Cluster
+name: lab
+provider: {type: local}
+workers: 2
+plan: {gpus: 2}
