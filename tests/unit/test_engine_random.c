@@ -1,38 +1,22 @@
 /*
  * Random specs, commits and jobs against the model, which refuses whatever would end a job or break
- * slurm.conf. SEEDS=N tries more than the usual number.
+ * slurm.conf.
  */
-#include <stdlib.h>
+#include <stdio.h>
 
+#include "dice.h"
 #include "model.h"
 #include "plan/nodes.h"
+#include "selfhosted/platform.h"
+#include "slurm/conf_render.h"
 #include "spec_fixture.h"
 
 enum {
     USUAL_SEEDS = 300,
+    ENTANGLED_SEEDS = 60,
     LIVELY_ROUNDS = 40, /* after these, no job is submitted */
     MOST_ROUNDS = 400,
 };
-
-static uint64_t generator;
-static int64_t seed;
-
-static unsigned below(size_t limit)
-{
-    generator = generator * 6364136223846793005U + 1442695040888963407U;
-    return (unsigned)((generator >> 33) % limit);
-}
-
-static bool one_in(size_t chances)
-{
-    return !below(chances);
-}
-
-#define ONE_OF(...) one_of(ARGV(__VA_ARGS__), COUNT_OF(ARGV(__VA_ARGS__)) - 1)
-static const char *one_of(const char *const *choices, size_t count)
-{
-    return choices[below(count)];
-}
 
 static const struct spec *random_spec(void)
 {
@@ -69,6 +53,75 @@ static const struct spec *random_spec(void)
     buf_puts(&text, ONE_OF("", "scripts: {prolog: \"#!/bin/sh\\n\"}\n"));
     buf_printf(&text, "policy: {maxUnavailable: %s}\n", ONE_OF("1", "2", "25%", "50%"));
     return fixture_spec(buf_text(&text));
+}
+
+static void put_entangled_keys(struct buf *text, struct strings nodes, size_t count)
+{
+    buf_puts(text, "slurmConf:\n  KillWait: 30\n");
+    if (one_in(4)) {
+        buf_puts(text, "  SelectType: select/linear\n");
+    } else {
+        buf_puts(text, ONE_OF("", "  GresTypes: gpu,mps\n"));
+        buf_puts(text, one_in(2) ? strf(text->arena, "  MaxNodeCount: %zu\n", count) : "");
+    }
+    buf_puts(text, ONE_OF("", "  PreemptType: preempt/partition_prio\n  PreemptMode: REQUEUE\n"));
+    buf_puts(text, ONE_OF("", "  FirstJobId: 5000\n  MaxJobId: 900000\n",
+                          "  FirstJobId: 1000000\n  MaxJobId: 2000000\n"));
+    for (const char *const *key = ARGV("SuspendExcNodes: ", "NodeSet: few Nodes=", "DownNodes: ");
+         *key; key++) {
+        if (one_in(3)) {
+            buf_printf(text, "  %s%s\n", *key, nodes.items[below(nodes.len)]);
+        }
+    }
+}
+
+/* Its keys are valid only in the company of certain others, or of certain nodes and partitions. */
+static const struct spec *entangled_spec(void)
+{
+    struct buf text = { .arena = sandbox.arena };
+    struct strings last_nodes = { 0 };
+    size_t count = 0;
+    buf_puts(&text, CLUSTER "provider: {type: local}\nnodeSets:\n");
+    for (unsigned i = 0, sets = 1 + below(3); i < 2; i++) {
+        unsigned workers = 1 + below(3);
+        if (sets & 1U << i) {
+            buf_printf(&text, "  s%u: {workers: %u, plan: {cpus: 2, gpus: %u}}\n", i, workers,
+                       below(2));
+            PUSH(sandbox.arena, &last_nodes, strf(sandbox.arena, "s%u-%u", i, workers - 1));
+            count += workers;
+        }
+    }
+    buf_puts(&text, "partitions:\n");
+    const char *alternate = "";
+    for (unsigned i = 0, partitions = 1 + below(7); i < 3; i++) {
+        if (partitions & 1U << i) {
+            buf_printf(&text, "  p%u: {nodes: %s%s}\n", i,
+                       ONE_OF("ALL", last_nodes.items[last_nodes.len - 1]), ONE_OF("", alternate));
+            alternate = strf(sandbox.arena, ", alternate: p%u", i);
+        }
+    }
+    put_entangled_keys(&text, last_nodes, count);
+    return fixture_spec(buf_text(&text));
+}
+
+/* `import` drops or refuses whatever `validate` would, and real Slurm is the judge of that. */
+static void assert_valid(const struct conf *conf)
+{
+    static const struct platform *const platforms[] = { &platform_ssh, NULL };
+    struct arena *arena = sandbox.arena;
+    struct imported imported = { 0 };
+    const char *problem = "";
+    if (import_conf(arena, &(struct import_request){ conf, .platforms = platforms }, &imported,
+                    &sandbox.err) < 0) {
+        problem = sandbox.err.message;
+    }
+    EACH (note, imported.notes) {
+        problem = note->warning ? note->text : problem;
+    }
+    if (*problem) {
+        fputs(conf_render(arena, conf), stderr);
+    }
+    assert_string_equal(problem, "");
 }
 
 /* As Slurm would take it: into an open partition, and onto open nodes of that. */
@@ -145,9 +198,18 @@ static void assert_equals_spec(const struct model *model, const struct turn *tur
     }
 }
 
-static void converge_one(void)
+static void fail_as_stuck(const struct plan *plan)
 {
-    struct model *model = model_new(sandbox.arena, random_spec());
+    EACH (step, plan->steps) {
+        print_error("%s: %s\n", step_title(sandbox.arena, step), text_or(step->hold.detail, ""));
+    }
+    assert_int_equal(plan->steps.len, 0);
+}
+
+static void converge(const struct spec *(*next_spec)(void),
+                     void (*check_loaded)(const struct conf *))
+{
+    struct model *model = model_new(sandbox.arena, next_spec());
     model->approved = true;
     model->slow = one_in(2);
     const char *aside = one_in(4) ? model->state.conf.nodes.items[0].name : NULL;
@@ -157,11 +219,11 @@ static void converge_one(void)
     for (int i = 0; i < 4; i++) {
         submit_job(model, MOST_ROUNDS + i);
     }
-    const struct spec *spec = random_spec();
+    const struct spec *spec = next_spec();
     int next_commit = one_in(2) ? (int)below(15) : -1;
     for (int round = 0;; round++) {
         assert_true(round < MOST_ROUNDS);
-        spec = round == next_commit ? random_spec() : spec;
+        spec = round == next_commit ? next_spec() : spec;
         struct turn turn = model_decide(model, spec);
         assert_int_equal(turn.plan->errors.len, 0);
         if (!turn.plan->steps.len) {
@@ -175,32 +237,48 @@ static void converge_one(void)
         size_t budget = state_budget(turn.desired, turn.desired);
         size_t changing = count_changing(model);
         EACH (operation, turn.operations) {
+            const struct conf_node *loaded = model->state.conf.nodes.items;
             model_operate(model, &turn, operation);
+            if (check_loaded && model->state.conf.nodes.items != loaded) {
+                check_loaded(&model->state.conf);
+            }
         }
         /* A commit may lower the budget below what is changing already. */
         assert_in_range(count_changing(model), 0, budget > changing ? budget : changing);
         aside = aside && state_node(&model->state, aside) ? aside : NULL;
-        assert_true(let_time_pass(model) || turn.operations.len);
+        if (!let_time_pass(model) && !turn.operations.len) {
+            fail_as_stuck(turn.plan);
+        }
     }
 }
 
-static void any_spec_is_reached_without_harm(void **state)
+static void converge_any(void)
+{
+    converge(random_spec, NULL);
+}
+
+static void apply_harms_no_job_and_then_the_plan_is_empty(void **state)
 {
     (void)state;
-    int64_t seeds = USUAL_SEEDS;
-    assert_true(!getenv("SEEDS") || text_to_int(getenv("SEEDS"), &seeds));
-    for (seed = 1; seed <= seeds; seed++) {
-        generator = (uint64_t)seed;
-        converge_one();
-    }
+    for_each_seed(USUAL_SEEDS, converge_any);
+}
+
+static void converge_entangled(void)
+{
+    converge(entangled_spec, assert_valid);
+}
+
+static void every_intermediate_slurm_conf_is_valid(void **state)
+{
+    (void)state;
+    for_each_seed(ENTANGLED_SEEDS, converge_entangled);
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = { SANDBOXED(any_spec_is_reached_without_harm) };
-    int failed = cmocka_run_group_tests(tests, NULL, NULL);
-    if (failed) {
-        print_error("The seed was %d.\n", (int)seed);
-    }
-    return failed;
+    const struct CMUnitTest tests[] = {
+        SEEDED(apply_harms_no_job_and_then_the_plan_is_empty),
+        SEEDED(every_intermediate_slurm_conf_is_valid),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }
