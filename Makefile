@@ -2,6 +2,7 @@
 # make demo       converge a git repository into a real Slurm cluster on this machine
 # make test       unit and end-to-end tests, under ASan and UBSan
 # make chaos      random commits and faults on a real cluster, as root: SEED=n FAULTS=n
+# make fuzz       libFuzzer on each parser: see docs/testing.md
 # make lint       formatting, static analysis, warnings as errors, the order of the layers
 # make format     rewrite the C as lint wants it
 # make docs       rewrite the schemas and the manual's references from the program's tables
@@ -38,9 +39,10 @@ LIBRARIES := -lyaml -lgit2 -lcurl -ljansson -lsodium -lsqlite3 -lmicrohttpd -lm
 MAIN := reconciler/main.c
 SOURCES := $(wildcard reconciler/*/*.c providers/*/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
-UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
-C_SOURCES := $(MAIN) $(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) $(wildcard tests/bench/*.c)
-C_HEADERS := $(wildcard reconciler/*/*.h providers/*/*.h tests/unit/*.h)
+FUZZ_MAIN := tests/fuzz/main.c
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES) $(FUZZ_MAIN),$(wildcard tests/unit/*.c tests/fuzz/*.c))
+C_SOURCES := $(MAIN) $(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) $(FUZZ_MAIN) $(wildcard tests/bench/*.c)
+C_HEADERS := $(wildcard reconciler/*/*.h providers/*/*.h tests/*/*.h)
 SCRIPTS = .ci/run $(wildcard packaging/*) \
 	$(shell find examples providers reconciler tests tools -name '*.sh' -o -name '*.bash')
 
@@ -54,7 +56,7 @@ all: $(BUILD)/sconverge
 # One call for all the goals, because two package managers cannot run at once.
 packages:
 	@CC='$(CC) $(CPPFLAGS)' PYTHON='$(PYTHON)' tools/packages.sh build \
-		$(filter demo deb test unit lint format,$(MAKECMDGOALS))
+		$(filter demo deb test unit fuzz lint format,$(MAKECMDGOALS))
 
 # Building
 
@@ -196,3 +198,23 @@ FAULTS ?= 100
 chaos: $(BUILD)/sconverge
 	@PYTHON='$(PYTHON)' tools/packages.sh test
 	@SCONVERGE='$(abspath $<)' $(PYTHON) tests/e2e/chaos.py '$(SEED)' '$(FAULTS)'
+
+# Fuzzing
+
+FUZZ ?= times hostlist output conf spec
+FUZZ_SECONDS ?= 600
+FUZZ_SOURCES := $(SOURCES) $(wildcard tests/fuzz/*.c)
+
+# The arena gives ASan a block for each allocation under this macro, which only gcc defines.
+$(BUILD)/fuzz/%: override CC := clang
+$(BUILD)/fuzz/obj/%.o: %.c Makefile | packages
+	$(call compile,$(SANITIZERS) -fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__)
+
+$(BUILD)/fuzz/fuzzer: $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/obj/%.o)
+	$(call link,$(SANITIZERS) -fsanitize=fuzzer)
+
+-include $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/obj/%.d)
+
+.PHONY: fuzz
+fuzz: $(BUILD)/fuzz/fuzzer
+	@tests/fuzz/run.sh $< $(FUZZ_SECONDS) $(FUZZ)

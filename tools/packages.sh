@@ -48,6 +48,8 @@ test        python3-pytest-xdist  module  xdist
 test        python3-jsonschema    module  jsonschema
 test        python3-yaml          module  yaml
 bench       time                  file    /usr/bin/time
+fuzz        clang                 program clang
+fuzz        libclang-rt-14-dev    runtime libclang_rt.fuzzer-$(uname -m).a
 lint,format clang-format          program clang-format
 lint        clang-tidy            program clang-tidy
 lint        shellcheck            program shellcheck
@@ -73,6 +75,7 @@ is_present() {
     program) command -v "$2" ;;
     header) printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$2" | $CC -E - ;;
     module) "$PYTHON" -c "import $2" </dev/null ;;
+    runtime) test -e "$(clang -print-file-name="$2")" ;;
     file) test -e "$2" ;;
     esac >/dev/null 2>&1
 }
