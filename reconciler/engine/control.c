@@ -19,6 +19,7 @@ void control_nudge(const char *state_dir, const char *cluster)
     SCOPED_ARENA(arena);
     const char *path = strf(arena, "%s/%s", control_nudge_folder(arena, state_dir), cluster);
     SCOPED_FD fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    (void)fd;
     unlink(path);
 }
 

@@ -69,7 +69,8 @@ static int folder_list(struct arena *arena, struct source *source, const char *f
         if (!item) {
             return errno ? fail_errno(err, "cannot list %s", name) : 0;
         }
-        struct entry entry = { text_dup(arena, item->d_name), kind_of(DTTOIF(item->d_type)) };
+        struct entry entry = { text_dup(arena, item->d_name),
+                               kind_of(DTTOIF((mode_t)item->d_type)) };
         /* Some network file systems leave the type out. */
         if (item->d_type == DT_UNKNOWN &&
             folder_look(source, path_join(arena, folder, entry.name), &entry.kind, err) < 0) {
