@@ -17,7 +17,12 @@ static struct determined_facts facts_of_slurm(struct view *view, const struct li
                .nodes = partition->nodes,
                .settings = partition->reported });
     }
-    return determined_facts(arena, view->spec, conf, settings_get(live->config, "SLURM_VERSION"));
+    struct determined_facts facts =
+        determined_facts(arena, view->spec, conf, settings_get(live->config, "SLURM_VERSION"));
+    /* Whatever the platform adds to a spec is in here. */
+    facts.partial = false;
+    facts.gres_types = text_or(facts.gres_types, "");
+    return facts;
 }
 
 static void learn_pbs(struct view *view, const char *queues)

@@ -1,4 +1,5 @@
 #include "cli/results.h"
+#include "spec/platform.h"
 
 static void report_destruction(struct page *page, const struct plan *plan)
 {
@@ -55,6 +56,11 @@ static int run_destroy(struct call *call, struct error *err)
     }
     if (selection_one(call, &spec, err) < 0) {
         return -1;
+    }
+    if (!(spec->platform->features & FEATURE_SLURM)) {
+        return fail(err, ERR_INVALID,
+                    "others run the cluster %s: to stop managing what is on it, delete its spec",
+                    spec->name);
     }
     int answer = call_confirm(call, question_for(call, spec), err);
     if (answer <= 0) {

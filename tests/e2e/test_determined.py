@@ -1,6 +1,7 @@
 """Determined on a real SSH host, with a stand-in for its master, launcher and units."""
 
 import json
+import socket
 import subprocess
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from checkout import Checkout
 from determined_standin import CONFIG, DATABASE_PASSWORD
 from determined_standin_site import ADMIN_PASSWORD, PACKAGED, Determined
-from harness import wait_until
+from harness import holds, wait_until
 from hosts import said
 
 RESTART = ["launcher", "dependencies", "determined-master"]
@@ -85,6 +86,8 @@ def test_determined_follows_slurm_from_bare_hosts_to_linked_users(sites):
         "auth_file": "/root/.launcher.token", "tres_supported": True, "gres_supported": False,
         "slot_type": "cpu", "container_run_type": "enroot", "job_storage_root": "/mnt/w/jobs",
     }
+    warned = "does not support Slurm 22.05.8" in " ".join(said(done).split())
+    assert warned == site.exec("sinfo", "-V").endswith(" 22.05.8")
     assert master.text().startswith(PACKAGED)
     assert login.read(f"{CONFIG}.sconverge-previous") == PACKAGED
     assert set(login.sh(f"stat -c %a:%U:%G {CONFIG}*").split()) == {"640:daemon:adm"}
@@ -261,8 +264,19 @@ def test_what_only_the_host_can_tell_is_checked_before_anything_changes(external
     assert "is on this host's own disk" in " ".join(said(site.apply()).split())
     assert master.take_restarts() == ["launcher", "dependencies", "custom", "determined-master"]
 
+    assert "others run" in site.run("destroy", "--cluster=campus", "--yes", status=1).stderr
     site.spec["name"] = "second"
     assert "the spec of cluster campus manages this master" in failure(site)
+
+
+def test_a_host_that_does_not_answer_holds_up_nothing_else(tenant):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        tenant.spec["provider"]["ssh"] = {"port": closed.getsockname()[1]}
+        tenant.spec["determined"] = {"host": "127.0.0.1"}
+        wait_until(lambda: holds(tenant.apply_held()) == {"determined 127.0.0.1": "unreachable"},
+                   "only Determined is left")
+    assert [event["result"] for event in tenant.history()] == ["done"]
 
 
 def test_a_pull_request_shows_determined_steps_offline(tmp_path):
