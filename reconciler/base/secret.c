@@ -30,7 +30,8 @@ int secret_load(const char *flag, const char *path, struct secret **out, struct 
         return error_prefix(err, "%s", flag);
     }
     const char *space = " \t\r\n";
-    const char *word = text + strspn(text, space);
+    const char *start = text + text_bom_len(text);
+    const char *word = start + strspn(start, space);
     const char *end = word + strcspn(word, space);
     bool empty = end == word;
     *out = empty || end[strspn(end, space)] ? NULL : secret_new(word, (size_t)(end - word));

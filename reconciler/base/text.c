@@ -81,6 +81,12 @@ const char *text_after(const char *text, const char *prefix)
     return text && strncmp(text, prefix, len) == 0 ? text + len : NULL;
 }
 
+size_t text_bom_len(const char *text)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    return text_after(text, mark) ? strlen(mark) : 0;
+}
+
 bool text_ends_with(const char *text, const char *suffix)
 {
     size_t len = strlen(text);

@@ -18,6 +18,8 @@ bool text_equal(const char *a, const char *b);
 bool text_equal_nocase(const char *a, const char *b);
 /* What follows the prefix, or NULL if the text does not start with it. */
 const char *text_after(const char *text, const char *prefix);
+/* Of the UTF-8 byte order mark with which some editors start a file; 0 without one. */
+size_t text_bom_len(const char *text);
 bool text_ends_with(const char *text, const char *suffix);
 /* The text, or the fallback if it is NULL or empty. */
 const char *text_or(const char *text, const char *fallback);

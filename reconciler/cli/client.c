@@ -53,7 +53,8 @@ static int find_credential(const struct call *call, const char **out, struct err
     if (file && file_read(call->arena, file, MOST_TOKEN_BYTES, &text, NULL, err) < 0) {
         return error_prefix(err, "--token-file");
     }
-    const struct strings words = strings_split(call->arena, text, " \t\r\n");
+    const struct strings words =
+        strings_split(call->arena, file ? text + text_bom_len(text) : text, " \t\r\n");
     if (words.len > 1 || (file && !words.len)) {
         return fail(err, ERR_INVALID, "%s must hold the token alone, without its name",
                     text_or(file, "$SCONVERGE_TOKEN"));

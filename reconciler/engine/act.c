@@ -52,11 +52,16 @@ static int64_t next_try_ms(struct session *session, const struct setback *refusa
     return refusal->hold.reason == HOLD_PROVIDER ? clock_monotonic_ms() + pause_ms : 0;
 }
 
+static const char *cause_of(const struct outcome *outcome)
+{
+    return text_or(outcome->detail, "no cause was given");
+}
+
 static void add_setback(struct session *session, const struct entry *entry,
                         const struct outcome *outcome)
 {
     struct arena *arena = session->arena;
-    const char *detail = text_or(outcome->detail, "no cause was given");
+    const char *detail = cause_of(outcome);
     bool of_nodes = entry->operation.action == ACTION_RESUME && !outcome->nodes.len;
     struct setback setback = {
         .goals = keep_strings(arena, entry->goals),
@@ -105,7 +110,12 @@ static int settle(struct session *session, struct arena *arena, struct entry *en
         log_event(LOG_WARNING, session->spec->name, "%s: the outcome is unknown: %s",
                   entry->operation.summary, outcome->detail);
     }
-    if (outcome->result == RESULT_REFUSED || outcome->result == RESULT_FAILED) {
+    /* What an earlier run left unfinished says nothing of whether the cluster can be deleted. */
+    bool moot = session->destroying && !strings_contain(session->begun, entry->operation.id);
+    if (outcome->result == RESULT_FAILED && moot) {
+        log_event(LOG_WARNING, session->spec->name, "%s, begun by an earlier run, failed: %s",
+                  entry->operation.summary, cause_of(outcome));
+    } else if (outcome->result == RESULT_REFUSED || outcome->result == RESULT_FAILED) {
         add_setback(session, entry, outcome);
     } else if (outcome->result != RESULT_RUNNING) {
         ++*repeat_count(session, arena, entry);
@@ -195,6 +205,7 @@ int act_start(struct session *session, struct arena *arena, const struct operati
     }
     log_event(LOG_PROGRESS, session->spec->name, "%s", operation->summary);
     session->acted = true;
+    PUSH(session->arena, &session->begun, text_dup(session->arena, entry.operation.id));
     struct outcome outcome = session_start(session, arena, &entry.operation);
     return settle(session, arena, &entry, &outcome, err);
 }

@@ -28,6 +28,7 @@ struct session {
     struct setbacks failures; /* none is tried again in this session */
     struct setbacks refusals; /* none is tried again in this pass */
     struct map repeats;       /* what an operation did, to the size_t count of its successes */
+    struct strings begun;     /* the ids of the operations that this session started */
     bool acted;
 };
 

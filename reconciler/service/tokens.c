@@ -90,8 +90,7 @@ int tokens_read(struct arena *arena, const char *path, struct tokens *out, struc
         return -1;
     }
     int status = strlen(text) == len ? 0 : fail(err, ERR_INVALID, "%s is not text", path);
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    char *rest = text + (text_after(text, byte_order_mark) ? strlen(byte_order_mark) : 0);
+    char *rest = text + text_bom_len(text);
     for (size_t number = 1; rest && status == 0; number++) {
         if (parse_line(arena, strsep(&rest, "\n"), out, err) < 0) {
             status = error_prefix(err, "%s:%zu", path, number);

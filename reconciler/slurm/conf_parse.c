@@ -314,9 +314,8 @@ static int parse_line(struct parser *parser, const struct line *line, struct err
 
 static int parse_file(struct parser *parser, const char *name, const char *text, struct error *err)
 {
-    const char *after_bom = text_after(text, "\xef\xbb\xbf");
     struct line line = { .file = name, .number = 1 };
-    for (const char *at = after_bom ? after_bom : text; *at;) {
+    for (const char *at = text + text_bom_len(text); *at;) {
         size_t count = read_line(parser->arena, &at, &line);
         if (parse_line(parser, &line, err) < 0) {
             return error_prefix(err, "%s:%zu", name, line.number);

@@ -114,7 +114,7 @@ bool encoding_decode(struct text_file *file, char *bytes, size_t len, struct dia
         bytes = from_utf16(file->arena, start, &len, 0);
     }
     const char *end = bytes + len;
-    const char *text = text_after(bytes, "\xEF\xBB\xBF") ? bytes + 3 : bytes;
+    const char *text = bytes + text_bom_len(bytes);
     for (const char *at = skip_ordinary(text, end); at < end;) {
         uint32_t code = 0;
         size_t width = (signed char)*at > 0 ? 1 : next_character(at, &code);

@@ -131,15 +131,20 @@ def test_a_failed_or_cut_off_job_query_is_unknown_and_never_idle(cluster):
         "kill -9 $$",
         '$real "$@" | head -c 30',
         '$real "$@" | head -c -2',
+        "exit 124",  # as timeout(1) ends
+        "echo 'error: Unable to contact slurm controller'",
     ]):
         wrapper = cluster.wrap("squeue", fault)
         cluster.spec["slurmConf"]["KillWait"] = 40 + wait
         steps = cluster.apply_held()["steps"]
         assert [(x["jobs"], x["hold"]["reason"]) for x in steps] == [(None, "jobs")] * 3, fault
         assert cluster.config()["KillWait"] == f"{40 + wait} sec"
-    wrapper.unlink()
-    assert hook.calls() == [] and len(cluster.nodes()) == 2
     cluster.scontrol("resume", job.id)
+    # An empty list is not believed of nodes that read allocated, or of a partition in use.
+    wrapper = cluster.wrap("squeue", "true")
+    assert len(cluster.apply_held()["steps"]) == 3
+    wrapper.unlink()
+    assert hook.calls() == [] and len(cluster.nodes()) == 2 and "old" in cluster.partitions()
     job.finish()
 
 

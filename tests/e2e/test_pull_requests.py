@@ -216,6 +216,11 @@ def test_a_branch_that_is_behind_undoes_nothing_and_a_shallow_clone_says_what_to
     assert ops(document["clusters"]["other"]) == [] == document["clusters"]["other"]["notes"]
     assert "changed this cluster too" in document["clusters"]["lab"]["notes"][0]
 
+    repo.git("checkout", "-q", "--detach")
+    repo.git("merge", "-q", "--no-edit", "change")
+    merged = repo.compare(base="HEAD^1")["clusters"]
+    assert (ops(merged["lab"]), merged["lab"]["notes"], ops(merged["other"])) == (["scale"], [], [])
+
     for number, base in enumerate(["origin/main", "HEAD^", fork, "main"]):
         path = tmp_path / f"clone-{number}"
         repo.git("clone", "-q", "--depth=1", "-b", "change", f"file://{repo.path}", str(path))

@@ -111,6 +111,8 @@ def test_nodes_stay_for_a_pending_job_that_would_no_longer_fit(cluster):
         job.finish()
     cluster.apply()
     assert list(cluster.nodes()) == ["cpu-0"]
+    # The controller has restarted with records that name the sets that went.
+    assert {job.state() for job in special} == {"COMPLETED"}
 
 
 def test_what_arrives_just_before_a_load_is_seen_by_the_last_look(cluster):

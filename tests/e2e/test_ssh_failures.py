@@ -30,6 +30,38 @@ def test_a_worker_that_is_off_takes_no_job_until_it_has_caught_up(sites):
     site.assert_converged()
 
 
+def test_each_host_has_all_files_before_the_one_reconfigure_or_is_drained_and_named(sites):
+    site = sites(workers=2).boot_running()
+    site.adopt()
+    ctl, login, w1, w2 = site.hosts.values()
+    gate, loads = Gate(site, "reconfigure"), site.shared / "loads"
+    ctl.put("/srv/wrapper", f"""#!/bin/sh
+        [ "$1" != reconfigure ] || {{ echo load >>{loads}; {gate.line}; }}
+        exec /srv/scontrol "$@"
+    """)
+    ctl.sh("cp /usr/bin/scontrol /srv && chmod 755 /srv/wrapper && "
+           "mount --bind /srv/wrapper /usr/bin/scontrol")
+    w2.sh("mount --bind -o ro /etc/slurm /etc/slurm")
+
+    site.spec["slurmConf"]["KillWait"] = 45
+    site.spec["files"].update({"a.txt": "first\n", "z.txt": "last\n"})
+    applying = site.start("apply", "--yes", "--timeout=0")
+    gate.wait_reached()
+    for host in ctl, login, w1:
+        assert host.sh("cd /etc/slurm && cat a.txt z.txt && grep ^KillWait slurm.conf") == (
+            "first\nlast\nKillWait=45\n")
+    assert site.config()["KillWait"] == "30 sec" and site.drained() == ["w2"]
+    gate.let_go()
+    output = applying.communicate(timeout=240)[0]
+    assert applying.returncode == 1 and "w2: " in output and "Read-only file system" in output
+    assert site.config()["KillWait"] == "45 sec" and site.drained() == ["w2"]
+
+    w2.sh("umount /etc/slurm")
+    site.apply()
+    assert w2.read("/etc/slurm/z.txt") == "last\n" and site.drained() == []
+    assert loads.read_text() == "load\n"
+
+
 def test_a_killed_catch_up_leaves_no_old_slurmd_and_no_pause(sites):
     site = sites(workers=1).boot_running()
     site.adopt()

@@ -44,6 +44,13 @@ def test_what_a_site_had_before_us_is_not_hidden_or_moved(sites):
     site.apply()
     w2.sh("mountpoint /mnt/data && mountpoint /mnt/it*")
     site.assert_converged()
+    data, odd = sorted(w2.read("/etc/fstab").splitlines(keepends=True))
+    assert " /mnt/it's\\040" in odd
+    site.spec["volumes"]["odd"]["mount"] = "/mnt/data 2"
+    site.apply("--approve", site.plan()["digest"])
+    w2.sh("mountpoint /mnt/data && mountpoint '/mnt/data 2' && ! mountpoint /mnt/it*")
+    lines = w2.read("/etc/fstab").splitlines(keepends=True)
+    assert len(lines) == 2 and data in lines and odd not in lines
 
     w2.sh("groupadd -g 3001 mei && useradd -M -u 3001 -g 3001 -d /srv/mei mei")
     site.spec["users"] = {"mei": {"uid": 3001}}

@@ -98,7 +98,7 @@ def test_every_key_rotates_and_a_lockout_is_undone(sites):
     site.spec["sshKeys"] = {"us": keys["id3"], "ops": keys["ops2"]}
     assert "the old ones are back" in said(site.apply(status=1))
     assert path.read_text() == ours + theirs
-    del site.spec["sshKeys"]
+    site.spec["sshKeys"] = {}
     assert "the old ones are back" in said(site.apply(status=1))
     assert site.can_log_in("login", "id") and not site.can_log_in("login", "ops2")
 

@@ -78,6 +78,7 @@ def test_bad_commits_and_a_failed_fetch_exit_1_with_the_cause_and_change_nothing
 
     commit(cluster)
     assert "absent" in sync(cluster, "--branch=absent", status=1).stderr
+    assert "moved" in sync(cluster, "--path=moved", status=1).stderr
     (cluster.repo / ".git").rename(cluster.folder / "away")
     assert "cannot fetch" in sync(cluster, status=1).stderr
 

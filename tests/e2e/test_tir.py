@@ -267,6 +267,16 @@ def test_terminated_without_a_hook_is_never_a_delete(tenant):
     assert tenant.api.writes() == []
 
 
+def test_what_cannot_change_in_place_is_never_replaced_unasked(tenant):
+    tenant.spec["policy"] = {"approval": "never"}
+    record = tenant.create()
+    tenant.spec.update(plan={"name": H200}, volumes={})
+    tenant.add_volume("homes", "sfs")
+    plan = tenant.apply_held()
+    assert ops(plan) == ["mount", "reconfigure", "unmount"] and reasons(plan) == {"manual"}
+    assert tenant.api.writes() == [] and tenant.tir.only() is record
+
+
 def test_replace_checks_all_that_it_can_before_it_deletes(tenant):
     tenant.spec["policy"] = {"replace": True}
     tenant.create()

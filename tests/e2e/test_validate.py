@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import SCONVERGE
+from harness import SCONVERGE, fields
 
 CLEAN = """\
 apiVersion: sconverge/v1
@@ -50,6 +50,33 @@ def render(folder, save):
 @pytest.mark.parametrize("form", SAVED)
 def test_files_as_people_save_them_mean_the_same(form, tmp_path):
     assert render(tmp_path, SAVED[form]) == render(tmp_path, str.encode)
+
+
+def test_unquoted_values_reach_slurm_and_hooks_as_written(cluster):
+    times = {"90": "01:30:00", "30:00": "00:30:00", "12:00:00": "12:00:00", "1-12": "1-12:00:00",
+             "1-2:30": "1-02:30:00", "2-01:02:00": "2-01:02:00"}
+    forms = [form for time in times for form in (time, f'"{time}"')]
+    hook = cluster.hook("provision")
+    cluster.spec["workers"] = 1
+    del cluster.spec["partitions"]
+    cluster.write()
+    path = cluster.repo / "specs/lab.yaml"
+    text = path.read_text() + (
+        "image: {version: 25.10}\nnodeConf: {Features: [NO, off, 0755, 007, 1.20]}\npartitions:\n"
+        + "".join(f"  p{i}:\n    nodes: ALL\n    maxTime: {x}\n" for i, x in enumerate(forms)))
+    for bad in "12h", "1:2:3:4":
+        path.write_text(text.replace("30:00", bad, 1))
+        done = cluster.run("apply", "--yes", write=False, status=1)
+        assert f'MaxTime cannot be "{bad}"' in done.stderr and not cluster.home.exists()
+
+    path.write_text(text)
+    cluster.run("apply", "--yes", write=False)
+    partitions = cluster.partitions()
+    assert [partitions[f"p{i}"]["MaxTime"] for i in range(len(forms))] == [
+        times[form.strip('"')] for form in forms]
+    features = fields(cluster.scontrol("show node"))["AvailableFeatures"]
+    assert sorted(features.split(",")) == ["007", "0755", "1.20", "NO", "off"]
+    assert hook.calls() == ["workers-0 25.10"]
 
 
 def test_a_volume_is_mounted_whatever_its_paths_hold(cluster):

@@ -183,6 +183,9 @@ static struct outcome ask_after(struct connection *connection, struct arena *are
     assert_string_equal(operation->handle, operation->id);
     cloud->polls -= cloud->polls > 0;
     die_at(MISHAP_KILLED_POLLING);
+    if (cloud->mishap == MISHAP_FAILED_LATER && !cloud->polls) {
+        return (struct outcome){ .result = RESULT_FAILED, .detail = "it broke" };
+    }
     return (struct outcome){ .result = cloud->polls ? RESULT_RUNNING : RESULT_DONE };
 }
 

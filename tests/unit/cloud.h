@@ -18,6 +18,7 @@ enum mishap {
     MISHAP_IGNORED, /* it answers DONE, and does nothing */
     MISHAP_REFUSED,
     MISHAP_FAILED_ON_A_NODE,
+    MISHAP_FAILED_LATER, /* as `poll` finds */
 };
 
 /* Shared with child processes, so it outlives one that is killed. */

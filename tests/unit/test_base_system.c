@@ -7,6 +7,7 @@
 
 #include "base/fs.h"
 #include "base/process.h"
+#include "base/secret.h"
 #include "base/shell.h"
 
 enum {
@@ -110,6 +111,21 @@ static void replacing_a_file_with_its_own_text_writes_nothing(void **state)
     assert_fails(file_replace("no/file", "", 0600, &sandbox.err), ERR_NOT_FOUND, "no/file");
 }
 
+static void a_secret_is_its_files_one_word_however_that_was_saved(void **state)
+{
+    static const char *const saved[] = { "word", " word\n", "\xef\xbb\xbfword\r\n" };
+    (void)state;
+    struct secret *secret = NULL;
+    for (size_t i = 0; i < COUNT_OF(saved); i++) {
+        assert_succeeds(file_replace("file", saved[i], 0600, &sandbox.err));
+        assert_succeeds(secret_load("--flag", "file", &secret, &sandbox.err));
+        assert_string_equal(secret_reveal(secret), "word");
+        secret_free(secret);
+    }
+    assert_succeeds(file_replace("file", "\xef\xbb\xbf\r\n", 0600, &sandbox.err));
+    assert_fails(secret_load("--flag", "file", &secret, &sandbox.err), ERR_INVALID, "is empty");
+}
+
 static void a_lock_names_its_holder_and_ends_with_it(void **state)
 {
     (void)state;
@@ -155,6 +171,7 @@ int main(void)
         SANDBOXED(commands_run_side_by_side_and_keep_their_order),
         SANDBOXED(quoted_text_survives_a_real_shell),
         SANDBOXED(replacing_a_file_with_its_own_text_writes_nothing),
+        SANDBOXED(a_secret_is_its_files_one_word_however_that_was_saved),
         SANDBOXED(a_lock_names_its_holder_and_ends_with_it),
         SANDBOXED(removing_a_folder_follows_no_link),
         SANDBOXED(paths_compare_by_component),

@@ -27,6 +27,8 @@ static void a_whole_life_sends_each_change_once(void **state)
     assert_int_equal(cloud->sent, 3);
     assert_converged(cloud_destroy(FOUR KEYS));
     assert_false(cloud->exists);
+    assert_converged(cloud_destroy(FOUR KEYS));
+    assert_string_equal(cloud_history("delete"), "done");
 
     /* Someone else's cluster of the same name is not the one that we remember. */
     cloud->exists = true;
@@ -150,6 +152,22 @@ static void a_failure_on_one_node_is_not_tried_again(void **state)
     assert_int_equal(cloud->sent, 1);
 }
 
+static void a_destroy_fails_only_by_its_own_work(void **state)
+{
+    (void)state;
+    create();
+    cloud->polls = 2;
+    cloud_apply_and_die(TWO KEYS, MISHAP_KILLED_POLLING);
+    cloud->mishap = MISHAP_FAILED_LATER;
+    assert_converged(cloud_destroy(TWO KEYS));
+    assert_false(cloud->exists);
+    assert_string_equal(cloud_history("reconfigure"), "failed");
+
+    create();
+    cloud->polls = 1;
+    assert_failed(cloud_destroy(TWO), "failed: it broke");
+}
+
 static void an_ignored_change_is_a_failure(void **state)
 {
     (void)state;
@@ -244,6 +262,7 @@ int main(void)
         WITH_CLOUD(a_creation_without_a_reply_is_ours_once_it_shows),
         WITH_CLOUD(a_refusal_is_tried_again_by_the_next_pass),
         WITH_CLOUD(a_failure_on_one_node_is_not_tried_again),
+        WITH_CLOUD(a_destroy_fails_only_by_its_own_work),
         WITH_CLOUD(an_ignored_change_is_a_failure),
         WITH_CLOUD(what_was_never_read_stays_unknown),
         WITH_CLOUD(nameless_nodes_are_all_drained_and_resumed),

@@ -80,6 +80,18 @@ static void follows_a_force_push_and_says_so(void **state)
     assert_string_equal(fetched.rewritten, lost);
     assert_fetches("two");
     assert_null(fetched.rewritten);
+
+    lost = commit("three", "");
+    assert_fetches("three");
+    sandbox_sh("git -C origin reset -q --hard HEAD^");
+    assert_fetches("two");
+    assert_string_equal(fetched.rewritten, lost);
+
+    lost = sandbox_sh("git -C origin rev-parse HEAD; rm -rf origin; git init -qb trunk origin");
+    commit("unrelated", "");
+    assert_fetches("unrelated");
+    assert_string_equal(fetched.rewritten, lost);
+    assert_false(fetched.rebuilt);
 }
 
 static void a_failed_fetch_names_the_cause_and_keeps_the_mirror(void **state)
