@@ -1,0 +1,15 @@
+"""A short `make chaos`: one deck of faults, which has every kind."""
+
+import contextlib
+
+from chaos import DECK, Chaos
+from chaos_specs import MOST_WORKERS
+
+
+def test_random_commits_and_faults_harm_no_job_and_converge(sites):
+    with contextlib.closing(Chaos(sites(workers=MOST_WORKERS), seed=3, longest_outage=2)) as chaos:
+        try:
+            chaos.play(len(DECK))
+        finally:
+            print((chaos.site.folder / "chaos.log").read_text(), chaos.report())
+    assert chaos.faults["kill at a step"] and chaos.faults["power off"]
