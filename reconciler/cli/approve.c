@@ -47,7 +47,7 @@ const struct subcommand approve_command = {
     .summary = "Release the steps that wait for approval",
     .details = "The digest stands for the steps that a plan showed under it, and for no others.\n"
                "A service makes them by itself; without one, the next apply or sync does.",
-    .example = "sconverge approve 3f9a1c07be52",
+    .example = "sconverge approve 00a822ac6ab81a9f",
     .syntax = { FLAG_SERVER, "text|json", 1, false },
     .run = run_approve,
 };

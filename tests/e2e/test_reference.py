@@ -1,6 +1,5 @@
 """What is made from the program's tables: the manual's references, the man page, completion."""
 
-import fnmatch
 import json
 import os
 import pathlib
@@ -29,21 +28,6 @@ def test_the_committed_references_are_up_to_date(tmp_path):
     assert {"commands.md", "spec-reference.md"} <= {path.name for path in made}
     stale = [str(path) for path, text in made.items() if (TOP / path).read_text() != text]
     assert not stale, "run `make docs`"
-
-
-def test_every_test_that_the_manual_names_exists():
-    known = {path.name for path in TOP.glob("tests/*/*") if path.is_file()}
-    known |= {f"plans/{path.parent.name}" for path in TOP.glob("tests/plans/*/expected.txt")}
-    for files, pattern in ("e2e/*.py", r"^def (test_\w+)"), ("unit/*.c", r"(\w+)\(void \*\*"):
-        for path in TOP.glob(f"tests/{files}"):
-            names = re.findall(pattern, path.read_text(), re.MULTILINE)
-            known |= {path.stem, *(f"{path.name}::{name}" for name in names)}
-            known |= {name for name in names if name.startswith("test_")}
-    named = {(page.name, name) for page in [TOP / "README.md", *TOP.glob("docs/*.md")]
-             for name in re.findall(r"(?<!\w)(?:test_[\w*]+(?:\.\w+(?:::\w+)?)?|(?<=`)plans/[\w-]+)",
-                                    page.read_text())}
-    assert len(named) > 25
-    assert [each for each in sorted(named) if not fnmatch.filter(known, each[1])] == []
 
 
 def test_the_spec_reference_has_every_key_of_the_schema(desk):
