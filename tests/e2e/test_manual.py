@@ -83,7 +83,7 @@ def test_the_messages_that_troubleshooting_quotes_are_in_the_program():
     placeholder = r"(?:%s|\$\w+)"
     patterns = {message: placeholder.join(map(re.escape, re.split(r"\b[A-Z]+\b", message)))
                 for message in messages}
-    assert [message for message, pattern in patterns.items() if not re.search(pattern, source)] == []
+    assert [each for each, pattern in patterns.items() if not re.search(pattern, source)] == []
 
 
 def test_every_test_that_the_manual_names_exists():
