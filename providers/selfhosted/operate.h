@@ -15,7 +15,7 @@ MUST_CHECK int selfhosted_preview(struct connection *connection, struct arena *a
 /* load.c: checks, spreads and loads the operation's target. */
 struct outcome operate_load(struct connection *connection, struct arena *arena,
                             const struct operation *operation);
-/* Gives hosts the controller's files, and has their daemons read them. */
+/* spread.c: gives hosts the controller's files, and has their daemons read them. */
 struct outcome operate_catch_up(struct connection *connection, struct arena *arena,
                                 const struct operation *operation);
 

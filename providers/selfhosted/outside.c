@@ -6,6 +6,7 @@
 #include "plan/nodes.h"
 #include "selfhosted/observe.h"
 #include "selfhosted/operate.h"
+#include "spec/platform.h"
 
 EMBED(outside_sh, "providers/selfhosted/scripts/outside.sh");
 
@@ -54,7 +55,9 @@ int login_node_open(struct arena *arena, const struct context *context, const st
                     struct error *err)
 {
     struct login_node *node = NEW(arena, struct login_node);
-    if (context_open_ssh(arena, context, access, &node->ssh, err) < 0) {
+    struct ssh_access login = *access;
+    login.user = text_or(login.user, spec->platform->ssh_user);
+    if (context_open_ssh(arena, context, &login, &node->ssh, err) < 0) {
         return -1;
     }
     const struct layout layout = { .controllers = nodes_one(arena, text_dup(arena, host)) };

@@ -44,9 +44,9 @@ struct connection *connection_new(struct arena *arena, const struct site *site,
 
 void connection_learn_address(struct connection *connection, const struct conf_node *node)
 {
-    const char *address = text_or(node->addr, node->hostname);
+    const char *address = conf_node_address(node);
     struct arena *arena = connection->arena;
-    if (address && !map_get(&connection->addresses, node->name)) {
+    if (address != node->name && !map_get(&connection->addresses, node->name)) {
         map_put(arena, &connection->addresses, text_dup(arena, node->name),
                 text_dup(arena, address));
     }

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/fs.h"
 #include "base/http.h"
+#include "tir/credentials.h"
 
 #define OWN_ENDPOINT "https://api.e2enetworks.com/myaccount/api/v1/gpu"
 
@@ -17,7 +17,6 @@ enum {
     LONGEST_PAUSE_SECONDS = 30,
     PER_PAGE = 100,
     MOST_PAGES = 1000,
-    MOST_PROFILE_BYTES = 1024 * 1024,
 };
 
 struct tir_client {
@@ -27,45 +26,6 @@ struct tir_client {
     struct http *http;
     int64_t timeout_seconds;
 };
-
-const char *tir_profile_value(struct arena *arena, const char *const *keys)
-{
-    char *text = NULL;
-    struct error absent;
-    if (!getenv("HOME") || file_read(arena, strf(arena, "%s/.e2e/config.json", getenv("HOME")),
-                                     MOST_PROFILE_BYTES, &text, NULL, &absent) < 0) {
-        return NULL;
-    }
-    SCOPED(json_t) *file = json_loads(text, 0, NULL);
-    const json_t *value = json_object_get(json_object_get(file, "profiles"),
-                                          text_or(json_get_text(arena, file, "default"), ""));
-    for (; *keys; keys++) {
-        value = json_object_get(value, *keys);
-    }
-    return text_or(text_dup(arena, json_string_value(value)), NULL);
-}
-
-/* names: the spec's default variable, the one of E2E's SDK, the profile's key, and our field. */
-static int open_credential(const struct context *context, const struct secret_ref *ref,
-                           const char *const *names, struct secret **out, struct error *err)
-{
-    if (ref->sealed ||
-        (ref->env && !text_equal(ref->env, names[0]) && !text_equal(ref->env, names[1]))) {
-        return context_open_secret(context, ref, names[3], out, err);
-    }
-    SCOPED_ARENA(arena);
-    const char *value =
-        text_or(getenv(text_or(ref->env, names[0])), text_or(getenv(names[1]), NULL));
-    value = value ? value : tir_profile_value(arena, ARGV(names[2]));
-    if (!value) {
-        return fail(err, ERR_INVALID,
-                    "%s is missing: set $%s or $%s, or save a profile with e2ectl", names[3],
-                    names[0], names[1]);
-    }
-    value = text_trim(arena, value);
-    *out = secret_new(value, strlen(value));
-    return 0;
-}
 
 int tir_client_open(struct arena *arena, const struct context *context,
                     const struct tir_settings *settings, struct tir_client **out, struct error *err)
@@ -88,10 +48,10 @@ int tir_client_open(struct arena *arena, const struct context *context,
         (!duration_parse(timeout, &client->timeout_seconds) || !client->timeout_seconds)) {
         return fail(err, ERR_INVALID, "$SCONVERGE_HTTP_TIMEOUT must be a time such as 90s");
     }
-    if (open_credential(context, &settings->api_key,
-                        ARGV("E2E_API_KEY", "E2E_TIR_API_KEY", "api_key", "provider.apiKey"),
-                        &client->key, err) < 0 ||
-        open_credential(
+    if (tir_open_credential(context, &settings->api_key,
+                            ARGV("E2E_API_KEY", "E2E_TIR_API_KEY", "api_key", "provider.apiKey"),
+                            &client->key, err) < 0 ||
+        tir_open_credential(
             context, &settings->token,
             ARGV("E2E_AUTH_TOKEN", "E2E_TIR_ACCESS_TOKEN", "auth_token", "provider.token"),
             &client->token, err) < 0) {

@@ -24,6 +24,3 @@ MUST_CHECK int tir_list(struct tir_client *client, const char *path, const char 
 /* Sends it once, whatever comes of that. It takes the body, which may be NULL. */
 struct outcome tir_write(struct tir_client *client, struct arena *arena, const char *method,
                          const char *path, json_t *body);
-
-/* What e2ectl's current profile has under this path of keys, or NULL. */
-const char *tir_profile_value(struct arena *arena, const char *const *keys);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "spec/yaml_write.h"
+#include "tir/credentials.h"
 #include "tir/record.h"
 
 /* As e2ectl has it: the flag, else the environment, else the profile. */

@@ -28,9 +28,8 @@ int tir_find_login(struct tir *tir, const struct tir_record *record, struct erro
     if (tir->login || !host) {
         return 0;
     }
-    struct ssh_access access = settings->ssh;
-    access.user = text_or(access.user, "root");
-    return login_node_open(tir->arena, tir->context, tir->spec, &access, host, &tir->login, err);
+    return login_node_open(tir->arena, tir->context, tir->spec, &settings->ssh, host, &tir->login,
+                           err);
 }
 
 static bool image_matches(const struct image *wanted, const struct image *held)

@@ -68,6 +68,7 @@ const struct platform platform_tir = {
     .hooks = ARGV("create", "delete", "replace", "scale", "mount", "unmount", "reconfigure",
                   "partition", "image-update", "ssh-keys", "user", "network", "restart"),
     .volume_types = ARGV("pfs", "sfs", "weka", "dataset"),
+    .ssh_user = "root",
     .validate = tir_validate,
     .place = tir_place,
     .claim = tir_claim,

@@ -98,6 +98,11 @@ const char *conf_node_list_value(const struct conf_node *node, size_t list)
     return values[list];
 }
 
+const char *conf_node_address(const struct conf_node *node)
+{
+    return text_or(node->addr, text_or(node->hostname, node->name));
+}
+
 struct settings conf_node_settings(struct arena *arena, const struct conf_node *node)
 {
     /* With no spare room, a PUSH copies the shared items rather than writing after them. */

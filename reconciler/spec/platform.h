@@ -47,6 +47,7 @@ struct platform {
     unsigned features;               /* of enum feature */
     const char *const *hooks;        /* with FEATURE_HOOKS, their names; ends with NULL */
     const char *const *volume_types; /* ends with NULL; NULL allows any */
+    const char *ssh_user;            /* of its login node; NULL leaves that to ssh */
     /*
      * What comes before the number, counted from 0, in the names of a set's nodes. NULL if `hosts`
      * names the nodes or the platform hides them.

@@ -1,155 +1,13 @@
-/* What specs may say for `local` and `ssh`. */
-#include "selfhosted/platform.h"
-
+/* What specs may say for `ssh`. */
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/fs.h"
-#include "selfhosted/local_conf.h"
+#include "selfhosted/rules.h"
 #include "slurm/value.h"
-#include "spec/types.h"
 
 enum {
-    SHARED_FEATURES = FEATURE_SLURM | FEATURE_NODE_SETS | FEATURE_NODE_CONF | FEATURE_FILES |
-                      FEATURE_HOOKS | FEATURE_VOLUME_ANY_PATH,
-    LOCAL_MAX_WORKERS = 512,
-    LOCAL_MAX_SET_NAME = 24,
-    SSH_PORT = 22,
+    SSH_PORT = 22
 };
-
-static const char *const hook_names[] = { "provision", "release", "image", "healthCheck", NULL };
-
-static void check_volume_types(const struct spec *spec, struct diags *diags, const char *examples)
-{
-    const struct tree *volumes = tree_get(spec->tree, "volumes");
-    EACH (volume, spec->volumes) {
-        const struct tree *written = tree_get(volumes, volume->name);
-        if (!tree_get(written, "type") && !tree_misspells(written, "type", diags)) {
-            diag_error(diags, KEY_AT(volumes, volume->name), "missing-key", "%s needs \"type\"",
-                       volume->name);
-            diag_hint(diags, "type: %s", examples);
-        }
-    }
-}
-
-/* A site may mount /usr/local or /tmp on its own machines, but not on the one that local shares. */
-static void check_mount(const struct spec *spec, const struct volume *volume, bool shares_machine,
-                        struct diags *diags)
-{
-    static const char *const folders[] = { "/proc",  "/sys",    "/dev",    "/etc", "/usr",
-                                           "/bin",   "/sbin",   "/run",    "/lib", "/lib32",
-                                           "/lib64", "/libx32", "/libexec" };
-    const char *mount = volume->mount;
-    bool hides = text_equal(mount, "/var") || text_equal(mount, "/var/spool") ||
-                 text_equal(mount, "/root") || (shares_machine && text_equal(mount, "/tmp"));
-    for (size_t i = 0; mount && i < COUNT_OF(folders); i++) {
-        hides |= shares_machine ? path_is_within(mount, folders[i]) : text_equal(mount, folders[i]);
-    }
-    if (hides) {
-        diag_error(diags, AT(spec->tree, "volumes", volume->name, "mount"), "reserved-mount",
-                   "a volume at %s would hide files that the nodes need", mount);
-        diag_hint(diags, "mount it elsewhere, such as /scratch or /mnt/%s", volume->name);
-    }
-}
-
-/* local */
-
-static const char *local_node_prefix(struct arena *arena, const struct spec *spec,
-                                     const struct node_set *set)
-{
-    (void)spec;
-    return strf(arena, "%s-", set->name);
-}
-
-static void check_local_sets(const struct spec *spec, struct diags *diags)
-{
-    int64_t total = 0;
-    bool counted = spec->sets.len;
-    EACH (set, spec->sets) {
-        if (strlen(set->name) > LOCAL_MAX_SET_NAME || strpbrk(set->name, "_.+")) {
-            diag_error(diags, KEY_AT(spec->tree, "nodeSets", set->name), "bad-value",
-                       "on provider local, a set's name is up to %d letters, digits and -",
-                       LOCAL_MAX_SET_NAME);
-            diag_hint(diags, "its nodes are named after it, as hosts: %s-0, %s-1...", set->name,
-                      set->name);
-        }
-        counted &= set->workers >= 0;
-        total += set->workers;
-    }
-    if (counted && (total > LOCAL_MAX_WORKERS || (!total && spec->state == SPEC_PRESENT))) {
-        diag_error(diags, AT(spec->tree, tree_get(spec->tree, "workers") ? "workers" : "nodeSets"),
-                   "worker-count", "provider local runs 1 to %d workers, not %" PRId64,
-                   LOCAL_MAX_WORKERS, total);
-        diag_hint(diags, "%s",
-                  total ? "each is a slurmd on this machine"
-                        : "to delete the cluster, set state: absent");
-    }
-}
-
-static void check_local_volumes(const struct spec *spec, struct diags *diags)
-{
-    check_volume_types(spec, diags, "bind or tmpfs");
-    EACH (volume, spec->volumes) {
-        const struct tree *written = tree_get(tree_get(spec->tree, "volumes"), volume->name);
-        const char *source = tree_text(written, "source");
-        struct position at = AT(spec->tree, "volumes", volume->name, "source");
-        if (text_equal(volume->type, "bind") &&
-            (source ? *source != '/' : !tree_misspells(written, "source", diags))) {
-            diag_error(diags, at, source ? "bad-value" : "missing-key",
-                       "bind volume \"%s\" needs an absolute path as its source", volume->name);
-            diag_hint(diags, "name a folder on this machine, as in source: /srv/%s", volume->name);
-        } else if (text_equal(volume->type, "tmpfs") && source) {
-            diag_error(diags, at, "conflict", "tmpfs volume \"%s\" cannot have a source",
-                       volume->name);
-            diag_hint(diags, "to share a folder of this machine, use type: bind");
-        }
-        check_mount(spec, volume, true, diags);
-    }
-}
-
-static void refuse_keys(const struct tree *map, const char *const *keys, struct diags *diags)
-{
-    for (; map && *keys; keys++) {
-        if (tree_get(map, *keys)) {
-            diag_error(diags, KEY_AT(map, *keys), "managed-slurm-key",
-                       "provider local sets %s itself", *keys);
-            diag_hint(diags, "remove it: this key keeps the cluster in its folder and on loopback");
-        }
-    }
-}
-
-static void local_validate(struct arena *arena, const struct spec *spec, struct diags *diags)
-{
-    (void)arena;
-    static const char *const global_keys[] = {
-        "SlurmctldHost", "ControlMachine",    "ControlAddr",    "BackupController",
-        "BackupAddr",    "SlurmctldAddr",     "SlurmctldPort",  "SlurmdPort",
-        "SlurmUser",     "SlurmdUser",        "AuthType",       "AuthInfo",
-        "CredType",      "StateSaveLocation", "SlurmdSpoolDir", "SlurmctldPidFile",
-        "SlurmdPidFile", "SlurmctldLogFile",  "SlurmdLogFile",  NULL,
-    };
-    static const char *const node_keys[] = { "NodeAddr", "NodeHostname", "BcastAddr", "Port",
-                                             NULL };
-    check_local_sets(spec, diags);
-    check_local_volumes(spec, diags);
-    refuse_keys(tree_get(spec->tree, "slurmConf"), global_keys, diags);
-    refuse_keys(tree_get(spec->tree, "nodeConf"), node_keys, diags);
-    EACH (set, spec->sets) {
-        refuse_keys(tree_get(set->tree, "nodeConf"), node_keys, diags);
-    }
-}
-
-const struct platform platform_local = {
-    .name = "local",
-    .features = SHARED_FEATURES,
-    .hooks = hook_names,
-    .volume_types = ARGV("bind", "tmpfs"),
-    .node_prefix = local_node_prefix,
-    .add_defaults = local_add_defaults,
-    .validate = local_validate,
-};
-
-/* ssh */
 
 #define OF(member) offsetof(struct service_commands, member)
 static const struct field command_fields[] = {
@@ -320,9 +178,8 @@ static void ssh_claim(struct arena *arena, const struct spec *spec, struct claim
     EACH (set, spec->sets) {
         const struct conf_node *node = set->nodes.len ? find_node(spec, set->nodes.items[0]) : NULL;
         if (node && settings->manage != MANAGE_CONTROLLER) {
-            const char *address = text_or(node->addr, text_or(node->hostname, node->name));
             PUSH(arena, claims,
-                 { .what = strf(arena, "worker %s", text_lower(arena, address)),
+                 { .what = strf(arena, "worker %s", text_lower(arena, conf_node_address(node))),
                    .scope = route,
                    .at = AT(set->tree, "hosts"),
                    .fix = "if they are two machines, give each its NodeAddr or jumpHost",
@@ -341,9 +198,9 @@ const struct platform platform_ssh = {
     .name = "ssh",
     .settings = ssh_fields,
     .settings_size = sizeof(struct ssh_settings),
-    .features = SHARED_FEATURES | FEATURE_HOSTS | FEATURE_USERS | FEATURE_DETERMINED |
+    .features = SELFHOSTED_FEATURES | FEATURE_HOSTS | FEATURE_USERS | FEATURE_DETERMINED |
                 FEATURE_VOLUME_OPTIONS | FEATURE_VOLUME_HOMES,
-    .hooks = hook_names,
+    .hooks = selfhosted_hooks,
     .derive = ssh_derive,
     .validate = ssh_validate,
     .place = ssh_place,

@@ -1,0 +1,18 @@
+/* What the specs of `local` and `ssh` have in common. Pure. */
+#pragma once
+
+#include "selfhosted/platform.h"
+#include "spec/types.h"
+
+enum {
+    SELFHOSTED_FEATURES = FEATURE_SLURM | FEATURE_NODE_SETS | FEATURE_NODE_CONF | FEATURE_FILES |
+                          FEATURE_HOOKS | FEATURE_VOLUME_ANY_PATH,
+};
+
+extern const char *const selfhosted_hooks[];
+
+/* Each volume needs a type. `examples` is for the hint. */
+void check_volume_types(const struct spec *spec, struct diags *diags, const char *examples);
+/* A site may mount /usr/local or /tmp on its own machines, but not on the one that local shares. */
+void check_mount(const struct spec *spec, const struct volume *volume, bool shares_machine,
+                 struct diags *diags);
