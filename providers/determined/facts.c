@@ -60,7 +60,7 @@ static const char *setting(const struct view *view, const char *key)
     return text_or(manager_text(view->spec->determined.master, key), manager_text(view->file, key));
 }
 
-void view_learn_facts(struct view *view, const struct state *cluster)
+static void learn_scheduler(struct view *view, const struct state *cluster)
 {
     struct arena *arena = view->arena;
     if (cluster->live.config.len && cluster->live.partitions.len) {
@@ -84,4 +84,21 @@ void view_learn_facts(struct view *view, const struct state *cluster)
     } else {
         view->blind = text_dup(arena, err.message);
     }
+}
+
+/* For want of a name that the nodes are known to resolve, the host's own will do. */
+static void learn_master_host(struct view *view)
+{
+    const char *own = text_trim(view->arena, text_or(reply_text(&view->host, "name"), ""));
+    const char *written = manager_text(view->file, "master_host");
+    if (!view->facts.master_host && *own && !determined_is_loopback(own)) {
+        view->facts.master_host = own;
+        view->facts.host_is_guess = !written || !determined_is_loopback(written);
+    }
+}
+
+void view_learn_facts(struct view *view, const struct state *cluster)
+{
+    learn_scheduler(view, cluster);
+    learn_master_host(view);
 }

@@ -1,7 +1,7 @@
 /* The checks that need the live cluster, the host, or keys of the file that are not ours. */
 #include <stdlib.h>
-#include <string.h>
 
+#include "base/fs.h"
 #include "determined/view.h"
 
 #define MISFIT "determined-misfit"
@@ -36,45 +36,24 @@ static void check_scheduler(struct view *view, struct step *step)
     }
 }
 
-static bool is_within(const char *path, const char *folder)
+/* Is the volume's mount point only a folder of the file system that is mounted at `target`? */
+static bool is_unmounted(const struct volume *volume, const char *target)
 {
-    const char *rest = text_after(path, folder);
-    return rest && (!*rest || *rest == '/');
-}
-
-static const struct volume *volume_of(const struct spec *spec, const char *path)
-{
-    EACH (volume, spec->volumes) {
-        if (is_within(path, volume->mount)) {
-            return volume;
-        }
-    }
-    return NULL;
-}
-
-static bool is_local(const char *type)
-{
-    for (const char *const *local =
-             ARGV("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "tmpfs", "overlay");
-         *local; local++) {
-        if (text_equal(type, *local)) {
-            return true;
-        }
-    }
-    return false;
+    return text_equal(target, "/") ||
+           (path_is_within(volume->mount, target) && !text_equal(volume->mount, target));
 }
 
 static void check_folder(struct view *view, struct step *step, const char *root)
 {
     struct arena *arena = view->arena;
     const char *user = launcher_user(view->merged);
-    const struct volume *volume = volume_of(view->spec, root);
+    const struct volume *volume = determined_volume_of(arena, view->spec, root);
     /* Of mounts on top of each other, the last is the one that shows. */
     const char *line = text_tail(arena, text_or(reply_text(&view->master, "storage-mount"), ""), 1);
     const struct strings mount = strings_split(arena, line, " ");
     bool known = mount.len == 3;
     const char *named = strf(arena, "job_storage_root %s", root);
-    if (known && volume && text_equal(mount.items[0], "/")) {
+    if (known && volume && is_unmounted(volume, mount.items[0])) {
         view_refuse(view, step, MISFIT,
                     strf(arena, "%s is on volume %s, which is not mounted on this host", named,
                          volume->name),
@@ -86,7 +65,7 @@ static void check_folder(struct view *view, struct step *step, const char *root)
         view_refuse(view, step, MISFIT,
                     strf(arena, "%s cannot be made or written by %s", named, user),
                     strf(arena, "make it a folder that %s owns", user));
-    } else if (known && !volume && is_local(mount.items[1])) {
+    } else if (known && !volume && determined_is_own_disk(arena, mount.items[1])) {
         warn(view, step, strf(arena, "%s is on this host's own disk (%s)", named, mount.items[1]),
              "jobs fail unless the compute nodes mount it at the same path");
     }

@@ -59,12 +59,17 @@ struct script determined_script(const struct addon_connection *connection, struc
 const char *determined_url(struct arena *arena, const struct spec *spec, const struct tree *file)
 {
     const char *url = spec->determined.url;
-    if (url) {
-        return text_slice(arena, url, strlen(url) - text_ends_with(url, "/"));
+    if (!url) {
+        return strf(arena, "%s://localhost:%s", determined_serves_tls(file) ? "https" : "http",
+                    determined_port(file));
     }
-    bool tls = text_or(tree_text(tree_get(tree_get(file, "security"), "tls"), "cert"), NULL);
-    return strf(arena, "%s://localhost:%s", tls ? "https" : "http",
-                text_or(tree_text(file, "port"), tls ? "8443" : "8080"));
+    url = text_slice(arena, url, strlen(url) - text_ends_with(url, "/"));
+    /* When `url` moves with `master.port`, the old file still means the old port. */
+    const char *port = tree_text(spec->determined.master, "port");
+    if (port && text_ends_with(url, strf(arena, ":%s", port))) {
+        return strf(arena, "%.*s%s", (int)(strlen(url) - strlen(port)), url, determined_port(file));
+    }
+    return url;
 }
 
 void script_use_master(struct script *script, const struct spec *spec, const struct tree *file)

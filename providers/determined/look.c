@@ -8,6 +8,10 @@
 
 EMBED(look_sh, "providers/determined/scripts/look.sh");
 
+enum {
+    STATUS_NOT_TEXT = 3 /* of read_file in look.sh */
+};
+
 struct script view_script(const struct view *view)
 {
     return determined_script(view->connection, view->arena, look_sh, view->login);
@@ -80,6 +84,10 @@ static bool has_packages(struct view *view)
                             strings_join(view->arena, missing, ", ")),
                        "sconverge installs none: install them there, or set determined.host");
     }
+    if (reply_section(host, "file")->status == STATUS_NOT_TEXT) {
+        return give_up(view, "determined-invalid", "master.yaml has NUL bytes, as UTF-16 does",
+                       "save it as UTF-8");
+    }
     view->text = reply_text(host, "file");
     return view->text || give_up(view, "determined-missing", reply_section(host, "file")->errors,
                                  "the determined-master package brings that file");
@@ -148,17 +156,16 @@ static int open_login(struct view *view, struct error *err)
     return 0;
 }
 
-static int merge(struct view *view, const struct state *cluster, struct error *err)
+static int merge_once(struct view *view, struct error *err)
 {
     struct arena *arena = view->arena;
-    if (master_yaml_parse(arena, view->text, &view->file, err) < 0) {
-        return -1;
-    }
-    view_learn_facts(view, cluster);
     const struct master_request request = {
         .text = view->text,
         .wanted = determined_master(arena, view->spec, &view->facts),
-        .owned = strings_split(arena, reply_text(&view->host, "keys"), "\n"),
+        .owned = strings_split(arena,
+                               strf(arena, "%s\n%s", text_or(reply_text(&view->host, "keys"), ""),
+                                    text_or(reply_text(&view->host, "pending-keys"), "")),
+                               "\n"),
         .open = open_secret,
         .context = view->connection->context,
     };
@@ -166,6 +173,20 @@ static int merge(struct view *view, const struct state *cluster, struct error *e
         return -1;
     }
     return master_yaml_parse(arena, view->merge.text, &view->merged, err);
+}
+
+static int merge(struct view *view, const struct state *cluster, struct error *err)
+{
+    if (master_yaml_parse(view->arena, view->text, &view->file, err) < 0) {
+        return -1;
+    }
+    view_learn_facts(view, cluster);
+    /* master_port follows the master's own, which the spec and the file settle between them. */
+    if (merge_once(view, err) < 0) {
+        return -1;
+    }
+    view->facts.master_port = determined_port(view->merged);
+    return merge_once(view, err);
 }
 
 static bool look_at_master(struct view *view)

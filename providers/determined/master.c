@@ -20,15 +20,22 @@ enum {
     MOST_PATIENCE_SECONDS = 300
 };
 
-void master_gather_secrets(struct arena *arena, const struct tree *file, struct strings *out)
+static void gather_secrets(struct arena *arena, const struct tree *tree, const char *above,
+                           struct strings *out)
 {
-    EACH (entry, *file) {
-        bool secret = entry->key && master_key_is_secret(text_lower(arena, entry->key));
-        if (secret && entry->value->kind == TREE_SCALAR && *entry->value->text) {
+    EACH (entry, *tree) {
+        const char *name = strf(arena, "%s.%s", above, text_or(entry->key, ""));
+        if (master_key_is_secret(name) && entry->value->kind == TREE_SCALAR &&
+            *entry->value->text) {
             PUSH(arena, out, entry->value->text);
         }
-        master_gather_secrets(arena, entry->value, out);
+        gather_secrets(arena, entry->value, name, out);
     }
+}
+
+void master_gather_secrets(struct arena *arena, const struct tree *file, struct strings *out)
+{
+    gather_secrets(arena, file, "", out);
 }
 
 static bool changes_file(const struct step *step)
@@ -120,9 +127,11 @@ void view_plan_master(struct view *view)
 {
     struct arena *arena = view->arena;
     const char *sickness = judge_health(view);
+    bool has_worked = *text_or(reply_text(&view->host, "keys"), "");
     struct step *step = NULL;
     if (view->merge.changes.len) {
-        step = steps_add_file(arena, view->plan, view->merge.changes);
+        step = steps_add_file(arena, view->plan, view->merge.changes,
+                              has_worked || reply_text(&view->master, "info"));
     } else if (reply_text(&view->host, "pending")) {
         step = steps_add_restart(arena, view->plan, FILE_TARGET, "its last change was cut short");
     }
@@ -135,7 +144,6 @@ void view_plan_master(struct view *view)
         recall_rejection(view, step);
     }
     /* A file that has worked is good enough for a master that has stopped. */
-    bool has_worked = *text_or(reply_text(&view->host, "keys"), "");
     if (sickness && (!step || (step->failure && has_worked))) {
         step = steps_add_restart(arena, view->plan, "master", sickness);
         recall_rejection(view, step);

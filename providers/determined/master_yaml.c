@@ -149,7 +149,7 @@ static int open_secrets(const struct merger *merger, const char *field, const st
         }
         *value = tree_scalar(arena, text_dup(arena, secret_reveal(secret)), tree->at);
         secret_free(secret);
-        return 0;
+        return *text_trim(arena, (*value)->text) ? 0 : fail(err, ERR_INVALID, "%s is blank", field);
     }
     if (!tree->len) {
         return 0;

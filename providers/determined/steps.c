@@ -31,7 +31,48 @@ static const char *name_keys(struct arena *arena, struct master_changes changes)
                 strings_join(arena, names, ", "), names.len < changes.len ? ", ..." : "");
 }
 
-struct step *steps_add_file(struct arena *arena, struct plan *plan, struct master_changes changes)
+/* Running jobs keep the master's old address, and are on record in the old database and folder. */
+static bool strands_jobs(const struct master_change *change)
+{
+    static const struct {
+        const char *name, *unset;
+    } keys[] = {
+        { "port", "8080" },
+        { "security.tls.cert", "" },
+        { "db.host", "" },
+        { "db.port", "" },
+        { "db.name", "" },
+        { "resource_manager.type", "" },
+        { "resource_manager.job_storage_root", "" },
+        { "resource_manager.user_name", "root" },
+    };
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (text_equal_nocase(change->name, keys[i].name)) {
+            return !text_equal(text_or(change->before, keys[i].unset),
+                               text_or(change->after, keys[i].unset));
+        }
+    }
+    return false;
+}
+
+/* We cannot tell Determined's jobs from others, or wait for them, so a person must decide. */
+static struct method method_of(struct arena *arena, struct master_changes changes)
+{
+    struct method method = restarting;
+    EACH (change, changes) {
+        if (strands_jobs(change)) {
+            method.impact = IMPACT_DESTRUCTIVE;
+            method.note =
+                strf(arena, "restarts launcher and master; a new %s can end Determined's jobs",
+                     change->name);
+            break;
+        }
+    }
+    return method;
+}
+
+struct step *steps_add_file(struct arena *arena, struct plan *plan, struct master_changes changes,
+                            bool has_run)
 {
     struct strings before = { 0 };
     struct strings after = { 0 };
@@ -51,7 +92,7 @@ struct step *steps_add_file(struct arena *arena, struct plan *plan, struct maste
             changes.len > 1 ? name_keys(arena, changes) : describe_change(arena, changes.items),
         .before = strings_join(arena, before, "\n"),
         .after = strings_join(arena, after, "\n"),
-        .method = restarting,
+        .method = has_run ? method_of(arena, changes) : restarting,
     };
     return addon_add_step(arena, plan, step, step.after);
 }
@@ -174,7 +215,7 @@ void determined_review(struct arena *arena, const struct spec *before, const str
         merge_offline(arena, after, &file, &err) < 0) {
         plan_add_error(arena, plan, err.message);
     } else if (file.changes.len) {
-        steps_add_file(arena, plan, file.changes);
+        steps_add_file(arena, plan, file.changes, before != NULL);
     }
     review_users(arena, before, after, plan);
 }

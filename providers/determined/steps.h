@@ -7,8 +7,12 @@
 #define FILE_TARGET "master.yaml"
 #define USERS_BATCH "determined users"
 
-/* There is at least one change. If there are several, the plan's notes list them. */
-struct step *steps_add_file(struct arena *arena, struct plan *plan, struct master_changes changes);
+/*
+ * There is at least one change. If there are several, the plan's notes list them. `has_run` says
+ * that the master may have jobs.
+ */
+struct step *steps_add_file(struct arena *arena, struct plan *plan, struct master_changes changes,
+                            bool has_run);
 /* A step of the master's that changes no key. */
 struct step *steps_add_restart(struct arena *arena, struct plan *plan, const char *target,
                                const char *summary);

@@ -43,7 +43,9 @@ struct determined_facts determined_facts(struct arena *arena, const struct spec 
 {
     struct determined_facts facts = { 0 };
     const char *host = determined_host(arena, spec);
-    facts.master_host = host && !determined_is_loopback(host) ? host : NULL;
+    /* Elsewhere the host is only our way in, such as a public address or an alias of ssh's. */
+    bool nodes_know_it = spec->platform->features & FEATURE_HOSTS;
+    facts.master_host = host && nodes_know_it && !determined_is_loopback(host) ? host : NULL;
     const char *type = tree_text(resource_manager(spec), "type");
     bool managed = spec->platform->features & FEATURE_SLURM;
     facts.conf = conf;
@@ -194,8 +196,7 @@ static void derive_slot_type(struct arena *arena, const struct spec *spec,
     derive(arena, keys, slot);
 }
 
-/* The port in "http://localhost:8080/", or NULL. */
-static const char *url_port(struct arena *arena, const char *url)
+const char *determined_url_port(struct arena *arena, const char *url)
 {
     const char *start = url ? strstr(url, "://") : NULL;
     struct strings parts = strings_split(arena, start ? start + strlen("://") : "", "/?#");
@@ -204,13 +205,28 @@ static const char *url_port(struct arena *arena, const char *url)
     return colon && text_to_int(colon + 1, &port) ? strf(arena, "%lld", (long long)port) : NULL;
 }
 
+bool determined_serves_tls(const struct tree *master)
+{
+    return text_or(tree_text(tree_get(tree_get(master, "security"), "tls"), "cert"), NULL);
+}
+
+const char *determined_port(const struct tree *master)
+{
+    return text_or(tree_text(master, "port"), determined_serves_tls(master) ? "8443" : "8080");
+}
+
 /* Without these the master finds no launcher, and jobs find no master. */
 static void derive_addresses(struct arena *arena, const struct spec *spec,
                              const struct determined_facts *facts, struct master_keys *keys)
 {
-    derive(arena, keys, (struct derivation){ "master_host", .text = facts->master_host });
+    derive(
+        arena, keys,
+        (struct derivation){ "master_host", facts->master_host,
+                             .origin = facts->host_is_guess ? MASTER_FALLBACK : MASTER_DERIVED });
     const char *port = master_keys_text(*keys, "port");
-    const char *usual = text_or(url_port(arena, spec->determined.url), "8080");
+    const char *usual =
+        text_or(determined_url_port(arena, spec->determined.url),
+                text_or(facts->master_port, determined_port(spec->determined.master)));
     derive(arena, keys,
            (struct derivation){ "master_port", text_or(port, usual), true,
                                 .origin = port ? MASTER_DERIVED : MASTER_FALLBACK });

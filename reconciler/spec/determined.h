@@ -15,6 +15,8 @@ struct determined_facts {
     enum scheduler scheduler;
     const char *release;     /* Slurm's, as in "22.05" or "slurm-wlm 22.05.8"; or NULL */
     const char *master_host; /* the name by which compute nodes reach the master, or NULL */
+    bool host_is_guess;      /* the file's master_host is likelier to be right */
+    const char *master_port; /* at which the merged file has the master listen, or NULL */
     const char *select_type; /* or NULL */
     const char *gres_types;  /* "" if there are none; NULL if that is not known */
     const struct conf *conf; /* with every partition, and the nodes if they are known; or NULL */
@@ -31,6 +33,11 @@ struct determined_facts determined_facts(struct arena *arena, const struct spec 
 const char *determined_host(struct arena *arena, const struct spec *spec);
 
 bool determined_is_loopback(const char *host);
+/* The port in "http://localhost:8080/", or NULL. */
+const char *determined_url_port(struct arena *arena, const char *url);
+/* These take master.yaml's keys, or the spec's. */
+bool determined_serves_tls(const struct tree *master);
+const char *determined_port(const struct tree *master);
 /* Each is false if the facts do not say. */
 bool determined_has_tres(const struct determined_facts *facts);
 bool determined_has_gres(const struct determined_facts *facts);
@@ -61,6 +68,11 @@ struct master_keys determined_master(struct arena *arena, const struct spec *spe
 /* A scalar's text by its name, such as "resource_manager.job_storage_root", or NULL. */
 const char *master_keys_text(struct master_keys keys, const char *name);
 
+/* The innermost volume that the path lies on, or NULL. */
+const struct volume *determined_volume_of(struct arena *arena, const struct spec *spec,
+                                          const char *path);
+/* Is a file system of this type seen by one machine only? */
+bool determined_is_own_disk(struct arena *arena, const char *type);
 /* Reports where the block does not fit the cluster. What the facts leave open is not checked. */
 void determined_check_cluster(struct arena *arena, const struct spec *spec,
                               const struct determined_facts *facts, struct diags *diags);

@@ -1,8 +1,10 @@
 """Determined on a real SSH host, with a stand-in for its master, launcher and units."""
 
 import json
+import shlex
 import socket
 import subprocess
+import sys
 
 import pytest
 
@@ -33,9 +35,13 @@ def findings(site, status):
     return {finding["code"]: finding for finding in cluster["findings"]}
 
 
-def failure(site):
+def failure(site, *flags):
     """What an apply that fails says, on one line."""
-    return " ".join(said(site.apply(status=1)).split())
+    return " ".join(said(site.apply(*flags, status=1)).split())
+
+
+def approval(site):
+    return "--approve", site.plan()["digest"]
 
 
 def assert_no_secret(site, *outputs):
@@ -62,7 +68,7 @@ def external(sites):
     return site, master
 
 
-def test_determined_follows_slurm_from_bare_hosts_to_linked_users(sites):
+def test_determined_follows_slurm_from_bare_hosts_to_linked_users(sites, tenant):
     site = sites(workers=1).boot_bare()
     login = site.hosts["login"]
     site.env.update(PASSWORDS)
@@ -116,6 +122,18 @@ def test_determined_follows_slurm_from_bare_hosts_to_linked_users(sites):
     assert 'did you mean "main"' in failure(site)
     assert master.take_restarts() == []
 
+    # And as TIR's login node, which we reach as root and by a name that no node knows.
+    login.sh("rm /var/spool/sconverge/determined/cluster")
+    hop = shlex.join([*site.prefix, "ssh", "-F", str(site.ssh_config), "-W", "localhost:22", "login"])
+    tenant.ssh_config.write_text(
+        f"Host way-in\n User nobody\n HostKeyAlias login\n ProxyCommand {hop}\n"
+        + site.ssh_config.read_text())
+    tenant.env.update(PASSWORDS)
+    tenant.spec["determined"] = {**block(job_storage_root="/mnt/w/jobs"), "host": "way-in"}
+    tenant.apply()
+    assert master.take_restarts() == RESTART and not master.users()["trainer"]["active"]
+    assert master.manager()["master_host"] == "login"
+
 
 def test_a_file_that_does_not_work_is_taken_back_and_not_tried_for_ever(external):
     site, master = external
@@ -126,8 +144,12 @@ def test_a_file_that_does_not_work_is_taken_back_and_not_tried_for_ever(external
     output = failure(site)
     assert 'json: unknown field "telemtry"' in output and "is stopped" in output
     assert "resource_manager" not in master.text()
-    master.host.put(CONFIG, PACKAGED)
+    assert "telemtry" in master.host.read(f"{CONFIG}.sconverge-failed")
+
+    # What the site wrote is the better address, and master_port follows the file's port.
+    master.host.put(CONFIG, PACKAGED + "port: 8070\nresource_manager: {master_host: login-ib}\n")
     site.apply()
+    assert [master.manager()[key] for key in ("master_host", "master_port")] == ["login-ib", 8070]
     good = master.text()
     master.take_restarts()
 
@@ -139,10 +161,12 @@ def test_a_file_that_does_not_work_is_taken_back_and_not_tried_for_ever(external
     master.host.sh("rm /etc/launcher/no-java")
 
     wanted.update(port=8090, db={"password": {"env": "DB_PASS"}})
-    output = failure(site)
+    site.spec["determined"]["url"] = "http://localhost:8090"
+    assert holds(site.apply_held()) == {"determined master.yaml": "approval"}
+    output = failure(site, *approval(site))
     assert "exits at start" in output and "postgres:********@localhost" in output
     assert "the master runs with it" in output
-    assert master.text() == good and master.answers()
+    assert master.text() == good and master.answers(8070)
     master.take_restarts()
 
     for command in "init -q -b main", "add -A", "-c user.name=T -c user.email=t@x commit -qm Go":
@@ -157,10 +181,10 @@ def test_a_file_that_does_not_work_is_taken_back_and_not_tried_for_ever(external
     master.systemctl("stop", "determined-master")
     site.run(*sync, status=1)
     assert master.take_restarts() == RESTART
-    assert master.text() == good and master.answers()
+    assert master.text() == good and master.answers(8070)
 
     site.env["DB_PASS"] = DATABASE_PASSWORD
-    site.apply()
+    site.apply(*approval(site))
     assert master.answers(8090) and master.manager()["container_run_type"] == "podman"
     assert master.host.read(f"{CONFIG}.before-sconverge").startswith(PACKAGED)
 
@@ -187,16 +211,28 @@ def test_a_restart_outlives_us_and_a_power_cut_is_made_good(external):
     assert [event["result"] for event in site.history()] == ["done"]
     good = master.text()
 
-    # A key that the spec drops goes. The backup stays the last file that has worked.
-    del manager["container_run_type"]
-    kill_during_restart()
-    login.power_off()
-    login.power_on()
-    login.wait_booted()
-    login.sh("rm /etc/determined/held")
+    def cut_power_during_restart():
+        kill_during_restart()
+        login.power_off()
+        login.power_on()
+        login.wait_booted()
+        login.sh("rm /etc/determined/held")
+
+    # The master may have started with the new file, so it too must load the old one.
+    manager["job_project_source"] = "workspace"
+    cut_power_during_restart()
+    assert steps(site.plan()) == {"master.yaml": "its last change was cut short"}
+    login.put("/etc/launcher/no-java", "")
+    assert "the master runs with it" in failure(site)
+    assert master.text() == good and master.answers()
+    login.sh("rm /etc/launcher/no-java")
+
+    # Keys that the spec drops go, also one that only the unfinished change had added.
+    cut_power_during_restart()
+    del manager["job_project_source"], manager["container_run_type"]
     site.apply()
-    assert "its last change was cut short" in site.history()[-1]["summary"]
-    assert master.answers() and "container_run_type" not in master.manager()
+    assert master.answers()
+    assert not {"job_project_source", "container_run_type"} & set(master.manager())
     assert login.read(f"{CONFIG}.sconverge-previous") == good
 
     master.systemctl("stop", "launcher")
@@ -252,6 +288,9 @@ def test_what_only_the_host_can_tell_is_checked_before_anything_changes(external
         assert complaint in failure(site)
 
     site.spec["determined"] = block(type="pbs")
+    login.put(CONFIG, "d\0b\0")
+    assert "save it as UTF-8" in failure(site)
+    login.put(CONFIG, PACKAGED)
     login.add_login("deploy", site.key, sudo=True)
     site.spec["provider"]["ssh"]["user"] = "deploy"
     assert "set provider.ssh.sudo" in site.plan()["notes"][0]
@@ -261,8 +300,20 @@ def test_what_only_the_host_can_tell_is_checked_before_anything_changes(external
     site.spec["provider"]["ssh"]["sudo"] = True
     site.spec["determined"]["commands"] = {"restartMaster": "echo custom >>/var/log/restarts; "
                                                             "systemctl restart determined-master"}
+    login.put("/etc/launcher/no-java", "")
+    assert "did not answer before, and is not restarted" in failure(site)
+    assert master.take_restarts() == ["launcher", "dependencies"]
+    login.sh("rm /etc/launcher/no-java")
     assert "is on this host's own disk" in " ".join(said(site.apply()).split())
     assert master.take_restarts() == ["launcher", "dependencies", "custom", "determined-master"]
+
+    # The administrator's password goes to no other program that has the master's port.
+    master.systemctl("stop", "determined-master")
+    login.sh("mkdir -p /srv/www/api/v1 && : >/srv/www/api/v1/master")
+    login.start(f"sh -c '{sys.executable} -m http.server -b 127.0.0.1 -d /srv/www 8080 2>/srv/log'")
+    wait_until(lambda: login.sh("curl -s localhost:8080 || true"), "it listens")
+    assert "another program answers" in findings(site, 1)["determined-down"]["message"]
+    assert "GET /api/v1/master" in login.read("/srv/log") and "POST" not in login.read("/srv/log")
 
     assert "others run" in site.run("destroy", "--cluster=campus", "--yes", status=1).stderr
     site.spec["name"] = "second"
@@ -300,3 +351,8 @@ def test_a_pull_request_shows_determined_steps_offline(tmp_path):
     assert [step["impact"] for step in plan["steps"][1:]] == ["service", "none", "none", "none"]
     assert "master.yaml: resource_manager.tres_supported false -> true" in plan["notes"]
     assert "hf_private" not in json.dumps(plan)
+
+    write("select/linear", {"alpha": {}, "beta": {}}, db={"name": "another"})
+    (step,) = checkout.compare()["clusters"]["vision"]["steps"]
+    assert step["impact"] == "destructive"
+    assert "a new db.name can end Determined's jobs" in step["note"]

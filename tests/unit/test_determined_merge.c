@@ -194,6 +194,9 @@ static void secrets_are_written_whole_and_never_shown(void **state)
                                       "registry_auth.password");
     assert_fails(try_merge("", own_keys("db: {password: {env: B}}"), "", &merged), ERR_INVALID,
                  "B is not set");
+    secret_text = " \n";
+    assert_fails(try_merge("", own_keys("db: {password: {env: SET}}"), "", &merged), ERR_INVALID,
+                 "determined.master.db.password is blank");
     secret_text = "\xFF";
     assert_fails(try_merge("", own_keys("db: {password: {env: SET}}"), "", &merged), ERR_INVALID,
                  "must be UTF-8");

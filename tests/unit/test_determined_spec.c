@@ -70,6 +70,8 @@ static void keys_that_determined_would_ignore_or_refuse_are_errors(void **state)
         { MANAGER("port: 70000"), "8:30 bad-value", "65535" },
         { MANAGER("port: 8080"), "8:30 determined-address?", "the launcher's port" },
         { MANAGER("master_host: localhost"), "8:37 determined-address?", "their own node" },
+        { MASTER "port: 8090\n  url: http://localhost:8080\n", "9:8 determined-address?",
+          "listens on 8090" },
         { MANAGER("tres_supported: maybe"), "8:40 bad-value", "true or false" },
         { MANAGER("job_storage_root: ~/jobs"), "8:42 bad-value", "absolute path" },
         { MANAGER("apptainer_image_root: /v"), "8:24 determined-key", "singularity_image_root" },
@@ -181,6 +183,8 @@ static void it_needs_ssh_and_accounts(void **state)
         { CLUSTER "provider: {type: external}\ndetermined: {}\n", "5:1 missing-key", "over SSH" },
         { SSH "determined: {users: {mei: {password: {env: A}}}}\n", "6:14 missing-key", "admin" },
         { SSH USERS("root: {password: {env: A}}"), "8:11 reserved-name", "as root" },
+        { SSH USERS("admin: {password: {env: B}}"), "8:11 conflict", "shut out" },
+        { SSH USERS("admin: {}"), .expected = NULL },
         { SSH USERS("m: {password: {env: A}}"), "8:11 bad-value", "one character" },
         { SSH USERS("traner: {password: {env: A}}"), .expected = NULL },
         { SSH USERS("traner: {password: {env: A}}") "users: {trainer: {uid: 2001}}\n",
@@ -222,6 +226,8 @@ static void what_the_cluster_says_is_derived_unless_the_spec_sets_it(void **stat
           "master_host=h master_port~81 " },
         { SSH "determined: {host: 127.0.0.1}\n", "master_host? " },
         { MASTER "port: 8443\n", "master_port=8443 " },
+        { MASTER "security: {tls: {cert: /c, key: /k}}\n", "master_port~8443 " },
+        { TIR "determined: {host: 203.0.113.7}\n", "master_host? " },
         { SSH "determined: {}\nplan: {gpus: 8}\nslurmConf: {SelectType: select/cons_tres}\n",
           "tres_supported=true gres_supported=true slot_type=cuda " },
         { SSH "determined: {}\nplan: {gpus: 8, gpuType: MI250X}\nslurmVersion: 23.02\n",
@@ -240,7 +246,7 @@ static void what_the_cluster_says_is_derived_unless_the_spec_sets_it(void **stat
         load(CLUSTER SSH_PROVIDER "nodeSets: {c: {hosts: c1}, g: {hosts: g1, plan: {gpus: 1}}}\n"
                                   "partitions: {c: {nodes: c}, g: {nodes: g}}\ndetermined: {}\n");
     assert_null(strstr(wanted(spec, &spec->conf), "slot_type"));
-    assert_contains(wanted(load(EXTERNAL "determined: {}\n"), NULL), "type? master_host=login ");
+    assert_contains(wanted(load(EXTERNAL "determined: {}\n"), NULL), "type? master_host? ");
     spec = load(EXTERNAL "determined: {master: {resource_manager: {type: pbs}}}\n");
     assert_null(strstr(wanted(spec, NULL), "_supported"));
 }

@@ -9,19 +9,27 @@ record() {
     [ ! -e "$MARKS/$1" ] || cat "$MARKS/$1"
 }
 
+# A NUL byte would end our reading of the whole answer.
+read_file() {
+    [ -f "$FILE" ] || die "$FILE is missing"
+    [ "$(tr -d -c '\000' <"$FILE" | wc -c)" = 0 ] || return 3
+    cat "$FILE"
+}
+
 # look_at_host DEPENDENCY_CHECK
 look_at_host() {
     section root test "$(id -u)" = 0 || return 0
     # A restart that ends between these two must not look cut short.
     section restarting is_restarting
     section pending test -e "$MARKS/pending"
-    for name in cluster keys users rejected unrevived; do
+    for name in cluster keys pending-keys users rejected unrevived; do
         section "$name" record "$name"
     done
+    section name uname -n
     section curl command -v curl
     section master command -v determined-master
     section launcher test -x "$1"
-    section file cat "$FILE"
+    section file read_file
     section mode stat -L -c %a "$FILE"
     return 0
 }
@@ -43,8 +51,17 @@ look_at_scheduler() {
     return 0
 }
 
+# Another program may have the port of a stopped master, and must not be sent the login.
+master_info() {
+    info=$(api GET /api/v1/master)
+    info_status=$?
+    printf '%s' "$info"
+    [ "$info_status" = 0 ] || return "$info_status"
+    [ -n "$(printf '%s\n' "$info" | json_word masterId)" ] || die "another program answers there"
+}
+
 look_at_master() {
-    section info api GET /api/v1/master && [ -n "$LOGIN" ] || return 0
+    section info master_info && [ -n "$LOGIN" ] || return 0
     if log_in; then
         section health api GET /health
         section accounts api GET /api/v1/users

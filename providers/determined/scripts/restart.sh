@@ -9,6 +9,7 @@
 #
 # $MARKS/pending exists from before the swap until the services have loaded one file or the other.
 # While it does, the backup is the last file that was known to work, and is not replaced.
+# $MARKS/pending-keys then has the keys that we may have put in the file since.
 
 # use_launcher HOST:PORT
 use_launcher() {
@@ -131,9 +132,14 @@ master_is_active() {
     [ -n "$RESTART_MASTER" ] || systemctl -q is-active determined-master
 }
 
-# Sets TOUCHED once the master has been.
+# Without a unit to ask, only an answer tells that it runs.
+master_runs() {
+    master_is_active && { [ -z "$RESTART_MASTER" ] || [ -n "$(master_id)" ]; }
+}
+
+# TOUCHED is set once the master may have read the new file.
+TOUCHED=
 restart_both() {
-    TOUCHED=
     restart_launcher && check_dependencies && TOUCHED=1 && restart_master
 }
 
@@ -154,9 +160,14 @@ go_back() {
     OUTCOME="the old master.yaml could not be put back: it is in $BACKUP"
     # A master that we started for the first time must not come up with the package's own file.
     [ -n "$1" ] || [ -z "$TOUCHED" ] || systemctl stop determined-master >/dev/null 2>&1
+    # Someone may have edited it since the backup was made.
+    copy_file "$FILE" "$FILE.sconverge-failed"
     copy_file "$BACKUP" "$FILE" || return
+    rm -f "$MARKS/pending-keys"
     use_old
-    if [ -z "$1" ]; then
+    if [ -z "$1" ] && [ -n "$RESTART_MASTER" ]; then
+        OUTCOME="the old master.yaml is back; the master did not answer before, and is not restarted"
+    elif [ -z "$1" ]; then
         OUTCOME="the old master.yaml is back; the master was not running before, and is stopped"
     elif restart_launcher && { [ -z "$TOUCHED" ] || restart_master; }; then
         OUTCOME="the old master.yaml is back, and the master runs with it"
@@ -178,15 +189,23 @@ change_file() {
     BACKUP=$FILE.sconverge-previous
     [ "$(sha256sum <"$FILE")" = "$1  -" ] || refuse "master.yaml was edited a moment ago"
     [ -e "$FILE.before-sconverge" ] || copy_file "$FILE" "$FILE.before-sconverge" || exit
-    if [ ! -e "$MARKS/pending" ]; then
+    if [ -e "$MARKS/pending" ]; then
+        TOUCHED=1
+    else
         copy_file "$FILE" "$BACKUP" || exit
-        if master_is_active; then echo active; fi | put_file "$MARKS/pending" || exit
+        use_old
+        if master_runs; then echo active; fi | put_file "$MARKS/pending" || exit
     fi
-    (umask 077 && printf '%s' "$2" | put_file "$FILE") || die "cannot write $FILE"
+    { cat "$MARKS/pending-keys" 2>/dev/null; printf '%s\n' "$3"; } | sort -u |
+        put_file "$MARKS/pending-keys" || exit
+    if ! (umask 077 && printf '%s' "$2" | put_file "$FILE"); then
+        rm -f "$FILE.sconverge-new"
+        die "cannot write $FILE"
+    fi
     use_new
     if restart_both; then
         printf '%s\n' "$3" | put_file "$MARKS/keys" &&
-            rm -f "$MARKS/pending" "$MARKS/rejected" "$MARKS/unrevived"
+            rm -f "$MARKS/pending-keys" "$MARKS/pending" "$MARKS/rejected" "$MARKS/unrevived"
         return
     fi
     cause=$CAUSE
