@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/embed.h"
+#include "gcp/blueprint_read.h"
 #include "gcp/blueprint_slurm.h"
 #include "gcp/platform.h"
 
@@ -179,18 +180,10 @@ int gcp_render(struct arena *arena, const struct spec *spec, struct gcp_files *o
         .deployment = deployment_text(&blueprint),
         .staged = settings->files,
         .deployment_name = blueprint_var(&blueprint, "deployment_name"),
-        .cluster_name = blueprint_cluster_name(&blueprint),
-        .controller_id = blueprint.controller->id,
         .controller_group = tree_text(tree_item(groups, blueprint.controller->group), "group"),
-        .nodesets = blueprint_nodesets(&blueprint),
     };
     EACH (group, *groups) {
-        const struct tree *modules = tree_get(group->value, "modules");
-        const char *name = tree_text(group->value, "group");
-        PUSH(arena, &out->groups, name);
-        if (modules->len && text_equal(tree_text(tree_item(modules, 0), "kind"), "packer")) {
-            PUSH(arena, &out->packer_groups, name);
-        }
+        PUSH(arena, &out->groups, tree_text(group->value, "group"));
     }
     return 0;
 }

@@ -7,28 +7,13 @@
 #include "gcp/blueprint_model.h"
 #include "spec/spec.h"
 
-struct gcp_nodeset {
-    const char *set;      /* the spec's name for it, else its module's id */
-    const char *name;     /* Slurm's and Terraform's */
-    struct strings nodes; /* the static ones first */
-    size_t static_count;  /* the others are started for jobs */
-    const struct module *module;
-};
-
-struct gcp_nodesets {
-    VEC(struct gcp_nodeset);
-};
-
 struct gcp_files {
     const char *blueprint;     /* complete: it has the deployment file's values too */
     const char *deployment;    /* for `gcluster -d` */
     struct named_texts staged; /* what the blueprint reads, by paths from its own folder */
-    const char *deployment_name, *cluster_name;
-    const char *controller_id;    /* of its module */
-    const char *controller_group; /* the group that has it */
+    const char *deployment_name;
     struct strings groups;        /* in the order of deployment */
-    struct strings packer_groups; /* those of them that build an image, and are not Terraform's */
-    struct gcp_nodesets nodesets; /* all that are deployed, whether or not the spec names them */
+    const char *controller_group; /* the one that is ours to deploy */
 };
 
 /* It does not fail for a valid spec. */

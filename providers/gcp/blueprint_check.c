@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "gcp/blueprint_paths.h"
 #include "gcp/blueprint_slurm.h"
 #include "gcp/names.h"
 #include "gcp/platform.h"

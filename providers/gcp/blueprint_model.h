@@ -35,13 +35,6 @@ struct blueprint {
     bool displaced; /* an input that came from a variable no longer does */
 };
 
-/* A file's one map, or NULL after reporting why it is not that. */
-const struct tree *blueprint_parse(struct text_file *file, struct diags *diags);
-/* False after reporting why these are no blueprint of one Slurm cluster, and its deployment file
- * (or NULL). */
-MUST_CHECK bool blueprint_open(struct arena *arena, const struct tree *root,
-                               const struct tree *deployment, struct blueprint *out,
-                               struct diags *diags);
 /* The whole, with its variables and modules as they are now. */
 const struct tree *blueprint_tree(const struct blueprint *blueprint);
 
@@ -50,19 +43,8 @@ const struct tree *blueprint_resolve(const struct blueprint *blueprint, const st
 /* A variable's text, or NULL. */
 const char *blueprint_var(const struct blueprint *blueprint, const char *name);
 
-struct local_path {
-    const char *path; /* from the blueprint's folder */
-    struct position at;
-};
-
-struct local_paths {
-    VEC(struct local_path);
-};
-
-/* The files and folders that it stages, or takes modules from. */
-struct local_paths blueprint_local_paths(const struct blueprint *blueprint);
-
 const char *module_source(enum module_kind kind);
+enum module_kind module_kind_of(struct arena *arena, const struct tree *module);
 /* Adds a copy of `model` before the controller. Its id is made unique if need be. */
 struct module *blueprint_add(struct blueprint *blueprint, const char *id, const struct tree *model);
 /* The module's setting or, as in Toolkit, the variable of that name. NULL if neither is set. */

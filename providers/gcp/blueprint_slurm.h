@@ -3,6 +3,18 @@
 
 #include "gcp/blueprint.h"
 
+struct gcp_nodeset {
+    const char *set;      /* the spec's name for it, else its module's id */
+    const char *name;     /* Slurm's and Terraform's */
+    struct strings nodes; /* the static ones first */
+    size_t static_count;  /* the others are started for jobs */
+    const struct module *module;
+};
+
+struct gcp_nodesets {
+    VEC(struct gcp_nodeset);
+};
+
 /* A global key of slurm.conf that the controller's `cloud_parameters` can set. */
 struct cloud_parameter {
     const char *key, *input;

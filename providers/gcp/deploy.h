@@ -1,17 +1,16 @@
 /*
- * Runs gcluster and Terraform. A writer plans in the cluster's folder, and applies that very plan
- * there, detached. A reader plans in a temporary folder, and takes no lock on Terraform's state.
+ * Terraform's plan, from its making to its end. A writer plans in the cluster's folder, and applies
+ * that very plan there, detached. A reader plans in a temporary folder, and locks nothing.
  */
 #pragma once
 
-#include "gcp/blueprint.h"
 #include "gcp/changes.h"
+#include "gcp/toolkit.h"
 #include "plan/provider.h"
 
 struct deployment {
     const struct context *context;
-    struct gcp_files files;
-    bool deleting;
+    struct toolkit toolkit;
     const char *folder; /* ours in the state folder; it may not exist */
     bool planned;       /* by this process */
 };

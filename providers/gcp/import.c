@@ -7,6 +7,8 @@
 #include <string.h>
 
 #include "base/fs.h"
+#include "gcp/blueprint_paths.h"
+#include "gcp/blueprint_read.h"
 #include "gcp/blueprint_slurm.h"
 #include "gcp/platform.h"
 #include "spec/document.h"

@@ -1,11 +1,7 @@
 #include "gcp/method.h"
 
-#include "gcp/layout.h"
-#include "plan/diff.h"
-#include "plan/nodes.h"
-
 /* A blueprint is the whole of a spec, so there is no deploying a part of one. */
-static struct method deployed(enum impact impact, const char *note)
+struct method method_deploying(enum impact impact, const char *note)
 {
     return (struct method){
         .impact = impact,
@@ -16,9 +12,9 @@ static struct method deployed(enum impact impact, const char *note)
     };
 }
 
-static struct method keeping_jobs(void)
+struct method method_keeping_jobs(void)
 {
-    return deployed(IMPACT_SERVICE, "restarts Slurm's daemons; jobs keep running");
+    return method_deploying(IMPACT_SERVICE, "restarts Slurm's daemons; jobs keep running");
 }
 
 static struct method cluster_method(struct arena *arena, const struct state *from,
@@ -43,11 +39,11 @@ static struct method setting_method(const struct state *from, const struct step 
         effect_of_key(from->slurm_version, KEY_GLOBAL, step->target, step->before, step->after)
             .risk;
     if (risk == RISK_NONE) {
-        return keeping_jobs();
+        return method_keeping_jobs();
     }
-    struct method method = deployed(IMPACT_JOBS, "drains every node first");
+    struct method method = method_deploying(IMPACT_JOBS, "drains every node first");
     if (risk == RISK_LOSES_QUEUE) {
-        method = deployed(IMPACT_DESTRUCTIVE, "loses the queue");
+        method = method_deploying(IMPACT_DESTRUCTIVE, "loses the queue");
         method.loses_queue = true;
     }
     return method;
@@ -56,8 +52,9 @@ static struct method setting_method(const struct state *from, const struct step 
 static struct method node_method(const struct step *step)
 {
     bool stays_on = text_equal(step->before, "State=CLOUD") && text_equal(step->after, "");
-    return stays_on ? keeping_jobs()
-                    : deployed(IMPACT_JOBS, "drains first; VMs that run may not be rebuilt");
+    return stays_on
+               ? method_keeping_jobs()
+               : method_deploying(IMPACT_JOBS, "drains first; VMs that run may not be rebuilt");
 }
 
 struct method gcp_method(struct arena *arena, const struct state *from, const struct state *to,
@@ -69,18 +66,19 @@ struct method gcp_method(struct arena *arena, const struct state *from, const st
     case SUBJECT_CLUSTER:
         return cluster_method(arena, from, step);
     case SUBJECT_SIZE:
-        return removes ? deployed(IMPACT_JOBS, "drains first; their VMs are deleted")
-                       : keeping_jobs();
+        return removes ? method_deploying(IMPACT_JOBS, "drains first; their VMs are deleted")
+                       : method_keeping_jobs();
     case SUBJECT_PARTITION:
-        return removes ? deployed(IMPACT_JOBS, "once no job needs it") : keeping_jobs();
+        return removes ? method_deploying(IMPACT_JOBS, "once no job needs it")
+                       : method_keeping_jobs();
     case SUBJECT_SETTING:
         return setting_method(from, step);
     case SUBJECT_NODE:
     case SUBJECT_IMAGE:
         return node_method(step);
     case SUBJECT_VOLUME:
-        return step->verb == VERB_ADD ? keeping_jobs()
-                                      : deployed(IMPACT_JOBS, "drains every node first");
+        return step->verb == VERB_ADD ? method_keeping_jobs()
+                                      : method_deploying(IMPACT_JOBS, "drains every node first");
     case SUBJECT_RESTART:
         return (struct method){
             .how = HOW_UNSUPPORTED,
@@ -88,118 +86,6 @@ struct method gcp_method(struct arena *arena, const struct state *from, const st
                     "use Slurm's or Google's own commands",
         };
     default:
-        return keeping_jobs();
+        return method_keeping_jobs();
     }
-}
-
-/* Terraform's plan */
-
-static struct step own_step(const char *target, const char *summary, struct method method)
-{
-    return (struct step){
-        .op = OP_RECONFIGURE,
-        .verb = VERB_CHANGE,
-        .subject = SUBJECT_SETTING,
-        .target = target,
-        .summary = summary,
-        .method = method,
-    };
-}
-
-/* Each has a goal of its own, so an approval covers these losses and no other. */
-static void add_loss(struct arena *arena, const struct loss *loss, struct plan *plan)
-{
-    static const struct setting words[] = {
-        [LOSS_CONTROLLER] = { "controller", "its boot disk is lost, and /home if that is on it" },
-        [LOSS_QUEUE] = { "controller disk", "the queue and accounting are lost" },
-        [LOSS_STORAGE] = { "storage", "its data is lost" },
-        [LOSS_MACHINE] = { "infrastructure", "jobs may depend on it" },
-        [LOSS_LOGIN] = { "login node", "its sessions end, and its disk is lost" },
-    };
-    bool grave = loss->kind != LOSS_LOGIN;
-    struct method method =
-        deployed(grave ? IMPACT_DESTRUCTIVE : IMPACT_SERVICE, words[loss->kind].value);
-    method.asks = grave;
-    method.loses_queue = loss->kind == LOSS_QUEUE;
-    const char *summary =
-        strf(arena, "Terraform would %s %s", loss->replaced ? "replace" : "delete", loss->address);
-    plan_add_step(arena, plan, own_step(words[loss->kind].key, summary, method));
-}
-
-/* A set's machine and image are observed as the cluster's, but concern only that set's jobs. */
-static void narrow_to_sets(struct arena *arena, const struct state *observed, struct plan *plan)
-{
-    EACH (step, plan->steps) {
-        if (step->new_item && (step->subject == SUBJECT_NODE || step->subject == SUBJECT_IMAGE)) {
-            EACH (host, observed->hosts) {
-                if (text_equal(host->set, step->new_item->label)) {
-                    PUSH(arena, &step->nodes, host->name);
-                }
-            }
-        }
-    }
-}
-
-static void add_upset(struct arena *arena, const struct nodeset *set, const struct state *observed,
-                      struct plan *plan)
-{
-    struct step added = own_step(set->name, "Terraform changes the nodeset",
-                                 deployed(IMPACT_JOBS, "drains first; its VMs may be deleted"));
-    added.nodes = layout_nodes_of(arena, observed, set->name);
-    bool named = added.nodes.len > 0;
-    EACH (step, plan->steps) {
-        if (step->method.drains) {
-            added.nodes = nodes_without(arena, added.nodes, step->nodes);
-        }
-    }
-    if (added.nodes.len || !named) {
-        plan_add_step(arena, plan, added);
-    }
-}
-
-static void keep_storage(struct arena *arena, const struct changes *changes, struct plan *plan)
-{
-    EACH (loss, changes->losses) {
-        if (loss->kind == LOSS_STORAGE) {
-            plan_fail_step(arena, plan, &plan->steps.items[0],
-                           strf(arena,
-                                "deleting the cluster would delete %s and its data: take it out "
-                                "of the deployment with `terraform state rm`, or use `gcluster "
-                                "destroy`",
-                                loss->address));
-        }
-    }
-}
-
-void gcp_weigh(struct arena *arena, const struct changes *changes, const struct state *observed,
-               struct plan *plan)
-{
-    if (!changes_any(changes)) {
-        return;
-    }
-    const char *counts = strf(arena, "%zu to add, %zu to change, %zu to destroy", changes->added,
-                              changes->changed, changes->destroyed);
-    PUSH(arena, &plan->notes, strf(arena, "Terraform's plan has %s", counts));
-    if (plan->steps.len && plan->steps.items[0].op == OP_DELETE) {
-        keep_storage(arena, changes, plan);
-        return;
-    }
-    if (observed->presence == ABSENT) {
-        return;
-    }
-    narrow_to_sets(arena, observed, plan);
-    EACH (loss, changes->losses) {
-        add_loss(arena, loss, plan);
-    }
-    EACH (set, changes->nodesets) {
-        if (set->upset) {
-            add_upset(arena, set, observed, plan);
-        }
-    }
-    EACH (step, plan->steps) {
-        if (step->method.together) {
-            return;
-        }
-    }
-    plan_add_step(arena, plan, own_step("deployment", "differs from the spec", keeping_jobs()));
 }

@@ -1,13 +1,11 @@
-/* What each change disrupts on gcp: as far as specs tell, and then as Terraform's plan does. Pure.
- */
+/* What each change disrupts on gcp, as far as specs tell. Pure. */
 #pragma once
 
-#include "gcp/changes.h"
 #include "plan/plan.h"
 
 /* As in struct provider. */
 struct method gcp_method(struct arena *arena, const struct state *from, const struct state *to,
                          const struct step *step);
-/* Adds a step for each harm in Terraform's plan that no step tells of. */
-void gcp_weigh(struct arena *arena, const struct changes *changes, const struct state *observed,
-               struct plan *plan);
+/* Of a step that is a part of the one deploy. */
+struct method method_deploying(enum impact impact, const char *note);
+struct method method_keeping_jobs(void);

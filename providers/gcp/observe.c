@@ -2,40 +2,33 @@
 
 #include <unistd.h>
 
-#include "base/fs.h"
+#include "gcp/folder.h"
 #include "gcp/layout.h"
 #include "gcp/platform.h"
 #include "gcp/project.h"
 #include "slurm/hostlist.h"
 
 #define APPLYING "Terraform is applying its plan"
+#define CLAIM "creating"
 
 static const char *identity_of(struct arena *arena, const struct gcp *gcp)
 {
     const struct gcp_settings *settings = gcp->spec->settings;
     return strf(arena, "deployment %s in project %s, with its state in %s",
-                gcp->deployment.files.deployment_name,
+                gcp->deployment.toolkit.files.deployment_name,
                 text_or(settings->project, "of the blueprint"),
                 text_or(settings->state_bucket, "the blueprint's backend"));
-}
-
-static const char *claim_path(struct arena *arena, const struct gcp *gcp)
-{
-    return strf(arena, "%s/creating", gcp->deployment.folder);
 }
 
 int gcp_claim_creation(const struct gcp *gcp, struct error *err)
 {
     SCOPED_ARENA(arena);
-    return file_replace(claim_path(arena, gcp), identity_of(arena, gcp), 0600, err);
+    return record_write(gcp->deployment.folder, CLAIM, identity_of(arena, gcp), err);
 }
 
 static bool is_claimed(struct arena *arena, const struct gcp *gcp)
 {
-    char *claimed = NULL;
-    struct error absent;
-    return file_read(arena, claim_path(arena, gcp), 4096, &claimed, NULL, &absent) == 0 &&
-           text_equal(claimed, identity_of(arena, gcp));
+    return text_equal(record_read(arena, gcp->deployment.folder, CLAIM), identity_of(arena, gcp));
 }
 
 static const char *describe_lag(struct arena *arena, const struct lag *lag)
@@ -57,7 +50,7 @@ static const char *describe_lag(struct arena *arena, const struct lag *lag)
 /* Gives what Slurm has yet to do to match the deployment, or NULL. */
 static const char *look_inside(const struct gcp *gcp, struct arena *arena, struct state *observed)
 {
-    bool deleting = gcp->deployment.deleting;
+    bool deleting = gcp->deployment.toolkit.deleting;
     struct strings mounts = { 0 };
     struct error unseen;
     if (login_node_observe(gcp->login, arena, observed, &mounts, &unseen) < 0) {
@@ -130,7 +123,7 @@ static void believe(const struct gcp *gcp, struct arena *arena, const struct sta
     observed->conf = believed->conf;
     observed->pools = believed->pools;
     observed->items = believed_items(arena, believed, desired);
-    if (differs && !gcp->deployment.deleting) {
+    if (differs && !gcp->deployment.toolkit.deleting) {
         layout_correct(arena, &gcp->changes, desired, observed);
     }
 }
@@ -169,7 +162,7 @@ int gcp_observe(struct gcp *gcp, struct arena *arena, const struct state *rememb
     observed->busy = busy ? "waits while " APPLYING : NULL;
     bool exists = planned ? gcp->changes.existing > 0 : known;
     if (deployment->context->writing && !busy && (known || !exists)) {
-        unlink(claim_path(arena, gcp));
+        unlink(path_in(arena, deployment->folder, CLAIM));
     }
     if (!exists) {
         observe_absence(arena, remembered, desired, observed);

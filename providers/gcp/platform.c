@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "gcp/blueprint_check.h"
+#include "gcp/blueprint_read.h"
 #include "gcp/blueprint_slurm.h"
 #include "gcp/names.h"
 #include "spec/files.h"

@@ -5,6 +5,7 @@
 #include "gcp/observe.h"
 #include "gcp/platform.h"
 #include "gcp/project.h"
+#include "gcp/weigh.h"
 
 static struct gcp *gcp_of(struct connection *connection)
 {
@@ -45,13 +46,15 @@ static int open_gcp(struct arena *arena, const struct context *context, const st
     const struct gcp_settings *settings = spec->settings;
     struct gcp *gcp = NEW(arena, struct gcp);
     gcp->spec = spec;
+    const char *folder = strf(arena, "%s/gcp/%s", context->state_dir, spec->name);
     gcp->deployment = (struct deployment){
         .context = context,
-        .deleting = spec->state != SPEC_PRESENT,
-        .folder = strf(arena, "%s/gcp/%s", context->state_dir, spec->name),
+        .toolkit.deleting = spec->state != SPEC_PRESENT,
+        .toolkit.plugin_cache = context->writing ? strf(arena, "%s/plugins", folder) : NULL,
+        .folder = folder,
     };
     if (check_bucket(arena, context, settings->state_bucket, err) < 0 ||
-        gcp_render(arena, spec, &gcp->deployment.files, err) < 0 ||
+        gcp_render(arena, spec, &gcp->deployment.toolkit.files, err) < 0 ||
         (settings->ssh.host && login_node_open(arena, context, spec, &settings->ssh,
                                                settings->ssh.host, &gcp->login, err) < 0)) {
         return -1;

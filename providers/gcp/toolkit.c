@@ -1,0 +1,164 @@
+#include "gcp/toolkit.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "gcp/folder.h"
+
+#define BLUEPRINT "sconverge-blueprint.yaml"
+#define VARIABLES "sconverge-deployment.yaml"
+#define NO_DOWNLOADS "--download-dependencies=false"
+
+enum {
+    COMMAND_TIMEOUT_MS = 15 * 60 * 1000
+};
+
+/* One making of a plan. */
+struct planner {
+    const struct toolkit *toolkit;
+    struct arena *arena;
+    const char *folder;
+};
+
+static const char *group_folder(const struct planner *planner, const char *group)
+{
+    return strf(planner->arena, "%s/out/%s/%s", planner->folder,
+                planner->toolkit->files.deployment_name, group);
+}
+
+/* Google's credentials come from our environment. */
+struct command toolkit_command(const struct toolkit *toolkit, struct arena *arena,
+                               const char *const *argv)
+{
+    struct strings env = { 0 };
+    PUSH(arena, &env, "CHECKPOINT_DISABLE=1");
+    PUSH(arena, &env, "TF_IN_AUTOMATION=1");
+    /* Each plan starts from a new folder, which has no lock file. */
+    PUSH(arena, &env, "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE=1");
+    if (toolkit->plugin_cache && !getenv("TF_PLUGIN_CACHE_DIR")) {
+        PUSH(arena, &env, strf(arena, "TF_PLUGIN_CACHE_DIR=%s", toolkit->plugin_cache));
+    }
+    PUSH(arena, &env, NULL);
+    return (struct command){
+        .argv = argv, .env = env.items, .inherit_env = true, .timeout_ms = COMMAND_TIMEOUT_MS
+    };
+}
+
+/* `out` may be NULL. */
+static int run_tool(const struct planner *planner, const char *const *argv, const char **out,
+                    struct error *err)
+{
+    struct arena *arena = planner->arena;
+    const struct command command = toolkit_command(planner->toolkit, arena, argv);
+    const struct command_result result = command_run(arena, &command);
+    if (result.status == 127) {
+        return fail(err, ERR_INVALID, "%s: put %s on PATH", command_failure(arena, &result),
+                    text_equal(argv[0], "gcluster") ? "Cluster Toolkit's gcluster"
+                                                    : "Terraform 1.12.2 or newer");
+    }
+    if (result.status || result.timed_out) {
+        const char *said = result.timed_out ? NULL : text_tail(arena, result.err, TOOL_ERROR_LINES);
+        return fail(err, ERR_PROVIDER, "%s %s failed: %s", argv[0], argv[argv[1][0] == '-' ? 2 : 1],
+                    text_or(said, command_failure(arena, &result)));
+    }
+    if (out) {
+        *out = result.out;
+    }
+    return 0;
+}
+
+static int write_source(struct arena *arena, const char *folder, const char *name, const char *text,
+                        struct error *err)
+{
+    const char *path = path_in(arena, folder, name);
+    const char *parent = text_slice(arena, path, (size_t)(strrchr(path, '/') - path));
+    return folder_make(parent, 0700, err) < 0 ? -1 : file_replace(path, text, 0644, err);
+}
+
+/* Never over an old folder: gcluster refuses one that another build of it wrote. */
+static int create_folder(const struct planner *planner, struct error *err)
+{
+    struct arena *arena = planner->arena;
+    const struct toolkit *toolkit = planner->toolkit;
+    const char *in = path_in(arena, planner->folder, "in");
+    const char *out = path_in(arena, planner->folder, "out");
+    if (folder_remove(in, err) < 0 || folder_remove(out, err) < 0 ||
+        folder_make(out, 0700, err) < 0) {
+        return -1;
+    }
+    EACH (file, toolkit->files.staged) {
+        if (write_source(arena, in, file->name, file->text, err) < 0) {
+            return -1;
+        }
+    }
+    if (write_source(arena, in, BLUEPRINT, toolkit->files.blueprint, err) < 0 ||
+        write_source(arena, in, VARIABLES, toolkit->files.deployment, err) < 0) {
+        return -1;
+    }
+    const char *blueprint = path_in(arena, in, BLUEPRINT);
+    const char *variables = path_in(arena, in, VARIABLES);
+    /* A reservation that has ended must not keep a cluster from being deleted. */
+    const char *level = toolkit->deleting ? "WARNING" : "ERROR";
+    return run_tool(planner,
+                    ARGV("gcluster", "create", blueprint, "-d", variables, "-o", out, "-l", level),
+                    NULL, err);
+}
+
+/* Gives the controller's group the outputs of those before it, which are not ours to deploy. */
+static int import_inputs(const struct planner *planner, const char *folder, struct error *err)
+{
+    struct arena *arena = planner->arena;
+    const struct gcp_files *files = &planner->toolkit->files;
+    bool exported = false;
+    EACH (group, files->groups) {
+        const char *earlier = group_folder(planner, *group);
+        if (text_equal(*group, files->controller_group)) {
+            break;
+        }
+        if (access(path_in(arena, earlier, "outputs.tf"), F_OK) < 0) {
+            continue;
+        }
+        if ((exported &&
+             run_tool(planner, ARGV("gcluster", "import-inputs", earlier), NULL, err) < 0) ||
+            run_tool(planner, ARGV("gcluster", "export-outputs", earlier, NO_DOWNLOADS), NULL,
+                     err) < 0) {
+            return error_prefix(err, "group %s must be deployed first, by `gcluster deploy --only`",
+                                *group);
+        }
+        exported = true;
+    }
+    return exported ? run_tool(planner, ARGV("gcluster", "import-inputs", folder), NULL, err) : 0;
+}
+
+int toolkit_plan(const struct toolkit *toolkit, struct arena *arena, const char *folder,
+                 const char **group, const char **json, struct error *err)
+{
+    const struct planner *planner = &(struct planner){ toolkit, arena, folder };
+    *group = group_folder(planner, toolkit->files.controller_group);
+    if (create_folder(planner, err) < 0 || import_inputs(planner, *group, err) < 0) {
+        return -1;
+    }
+    const char *there = strf(arena, "-chdir=%s", *group);
+    const char *saved = path_in(arena, planner->folder, SAVED_PLAN);
+    if (run_tool(planner, ARGV("terraform", there, "init", "-input=false", "-no-color"), NULL,
+                 err) < 0) {
+        return -1;
+    }
+    /* `init` records the backend here, if there is one. */
+    if (access(path_in(arena, *group, ".terraform/terraform.tfstate"), F_OK) < 0) {
+        return fail(err, ERR_INVALID,
+                    "Terraform's state would be kept in a folder that is thrown away: set "
+                    "provider.stateBucket");
+    }
+    /* Without the lock, a plan that is killed leaves none. Applying checks that it is current. */
+    const char *mode = planner->toolkit->deleting ? "-destroy" : NULL;
+    if (run_tool(planner,
+                 ARGV("terraform", there, "plan", "-input=false", "-no-color", "-lock=false",
+                      strf(arena, "-out=%s", saved), mode),
+                 NULL, err) < 0) {
+        return -1;
+    }
+    return run_tool(planner, ARGV("terraform", there, "show", "-json", saved), json, err);
+}
