@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "spec/yaml_write.h"
+
 /* Meaning */
 
 static bool is_one_of(const char *text, const char *const *words)
@@ -80,31 +82,7 @@ static bool is_bare_word(struct arena *arena, const char *text)
 
 static const char *quoted(struct arena *arena, const char *text)
 {
-    if (is_bare_word(arena, text)) {
-        return text;
-    }
-    struct buf out = { .arena = arena };
-    buf_puts(&out, "\"");
-    for (const char *at = text; *at; at++) {
-        const unsigned char *byte = (const unsigned char *)at;
-        if (*at == '\n') {
-            buf_puts(&out, "\\n");
-        } else if (*at == '"' || *at == '\\') {
-            buf_printf(&out, "\\%c", *at);
-        } else if (*byte < ' ' || *byte == 0x7F) {
-            buf_printf(&out, "\\x%02X", *byte);
-        } else if (*byte == 0xC2 && byte[1] >= 0x80 && byte[1] < 0xA0) {
-            buf_printf(&out, "\\x%02X", byte[1]);
-            at++;
-        } else if (text_after(at, "\u2028") || text_after(at, "\u2029")) {
-            buf_puts(&out, text_after(at, "\u2028") ? "\\L" : "\\P");
-            at += strlen("\u2028") - 1;
-        } else {
-            buf_append(&out, at, 1);
-        }
-    }
-    buf_puts(&out, "\"");
-    return out.data;
+    return is_bare_word(arena, text) ? text : yaml_quoted(arena, text);
 }
 
 /* A scalar or an empty collection. */

@@ -71,57 +71,11 @@ const struct tree *yaml_appended(struct arena *arena, const struct tree *list,
 
 /* Writing */
 
-/* The length of the character here if YAML takes it only as an escape, else 0. */
-static size_t unprintable(const char *text, unsigned *code)
-{
-    const unsigned char *at = (const unsigned char *)text;
-    if ((*at < ' ' && *at != '\n' && *at != '\t') || *at == 0x7F) {
-        *code = *at;
-        return 1;
-    }
-    if (*at == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0) {
-        *code = at[1];
-        return 2;
-    }
-    if (*at < 0xE0 || *at > 0xEF || !at[1] || !at[2]) {
-        return 0;
-    }
-    *code = (*at & 0x0FU) << 12 | (at[1] & 0x3FU) << 6 | (at[2] & 0x3FU);
-    return *code == 0x2028 || *code == 0x2029 || *code == 0xFEFF || *code >= 0xFFFE ? 3 : 0;
-}
-
-static bool is_printable(const char *text)
-{
-    unsigned code = 0;
-    while (*text && !unprintable(text, &code)) {
-        text++;
-    }
-    return !*text;
-}
-
-static void put_quoted(struct buf *out, const char *text)
-{
-    buf_puts(out, "\"");
-    while (*text) {
-        unsigned code = 0;
-        size_t len = unprintable(text, &code);
-        if (len) {
-            buf_printf(out, "\\u%04X", code);
-        } else if (*text == '\n' || *text == '\t') {
-            buf_puts(out, *text == '\n' ? "\\n" : "\\t");
-        } else {
-            buf_printf(out, "%s%c", strchr("\"\\", *text) ? "\\" : "", *text);
-        }
-        text += len ? len : 1;
-    }
-    buf_puts(out, "\"");
-}
-
 /* Without quotes, would every reader take it for this string? */
 static bool is_plain_string(struct arena *arena, const char *text)
 {
     const char *word = text_or(text_after(text, "$("), text);
-    return !(*text >= '0' && *text <= '9') && !strchr(text, '\t') && is_printable(text) &&
+    return !(*text >= '0' && *text <= '9') && !strchr(text, '\t') &&
            text_equal(yaml_scalar(arena, word), word);
 }
 
@@ -130,7 +84,7 @@ static void put_string(struct buf *out, const char *text)
     if (is_plain_string(out->arena, text)) {
         buf_puts(out, text);
     } else {
-        put_quoted(out, text);
+        buf_puts(out, yaml_quoted(out->arena, text));
     }
 }
 
@@ -138,14 +92,10 @@ static void put_scalar(struct buf *out, int depth, const struct tree *scalar)
 {
     const char *text = scalar->text;
     bool lines = strchr(text, '\n') != NULL;
-    if (lines && !strchr(" \t\n", *text) && is_printable(text)) {
+    if (lines && !strchr(" \t\n", *text) && yaml_is_printable(text)) {
         const char *ending = text_ends_with(text, "\n\n") ? "+" : "";
         buf_printf(out, "|%s\n", text_ends_with(text, "\n") ? ending : "-");
-        for (const char *line = text; *line;) {
-            size_t len = strcspn(line, "\n");
-            buf_printf(out, "%*s%.*s\n", len ? 2 * depth : 0, "", (int)len, line);
-            line += len + (line[len] == '\n');
-        }
+        yaml_put_lines(out, depth, text);
         return;
     }
     if (scalar->plain && !lines) {

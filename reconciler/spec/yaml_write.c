@@ -33,19 +33,58 @@ static bool needs_quotes(const char *text, bool in_flow)
            strpbrk(text, in_flow ? "\n,[]{}:?" : "\n");
 }
 
-static const char *scalar(struct arena *arena, const char *text, bool in_flow)
+/* The length of the character here if YAML takes it only as an escape, else 0. */
+static size_t unprintable(const char *text, unsigned *code)
 {
-    if (!needs_quotes(text, in_flow)) {
-        return text;
+    const unsigned char *at = (const unsigned char *)text;
+    if ((*at < ' ' && *at != '\n' && *at != '\t') || *at == 0x7F) {
+        *code = *at;
+        return 1;
     }
+    if (*at == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0) {
+        *code = at[1];
+        return 2;
+    }
+    if (*at < 0xE0 || *at > 0xEF || !at[1] || !at[2]) {
+        return 0;
+    }
+    *code = (*at & 0x0FU) << 12 | (at[1] & 0x3FU) << 6 | (at[2] & 0x3FU);
+    return *code == 0x2028 || *code == 0x2029 || *code == 0xFEFF || *code >= 0xFFFE ? 3 : 0;
+}
+
+bool yaml_is_printable(const char *text)
+{
+    unsigned code = 0;
+    while (*text && !unprintable(text, &code)) {
+        text++;
+    }
+    return !*text;
+}
+
+const char *yaml_quoted(struct arena *arena, const char *text)
+{
     struct buf out = { .arena = arena };
     buf_puts(&out, "\"");
-    for (const char *at = text; *at; at++) {
-        buf_puts(&out, strchr("\"\\\n", *at) ? "\\" : "");
-        buf_append(&out, *at == '\n' ? "n" : at, 1);
+    while (*text) {
+        unsigned code = 0;
+        size_t len = unprintable(text, &code);
+        if (len) {
+            buf_printf(&out, "\\u%04X", code);
+        } else if (*text == '\n' || *text == '\t') {
+            buf_puts(&out, *text == '\n' ? "\\n" : "\\t");
+        } else {
+            buf_printf(&out, "%s%c", strchr("\"\\", *text) ? "\\" : "", *text);
+        }
+        text += len ? len : 1;
     }
     buf_puts(&out, "\"");
     return out.data;
+}
+
+static const char *scalar(struct arena *arena, const char *text, bool in_flow)
+{
+    return needs_quotes(text, in_flow) || !yaml_is_printable(text) ? yaml_quoted(arena, text)
+                                                                   : text;
 }
 
 const char *yaml_scalar(struct arena *arena, const char *text)
@@ -126,6 +165,15 @@ void yaml_put_joined(struct buf *out, int depth, const char *key, const char *te
     }
 }
 
+void yaml_put_lines(struct buf *out, int depth, const char *text)
+{
+    for (const char *line = text; *line;) {
+        size_t len = strcspn(line, "\n");
+        buf_printf(out, "%*s%.*s\n", len ? 2 * depth : 0, "", (int)len, line);
+        line += len + (line[len] == '\n');
+    }
+}
+
 void yaml_put_block(struct buf *out, int depth, const char *key, const char *text)
 {
     if (!*text) {
@@ -136,9 +184,5 @@ void yaml_put_block(struct buf *out, int depth, const char *key, const char *tex
     const char *indentation = isspace((unsigned char)*text) ? "2" : "";
     const char *ending = text_ends_with(text, "\n\n") || text_equal(text, "\n") ? "+" : "";
     yaml_put_raw(out, depth, key, strf(out->arena, "|%s%s", indentation, ending));
-    for (const char *line = text; *line;) {
-        size_t len = strcspn(line, "\n");
-        buf_printf(out, "%*s%.*s\n", len ? 2 * (depth + 1) : 0, "", (int)len, line);
-        line += len + (line[len] == '\n');
-    }
+    yaml_put_lines(out, depth + 1, text);
 }

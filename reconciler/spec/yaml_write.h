@@ -6,6 +6,10 @@
 
 #include "base/text.h"
 
+/* Can it be written without escapes, in a literal block? */
+bool yaml_is_printable(const char *text);
+/* In double quotes, on one line. */
+const char *yaml_quoted(struct arena *arena, const char *text);
 /* The text as one scalar, outside [ ] and { }. */
 const char *yaml_scalar(struct arena *arena, const char *text);
 /* A key whose value is the deeper lines that follow. */
@@ -18,6 +22,8 @@ void yaml_put_list(struct buf *out, int depth, const char *key, struct strings i
 /* For a value that may be a list joined by commas: a long one is split at those outside brackets.
  */
 void yaml_put_joined(struct buf *out, int depth, const char *key, const char *text);
+/* The lines below a literal block's "|". */
+void yaml_put_lines(struct buf *out, int depth, const char *text);
 /* A literal block. Every line of the text ends in LF. */
 void yaml_put_block(struct buf *out, int depth, const char *key, const char *text);
 /* The pieces between the commas and spaces that are outside brackets. */
