@@ -126,8 +126,8 @@ static void check_place(const struct spec *spec, const struct blueprint *bluepri
     if (!tree_get(blueprint->root, "terraform_backend_defaults") &&
         !tree_get(group, "terraform_backend") && !tree_get(provider, "stateBucket")) {
         diag_warning(diags, KEY_AT(spec->tree, "provider"), "local-state",
-                     "without stateBucket, Terraform's state is only in the state folder");
-        diag_hint(diags, "name a bucket, so that the cluster outlives this machine's disk");
+                     "without stateBucket, Terraform has nowhere to keep its state");
+        diag_hint(diags, "name a bucket: until then only offline commands work");
     }
 }
 
@@ -175,7 +175,8 @@ static bool is_told(const struct blueprint *blueprint, const struct module *modu
     if (!told && (input ? input->at.file != NULL : module->written != NULL)) {
         diag_error(diags, input ? input->at : AT(module->written, "id"), "bad-blueprint",
                    "cannot tell %s of \"%s\"", key, module->id);
-        diag_hint(diags, "write it out, or as $(vars.NAME) of a variable that is set; a deployment "
+        diag_hint(diags, "write it out, with no 0 in front, or as $(vars.NAME) of a variable that "
+                         "is set; a deployment "
                          "file goes in provider.deploymentFile");
     }
     return told;

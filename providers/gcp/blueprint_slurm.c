@@ -72,7 +72,9 @@ struct module *blueprint_partition(const struct blueprint *blueprint, const char
 static int64_t count_of(const char *text)
 {
     int64_t count = 0;
-    return text && text_to_int(text, &count) && count <= MAX_NODES ? count : -1;
+    /* Toolkit reads 010 as octal. */
+    return text_to_int(text, &count) && (*text != '0' || !text[1]) && count <= MAX_NODES ? count
+                                                                                         : -1;
 }
 
 int64_t module_static_count(const struct blueprint *blueprint, const struct module *module)

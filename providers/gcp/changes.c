@@ -10,59 +10,79 @@
 
 struct resource {
     const char *address;
+    const char *local; /* TYPE.NAME, in which no module's id can pass for a type */
     bool exists, stays, created, updated, deleted;
+    bool recreates;                      /* its update has Google make its VMs anew */
     const char *content, *content_after; /* of a bucket object */
 };
 
-/* By address; the first match counts. No module id is assumed, as renaming one replaces it all. */
+/*
+ * What goes with each resource. The first match counts, and what we do not know may be needed. No
+ * module id is assumed, as renaming one replaces it all.
+ */
 static const struct {
-    const char *pattern;
     enum loss_kind kind;
-} guarded[] = {
-    { "*.google_compute_instance_from_template.controller*", LOSS_CONTROLLER },
-    { "*.google_compute_*instance_group_manager.controller*", LOSS_CONTROLLER },
-    { "*.google_compute_*disk.controller_disk*", LOSS_QUEUE },
-    { "*.module.login\\[*.google_compute_instance_from_template.*", LOSS_LOGIN },
-    { "*.google_compute_*disk.*", LOSS_STORAGE },
-    { "*.google_filestore_instance.*", LOSS_STORAGE },
-    { "*.google_lustre_instance.*", LOSS_STORAGE },
-    { "*.google_parallelstore_instance.*", LOSS_STORAGE },
-    { "*.google_netapp_volume.*", LOSS_STORAGE },
-    { "*.google_sql_database.*", LOSS_STORAGE },
-    { "*.google_sql_database_instance.*", LOSS_STORAGE },
-    { "*.google_bigquery_table.*", LOSS_STORAGE },
-    { "*.google_storage_bucket.*", LOSS_STORAGE },
-    { "*.google_compute_instance.*", LOSS_MACHINE },
-    { "*.google_compute_instance_from_template.*", LOSS_MACHINE },
-    { "*.google_compute_network.*", LOSS_MACHINE },
-    { "*.google_compute_subnetwork.*", LOSS_MACHINE },
-    { "*.google_compute_reservation.*", LOSS_MACHINE },
-    { "*.module.nodeset_cleanup_tpu\\[*.null_resource.script*", LOSS_MACHINE },
+    const char *local, *address;
+} stakes[] = {
+    { LOSS_CONTROLLER, "google_compute_instance_from_template.controller", "*" },
+    { LOSS_CONTROLLER, "google_compute_*instance_group_manager.controller*", "*" },
+    { LOSS_CONTROLLER, "google_compute_*per_instance_config.controller*", "*" },
+    { LOSS_QUEUE, "google_compute_*disk.controller_disk", "*" },
+    { LOSS_LOGIN, "google_compute_instance_from_template.*", "*.module.login\\[*" },
+    { LOSS_MACHINE, "null_resource.script", "*.module.nodeset_cleanup_tpu\\[*" },
+
+    /* These buckets hold only what the deployment itself puts there. */
+    { LOSS_NONE, "google_storage_bucket.buckets", "*.module.bucket\\[0].*" },
+    { LOSS_NONE, "google_storage_bucket.configs_bucket", "*" },
+    { LOSS_NONE, "google_storage_bucket_object.*", "*" },
+    { LOSS_NONE, "google_*_iam_*.*", "*" },
+    { LOSS_NONE, "google_compute_*instance_template.*", "*" },
+    { LOSS_NONE, "google_compute_firewall.*", "*" },
+    { LOSS_NONE, "google_monitoring_*", "*" },
+    { LOSS_NONE, "google_secret_manager_secret_version.*", "*" },
+    { LOSS_NONE, "null_resource.*", "*" },
+    { LOSS_NONE, "random_*", "*" },
+    { LOSS_NONE, "terraform_data.*", "*" },
+    { LOSS_NONE, "time_*", "*" },
+
+    { LOSS_STORAGE, "google_artifact_registry_repository.*", "*" },
+    { LOSS_STORAGE, "google_bigquery_dataset.*", "*" },
+    { LOSS_STORAGE, "google_bigquery_table.*", "*" },
+    { LOSS_STORAGE, "google_compute_*disk.*", "*" },
+    { LOSS_STORAGE, "google_compute_snapshot.*", "*" },
+    { LOSS_STORAGE, "google_filestore_*", "*" },
+    { LOSS_STORAGE, "google_kms_crypto_key*", "*" },
+    { LOSS_STORAGE, "google_lustre_*", "*" },
+    { LOSS_STORAGE, "google_netapp_*", "*" },
+    { LOSS_STORAGE, "google_parallelstore_*", "*" },
+    { LOSS_STORAGE, "google_redis_*", "*" },
+    { LOSS_STORAGE, "google_spanner_*", "*" },
+    { LOSS_STORAGE, "google_sql_database*", "*" },
+    { LOSS_STORAGE, "google_storage_bucket.*", "*" },
 };
 
-static bool matches(const struct resource *resource, const char *pattern)
+static bool is_a(const struct resource *resource, const char *pattern)
 {
-    return fnmatch(pattern, resource->address, 0) == 0;
+    return fnmatch(pattern, resource->local, 0) == 0;
 }
 
-/* These hold only what the deployment itself puts there. */
-static bool is_toolkit_bucket(const struct resource *resource)
+static enum loss_kind stake_of(const struct resource *resource)
 {
-    return matches(resource, "*.module.bucket\\[0].google_storage_bucket.buckets*") ||
-           matches(resource, "*.google_storage_bucket.configs_bucket*");
+    for (size_t i = 0; i < COUNT_OF(stakes); i++) {
+        if (is_a(resource, stakes[i].local) &&
+            fnmatch(stakes[i].address, resource->address, 0) == 0) {
+            return stakes[i].kind;
+        }
+    }
+    return LOSS_MACHINE;
 }
 
 static void note_loss(struct arena *arena, const struct resource *resource, struct changes *out)
 {
-    for (size_t i = 0; i < COUNT_OF(guarded) && !is_toolkit_bucket(resource); i++) {
-        if (!matches(resource, guarded[i].pattern)) {
-            continue;
-        }
-        out->has_controller |= guarded[i].kind == LOSS_CONTROLLER && resource->exists;
-        if (resource->deleted) {
-            PUSH(arena, &out->losses, { guarded[i].kind, resource->address, resource->created });
-        }
-        return;
+    enum loss_kind kind = stake_of(resource);
+    out->has_controller |= kind == LOSS_CONTROLLER && resource->exists;
+    if (kind != LOSS_NONE && (resource->deleted || resource->recreates)) {
+        PUSH(arena, &out->losses, { kind, resource->address, resource->stays });
     }
 }
 
@@ -114,13 +134,16 @@ static struct nodeset *nodeset_named(struct arena *arena, struct changes *change
 static void note_nodeset(struct arena *arena, const struct resource *resource, struct changes *out)
 {
     const char *name = key_of(arena, resource, "module.nodeset_cleanup");
-    if (name && resource->deleted && matches(resource, "*.null_resource.script*")) {
+    if (name && resource->deleted && is_a(resource, "null_resource.script")) {
         nodeset_named(arena, out, name)->upset = true;
     }
     name = text_or(key_of(arena, resource, "nodeset_dyn_config"),
                    key_of(arena, resource, "nodeset_tpu_config"));
     if (name && resource->exists) {
         PUSH(arena, &out->other_nodesets, name);
+        if (resource->deleted || resource->updated) {
+            PUSH(arena, &out->upset_others, name);
+        }
     }
     name = key_of(arena, resource, "google_storage_bucket_object.nodeset_config");
     if (!name) {
@@ -150,6 +173,21 @@ static void note_partition(struct arena *arena, const struct resource *resource,
     }
 }
 
+static void note_config(const struct resource *resource, struct changes *out)
+{
+    if (!resource->created && !resource->updated && !resource->deleted) {
+        return;
+    }
+    bool is_main = is_a(resource, "google_storage_bucket_object.config") &&
+                   strstr(resource->address, ".module.slurm_files.");
+    out->reloads |= is_main || is_a(resource, "google_storage_bucket_object.nodeset*_config") ||
+                    is_a(resource, "google_storage_bucket_object.parition_config");
+    if (is_main) {
+        out->config = resource->content;
+        out->config_after = resource->content_after;
+    }
+}
+
 static struct resource read_resource(struct arena *arena, const json_t *json)
 {
     const json_t *change = json_object_get(json, "change");
@@ -157,8 +195,10 @@ static struct resource read_resource(struct arena *arena, const json_t *json)
     const json_t *after = json_object_get(change, "after");
     const struct strings actions = json_get_strings(arena, change, "actions");
     const char *address = text_or(json_get_text(arena, json, "address"), "");
-    return (struct resource){
+    struct resource resource = {
         .address = text_printable(arena, address, false),
+        .local = strf(arena, "%s.%s", text_or(json_get_text(arena, json, "type"), ""),
+                      text_or(json_get_text(arena, json, "name"), "")),
         .exists = json_is_object(before),
         .stays = json_is_object(after),
         .created = strings_contain(actions, "create"),
@@ -167,6 +207,11 @@ static struct resource read_resource(struct arena *arena, const json_t *json)
         .content = json_get_text(arena, before, "content"),
         .content_after = json_get_text(arena, after, "content"),
     };
+    /* A controller with a backup is such a group, and `version` names its template. */
+    resource.recreates =
+        resource.updated && is_a(&resource, "google_compute_*instance_group_manager.*") &&
+        !json_equal(json_object_get(before, "version"), json_object_get(after, "version"));
+    return resource;
 }
 
 int changes_read(struct arena *arena, const json_t *plan, struct changes *out, struct error *err)
@@ -178,13 +223,17 @@ int changes_read(struct arena *arena, const json_t *plan, struct changes *out, s
                     "Terraform's plan is not JSON of format 1, so we cannot tell what it would "
                     "destroy: use Terraform 1.x");
     }
+    if (json_is_false(json_object_get(plan, "complete"))) {
+        return fail(err, ERR_INVALID,
+                    "Terraform planned only a part of the deployment: take -target out of "
+                    "TF_CLI_ARGS and TF_CLI_ARGS_plan");
+    }
     size_t i = 0;
     const json_t *json = NULL;
     json_array_foreach (json_object_get(plan, "resource_changes"), i, json) {
         const struct resource resource = read_resource(arena, json);
         /* A file in the deployment's folder is missing from each new folder. */
-        if (text_equal(json_get_text(arena, json, "mode"), "data") ||
-            matches(&resource, "*.local_*file.*")) {
+        if (text_equal(json_get_text(arena, json, "mode"), "data") || is_a(&resource, "local_*")) {
             continue;
         }
         out->existing += resource.exists;
@@ -194,6 +243,7 @@ int changes_read(struct arena *arena, const json_t *plan, struct changes *out, s
         note_loss(arena, &resource, out);
         note_nodeset(arena, &resource, out);
         note_partition(arena, &resource, out);
+        note_config(&resource, out);
     }
     return 0;
 }

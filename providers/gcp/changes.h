@@ -6,10 +6,11 @@
 
 /* What goes with a resource that is deleted or replaced. */
 enum loss_kind {
+    LOSS_NONE,
     LOSS_CONTROLLER,
     LOSS_QUEUE, /* the controller's disk */
     LOSS_STORAGE,
-    LOSS_MACHINE, /* a VM that is not Slurm's, a network or a reservation */
+    LOSS_MACHINE, /* a VM that is not Slurm's, a network, or anything that we do not know */
     LOSS_LOGIN,
 };
 
@@ -38,7 +39,11 @@ struct changes {
         VEC(struct nodeset);
     } nodesets;
     struct strings other_nodesets; /* of TPUs, or of nodes that register themselves */
+    struct strings upset_others;   /* those of them that change */
     struct strings new_partitions, removed_partitions;
+    bool reloads; /* a file changes for which the controller restarts slurmctld */
+    /* The controller's config.yaml, if it changes. NULL where the plan does not show it. */
+    const char *config, *config_after;
 };
 
 /* From `terraform show -json PLAN`. */

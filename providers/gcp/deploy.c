@@ -24,7 +24,7 @@ enum {
 static int check_no_stray_state(const struct deployment *deployment, struct arena *arena,
                                 struct error *err)
 {
-    const char *group = record_read(arena, deployment->folder, "group");
+    const char *group = folder_get(arena, deployment->folder, "group");
     const char *stray = group ? path_in(arena, group, "errored.tfstate") : NULL;
     if (stray && access(stray, F_OK) == 0) {
         return fail(err, ERR_INVALID,
@@ -75,7 +75,7 @@ bool deployment_recall(const struct deployment *deployment, struct arena *arena,
                        struct changes *out)
 {
     const char *folder = deployment->folder;
-    if (!text_equal(record_read(arena, folder, "planned"), fingerprint(deployment, arena))) {
+    if (!text_equal(folder_get(arena, folder, "planned"), fingerprint(deployment, arena))) {
         return false;
     }
     SCOPED(json_t) *json = json_load_file(path_in(arena, folder, "plan.json"),
@@ -110,11 +110,11 @@ int deployment_plan(struct deployment *deployment, struct arena *arena, struct c
     const char *group = NULL;
     const char *json = NULL;
     if (folder_make(deployment->toolkit.plugin_cache, 0700, err) < 0 ||
-        record_write(folder, "planned", "", err) < 0 ||
+        folder_put(folder, "planned", "", err) < 0 ||
         toolkit_plan(&deployment->toolkit, arena, folder, &group, &json, err) < 0 ||
-        record_write(folder, "group", group, err) < 0 ||
-        record_write(folder, "plan.json", json, err) < 0 ||
-        record_write(folder, "planned", fingerprint(deployment, arena), err) < 0) {
+        folder_put(folder, "group", group, err) < 0 ||
+        folder_put(folder, "plan.json", json, err) < 0 ||
+        folder_put(folder, "planned", fingerprint(deployment, arena), err) < 0) {
         return -1;
     }
     deployment->planned = true;
@@ -128,6 +128,16 @@ bool deployment_is_busy(const struct deployment *deployment)
     return lock >= 0 && flock(lock, LOCK_SH | LOCK_NB) < 0;
 }
 
+int64_t deployment_succeeded_at(const struct deployment *deployment, struct arena *arena)
+{
+    struct stat status;
+    const char *line = text_or(folder_get(arena, deployment->folder, "status"), "");
+    return text_ends_with(line, " 0\n") &&
+                   stat(path_in(arena, deployment->folder, "status"), &status) == 0
+               ? status.st_mtime
+               : 0;
+}
+
 /* The lock is taken here and handed down, so at no instant does the work run without it. */
 static int detach(const struct deployment *deployment, struct arena *arena, const char *id,
                   struct error *err)
@@ -138,7 +148,7 @@ static int detach(const struct deployment *deployment, struct arena *arena, cons
     if (lock < 0 || null < 0 || flock(lock, LOCK_EX) < 0) {
         return fail_errno(err, "cannot lock %s", folder);
     }
-    const char *group = text_or(record_read(arena, folder, "group"), "");
+    const char *group = text_or(folder_get(arena, folder, "group"), "");
     const char *const *argv = ARGV("sh", "-c", apply_sh, "sconverge-apply", folder, group, id);
     const struct command command = toolkit_command(&deployment->toolkit, arena, argv);
     pid_t pid = 0;
@@ -168,14 +178,14 @@ struct outcome deployment_poll(const struct deployment *deployment, struct arena
         return (struct outcome){ .result = RESULT_RUNNING };
     }
     int64_t status = 0;
-    const char *line = text_trim(arena, text_or(record_read(arena, folder, "status"), ""));
+    const char *line = text_trim(arena, text_or(folder_get(arena, folder, "status"), ""));
     if (!text_to_int(text_after(line, strf(arena, "%s ", id)), &status) || status > 128) {
         return (struct outcome){ .result = RESULT_UNKNOWN, .detail = "Terraform was cut short" };
     }
     if (!status) {
         return (struct outcome){ .result = RESULT_DONE };
     }
-    const char *errors = text_or(record_read(arena, folder, "errors.log"), "");
+    const char *errors = text_or(folder_get(arena, folder, "errors.log"), "");
     const char *refusal = NULL;
     if (strstr(errors, "Saved plan is stale") || strstr(errors, "Saved plan does not match")) {
         refusal = "Terraform's state changed after its plan was made, so it plans again";

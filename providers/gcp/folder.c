@@ -9,7 +9,7 @@ const char *path_in(struct arena *arena, const char *folder, const char *name)
     return strf(arena, "%s/%s", folder, name);
 }
 
-const char *record_read(struct arena *arena, const char *folder, const char *name)
+const char *folder_get(struct arena *arena, const char *folder, const char *name)
 {
     char *text = NULL;
     struct error ignored;
@@ -18,7 +18,7 @@ const char *record_read(struct arena *arena, const char *folder, const char *nam
     return status < 0 ? NULL : text;
 }
 
-int record_write(const char *folder, const char *name, const char *text, struct error *err)
+int folder_put(const char *folder, const char *name, const char *text, struct error *err)
 {
     SCOPED_ARENA(arena);
     return file_replace(path_in(arena, folder, name), text, 0600, err);

@@ -33,8 +33,8 @@ static int fail_at(const struct diags *diags, bool with_place, struct error *err
     while (diag->severity != SEVERITY_ERROR) {
         diag++;
     }
-    const char *place =
-        with_place ? strf(diags->arena, "%s:%" PRIu32 ": ", diag->file, diag->line) : "";
+    const char *line = diag->line ? strf(diags->arena, ":%" PRIu32, diag->line) : "";
+    const char *place = with_place ? strf(diags->arena, "%s%s: ", diag->file, line) : "";
     return fail(err, ERR_INVALID, "%s%s%s%s", place, diag->message, diag->hint ? "; " : "",
                 text_or(diag->hint, ""));
 }
@@ -212,11 +212,14 @@ static int check_sizes(const struct importer *importer, struct error *err)
 {
     EACH (id, importer->sets) {
         const struct module *module = blueprint_nodeset(&importer->blueprint, *id);
-        if (module_static_count(&importer->blueprint, module) < 0) {
-            return fail(err, ERR_INVALID,
-                        "cannot tell node_count_static of \"%s\": write it as a number or a "
-                        "variable that is set, or add --deployment-file",
-                        *id);
+        /* Google's examples leave the size's variable empty. */
+        int64_t count = module_static_count(&importer->blueprint, module);
+        if (count < 0 || (!count && !module_dynamic_count(&importer->blueprint, module))) {
+            return fail(
+                err, ERR_INVALID,
+                "cannot tell node_count_static of \"%s\": write it as a number above 0 or a "
+                "variable that is set, or add --deployment-file",
+                *id);
         }
     }
     return 0;

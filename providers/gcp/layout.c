@@ -11,13 +11,15 @@ static const char *prefix_of(struct arena *arena, const struct state *state, con
     return gcp_node_prefix(arena, text_or(cluster, ""), nodeset);
 }
 
-struct strings layout_nodes_of(struct arena *arena, const struct state *state, const char *nodeset)
+struct strings layout_nodes_of(struct arena *arena, const struct state *state, const char *nodeset,
+                               int64_t first)
 {
     const char *prefix = prefix_of(arena, state, nodeset);
     struct strings all = state_node_names(arena, state);
     struct strings names = { 0 };
     EACH (name, all) {
-        if (text_after(*name, prefix)) {
+        int64_t number = 0;
+        if (text_to_int(text_after(*name, prefix), &number) && number >= first) {
             PUSH(arena, &names, *name);
         }
     }
@@ -49,7 +51,7 @@ static void add_nodeset(struct arena *arena, const struct nodeset *set,
     struct pool pool = { set_of(arena, believed, desired, set->name), 0, { .price = -1 } };
     struct strings names = { 0 };
     if (set->total < 0) {
-        names = layout_nodes_of(arena, believed, set->name);
+        names = layout_nodes_of(arena, believed, set->name, 0);
     }
     const char *prefix = prefix_of(arena, believed, set->name);
     for (int64_t i = 0; i < set->total; i++) {
@@ -147,7 +149,9 @@ struct lag layout_lag(struct arena *arena, const struct changes *changes,
     }
     EACH (partition, observed->conf.partitions) {
         const struct live_partition *live = state_live_partition(observed, partition->name);
-        if (!live || nodes_without(arena, partition->nodes, live->nodes).len) {
+        if (!live || nodes_without(arena, partition->nodes, live->nodes).len ||
+            (settings_get(partition->settings, "State") &&
+             !text_equal(live->state, partition_file_state(arena, partition)))) {
             PUSH(arena, &lag.partitions, partition->name);
         }
     }

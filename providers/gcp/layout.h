@@ -4,8 +4,9 @@
 #include "gcp/changes.h"
 #include "plan/state.h"
 
-/* The state's nodes of this nodeset, sorted. */
-struct strings layout_nodes_of(struct arena *arena, const struct state *state, const char *nodeset);
+/* The state's nodes of this nodeset, from the one with this number on. Sorted. */
+struct strings layout_nodes_of(struct arena *arena, const struct state *state, const char *nodeset,
+                               int64_t first);
 /* Replaces the nodes and partitions that we believe in by those that Terraform has. */
 void layout_correct(struct arena *arena, const struct changes *changes, const struct state *desired,
                     struct state *observed);
@@ -13,7 +14,7 @@ void layout_correct(struct arena *arena, const struct changes *changes, const st
 /* How a running Slurm differs from the deployment. All lists are sorted. */
 struct lag {
     struct strings missing, removed; /* nodes that it has yet to list, or to drop */
-    struct strings partitions;       /* that it lacks, or that lack nodes */
+    struct strings partitions;       /* that it lacks, or that lack nodes or their State */
     struct strings others;           /* no lag: nodes that no spec can name */
 };
 

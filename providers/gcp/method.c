@@ -1,5 +1,8 @@
 #include "gcp/method.h"
 
+#include "gcp/project.h"
+#include "slurm/hostlist.h"
+
 /* A blueprint is the whole of a spec, so there is no deploying a part of one. */
 struct method method_deploying(enum impact impact, const char *note)
 {
@@ -52,15 +55,35 @@ static struct method setting_method(const struct state *from, const struct step 
 static struct method node_method(const struct step *step)
 {
     bool stays_on = text_equal(step->before, "State=CLOUD") && text_equal(step->after, "");
-    return stays_on
-               ? method_keeping_jobs()
-               : method_deploying(IMPACT_JOBS, "drains first; VMs that run may not be rebuilt");
+    return stays_on ? method_keeping_jobs()
+                    : method_deploying(IMPACT_JOBS, "drains first; VMs that run are not rebuilt");
+}
+
+static struct method rebuild_method(struct arena *arena, const struct state *to, const char *set)
+{
+    struct strings nodes = { 0 };
+    EACH (host, to->hosts) {
+        if (text_equal(host->set, set)) {
+            PUSH(arena, &nodes, host->name);
+        }
+    }
+    return (struct method){
+        .how = HOW_MANUAL,
+        .note = strf(arena,
+                     "Toolkit leaves running VMs as they are. After the deploy, have it make them "
+                     "anew with `scontrol update NodeName=%s State=POWER_DOWN_ASAP "
+                     "Reason=rebuild`, and run `sconverge resolve`",
+                     hostlist_fold(arena, nodes)),
+    };
 }
 
 struct method gcp_method(struct arena *arena, const struct state *from, const struct state *to,
                          const struct step *step)
 {
-    (void)to;
+    const char *outdated = step->new_item ? text_after(step->new_item->id, GCP_VMS_ITEM) : NULL;
+    if (outdated) {
+        return rebuild_method(arena, to, outdated);
+    }
     bool removes = step->verb == VERB_REMOVE;
     switch (step->subject) {
     case SUBJECT_CLUSTER:
@@ -76,6 +99,10 @@ struct method gcp_method(struct arena *arena, const struct state *from, const st
     case SUBJECT_NODE:
     case SUBJECT_IMAGE:
         return node_method(step);
+    case SUBJECT_FILE:
+        return text_equal(step->target, GCP_SLURM_CONF_ITEM)
+                   ? method_deploying(IMPACT_SERVICE, "a live plan tells if a key ends jobs")
+                   : method_keeping_jobs();
     case SUBJECT_VOLUME:
         return step->verb == VERB_ADD ? method_keeping_jobs()
                                       : method_deploying(IMPACT_JOBS, "drains every node first");

@@ -3,6 +3,9 @@
 
 #include "plan/plan.h"
 
+/* Begins the id, which a set's name ends, of the item for what its running VMs were made from. */
+#define GCP_VMS_ITEM "vms "
+
 /* As in struct provider. */
 struct method gcp_method(struct arena *arena, const struct state *from, const struct state *to,
                          const struct step *step);

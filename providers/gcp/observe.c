@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "gcp/folder.h"
+#include "gcp/handover.h"
+#include "gcp/items.h"
 #include "gcp/layout.h"
 #include "gcp/platform.h"
 #include "gcp/project.h"
@@ -23,12 +25,12 @@ static const char *identity_of(struct arena *arena, const struct gcp *gcp)
 int gcp_claim_creation(const struct gcp *gcp, struct error *err)
 {
     SCOPED_ARENA(arena);
-    return record_write(gcp->deployment.folder, CLAIM, identity_of(arena, gcp), err);
+    return folder_put(gcp->deployment.folder, CLAIM, identity_of(arena, gcp), err);
 }
 
 static bool is_claimed(struct arena *arena, const struct gcp *gcp)
 {
-    return text_equal(record_read(arena, gcp->deployment.folder, CLAIM), identity_of(arena, gcp));
+    return text_equal(folder_get(arena, gcp->deployment.folder, CLAIM), identity_of(arena, gcp));
 }
 
 static const char *describe_lag(struct arena *arena, const struct lag *lag)
@@ -41,10 +43,24 @@ static const char *describe_lag(struct arena *arena, const struct lag *lag)
         PUSH(arena, &parts, strf(arena, "drops %s", hostlist_fold(arena, lag->removed)));
     }
     EACH (name, lag->partitions) {
-        PUSH(arena, &parts, strf(arena, "shows partition %s with its nodes", *name));
+        PUSH(arena, &parts, strf(arena, "shows partition %s as it is deployed", *name));
     }
     return parts.len ? strf(arena, "waits until Slurm %s", strings_join(arena, parts, ", and "))
                      : NULL;
+}
+
+static void note_unmounted(const struct gcp *gcp, struct arena *arena, struct strings mounts,
+                           struct state *observed)
+{
+    EACH (volume, gcp->spec->volumes) {
+        if (!strings_contain(mounts, volume->mount)) {
+            PUSH(arena, &observed->notes,
+                 strf(arena,
+                      "the login node has not mounted %s: Toolkit mounts volumes only on a new VM, "
+                      "so mount it on those that run",
+                      volume->mount));
+        }
+    }
 }
 
 /* Gives what Slurm has yet to do to match the deployment, or NULL. */
@@ -66,52 +82,21 @@ static const char *look_inside(const struct gcp *gcp, struct arena *arena, struc
     state_index(arena, observed);
     const struct lag lag = layout_lag(arena, &gcp->changes, observed);
     observed->other_nodes = lag.others;
-    /* Such a node cannot be drained, and may join and take a job at any moment. */
-    if (lag.missing.len && changes_any(&gcp->changes) && !deleting &&
+    /* Such a node cannot be drained, and may join and take a job at any moment. A deletion goes on
+     * without it, unless this is another cluster's Slurm. */
+    bool foreign =
+        lag.others.len && lag.others.len == observed->live.nodes.len && observed->conf.nodes.len;
+    if ((foreign || (lag.missing.len && !deleting)) && changes_any(&gcp->changes) &&
         observed->sight == SIGHT_FULL) {
         observed->sight = SIGHT_NO_JOBS;
         observed->sight_detail =
-            strf(arena, "Slurm has yet to list %s", hostlist_fold(arena, lag.missing));
+            foreign ? "the Slurm of provider.ssh.host lists none of this cluster's nodes"
+                    : strf(arena, "Slurm has yet to list %s", hostlist_fold(arena, lag.missing));
+    }
+    if (!changes_any(&gcp->changes)) {
+        note_unmounted(gcp, arena, mounts, observed);
     }
     return describe_lag(arena, &lag);
-}
-
-static bool is_of_a_set(const struct item *item)
-{
-    return item->subject == SUBJECT_NODE || item->subject == SUBJECT_IMAGE;
-}
-
-/* Only the cluster's items are remembered, and a set's nodes are all alike. */
-static void hoist_items(struct arena *arena, struct state *desired)
-{
-    EACH (host, desired->hosts) {
-        EACH (each, host->items) {
-            struct item item = *each;
-            item.id = item.label = host->set;
-            if (!items_find(desired->items, item.subject, item.id)) {
-                PUSH(arena, &desired->items, item);
-            }
-        }
-        host->items = (struct items){ 0 };
-    }
-}
-
-/* What a set that comes or goes is made of is part of its scaling. */
-static struct items believed_items(struct arena *arena, const struct state *believed,
-                                   const struct state *desired)
-{
-    struct items items = { 0 };
-    EACH (item, believed->items) {
-        if (!is_of_a_set(item) || items_find(desired->items, item->subject, item->id)) {
-            PUSH(arena, &items, *item);
-        }
-    }
-    EACH (item, desired->items) {
-        if (is_of_a_set(item) && !items_find(items, item->subject, item->id)) {
-            PUSH(arena, &items, *item);
-        }
-    }
-    return items;
 }
 
 /* `planned` is false while Terraform applies the plan of another spec. */
@@ -122,7 +107,7 @@ static void believe(const struct gcp *gcp, struct arena *arena, const struct sta
     const struct state *believed = differs && remembered ? remembered : desired;
     observed->conf = believed->conf;
     observed->pools = believed->pools;
-    observed->items = believed_items(arena, believed, desired);
+    observed->items = items_believed(arena, remembered, differs, desired);
     if (differs && !gcp->deployment.toolkit.deleting) {
         layout_correct(arena, &gcp->changes, desired, observed);
     }
@@ -146,9 +131,8 @@ int gcp_observe(struct gcp *gcp, struct arena *arena, const struct state *rememb
 {
     struct deployment *deployment = &gcp->deployment;
     gcp_project(arena, gcp->spec, desired);
-    hoist_items(arena, desired);
+    items_hoist(arena, desired);
     desired->identity = identity_of(arena, gcp);
-    state_index(arena, desired);
     *observed = (struct state){ .name = gcp->spec->name, .presence = ABSENT, .sight = SIGHT_NEVER };
     gcp->changes = (struct changes){ 0 };
 
@@ -188,6 +172,9 @@ int gcp_observe(struct gcp *gcp, struct arena *arena, const struct state *rememb
         const char *lag = look_inside(gcp, arena, observed);
         bool deployed = observed->presence == PRESENT && !changes_any(&gcp->changes);
         observed->busy = deployed ? lag : NULL;
+        if (!observed->busy && handover_is_pending(gcp, arena, observed)) {
+            observed->busy = "waits until Slurm restarts with the last deploy";
+        }
     }
     return 0;
 }

@@ -53,7 +53,7 @@ static const char *rival_of_reservation(const struct blueprint *blueprint,
     const struct tree *enabled = blueprint_resolve(blueprint, tree_get(flex, "enabled"));
     const struct tree *zones =
         blueprint_resolve(blueprint, module_input(blueprint, module, "zones"));
-    if (enabled && text_equal(enabled->text, "true")) {
+    if (enabled && text_equal_nocase(enabled->text, "true")) {
         return "dws_flex";
     }
     if (zones && zones->len) {

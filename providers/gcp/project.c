@@ -125,7 +125,29 @@ static void add_text(struct arena *arena, const char *name, const char *text, st
 static void add_part(struct arena *arena, const char *name, const struct tree *map,
                      struct state *out)
 {
-    add_text(arena, strf(arena, GCP_BLUEPRINT_ITEM "%s", name), yaml_document(arena, map), out);
+    add_text(arena, strf(arena, "blueprint %s", name), yaml_document(arena, map), out);
+}
+
+static void add_slurm_conf(const struct blueprint *blueprint, const struct spec *spec,
+                           struct state *out)
+{
+    struct arena *arena = blueprint->arena;
+    const struct gcp_settings *settings = spec->settings;
+    const struct module written = { .tree = blueprint->controller->written };
+    const struct tree *inputs = NULL;
+    for (const char *const *key =
+             ARGV("slurm_conf_template", "slurm_conf_tpl", "cloud_parameters", "enable_slurm_auth");
+         *key; key++) {
+        const struct tree *input = module_input(blueprint, &written, *key);
+        const struct tree *value = blueprint_resolve(blueprint, input);
+        inputs = yaml_with(arena, inputs, *key, value ? value : input);
+    }
+    /* Its path may be put together in any way, so any staged file may be the template. */
+    for (size_t i = 0; tree_get(inputs, "slurm_conf_tpl") && i < settings->files.len; i++) {
+        const struct named_text *file = &settings->files.items[i];
+        inputs = yaml_with(arena, inputs, file->name, yaml_expression(arena, file->text));
+    }
+    add_text(arena, GCP_SLURM_CONF_ITEM, yaml_document(arena, inputs), out);
 }
 
 /* All that the nodes, partitions, volumes and scripts do not show, part by part. */
@@ -146,10 +168,10 @@ static void add_rest(const struct blueprint *blueprint, const struct spec *spec,
         }
     }
     if (settings->node_set_module) {
-        add_text(arena, GCP_BLUEPRINT_ITEM "nodeSetModule", settings->node_set_module, out);
+        add_text(arena, "blueprint nodeSetModule", settings->node_set_module, out);
     }
     EACH (file, settings->files) {
-        add_text(arena, strf(arena, GCP_BLUEPRINT_ITEM "file %s", file->name), file->text, out);
+        add_text(arena, strf(arena, "blueprint file %s", file->name), file->text, out);
     }
 }
 
@@ -182,5 +204,6 @@ void gcp_project(struct arena *arena, const struct spec *spec, struct state *out
     if (lifecycle) {
         add_text(arena, "scripts.lifecycle", lifecycle, out);
     }
+    add_slurm_conf(&blueprint, spec, out);
     add_rest(&blueprint, spec, out);
 }

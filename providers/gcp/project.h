@@ -3,8 +3,8 @@
 
 #include "plan/state.h"
 
-/* Begins the id of each item that is a part of the blueprint which the spec does not speak of. */
-#define GCP_BLUEPRINT_ITEM "blueprint "
+/* The item for those inputs of the user's blueprint from which slurm.conf is made. */
+#define GCP_SLURM_CONF_ITEM "blueprint slurm.conf"
 
 /*
  * `conf` has every node and partition under Toolkit's names, also those that only the user's

@@ -1,5 +1,6 @@
 #include "gcp/provider.h"
 
+#include "gcp/handover.h"
 #include "gcp/import.h"
 #include "gcp/method.h"
 #include "gcp/observe.h"
@@ -98,13 +99,13 @@ static struct outcome start(struct connection *connection, struct arena *arena,
     if (op == OP_CREATE && gcp_claim_creation(gcp, &err) < 0) {
         return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
     }
-    return deployment_start(&gcp->deployment, arena, operation->id);
+    return handover_start(gcp, arena, operation);
 }
 
 static struct outcome poll_apply(struct connection *connection, struct arena *arena,
                                  const struct operation *operation)
 {
-    return deployment_poll(&gcp_of(connection)->deployment, arena, operation->id);
+    return handover_poll(gcp_of(connection), arena, operation);
 }
 
 static void examine(struct connection *connection, struct arena *arena,

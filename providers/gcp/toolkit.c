@@ -4,11 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/fs.h"
+#include "base/json.h"
 #include "gcp/folder.h"
 
 #define BLUEPRINT "sconverge-blueprint.yaml"
 #define VARIABLES "sconverge-deployment.yaml"
+#define DATA_FOLDER ".terraform"
 #define NO_DOWNLOADS "--download-dependencies=false"
 
 enum {
@@ -35,6 +36,8 @@ struct command toolkit_command(const struct toolkit *toolkit, struct arena *aren
     struct strings env = { 0 };
     PUSH(arena, &env, "CHECKPOINT_DISABLE=1");
     PUSH(arena, &env, "TF_IN_AUTOMATION=1");
+    /* One folder from our environment would give all clusters the backend of the last. */
+    PUSH(arena, &env, "TF_DATA_DIR=" DATA_FOLDER);
     /* Each plan starts from a new folder, which has no lock file. */
     PUSH(arena, &env, "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE=1");
     if (toolkit->plugin_cache && !getenv("TF_PLUGIN_CACHE_DIR")) {
@@ -132,6 +135,17 @@ static int import_inputs(const struct planner *planner, const char *folder, stru
     return exported ? run_tool(planner, ARGV("gcluster", "import-inputs", folder), NULL, err) : 0;
 }
 
+/* `init` records the backend, if there is one. */
+static bool keeps_state_elsewhere(struct arena *arena, const char *group)
+{
+    SCOPED(json_t) *record =
+        json_load_file(path_in(arena, group, DATA_FOLDER "/terraform.tfstate"), 0, NULL);
+    const json_t *backend = json_object_get(record, "backend");
+    const char *type = text_or(json_get_text(arena, backend, "type"), "local");
+    return !text_equal(type, "local") ||
+           text_after(json_get_text(arena, json_object_get(backend, "config"), "path"), "/");
+}
+
 int toolkit_plan(const struct toolkit *toolkit, struct arena *arena, const char *folder,
                  const char **group, const char **json, struct error *err)
 {
@@ -146,8 +160,7 @@ int toolkit_plan(const struct toolkit *toolkit, struct arena *arena, const char 
                  err) < 0) {
         return -1;
     }
-    /* `init` records the backend here, if there is one. */
-    if (access(path_in(arena, *group, ".terraform/terraform.tfstate"), F_OK) < 0) {
+    if (!keeps_state_elsewhere(arena, *group)) {
         return fail(err, ERR_INVALID,
                     "Terraform's state would be kept in a folder that is thrown away: set "
                     "provider.stateBucket");

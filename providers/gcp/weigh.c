@@ -2,6 +2,8 @@
 
 #include "gcp/layout.h"
 #include "gcp/method.h"
+#include "gcp/project.h"
+#include "gcp/slurm_config.h"
 #include "plan/diff.h"
 #include "plan/nodes.h"
 
@@ -51,21 +53,99 @@ static void narrow_to_sets(struct arena *arena, const struct state *observed, st
     }
 }
 
-static void add_upset(struct arena *arena, const struct nodeset *set, const struct state *observed,
-                      struct plan *plan)
+/* With no node named, every node is drained. */
+static void add_nodeset_step(struct arena *arena, const char *name, struct strings nodes,
+                             struct plan *plan)
 {
     struct step added =
-        own_step(set->name, "Terraform changes the nodeset",
+        own_step(name, "Terraform changes the nodeset",
                  method_deploying(IMPACT_JOBS, "drains first; its VMs may be deleted"));
-    added.nodes = layout_nodes_of(arena, observed, set->name);
-    bool named = added.nodes.len > 0;
+    added.nodes = nodes;
     EACH (step, plan->steps) {
         if (step->method.drains) {
             added.nodes = nodes_without(arena, added.nodes, step->nodes);
         }
     }
-    if (added.nodes.len || !named) {
+    if (added.nodes.len || !nodes.len) {
         plan_add_step(arena, plan, added);
+    }
+}
+
+static void weigh_nodesets(struct arena *arena, const struct changes *changes,
+                           const struct state *observed, struct plan *plan)
+{
+    EACH (set, changes->nodesets) {
+        /* Toolkit may read a count otherwise than we do, and its reading is what gets deployed. */
+        if (set->upset || set->total_after < set->total) {
+            int64_t first = set->upset ? 0 : set->total_after;
+            add_nodeset_step(arena, set->name, layout_nodes_of(arena, observed, set->name, first),
+                             plan);
+        }
+    }
+    EACH (name, changes->upset_others) {
+        add_nodeset_step(arena, *name, layout_nodes_of(arena, observed, *name, 0), plan);
+    }
+}
+
+static const struct step *find_step(const struct plan *plan, const char *target)
+{
+    EACH (step, plan->steps) {
+        if (text_equal(step->target, target)) {
+            return step;
+        }
+    }
+    return NULL;
+}
+
+static void weigh_keys(struct arena *arena, struct settings before, struct settings after,
+                       const struct state *observed, struct plan *plan)
+{
+    struct strings keys = settings_differences(arena, KEY_GLOBAL, before, after);
+    EACH (key, keys) {
+        struct step step = own_step(*key, NULL, (struct method){ 0 });
+        step.before = settings_get_lines(arena, before, *key);
+        step.after = settings_get_lines(arena, after, *key);
+        step.summary = text_printable(
+            arena,
+            strf(arena, "%s -> %s", text_or(step.before, "unset"), text_or(step.after, "unset")),
+            false);
+        step.method = gcp_method(arena, observed, NULL, &step);
+        const struct step *told = find_step(plan, *key);
+        if (step.method.drains && !(told && step_empties_cluster(told))) {
+            plan_add_step(arena, plan, step);
+        }
+    }
+}
+
+/* A blueprint can set any key of slurm.conf, through its template. */
+static void weigh_slurm_conf(struct arena *arena, const struct changes *changes,
+                             const struct state *observed, struct plan *plan)
+{
+    struct slurm_config before;
+    struct slurm_config after;
+    const char *doubt = NULL;
+    if (!slurm_config_read(arena, changes->config, &before) ||
+        !slurm_config_read(arena, changes->config_after, &after)) {
+        bool edited = changes->config && find_step(plan, GCP_SLURM_CONF_ITEM);
+        doubt = edited ? "changes, and Terraform's plan does not show how" : NULL;
+    } else {
+        weigh_keys(arena, before.globals, after.globals, observed, plan);
+        doubt = strings_equal(before.other_lines, after.other_lines)
+                    ? NULL
+                    : "changes in lines that are not global keys";
+        if (before.slurm_auth != after.slurm_auth) {
+            struct method method =
+                method_deploying(IMPACT_DESTRUCTIVE, "Toolkit cannot switch a cluster that runs");
+            method.asks = method.loses_queue = true;
+            plan_add_step(arena, plan,
+                          own_step("enable_slurm_auth",
+                                   after.slurm_auth ? "false -> true" : "true -> false", method));
+        }
+    }
+    if (doubt) {
+        plan_add_step(arena, plan,
+                      own_step("slurm.conf", doubt,
+                               method_deploying(IMPACT_JOBS, "drains every node first")));
     }
 }
 
@@ -103,11 +183,8 @@ void gcp_weigh(struct arena *arena, const struct changes *changes, const struct 
     EACH (loss, changes->losses) {
         add_loss(arena, loss, plan);
     }
-    EACH (set, changes->nodesets) {
-        if (set->upset) {
-            add_upset(arena, set, observed, plan);
-        }
-    }
+    weigh_nodesets(arena, changes, observed, plan);
+    weigh_slurm_conf(arena, changes, observed, plan);
     EACH (step, plan->steps) {
         if (step->method.together) {
             return;

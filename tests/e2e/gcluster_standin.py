@@ -136,7 +136,9 @@ class Group:
         self.add(f"{at}google_compute_disk.controller_disk[0]",
                  [cluster, self.variables["zone"], inputs.get("controller_state_disk")])
         self.add(f'{at}module.bucket[0].google_storage_bucket.buckets["files"]', cluster)
-        self.add(f"{at}module.slurm_files.google_storage_bucket_object.config", inputs)
+        config = {**inputs, "slurm_conf_tpl": inputs.get("slurm_conf_template", "")}
+        self.add(f"{at}module.slurm_files.google_storage_bucket_object.config",
+                 content=json.dumps(config))
         for login in self.used(module, LOGIN):
             self.add(f'{at}module.login["{login["id"]}"].module.instance.'
                      "google_compute_instance_from_template.slurm_instance[0]",
@@ -182,6 +184,14 @@ class Group:
             (folder / f"{name}.json").write_text(json.dumps(content))
 
 
+def state_path(backend, deployment, group):
+    """A bucket is a folder of the cloud."""
+    settings = backend["configuration"]
+    if backend["type"] == "local":
+        return settings["path"]
+    return Path(os.environ["GCP_STANDIN"]) / settings["bucket"] / deployment / f"{group}.tfstate"
+
+
 def create(arguments):
     import yaml  # Slow to load, and the other commands run more often.
 
@@ -203,8 +213,7 @@ def create(arguments):
         for module in modules.values():
             if module["group"] == name:
                 group.add_module(module)
-        state = backend and (Path(os.environ["GCP_STANDIN"]) / backend["configuration"]["bucket"]
-                             / variables["deployment_name"] / f"{name}.tfstate")
+        state = backend and state_path(backend, variables["deployment_name"], name)
         group.write(out / name, state)
         if name != names[-1]:
             (out / name / "outputs.tf").touch()
@@ -229,6 +238,8 @@ def translate(plan):
         template = resource["name"] == "template"
         resource["address"] = ("module.templates.google_compute_instance_template.tpl" if template
                                else resource["index"])
+        resource["type"], resource["name"] = re.findall(r"(\w+)\.(\w+)(?:\[[^.]*)?$",
+                                                        resource["address"])[0]
         change = resource["change"]
         for side in "before", "after":
             if change[side] is not None:

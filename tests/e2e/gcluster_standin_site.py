@@ -92,7 +92,8 @@ class Project(Cluster):
         return [value[name] for value in values if name in value]
 
     def nodesets(self):
-        return {each["nodeset_name"]: each for each in map(yaml.safe_load, self.inputs("content"))}
+        files = map(yaml.safe_load, self.inputs("content"))
+        return {each["nodeset_name"]: each for each in files if "nodeset_name" in each}
 
     def sizes(self):
         return {name: each["node_count_static"] + each["node_count_dynamic_max"]

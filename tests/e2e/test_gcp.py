@@ -45,6 +45,7 @@ def test_one_reservation_grows_to_three_and_shrinks_around_a_job(project):
 
     sets["nodes_b"] = {"workers": 1, "reservation": "block-b"}
     sets["nodes_c"] = {"workers": 1, "reservation": "block-c"}
+    project.spec["partitions"]["extra"] = {"nodes": "nodes_b"}
     deploy_and_catch_up(project, "lists mega-nodesb-0,mega-nodesc-0")
     assert {name: each["reservation_name"] for name, each in project.nodesets().items()} == {
         "nodesa": "block-a", "nodesb": "block-b", "nodesc": "block-c"}
@@ -54,9 +55,9 @@ def test_one_reservation_grows_to_three_and_shrinks_around_a_job(project):
     sets["nodes_b"]["reservation"] = "block-d"
     del sets["nodes_c"]
     plan = project.apply_held()
-    assert holds(plan) == dict.fromkeys(
-        ["scale nodes_a", "scale nodes_c", "reconfigure nodes_b"], "jobs")
-    assert [in_the_way(step) for step in plan["steps"]] == [[job.id], [], []]
+    assert holds(plan) == {"image-update nodes_b-vms": "manual", **dict.fromkeys(
+        ["scale nodes_a", "scale nodes_c", "reconfigure nodes_b"], "jobs")}
+    assert [in_the_way(step) for step in plan["steps"]] == [[job.id], [], [], []]
     assert slurm.drained() == ["mega-nodesa-1", "mega-nodesb-0", "mega-nodesc-0"]
     assert len(project.applies()) == 2
 
@@ -65,9 +66,29 @@ def test_one_reservation_grows_to_three_and_shrinks_around_a_job(project):
     read_until(process, "waits until Slurm drops mega-nodesa-1,mega-nodesc-0")
     assert slurm.drained() == ["mega-nodesa-1", "mega-nodesb-0", "mega-nodesc-0"]
     project.catch_up()
-    wait_converged(process)
+    # Its VM is still in the old reservation.
+    assert "NodeName=mega-nodesb-0 State=POWER_DOWN_ASAP" in process.communicate(timeout=240)[0]
+    assert process.returncode == 3 and slurm.drained() == []
+    project.run("resolve")
     assert project.sizes() == {"nodesa": 1, "nodesb": 1} and len(project.applies()) == 3
     assert project.id_of(CONTROLLER_VM) == controller
+
+    # Until Slurm has restarted, no job may enter the partition that goes or the set that changes.
+    del project.spec["partitions"]["extra"]
+    sets["nodes_b"]["nodeConf"] = {"Weight": 5}
+    project.spec["volumes"] = {"data": {"source": "files:/data", "mount": "/not/mounted"}}
+    (project.cloud / "meanwhile").write_text('rm "$once"; echo Error: no quota >&2; exit 1')
+    assert "no quota" in said(project.apply(status=1))
+    assert slurm.partitions()["extra"]["State"] == "UP"
+    process = project.start("apply", "--yes", "--timeout=4m")
+    read_until(process, "waits until Slurm restarts with the last deploy")
+    assert slurm.partitions()["extra"]["State"] == "INACTIVE"
+    assert slurm.drained() == ["mega-nodesb-0"]
+    project.catch_up()
+    slurm.run("restart", "--all")
+    read_until(process, "the login node has not mounted /not/mounted")
+    wait_converged(process)
+    assert slurm.drained() == []
 
     # Only Terraform's plan tells that this replaces every machine.
     job = slurm.submit().wait_running()
@@ -79,7 +100,7 @@ def test_one_reservation_grows_to_three_and_shrinks_around_a_job(project):
     assert slurm.drained() == ["mega-nodesa-0", "mega-nodesb-0"]
     project.spec["provider"]["zone"] = "us-central1-a"
     project.apply()
-    assert slurm.drained() == [] and len(project.applies()) == 3
+    assert slurm.drained() == [] and len(project.applies()) == 5
 
     job.finish()
     project.run("destroy", "--cluster", project.name, "--yes")
@@ -110,6 +131,10 @@ def test_an_approval_covers_only_the_losses_that_it_was_shown(project):
     (project.cloud / "states" / "mega" / "base.tfstate").touch()
     project.apply()
     controller, home = project.id_of(CONTROLLER_VM), project.id_of("filestore_instance")
+
+    own_blueprint(project, slurm_conf_template="StateSaveLocation=/new\nKillWait=5\n")
+    assert [step["target"] for step in project.plan()["steps"]
+            if step["impact"] != "service"] == ["StateSaveLocation"]
 
     own_blueprint(project, machine_type="n2-standard-8")
     before = project.state_files(), sorted(project.state_dir.glob("gcp/**/*"))
@@ -187,6 +212,10 @@ def test_a_foreign_deployment_is_only_observed_and_unseen_jobs_need_approval(pro
 def test_what_is_missing_is_named(project):
     del project.spec["provider"]["stateBucket"]
     assert "set provider.stateBucket" in said(project.run("plan", status=1))
+    bare = yaml.safe_load(project.run("render", "--format=blueprint").stdout)
+    bare["terraform_backend_defaults"] = {"type": "local", "configuration": {"path": "state"}}
+    project.spec["provider"]["blueprint"] = yaml.safe_dump(bare)
+    assert "folder that is thrown away" in said(project.run("plan", status=1))
     for missing, fix in ("terraform", "Terraform 1.12.2"), ("gcluster", "Toolkit's gcluster"):
         (project.folder / "bin" / missing).unlink()
         alone = {**project.env, "PATH": str(project.folder / "bin")}

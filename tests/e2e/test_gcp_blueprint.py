@@ -139,6 +139,14 @@ def test_import_then_render_keeps_the_meaning(repo):
     assert rendered(repo) == {**own, "vars": variables}
 
 
+@pytest.mark.parametrize("size", ["null", "010"])
+def test_import_guesses_no_size(repo, size):
+    own = repo.path / "own.yaml"
+    own.write_text(own.read_text().replace("size: 2", f"size: {size}"))
+    assert 'cannot tell node_count_static of "big"' in repo.run(
+        "import", "--blueprint=own.yaml", status=1).stderr
+
+
 ONE = {"x": {"workers": 2}}
 ALL = {"main": {"nodes": "ALL"}}
 

@@ -3,6 +3,8 @@
 #include <assert.h>
 
 #include "engine/approval.h"
+#include "gcp/provider.h"
+#include "gcp/weigh.h"
 #include "plan/diff.h"
 #include "plan/nodes.h"
 #include "selfhosted/provider.h"
@@ -84,8 +86,11 @@ static void start_slurm(struct model *model)
 struct model *model_new(struct arena *arena, const struct spec *spec)
 {
     struct model *model = NEW(arena, struct model);
-    *model =
-        (struct model){ .arena = arena, .state = *provider_project(arena, &provider_local, spec) };
+    const struct provider *provider =
+        spec->platform == provider_gcp.platform ? &provider_gcp : &provider_local;
+    *model = (struct model){ .arena = arena,
+                             .provider = provider,
+                             .state = *provider_project(arena, provider, spec) };
     model->state.slurm_version = spec->slurm_version;
     EACH (host, model->state.hosts) {
         host->stage = STAGE_PREPARED;
@@ -117,9 +122,10 @@ static void count_pools(struct model *model, const struct state *desired)
 struct turn model_decide(struct model *model, const struct spec *spec)
 {
     struct arena *arena = model->arena;
-    struct turn turn = { .spec = spec, .desired = provider_project(arena, &provider_local, spec) };
+    struct turn turn = { .spec = spec, .desired = provider_project(arena, model->provider, spec) };
     count_pools(model, turn.desired);
-    turn.plan = plan_diff(arena, &provider_local, &model->state, turn.desired);
+    turn.plan = plan_diff(arena, model->provider, &model->state, turn.desired);
+    gcp_weigh(arena, &model->terraform, &model->state, turn.plan);
     turn.plan->time = model->now;
     struct request request =
         approval_request(arena, turn.plan, model->state.sight, &spec->policy, &spec->policy);
@@ -299,10 +305,24 @@ static void change_cluster(struct model *model, const struct turn *turn, enum op
     state_index(model->arena, state);
 }
 
+/* The whole spec goes out, whichever steps the operation has. */
+static void deploy(struct model *model, const struct spec *spec)
+{
+    const struct state *next = provider_project(model->arena, model->provider, spec);
+    check_jobs_survive(model, next);
+    model->state.conf = next->conf;
+    model->state.items = next->items;
+    model->state.hosts = next->hosts;
+    model->terraform = (struct changes){ 0 };
+    start_slurm(model);
+}
+
 static void apply(struct model *model, const struct turn *turn, const struct operation *operation)
 {
     const struct step *first = operation->steps.items[0];
-    if (step_changes_files(first)) {
+    if (first->method.together) {
+        deploy(model, turn->spec);
+    } else if (step_changes_files(first)) {
         load(model, operation->target);
     } else if (first->subject == SUBJECT_CLUSTER) {
         change_cluster(model, turn, first->op);

@@ -1,15 +1,18 @@
 /*
- * A self-hosted cluster in memory, on which the operations that `decide` chooses are made. It fails
+ * A cluster in memory, on which the operations that `decide` chooses are made. It fails
  * the test at any that real Slurm would refuse, or that would cost it a job.
  */
 #pragma once
 
 #include "engine/decide.h"
+#include "gcp/changes.h"
 #include "sandbox.h"
 
 struct model {
     struct arena *arena;
+    const struct provider *provider;
     struct state state;
+    struct changes terraform; /* on gcp: what its plan has, until the next deploy */
     int64_t now;
     bool approved;
     bool slow;             /* an image hook leaves its host busy, until the test ends that */
@@ -26,7 +29,7 @@ struct turn {
     struct operations operations;
 };
 
-/* Idle, and converged to a spec of provider local. */
+/* Idle, and converged to a spec of provider local or gcp. */
 struct model *model_new(struct arena *arena, const struct spec *spec);
 struct turn model_decide(struct model *model, const struct spec *spec);
 void model_operate(struct model *model, const struct turn *turn, const struct operation *operation);

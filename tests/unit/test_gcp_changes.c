@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "gcp/changes.h"
 #include "sandbox.h"
 
@@ -9,9 +11,12 @@
 /* Of a plan that replaces one resource. A NULL content is one that the plan does not show. */
 static struct changes replacing(const char *address, const char *before, const char *after)
 {
+    struct strings parts = strings_split(sandbox.arena, address, ".");
+    const char *name = parts.items[parts.len - 1];
     SCOPED(json_t) *plan =
-        json_pack("{ss s[{ss s{s[ss] s{ss*} s{ss*}}}]}", "format_version", "1.2",
-                  "resource_changes", "address", address, "change", "actions", "delete", "create",
+        json_pack("{ss s[{ss ss ss% s{s[ss] s{ss*} s{ss*}}}]}", "format_version", "1.2",
+                  "resource_changes", "address", address, "type", parts.items[parts.len - 2],
+                  "name", name, strcspn(name, "["), "change", "actions", "delete", "create",
                   "before", "content", before, "after", "content", after);
     struct changes changes;
     struct error err;
@@ -41,6 +46,9 @@ static void a_nodeset_is_upset_unless_only_its_size_is_seen_to_change(void **sta
     }
     const char *hook = "module.c.module.nodeset_cleanup[\"a\"].null_resource.script[0]";
     assert_true(replacing(hook, NULL, NULL).nodesets.items[0].upset);
+    const char *tpus =
+        "module.c.module.slurm_files.google_storage_bucket_object.nodeset_tpu_config[\"t\"]";
+    assert_true(strings_contain(replacing(tpus, NULL, NULL).upset_others, "t"));
 }
 
 static void losses_are_told_by_their_addresses(void **state)
@@ -58,6 +66,12 @@ static void losses_are_told_by_their_addresses(void **state)
         { "module.c.google_compute_instance_from_template.renamed[0]", LOSS_MACHINE },
         { "module.c.module.nodeset_cleanup_tpu[\"t\"].null_resource.script[0]", LOSS_MACHINE },
         { "module.nfs.google_compute_disk.attached_disk", LOSS_STORAGE },
+        { "module.local_profile.google_filestore_instance.filestore_instance", LOSS_STORAGE },
+        { "module.c.google_compute_per_instance_config.controller_zonal_stateful_ips[0]",
+          LOSS_CONTROLLER },
+        { "module.psa.google_service_networking_connection.private_vpc_connection", LOSS_MACHINE },
+        { "module.data.google_storage_bucket_iam_binding.viewers", -1 },
+        { "module.script.local_file.debug_file[0]", -1 },
         { "module.data.google_storage_bucket.bucket", LOSS_STORAGE },
         { "module.script.google_storage_bucket.configs_bucket[0]", -1 },
         { "module.c.module.slurm_controller_template.google_compute_instance_template.tpl", -1 },
@@ -76,6 +90,8 @@ static void a_plan_that_cannot_be_read_is_not_an_empty_one(void **state)
     struct changes changes;
     struct error err;
     assert_int_equal(changes_read(sandbox.arena, later, &changes, &err), -1);
+    SCOPED(json_t) *partial = json_pack("{ss sb}", "format_version", "1.2", "complete", false);
+    assert_int_equal(changes_read(sandbox.arena, partial, &changes, &err), -1);
     assert_int_equal(changes_read(sandbox.arena, NULL, &changes, &err), -1);
 }
 

@@ -156,6 +156,10 @@ static void observe(struct replay *replay, struct strings words)
         int64_t seconds = 0;
         assert_true(duration_parse(name, &seconds));
         model->now += seconds;
+    } else if (text_equal(fact, "terraform")) {
+        SCOPED(json_t) *plan =
+            json_load_file(strf(sandbox.arena, "%s/%s", replay->folder, name), 0, NULL);
+        assert_succeeds(changes_read(sandbox.arena, plan, &model->terraform, &sandbox.err));
     } else if (text_equal(fact, "commit")) {
         replay->spec = load_spec(replay, name);
     } else {

@@ -1,0 +1,97 @@
+#include "gcp/handover.h"
+
+#include "base/clock.h"
+#include "base/embed.h"
+#include "base/shell.h"
+#include "gcp/folder.h"
+#include "gcp/platform.h"
+#include "selfhosted/remote.h"
+
+EMBED(partitions_sh, "providers/gcp/scripts/partitions.sh");
+
+#define CLOSED "closed"   /* "NAME=STATE ..." of the partitions that the last deploy closed */
+#define RELOADS "reloads" /* not empty if it changed what Slurm is made from */
+
+enum {
+    /* The restart can also come while Terraform is busy with the rest, and then no other does. */
+    RELOAD_PATIENCE_SECONDS = 5 * 60
+};
+
+static struct outcome call(const struct gcp *gcp, struct arena *arena, const char *function,
+                           struct strings arguments)
+{
+    if (!arguments.len || !gcp->login) {
+        return (struct outcome){ .result = RESULT_DONE };
+    }
+    const struct gcp_settings *settings = gcp->spec->settings;
+    struct strings words = { 0 };
+    PUSH(arena, &words, function);
+    strings_append(arena, &words, arguments);
+    PUSH(arena, &words, NULL);
+    struct script script = script_new(arena, settings->ssh.host, 0);
+    buf_puts(&script.body, partitions_sh);
+    shell_call(&script.body, words.items);
+    const struct reply reply = remote_run(login_node_connection(gcp->login, NULL), arena, script);
+    return reply_outcome(arena, &reply);
+}
+
+static struct outcome conclude(const struct gcp *gcp, struct arena *arena, struct outcome outcome)
+{
+    if (outcome.result == RESULT_RUNNING || outcome.result == RESULT_DONE) {
+        return outcome;
+    }
+    const char *closed = text_or(folder_get(arena, gcp->deployment.folder, CLOSED), "");
+    const struct outcome opened =
+        call(gcp, arena, "reopen_partitions", strings_split(arena, closed, " "));
+    if (opened.result != RESULT_DONE) {
+        outcome.result = RESULT_FAILED;
+        outcome.detail = strf(
+            arena, "%s\npartitions may be left INACTIVE (%s): set them back with scontrol, to %s",
+            outcome.detail, opened.detail, closed);
+    }
+    return outcome;
+}
+
+struct outcome handover_start(const struct gcp *gcp, struct arena *arena,
+                              const struct operation *operation)
+{
+    struct strings names = { 0 };
+    struct strings states = { 0 };
+    EACH (each, operation->steps) {
+        const struct step *step = *each;
+        bool removes = step->subject == SUBJECT_PARTITION && step->verb == VERB_REMOVE;
+        const struct live_partition *live =
+            removes ? state_live_partition(operation->observed, step->target) : NULL;
+        if (live) {
+            PUSH(arena, &names, live->name);
+            PUSH(arena, &states, strf(arena, "%s=%s", live->name, live->state));
+        }
+    }
+    const char *folder = gcp->deployment.folder;
+    bool reloads = gcp->changes.reloads && gcp->changes.has_controller;
+    struct error err;
+    if (folder_put(folder, CLOSED, strings_join(arena, states, " "), &err) < 0 ||
+        folder_put(folder, RELOADS, reloads ? "yes" : "", &err) < 0) {
+        return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
+    }
+    struct outcome outcome = call(gcp, arena, "close_partitions", names);
+    if (outcome.result == RESULT_DONE) {
+        outcome = deployment_start(&gcp->deployment, arena, operation->id);
+    }
+    return conclude(gcp, arena, outcome);
+}
+
+struct outcome handover_poll(const struct gcp *gcp, struct arena *arena,
+                             const struct operation *operation)
+{
+    return conclude(gcp, arena, deployment_poll(&gcp->deployment, arena, operation->id));
+}
+
+bool handover_is_pending(const struct gcp *gcp, struct arena *arena, const struct state *observed)
+{
+    int64_t ended = deployment_succeeded_at(&gcp->deployment, arena);
+    int64_t booted = 0;
+    return text_or(folder_get(arena, gcp->deployment.folder, RELOADS), NULL) &&
+           text_to_int(settings_get(observed->live.config, "BOOT_TIME"), &booted) &&
+           booted < ended && ended <= clock_now() && clock_now() < ended + RELOAD_PATIENCE_SECONDS;
+}
