@@ -1,221 +1,5 @@
 /* Steps with one batch key are made together, so that slurm.conf is loaded once for them all. */
 #include "engine/round.h"
-#include "slurm/conflicts.h"
-#include "slurm/value.h"
-
-/* A removal can be refused at the last moment, and must not take other steps down with it. */
-static bool goes_alone(const struct step *step)
-{
-    return step->method.staged && step->verb == VERB_REMOVE &&
-           (step->subject == SUBJECT_PARTITION || step->subject == SUBJECT_SIZE);
-}
-
-static bool is_whole(const struct task *task)
-{
-    return task->ready && task->on.len == task->step->nodes.len;
-}
-
-static bool scales(const struct step *step, enum verb verb)
-{
-    return step->subject == SUBJECT_SIZE && step->verb == verb;
-}
-
-static bool sets(const struct step *step, const char *key)
-{
-    return step->subject == SUBJECT_SETTING && text_equal(step->target, key);
-}
-
-static bool lists_nodes(const struct step *step)
-{
-    return sets(step, "NodeSet") || sets(step, "DownNodes") || sets(step, "SuspendExcNodes");
-}
-
-static bool drops_a_gres_type(struct arena *arena, const struct step *step)
-{
-    struct strings before = strings_split(arena, step->before, ",");
-    struct strings after = strings_split(arena, step->after, ",");
-    EACH (type, before) {
-        if (!strings_contain(after, *type)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Is a key's value the path of the file that this step writes or removes, as Prolog's may be? */
-static bool names_file(struct arena *arena, const char *value, const struct step *file)
-{
-    const struct item *item = file->new_item ? file->new_item : file->old_item;
-    return value && file->subject == SUBJECT_FILE &&
-           text_ends_with(value, strf(arena, "/%s", item->id));
-}
-
-static bool has_gres(const struct round *round, const struct step *step)
-{
-    EACH (name, step->nodes) {
-        const struct conf_node *node = state_node(round->situation->desired, *name);
-        if (node && settings_get(node->settings, "Gres")) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool leaves_no_room(const struct round *round, const struct step *step)
-{
-    uint64_t room = 0;
-    return slurm_number_parse(step->after, &room) && room < round->observed->conf.nodes.len;
-}
-
-/* Would the file be wrong, or the step pointless, if it went before `other`? */
-static bool depends_on(const struct round *round, const struct step *step, const struct task *other)
-{
-    struct arena *arena = round->arena;
-    const struct step *before = other->step;
-    if (before->subject == SUBJECT_CONTROLLER) {
-        return step_changes_files(step) && !other->ready;
-    }
-    if (step->subject == SUBJECT_PARTITION && step->verb != VERB_REMOVE &&
-        scales(before, VERB_ADD)) {
-        struct strings nodes =
-            conf_find_partition(&round->situation->desired->conf, step->target)->nodes;
-        return !other->ready && nodes.len && !nodes_without(arena, nodes, before->nodes).len;
-    }
-    /* Nodes leave in an operation of their own, so for a dependant of that, ready is not enough. */
-    if (is_whole(other) && !goes_alone(before)) {
-        return false;
-    }
-    if (sets(step, "MaxNodeCount")) {
-        return scales(before, VERB_REMOVE) && leaves_no_room(round, step);
-    }
-    if (sets(step, "GresTypes")) {
-        return drops_a_gres_type(arena, step) &&
-               (before->subject == SUBJECT_NODE || scales(before, VERB_REMOVE));
-    }
-    if (sets(before, "GresTypes")) {
-        return (step->subject == SUBJECT_NODE || scales(step, VERB_ADD)) &&
-               !drops_a_gres_type(arena, before) && has_gres(round, step);
-    }
-    if (step->subject == SUBJECT_SETTING) {
-        return (lists_nodes(step) && scales(before, VERB_ADD)) ||
-               (before->verb == VERB_ADD && names_file(arena, step->after, before));
-    }
-    return (scales(step, VERB_REMOVE) && lists_nodes(before)) ||
-           (step->verb == VERB_REMOVE && before->subject == SUBJECT_SETTING &&
-            names_file(arena, before->before, step));
-}
-
-/* Keys that empty the cluster may be right only together, so what one waits for, all do. */
-const struct step *batch_forerunner(const struct round *round, const struct task *task)
-{
-    const struct step *found = NULL;
-    EACH (other, round->tasks) {
-        const struct task pending = { .step = other->step };
-        if (!other->step->method.drains || step_empties_cluster(other->step)) {
-            continue;
-        }
-        if (depends_on(round, other->step, &(struct task){ .step = task->step })) {
-            return NULL;
-        }
-        EACH (key, round->tasks) {
-            if (key->step->method.batch && step_empties_cluster(key->step) &&
-                depends_on(round, key->step, &pending)) {
-                found = other->step;
-            }
-        }
-    }
-    return task->step->subject == SUBJECT_SETTING ? found : NULL;
-}
-
-static bool is_ready_key(const struct task *task)
-{
-    return task->ready && task->step->subject == SUBJECT_SETTING && task->step->method.batch;
-}
-
-static size_t count_refusals(struct arena *arena, const struct conf *conf)
-{
-    struct conflicts conflicts = conf_conflicts(arena, conf, 0, true);
-    size_t count = 0;
-    EACH (conflict, conflicts) {
-        count += conflict->fatal;
-    }
-    return count;
-}
-
-/* Would slurmctld refuse the file, if the ready keys but for `except` were changed? */
-static bool ready_keys_conflict(struct round *round, const struct task *except)
-{
-    struct advance advance = { 0 };
-    EACH (task, round->tasks) {
-        if (is_ready_key(task) && task != except) {
-            PUSH(round->arena, &advance.steps, task->step);
-        }
-    }
-    const struct state *target =
-        target_make(round->arena, round->observed, round->situation->desired, &advance);
-    return count_refusals(round->arena, &target->conf) >
-           count_refusals(round->arena, &round->observed->conf);
-}
-
-/* Keys that are right only together, as SelectType and its parameters are, change together. */
-static void hold_companions(struct round *round)
-{
-    const struct step *waiting = NULL;
-    EACH (task, round->tasks) {
-        if (!waiting && !task->ready && task->step->subject == SUBJECT_SETTING) {
-            waiting = task->step;
-        }
-    }
-    if (!waiting || !ready_keys_conflict(round, NULL)) {
-        return;
-    }
-    EACH (task, round->tasks) {
-        if (is_ready_key(task) && !ready_keys_conflict(round, task)) {
-            round_hold_behind(round, task, waiting);
-            return;
-        }
-    }
-    EACH (task, round->tasks) {
-        if (is_ready_key(task)) {
-            round_hold_behind(round, task, waiting);
-        }
-    }
-}
-
-static void hold_together(struct round *round)
-{
-    const struct task *waiting = NULL;
-    EACH (task, round->tasks) {
-        bool better = !waiting || waiting->step->hold.reason == HOLD_NONE;
-        waiting = task->step->method.together && !is_whole(task) && better ? task : waiting;
-    }
-    EACH (task, round->tasks) {
-        if (task == waiting) {
-            task->ready = false;
-        } else if (waiting && task->step->method.together) {
-            round_hold_behind(round, task, waiting->step);
-        }
-    }
-}
-
-/* A step that waits holds up those that depend on it in turn. */
-static void hold_dependants(struct round *round)
-{
-    hold_together(round);
-    for (bool again = true; again;) {
-        again = false;
-        hold_companions(round);
-        EACH (task, round->tasks) {
-            EACH (other, round->tasks) {
-                if (task->ready && task->step->method.batch && other != task &&
-                    depends_on(round, task->step, other)) {
-                    round_hold_behind(round, task, other->step);
-                    again = true;
-                }
-            }
-        }
-    }
-}
 
 static void add_task(struct arena *arena, struct advance *advance, const struct task *task)
 {
@@ -236,7 +20,7 @@ static struct step_refs add_stages(struct round *round, const char *batch, struc
             step->subject == SUBJECT_PARTITION
                 ? strings_contain(staging->closing, step->target)
                 : staging->readmitted.len || nodes_overlap(step->nodes, staging->withdrawn);
-        if (goes_alone(step) && text_equal(step->method.batch, batch) && concerned &&
+        if (step_goes_alone(step) && text_equal(step->method.batch, batch) && concerned &&
             !round_setback(round, step->goal, NULL)) {
             PUSH(arena, &staged, step);
         }
@@ -297,7 +81,8 @@ static bool gather(struct round *round, const char *batch, struct operation *out
     struct advance advance = { 0 };
     struct strings titles = { 0 };
     EACH (task, round->tasks) {
-        if (task->ready && text_equal(task->step->method.batch, batch) && !goes_alone(task->step)) {
+        if (task->ready && text_equal(task->step->method.batch, batch) &&
+            !step_goes_alone(task->step)) {
             add_task(round->arena, &advance, task);
             PUSH(round->arena, &titles, title_of(round->arena, task));
         }
@@ -309,7 +94,6 @@ static bool gather(struct round *round, const char *batch, struct operation *out
 bool batch_next(struct round *round, struct operation *out)
 {
     struct strings tried = { 0 };
-    hold_dependants(round);
     EACH (task, round->tasks) {
         const char *batch = task->step->method.batch;
         if (batch && !strings_contain(tried, batch)) {
@@ -321,7 +105,7 @@ bool batch_next(struct round *round, struct operation *out)
     }
     EACH (task, round->tasks) {
         struct advance advance = { 0 };
-        if (task->ready && goes_alone(task->step)) {
+        if (task->ready && step_goes_alone(task->step)) {
             add_task(round->arena, &advance, task);
             struct strings title = nodes_one(round->arena, title_of(round->arena, task));
             if (make_operation(round, &advance, (struct step_refs){ 0 }, title, out)) {

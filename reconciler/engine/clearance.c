@@ -177,8 +177,7 @@ static bool removes_the_last(const struct round *round, enum subject subject)
     return removed == (subject == SUBJECT_SIZE ? conf->nodes.len : conf->partitions.len);
 }
 
-/* Jobs must have somewhere to go: what is replaced whole stays open until its successor is there.
- */
+/* Jobs must have somewhere to go: what is replaced whole stays open until its successor is in. */
 static bool awaits_successor(struct round *round, struct task *task)
 {
     enum subject subject = task->step->subject;
@@ -196,7 +195,7 @@ void clearance_prepare(struct round *round, struct task *task)
 {
     if (step_empties_cluster(task->step)) {
         /* In an empty cluster the forerunner could neither roll, nor see its jobs start. */
-        const struct step *forerunner = batch_forerunner(round, task);
+        const struct step *forerunner = order_forerunner(round, task);
         if (forerunner) {
             round_hold_behind(round, task, forerunner);
         } else {

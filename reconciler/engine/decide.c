@@ -269,6 +269,7 @@ struct decision decide(struct arena *arena, const struct situation *situation, s
         }
     }
     await_foundations(&round);
+    order_hold_dependants(&round);
     choose_operations(&round, preparing);
 
     EACH (operation, round.decision.operations) {

@@ -1,5 +1,4 @@
-/* One pass over one cluster: observe, plan, act, and observe again until nothing can be done now.
- */
+/* One pass over one cluster: observe, plan and act, until nothing more can be done now. */
 #pragma once
 
 #include "engine/session.h"

@@ -57,7 +57,9 @@ void clearance_prepare(struct round *round, struct task *task);
 void rollout_prepare(struct round *round);
 /* The nodes that are due for their health check. */
 struct strings rollout_finished_nodes(const struct round *round);
-/* batch.c: a step that drains some nodes, and must be done before this one empties all; or NULL. */
-const struct step *batch_forerunner(const struct round *round, const struct task *task);
-/* The next operation that several steps share. False if there is none. */
+/* order.c: holds each ready step that must come after one that is not. */
+void order_hold_dependants(struct round *round);
+/* A step that drains some nodes, and must be done before this one empties all; or NULL. */
+const struct step *order_forerunner(const struct round *round, const struct task *task);
+/* batch.c: the next operation that several steps share. False if there is none. */
 bool batch_next(struct round *round, struct operation *out);

@@ -70,11 +70,6 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
                     "merge to the repository may use it",
                     type, type);
     }
-    if (!provider->open) {
-        return fail(err, ERR_INVALID,
-                    "this release checks and renders %s specs, but cannot reach such a cluster",
-                    type);
-    }
     const char *code = provider->local_code ? provider->local_code(arena, spec) : NULL;
     if (code && !run->allow_local_hooks) {
         return fail(err, ERR_INVALID,

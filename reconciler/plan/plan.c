@@ -86,6 +86,12 @@ bool step_empties_cluster(const struct step *step)
     return step->method.drains && (step->method.scope == SCOPE_WHOLE_CLUSTER || nameless);
 }
 
+bool step_goes_alone(const struct step *step)
+{
+    return step->method.staged && step->verb == VERB_REMOVE &&
+           (step->subject == SUBJECT_PARTITION || step->subject == SUBJECT_SIZE);
+}
+
 const char *step_title(struct arena *arena, const struct step *step)
 {
     return strf(arena, "%s %s: %s", op_name(step->op), step->target,

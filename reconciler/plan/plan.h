@@ -166,6 +166,8 @@ bool step_changes_files(const struct step *step);
 bool step_rolls(const struct step *step);
 /* Must every node be drained and empty for it? So it is if it drains and names no nodes. */
 bool step_empties_cluster(const struct step *step);
+/* Is it a removal that can be refused at the last moment? It must take no other step with it. */
+bool step_goes_alone(const struct step *step);
 /* "scale gpu: 4 -> 6 workers (gpu[05-06])", for progress and history. */
 const char *step_title(struct arena *arena, const struct step *step);
 /* The same for an operation that makes the step on these of its nodes (sorted). */

@@ -97,7 +97,7 @@ static struct strings partition_members(const struct maker *maker,
 {
     struct arena *arena = maker->arena;
     struct strings names = strings_copy(arena, base->nodes);
-    for (size_t i = 0; new &&i < new->nodes.len; i++) {
+    for (size_t i = 0; new != NULL &&i < new->nodes.len; i++) {
         if (hostlist_has(maker->joined, new->nodes.items[i])) {
             PUSH(arena, &names, new->nodes.items[i]);
         }
@@ -132,7 +132,7 @@ static void make_partition(struct maker *maker, const struct conf_partition *bas
     made.nodes = partition_members(maker, base, old, new);
     made.nodes_text = (new ? new : base)->nodes_text;
 
-    bool spec_sets_state = base == new &&settings_get(new->settings, "State");
+    bool spec_sets_state = (base == new) && settings_get(new->settings, "State");
     const char *kept =
         old && !spec_sets_state ? state_admin_closure(arena, maker->from, old) : NULL;
     if (kept) {

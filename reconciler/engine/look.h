@@ -1,0 +1,35 @@
+/* What the parts of a pass share. */
+#pragma once
+
+#include "engine/act.h"
+
+/* One look at the cluster, and what follows from it. */
+struct look {
+    struct memory memory;
+    struct state observed, desired;
+    struct plan *plan;
+    struct decision decision;
+    bool confirmed; /* an operation has ended by showing, so this look may be out of date */
+    bool settling;  /* time may yet show what the provider has taken on */
+};
+
+/* consent.c: the policy that is in force, with its approval and pause. */
+MUST_CHECK int consent_judge(struct session *session, struct arena *arena, struct look *look,
+                             struct situation *situation, struct error *err);
+
+/* unfinished.c: closes the journal's entries whose result the cluster now shows. */
+MUST_CHECK int unfinished_confirm(struct session *session, struct arena *arena, struct look *look,
+                                  struct error *err);
+/* Tells the plan and the situation what the entries that are still open hold up. */
+void unfinished_note(const struct session *session, struct arena *arena, struct look *look,
+                     struct situation *situation);
+
+/* status.c: stores the plan and the failures. `working`: more is under way, or will be. */
+MUST_CHECK int status_save(struct session *session, const struct look *look, bool working,
+                           struct error *err);
+/* The same at the end of a pass, with what the next one must know. */
+MUST_CHECK int status_save_last(struct session *session, const struct look *look, bool working,
+                                struct error *err);
+/* For a pass that could not look. A spec that the provider has `refused` is not kept. */
+MUST_CHECK int status_save_failure(struct session *session, const struct plan *plan, bool refused,
+                                   struct error *err);
