@@ -31,8 +31,13 @@ static const char *name_keys(struct arena *arena, struct master_changes changes)
                 strings_join(arena, names, ", "), names.len < changes.len ? ", ..." : "");
 }
 
+static struct strings unquoted(struct arena *arena, const char *shown, const char *unset)
+{
+    return strings_split(arena, text_or(shown, unset), "\"");
+}
+
 /* Running jobs keep the master's old address, and are on record in the old database and folder. */
-static bool strands_jobs(const struct master_change *change)
+static bool strands_jobs(struct arena *arena, const struct master_change *change)
 {
     static const struct {
         const char *name, *unset;
@@ -48,8 +53,8 @@ static bool strands_jobs(const struct master_change *change)
     };
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         if (text_equal_nocase(change->name, keys[i].name)) {
-            return !text_equal(text_or(change->before, keys[i].unset),
-                               text_or(change->after, keys[i].unset));
+            return !strings_equal(unquoted(arena, change->before, keys[i].unset),
+                                  unquoted(arena, change->after, keys[i].unset));
         }
     }
     return false;
@@ -60,7 +65,7 @@ static struct method method_of(struct arena *arena, struct master_changes change
 {
     struct method method = restarting;
     EACH (change, changes) {
-        if (strands_jobs(change)) {
+        if (strands_jobs(arena, change)) {
             method.impact = IMPACT_DESTRUCTIVE;
             method.note =
                 strf(arena, "restarts launcher and master; a new %s can end Determined's jobs",

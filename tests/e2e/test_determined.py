@@ -129,7 +129,10 @@ def test_determined_follows_slurm_from_bare_hosts_to_linked_users(sites, tenant)
         f"Host way-in\n User nobody\n HostKeyAlias login\n ProxyCommand {hop}\n"
         + site.ssh_config.read_text())
     tenant.env.update(PASSWORDS)
-    tenant.spec["determined"] = {**block(job_storage_root="/mnt/w/jobs"), "host": "way-in"}
+    tenant.spec["volumes"]["checkpoints"]["mount"] = "/mnt/w/pfs"
+    tenant.spec["determined"] = {**block(job_storage_root="/mnt/w/pfs/jobs"), "host": "way-in"}
+    assert "is on volume checkpoints, which is not mounted" in failure(tenant)
+    tenant.spec["determined"].update(block(job_storage_root="/mnt/w/jobs"))
     tenant.apply()
     assert master.take_restarts() == RESTART and not master.users()["trainer"]["active"]
     assert master.manager()["master_host"] == "login"

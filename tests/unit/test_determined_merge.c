@@ -1,7 +1,8 @@
 /* Merging a spec's keys into master.yaml. */
 #include <string.h>
 
-#include "determined/master_yaml.h"
+#include "determined/steps.h"
+#include "determined/view.h"
 #include "spec_fixture.h"
 
 static const char *secret_text;
@@ -202,6 +203,44 @@ static void secrets_are_written_whole_and_never_shown(void **state)
                  "must be UTF-8");
 }
 
+static void every_secret_of_the_file_is_masked_in_logs(void **state)
+{
+    (void)state;
+    const struct tree *file = NULL;
+    struct strings secrets = { 0 };
+    assert_succeeds(master_yaml_parse(
+        sandbox.arena,
+        "DB: {Password: a, user: b}\nresource_pools:\n- x: {registry_auth: {auth: c}, auth: d}\n",
+        &file, &sandbox.err));
+    master_gather_secrets(sandbox.arena, file, &secrets);
+    assert_string_equal(strings_join(sandbox.arena, secrets, " "), "a c");
+}
+
+static void a_change_that_can_end_jobs_is_destructive(void **state)
+{
+    (void)state;
+    const struct {
+        const char *file, *master;
+        bool has_run;
+        enum impact impact;
+    } cases[] = {
+        { "", "port: 8090", true, IMPACT_DESTRUCTIVE },
+        { "", "port: 8090", false, IMPACT_SERVICE },
+        { "", "port: 8080", true, IMPACT_SERVICE },
+        { "", "log: {level: debug}", true, IMPACT_SERVICE },
+        { "", "security: {tls: {cert: /c}}", true, IMPACT_DESTRUCTIVE },
+        { "db: {port: 5432}\n", "db: {port: 5432}", true, IMPACT_SERVICE },
+        { "db: {port: 5432}\n", "db: {user: a, port: 5433}", true, IMPACT_DESTRUCTIVE },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct plan plan = { 0 };
+        const struct master_merge merged = merge(cases[i].file, own_keys(cases[i].master), "");
+        const struct step *step =
+            steps_add_file(sandbox.arena, &plan, merged.changes, cases[i].has_run);
+        assert_int_equal(step->method.impact, cases[i].impact);
+    }
+}
+
 static void a_file_that_cannot_be_kept_is_refused(void **state)
 {
     (void)state;
@@ -231,6 +270,8 @@ int main(void)
         SANDBOXED(values_are_compared_by_meaning),
         SANDBOXED(derived_keys_give_way_only_where_they_should),
         SANDBOXED(secrets_are_written_whole_and_never_shown),
+        SANDBOXED(every_secret_of_the_file_is_masked_in_logs),
+        SANDBOXED(a_change_that_can_end_jobs_is_destructive),
         SANDBOXED(a_file_that_cannot_be_kept_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
