@@ -121,6 +121,8 @@ static const struct member plan[] = {
     { "cost", "object|null", .members = cost, .doc = "What it costs; null if unknown." },
     { "stalled", "boolean", .doc = "Have jobs held a step past policy.drainDeadline?" },
     { "unsettled", "boolean", .doc = "Does work still run, or is its outcome unknown?" },
+    { "pausedBy", "string|null",
+      .doc = "What pauses it: pause, policy.paused or policy.selfHeal." },
     { "access", "string|null", .doc = "How a person logs in." },
     { "time", "integer|null", .doc = "When it was read, in seconds since 1970; null if offline." },
     { 0 },

@@ -6,7 +6,6 @@
 #include "engine/session.h"
 #include "plan/diff.h"
 #include "plan/edits.h"
-#include "plan/generic.h"
 
 static void hold_steps(struct plan *plan, const struct policy *policy)
 {
@@ -89,7 +88,7 @@ static void note_new(struct arena *arena, const struct spec *spec, struct plan *
 struct plan *review_plan(struct arena *arena, const struct provider *const *providers,
                          const struct spec *before, const struct spec *after)
 {
-    const struct provider *provider = provider_or_generic(arena, provider_of(providers, after));
+    const struct provider *provider = provider_of(providers, after);
     const char *left = before ? edits_left_behind(arena, before, after) : NULL;
     bool continues = before && !left;
     struct state *nothing = NEW(arena, struct state);

@@ -15,7 +15,7 @@ struct state *provider_project(struct arena *arena, const struct provider *provi
                                const struct spec *spec)
 {
     struct state *state = NEW(arena, struct state);
-    (provider->project ? provider->project : state_from_spec)(arena, spec, state);
+    provider->project(arena, spec, state);
     state_index(arena, state);
     return state;
 }

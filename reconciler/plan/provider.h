@@ -141,9 +141,6 @@ const struct platform *const *provider_platforms(struct arena *arena,
 /* The provider of this spec in a NULL-terminated table. */
 const struct provider *provider_of(const struct provider *const *providers,
                                    const struct spec *spec);
-/*
- * The spec as a state, indexed. A provider with no `project` gets state_from_spec. Its `conf` is
- * what `render` prints.
- */
+/* The spec as a state, indexed. Its `conf` is what `render` prints. */
 struct state *provider_project(struct arena *arena, const struct provider *provider,
                                const struct spec *spec);

@@ -74,7 +74,7 @@ grep '^[A-Za-z]' $data/slurm-spellings.conf | awk -v to="$out/conf/line-" '{
     printf "%s\nInclude p\n\fp\nPartitionName=p Nodes=ALL\n", $0 >(to NR)
     close(to NR)
 }'
-{ slurm_words = && printf '%s\n' 'Include ' %c DEFAULT ALL '[1-2]' '\#' '# sconverge: kept'; } |
+{ slurm_words '=' && printf '%s\n' 'Include ' %c DEFAULT ALL '[1-2]' '\#' '# sconverge: kept'; } |
     dictionary conf
 
 cp $data/scontrol-*.txt $data/squeue.txt "$out/output"
