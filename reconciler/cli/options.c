@@ -129,7 +129,7 @@ static const struct option table[] = {
     { FLAG_LIMIT, VALUE_COUNT, "--limit", AT(limit), .value = "N",
       .help = "the latest N events; 0 is all", .fallback = "100" },
     { FLAG_CLUSTER, VALUE_LIST, "--cluster", AT(clusters), .value = "NAME",
-      .help = "only this cluster" },
+      .help = "the cluster to work on, by its name" },
     { FLAG_SELECTOR, VALUE_LABELS, "--selector", AT(selectors), .value = "KEY=VALUE",
       .help = "only clusters with this label; may repeat" },
     { FLAG_FORMAT, VALUE_TEXT, "--format", AT(format), .help = "how to print the result" },

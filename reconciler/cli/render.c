@@ -1,6 +1,7 @@
 #include "cli/selection.h"
 #include "report/json.h"
 #include "slurm/conf_render.h"
+#include "spec/platform.h"
 
 static void print_confs(const struct call *call, struct spec_refs specs)
 {
@@ -10,7 +11,10 @@ static void print_confs(const struct call *call, struct spec_refs specs)
         if (specs.len > 1) {
             printf("%s# Cluster %s\n", spec == specs.items ? "" : "\n", (*spec)->name);
         }
-        fputs(conf_render(call->arena, &state->conf), stdout);
+        bool ours = (*spec)->platform->features & FEATURE_SLURM;
+        fputs(ours ? conf_render(call->arena, &state->conf)
+                   : "# Others run this cluster, so sconverge writes no slurm.conf for it.\n",
+              stdout);
     }
 }
 

@@ -318,6 +318,7 @@ def test_what_only_the_host_can_tell_is_checked_before_anything_changes(external
     assert "another program answers" in findings(site, 1)["determined-down"]["message"]
     assert "GET /api/v1/master" in login.read("/srv/log") and "POST" not in login.read("/srv/log")
 
+    assert site.run("render").stdout.startswith("# Others run this cluster")
     assert "others run" in site.run("destroy", "--cluster=campus", "--yes", status=1).stderr
     site.spec["name"] = "second"
     assert "the spec of cluster campus manages this master" in failure(site)
