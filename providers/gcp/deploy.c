@@ -128,16 +128,6 @@ bool deployment_is_busy(const struct deployment *deployment)
     return lock >= 0 && flock(lock, LOCK_SH | LOCK_NB) < 0;
 }
 
-int64_t deployment_succeeded_at(const struct deployment *deployment, struct arena *arena)
-{
-    struct stat status;
-    const char *line = text_or(folder_get(arena, deployment->folder, "status"), "");
-    return text_ends_with(line, " 0\n") &&
-                   stat(path_in(arena, deployment->folder, "status"), &status) == 0
-               ? status.st_mtime
-               : 0;
-}
-
 /* The lock is taken here and handed down, so at no instant does the work run without it. */
 static int detach(const struct deployment *deployment, struct arena *arena, const char *id,
                   struct error *err)

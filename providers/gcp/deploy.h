@@ -23,8 +23,6 @@ MUST_CHECK int deployment_plan(struct deployment *deployment, struct arena *aren
 /* The plan that a writer made last, if it was for these files. */
 bool deployment_recall(const struct deployment *deployment, struct arena *arena,
                        struct changes *out);
-/* When the last apply ended; 0 if it has not, or failed. */
-int64_t deployment_succeeded_at(const struct deployment *deployment, struct arena *arena);
 /* Starts to apply the kept plan. */
 struct outcome deployment_start(const struct deployment *deployment, struct arena *arena,
                                 const char *id);

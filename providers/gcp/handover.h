@@ -9,7 +9,7 @@
 /* Closes the partitions that the operation removes, and starts the deploy if they are empty. */
 struct outcome handover_start(const struct gcp *gcp, struct arena *arena,
                               const struct operation *operation);
-/* Opens them again if the deploy did not succeed. */
+/* Opens again those that a deploy which did not succeed has left. */
 struct outcome handover_poll(const struct gcp *gcp, struct arena *arena,
                              const struct operation *operation);
 /* Has this Slurm, which was just seen, yet to load the last deploy? */
