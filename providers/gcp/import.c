@@ -13,7 +13,7 @@
 #include "gcp/platform.h"
 #include "spec/document.h"
 #include "spec/encoding.h"
-#include "spec/load.h"
+#include "spec/from_text.h"
 #include "spec/tables.h"
 #include "spec/types.h"
 #include "spec/yaml_write.h"

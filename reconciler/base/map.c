@@ -26,15 +26,9 @@ void *map_get(const struct map *map, const char *key)
     return map->cap ? (void *)find_slot(map, key)->value : NULL;
 }
 
-static void reserve(struct arena *arena, struct map *map, size_t len)
+static void grow(struct arena *arena, struct map *map)
 {
-    if (2 * len < map->cap) {
-        return;
-    }
-    struct map larger = { .len = map->len, .cap = 8 };
-    while (larger.cap <= 2 * len) {
-        larger.cap *= 2;
-    }
+    struct map larger = { .len = map->len, .cap = map->cap ? 2 * map->cap : 8 };
     larger.slots = NEW_ARRAY(arena, struct map_slot, larger.cap);
     for (size_t i = 0; i < map->cap; i++) {
         if (map->slots[i].key) {
@@ -46,18 +40,10 @@ static void reserve(struct arena *arena, struct map *map, size_t len)
 
 void map_put(struct arena *arena, struct map *map, const char *key, const void *value)
 {
-    reserve(arena, map, map->len + 1);
+    if (2 * (map->len + 1) >= map->cap) {
+        grow(arena, map);
+    }
     struct map_slot *slot = find_slot(map, key);
     map->len += !slot->key;
     *slot = (struct map_slot){ key, value };
-}
-
-struct map map_of(struct arena *arena, struct strings keys)
-{
-    struct map set = { 0 };
-    reserve(arena, &set, keys.len);
-    EACH (key, keys) {
-        map_put(arena, &set, *key, *key);
-    }
-    return set;
 }

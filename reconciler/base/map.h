@@ -11,5 +11,3 @@ struct map {
 /* NULL if the key is absent, so NULL cannot be stored. */
 void *map_get(const struct map *map, const char *key);
 void map_put(struct arena *arena, struct map *map, const char *key, const void *value);
-/* A set: each string maps to itself. */
-struct map map_of(struct arena *arena, struct strings keys);

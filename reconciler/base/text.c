@@ -119,33 +119,46 @@ char *text_count(struct arena *arena, size_t count, const char *noun)
     return strf(arena, "%zu %s%s", count, noun, count == 1 ? "" : "s");
 }
 
-/* The length of the UTF-8 sequence at `at`, or 0 if it is malformed or a control character. */
-static size_t printable_length(const unsigned char *at)
+size_t text_character(const char *text, uint32_t *code)
 {
-    static const uint32_t lowest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
-    if (*at < 0x80) {
-        return *at >= ' ' && *at != 0x7f;
-    }
-    if (*at < 0xc0 || *at >= 0xf8) {
-        return 0;
-    }
-    size_t len = 2 + (size_t)(*at >= 0xe0) + (size_t)(*at >= 0xf0);
-    uint32_t code = *at & (0x7fU >> len);
+    static const uint32_t least[] = { 0, 1, 0x80, 0x800, 0x10000 };
+    const unsigned char *at = (const unsigned char *)text;
+    size_t len = *at < 0x80 ? 1 : *at < 0xc0 ? 0 : *at < 0xe0 ? 2 : *at < 0xf0 ? 3 : 4;
+    *code = len == 1 ? *at : *at & (0xffU >> len);
     for (size_t i = 1; i < len; i++) {
         if ((at[i] & 0xc0) != 0x80) {
             return 0;
         }
-        code = code << 6 | (at[i] & 0x3fU);
+        *code = *code << 6 | (at[i] & 0x3fU);
     }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code < lowest[len] || code > 0x10ffff || surrogate ? 0 : len;
+    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code < least[len] || *code > 0x10ffff || surrogate ? 0 : len;
+}
+
+/* The length of the character here, or 0 if it is malformed or a control character. */
+static size_t printable_length(const char *text)
+{
+    if ((unsigned char)*text < 0x80) {
+        return *text >= ' ' && *text != 0x7f;
+    }
+    uint32_t code = 0;
+    size_t len = text_character(text, &code);
+    return code < 0xa0 ? 0 : len;
+}
+
+bool text_is_printable(const char *text)
+{
+    for (size_t len; (len = printable_length(text));) {
+        text += len;
+    }
+    return !*text;
 }
 
 char *text_printable(struct arena *arena, const char *text, bool keep_newlines)
 {
     char *copy = text_slice(arena, text, strlen(text));
     for (char *at = copy; *at;) {
-        size_t len = printable_length((const unsigned char *)at);
+        size_t len = printable_length(at);
         if (!len && !(keep_newlines && *at == '\n')) {
             *at = isspace((unsigned char)*at) ? ' ' : '?';
         }

@@ -27,6 +27,10 @@ const char *text_or(const char *text, const char *fallback);
 MUST_CHECK bool text_to_int(const char *text, int64_t *out);
 /* "1 job", "2 jobs". */
 char *text_count(struct arena *arena, size_t count, const char *noun);
+/* The length of the UTF-8 character here, or 0 if it is malformed or NUL. */
+size_t text_character(const char *text, uint32_t *code);
+/* Is it valid UTF-8 with no control character? */
+bool text_is_printable(const char *text);
 /* A copy that is valid UTF-8 and safe for a terminal: bad bytes and controls become '?'. */
 char *text_printable(struct arena *arena, const char *text, bool keep_newlines);
 /* Spoils, in place, what a CI runner would take for a command in this line of its log. */

@@ -72,8 +72,9 @@ static const struct loaded_cluster *side_find(struct call *call, struct side *si
 /* The first error inside this file, or NULL. */
 static const struct diag *side_error(const struct side *side, const char *file)
 {
-    EACH (diag, side->loaded.diags) {
-        if (diag->severity == SEVERITY_ERROR && diag->line && text_equal(diag->file, file)) {
+    const struct diag_range diags = diags_of_file(&side->loaded.diags, file);
+    EACH (diag, diags) {
+        if (diag->severity == SEVERITY_ERROR && diag->line) {
             return diag;
         }
     }
@@ -144,24 +145,12 @@ static void consult_base(struct comparison *comparison, const struct spec *befor
     }
 }
 
-static struct plan *compare_cluster(struct comparison *comparison, const struct spec *after,
-                                    const struct loaded_cluster *old)
+/* `broken` is the base's first error in that spec's file, or NULL. */
+static struct plan *plan_over_invalid_base(const struct call *call, const struct spec *after,
+                                           const struct diag *broken)
 {
-    struct call *call = comparison->call;
     struct arena *arena = call->arena;
-    const struct spec *before = spec_of(old);
-    const struct diag *broken = side_error(comparison->from, old ? old->file : after->file);
-    if (!before && (old || broken) && after->state != SPEC_PRESENT) {
-        /* Whatever the base meant, this deletes it. */
-        struct spec *running = NEW(arena, struct spec);
-        *running = *after;
-        running->state = SPEC_PRESENT;
-        running->policy = policy_stricter(&after->policy, &policy_usual);
-        struct plan *plan = review_plan(arena, call->run.providers, running, after);
-        PUSH(arena, &plan->notes, "its spec is invalid in the base, so its size may differ");
-        return plan;
-    }
-    if (!before && (old || broken)) {
+    if (after->state == SPEC_PRESENT) {
         const char *why =
             broken ? strf(arena, " (%s: %s)", report_place(arena, broken), broken->message) : "";
         return plan_of_note(arena, after,
@@ -169,6 +158,26 @@ static struct plan *compare_cluster(struct comparison *comparison, const struct 
                                  "its spec is invalid in the base%s, so the steps are unknown; "
                                  "`plan` without --base shows them",
                                  why));
+    }
+    /* Whatever the base meant, this deletes it. */
+    struct spec *running = NEW(arena, struct spec);
+    *running = *after;
+    running->state = SPEC_PRESENT;
+    running->policy = policy_stricter(&after->policy, policy_usual(arena));
+    struct plan *plan = review_plan(arena, call->run.providers, running, after);
+    PUSH(arena, &plan->notes, "its spec is invalid in the base, so its size may differ");
+    return plan;
+}
+
+static struct plan *compare_cluster(struct comparison *comparison, const struct spec *after,
+                                    const struct loaded_cluster *old)
+{
+    struct call *call = comparison->call;
+    struct arena *arena = call->arena;
+    const struct spec *before = spec_of(old);
+    const struct diag *broken = side_error(comparison->from, old ? old->file : after->file);
+    if (!before && (old || broken)) {
+        return plan_over_invalid_base(call, after, broken);
     }
     struct plan *plan = review_plan(arena, call->run.providers, before, after);
     if (before) {
@@ -209,7 +218,6 @@ static void add_cluster(struct comparison *comparison, const struct loaded_clust
     struct arena *arena = comparison->call->arena;
     struct selection *selection = comparison->selection;
     if (new &&new->spec) {
-        selection->valid++;
         PUSH(arena, &selection->names, new->name);
         PUSH(arena, &comparison->review->plans, compare_cluster(comparison, new->spec, old));
     } else if (new || side_error(&comparison->head, old->file)) {

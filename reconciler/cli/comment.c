@@ -55,9 +55,8 @@ static int detect_project(const struct options *options, struct forge *forge, st
                     "this is not GitHub Actions, GitLab CI or Gitea Actions: pass --forge, "
                     "--api-url, --project and --pull");
     }
-    if (!forge_kind_parse(name, &forge->kind)) {
-        return fail(err, ERR_USAGE, "unknown forge \"%s\"; choose from github, gitlab, gitea",
-                    name);
+    if (forge_kind_parse(name, &forge->kind, err) < 0) {
+        return -1;
     }
     bool gitlab = forge->kind == FORGE_GITLAB;
     /* In a fork's pipeline, CI_PROJECT_ID is not the project that has the merge request. */

@@ -4,6 +4,7 @@
 #include "report/diagnostics.h"
 #include "spec/document.h"
 #include "spec/encoding.h"
+#include "spec/types.h"
 
 static int fail_diags(struct arena *arena, const struct diags *diags, struct error *err)
 {
@@ -47,12 +48,13 @@ static int parse(struct arena *arena, const char *path, const struct tree **out,
 static int add_switch(struct arena *arena, const char *flag, const struct tree *value,
                       struct strings *words, struct error *err)
 {
-    const char *word = text_lower(arena, text_or(value->text, ""));
-    if (strings_contain(strings_split(arena, "true yes on", " "), word)) {
-        PUSH(arena, words, flag);
-    } else if (!strings_contain(strings_split(arena, "false no off", " "), word)) {
+    bool on = false;
+    if (!switch_parse(value->text, &on)) {
         return fail(err, ERR_INVALID, "%s is true or false, not %s", flag + 2,
                     tree_describe(arena, value));
+    }
+    if (on) {
+        PUSH(arena, words, flag);
     }
     return 0;
 }

@@ -31,20 +31,32 @@ int selection_check_found(const struct call *call, struct strings names, size_t 
     return 0;
 }
 
-/* Its own file's errors; if that has none, they are in what it extends. */
+static void add_errors(struct arena *arena, struct plan *plan, struct diag_range diags)
+{
+    EACH (diag, diags) {
+        if (diag->severity == SEVERITY_ERROR) {
+            PUSH(arena, &plan->errors,
+                 strf(arena, "%s: %s", report_place(arena, diag), diag->message));
+        }
+    }
+}
+
+/* Its own file's errors; else those of what it extends; else all, for one in a {file: PATH}. */
 struct plan *selection_invalid_plan(struct arena *arena, const struct loaded_cluster *cluster,
                                     const struct diags *diags)
 {
     struct plan *plan = NEW(arena, struct plan);
     plan->name = cluster->name;
-    for (int anywhere = 0; anywhere <= 1 && !plan->errors.len; anywhere++) {
-        EACH (diag, *diags) {
-            if (diag->severity == SEVERITY_ERROR &&
-                (anywhere || text_equal(diag->file, cluster->file))) {
-                PUSH(arena, &plan->errors,
-                     strf(arena, "%s: %s", report_place(arena, diag), diag->message));
-            }
+    add_errors(arena, plan, diags_of_file(diags, cluster->file));
+    if (!plan->errors.len) {
+        struct strings bases = strings_copy(arena, cluster->bases);
+        strings_sort_unique(&bases);
+        EACH (base, bases) {
+            add_errors(arena, plan, diags_of_file(diags, *base));
         }
+    }
+    if (!plan->errors.len) {
+        add_errors(arena, plan, (struct diag_range){ diags->items, diags->len });
     }
     return plan;
 }
@@ -100,16 +112,6 @@ int selection_read_all(const struct call *call, struct source *source, struct st
     return 0;
 }
 
-int selection_read(struct call *call, struct source *source, struct strings arguments,
-                   bool check_only, struct selection *out, struct error *err)
-{
-    struct loaded loaded;
-    if (selection_read_all(call, source, arguments, check_only, &loaded, err) < 0) {
-        return -1;
-    }
-    return selection_make(call, &loaded, source_revision(source), out, err);
-}
-
 int selection_make(struct call *call, const struct loaded *loaded, const struct revision *revision,
                    struct selection *out, struct error *err)
 {
@@ -126,7 +128,6 @@ int selection_make(struct call *call, const struct loaded *loaded, const struct 
         if (!selection_includes(call, cluster->name, cluster->labels)) {
             continue;
         }
-        out->valid += cluster->valid;
         if (!cluster->valid) {
             PUSH(arena, &out->invalid, selection_invalid_plan(arena, cluster, &out->diags));
             continue;
@@ -136,7 +137,7 @@ int selection_make(struct call *call, const struct loaded *loaded, const struct 
             PUSH(arena, &out->specs, cluster->spec);
         }
     }
-    if (selection_check_found(call, names, out->valid + out->invalid.len, err) < 0) {
+    if (selection_check_found(call, names, out->names.len + out->invalid.len, err) < 0) {
         /* The cluster may be in a file that could not be read. */
         selection_show_diags(call, out);
         return -1;
@@ -158,10 +159,12 @@ int selection_open(const struct call *call, const char *revision, struct source 
 int selection_load(struct call *call, bool check_only, struct selection *out, struct error *err)
 {
     SCOPED_SOURCE *source = NULL;
-    if (selection_open(call, call->options.rev, &source, err) < 0) {
+    struct loaded loaded;
+    if (selection_open(call, call->options.rev, &source, err) < 0 ||
+        selection_read_all(call, source, call->options.operands, check_only, &loaded, err) < 0) {
         return -1;
     }
-    return selection_read(call, source, call->options.operands, check_only, out, err);
+    return selection_make(call, &loaded, source_revision(source), out, err);
 }
 
 void selection_show_diags(const struct call *call, const struct selection *selection)

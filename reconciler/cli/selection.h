@@ -12,17 +12,13 @@
 struct selection {
     struct spec_refs specs; /* of the valid clusters; empty under check_only */
     struct strings names;   /* of the valid clusters */
-    size_t valid;
-    struct plans invalid; /* a plan with nothing but errors for each of the others */
-    struct diags diags;   /* without those that concern only clusters that were left out */
+    struct plans invalid;   /* a plan with nothing but errors for each of the others */
+    struct diags diags;     /* without those that concern only clusters that were left out */
 };
 
 /* From the PATH arguments, on disk or at --rev. */
 MUST_CHECK int selection_load(struct call *call, bool check_only, struct selection *out,
                               struct error *err);
-/* From these arguments in an open source; with none, from specs/ if it exists, else all. */
-MUST_CHECK int selection_read(struct call *call, struct source *source, struct strings arguments,
-                              bool check_only, struct selection *out, struct error *err);
 /* From specs that are loaded. `revision` is NULL for a folder. */
 MUST_CHECK int selection_make(struct call *call, const struct loaded *loaded,
                               const struct revision *revision, struct selection *out,
@@ -35,7 +31,7 @@ void selection_show_diags(const struct call *call, const struct selection *selec
 /* The source around the PATH arguments: that revision, or with NULL the files on disk. */
 MUST_CHECK int selection_open(const struct call *call, const char *revision, struct source **out,
                               struct error *err);
-/* Whatever --cluster and --selector say. */
+/* From these arguments, or with none the default path, whatever --cluster and --selector say. */
 MUST_CHECK int selection_read_all(const struct call *call, struct source *source,
                                   struct strings arguments, bool check_only, struct loaded *out,
                                   struct error *err);

@@ -16,7 +16,7 @@ static void print_verdict(struct page *page, const struct selection *selection)
         page_print(page, INK_YELLOW, "%s, ", text_count(arena, diags->warnings, "warning"));
     }
     page_print(page, diags->errors ? INK_PLAIN : INK_GREEN, "%s",
-               text_count(arena, selection->valid, "valid cluster"));
+               text_count(arena, selection->names.len, "valid cluster"));
     page_end_line(page);
 }
 

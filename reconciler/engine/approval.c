@@ -3,8 +3,6 @@
 #include "base/digest.h"
 #include "plan/nodes.h"
 
-const struct policy policy_usual = { .jobs = JOBS_WAIT, .approval = IMPACT_DESTRUCTIVE };
-
 struct policy policy_stricter(const struct policy *wanted, const struct policy *applied)
 {
     struct policy policy = *wanted;

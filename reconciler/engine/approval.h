@@ -12,8 +12,6 @@ struct request {
     struct strings titles; /* the same for people */
 };
 
-/* What a spec without a policy has for `approval`, `jobs` and `replace`. */
-extern const struct policy policy_usual;
 /* The stricter of the two in `approval`, `jobs` and `replace`; otherwise `wanted`. */
 struct policy policy_stricter(const struct policy *wanted, const struct policy *applied);
 /* What `wanted` loosens, such as "jobs wait -> cancel", or NULL. */

@@ -5,7 +5,7 @@
 #include "base/process.h"
 #include "engine/pass.h"
 #include "plan/json.h"
-#include "spec/load.h"
+#include "spec/from_text.h"
 
 enum {
     SHORTEST_PAUSE_MS = 200,

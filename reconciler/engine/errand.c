@@ -75,7 +75,7 @@ static struct strings held_for_commit(struct arena *arena, const struct errand *
     EACH (node, errand->nodes) {
         const struct host *host = state_host(observed, *node);
         bool half_made = host && host->staged_image;
-        bool was_open = strings_contain(errand->drained, *node);
+        bool was_open = hostlist_has(errand->drained, *node);
         if (!half_made && (errand->kind != ERRAND_RESTART || was_open)) {
             continue;
         }

@@ -44,7 +44,7 @@ static void note_list(struct arena *arena, const char *key, struct strings names
 /* What a new cluster may have from a template, and so not show in the pull request's diff. */
 static void note_access(struct arena *arena, const struct spec *spec, struct plan *plan)
 {
-    const char *loosening = policy_loosening(arena, &spec->policy, &policy_usual);
+    const char *loosening = policy_loosening(arena, &spec->policy, policy_usual(arena));
     struct strings keys = { 0 };
     struct strings users = { 0 };
     struct strings volumes = { 0 };

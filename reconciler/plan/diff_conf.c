@@ -235,10 +235,9 @@ static const char *all_values(struct arena *arena, struct settings settings, con
 }
 
 /* A plan is posted for all to read. */
-static const char *shown_value(struct arena *arena, const char *key, const char *value)
+static const char *shown_value(const char *key, const char *value)
 {
-    return value && slurm_line_holds_secret(arena, strf(arena, "%s=%s", key, value)) ? "(hidden)"
-                                                                                     : value;
+    return slurm_setting_holds_secret(key, value) ? "(hidden)" : value;
 }
 
 static void diff_globals(struct differ *differ)
@@ -254,8 +253,8 @@ static void diff_globals(struct differ *differ)
             .verb = VERB_CHANGE,
             .subject = SUBJECT_SETTING,
             .target = *key,
-            .before = shown_value(arena, *key, all_values(arena, old, *key)),
-            .after = shown_value(arena, *key, wanted),
+            .before = shown_value(*key, all_values(arena, old, *key)),
+            .after = shown_value(*key, wanted),
         };
         step.summary = differ_arrow(arena, step.before, step.after);
         differ_add(differ, &step, strf(arena, "%s\n%s", *key, text_or(wanted, "")));

@@ -146,14 +146,10 @@ static json_t *statuses_json(struct arena *arena, struct cluster_statuses status
 {
     json_t *list = json_array();
     EACH (status, statuses) {
-        json_t *labels = json_object();
-        EACH (label, status->labels) {
-            json_object_set_new(labels, label->name, json_from_text(label->text));
-        }
         json_t *item = plan_to_json(status->plan);
         json_object_set_new(item, "status", json_string(report_status_word(status)));
         json_object_set_new(item, "exists", json_boolean(status->exists));
-        json_object_set_new(item, "labels", labels);
+        json_object_set_new(item, "labels", labels_to_json(status->labels));
         json_object_set_new(item, "revision", json_from_text(status->revision));
         json_object_set_new(item, "appliedRevision", json_from_text(status->applied_revision));
         json_object_set_new(item, "drifted", json_boolean(status->drifted));

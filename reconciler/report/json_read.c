@@ -3,6 +3,7 @@
 
 #include "plan/json.h"
 #include "report/json.h"
+#include "spec/json.h"
 
 static int64_t read_time(const json_t *object, const char *key)
 {
@@ -27,6 +28,7 @@ static struct cluster_status read_status(struct arena *arena, json_t *item)
     struct cluster_status status = {
         .plan = plan_from_json(arena, item),
         .exists = json_get_bool(item, "exists"),
+        .labels = labels_from_json(arena, json_object_get(item, "labels")),
         .revision = json_get_text(arena, item, "revision"),
         .applied_revision = json_get_text(arena, item, "appliedRevision"),
         .drifted = json_get_bool(item, "drifted"),
@@ -34,13 +36,8 @@ static struct cluster_status read_status(struct arena *arena, json_t *item)
                    read_time(pause, "since") },
         .problem = json_get_text(arena, item, "problem"),
     };
-    const char *name = NULL;
-    const json_t *value = NULL;
-    json_t *labels = json_object_get(item, "labels");
-    json_object_foreach (labels, name, value) {
-        PUSH(arena, &status.labels, { text_dup(arena, name), json_get_text(arena, labels, name) });
-    }
     size_t i = 0;
+    const json_t *value = NULL;
     json_array_foreach (json_object_get(item, "nodes"), i, value) {
         PUSH(arena, &status.nodes, read_node(arena, value));
     }

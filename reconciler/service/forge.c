@@ -36,15 +36,15 @@ struct client {
     const char *refusal; /* the forge's own words for the last one */
 };
 
-bool forge_kind_parse(const char *name, enum forge_kind *out)
+int forge_kind_parse(const char *name, enum forge_kind *out, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(dialects); i++) {
         if (text_equal_nocase(dialects[i].name, name)) {
             *out = (enum forge_kind)i;
-            return true;
+            return 0;
         }
     }
-    return false;
+    return fail(err, ERR_USAGE, "unknown forge \"%s\"; choose from github, gitlab, gitea", name);
 }
 
 int forge_check(const struct forge *forge, struct error *err)

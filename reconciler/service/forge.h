@@ -25,7 +25,7 @@ struct forge {
 };
 
 /* "github", "gitlab" or "gitea". */
-MUST_CHECK bool forge_kind_parse(const char *name, enum forge_kind *out);
+MUST_CHECK int forge_kind_parse(const char *name, enum forge_kind *out, struct error *err);
 /* Are its address and project well formed? The functions below take that for granted. */
 MUST_CHECK int forge_check(const struct forge *forge, struct error *err);
 

@@ -46,9 +46,8 @@ static int open_forge(const struct service_settings *settings, struct channels *
         return fail(err, ERR_USAGE,
                     "commit statuses need all of --forge, --project and --forge-token-file");
     }
-    if (!forge_kind_parse(given->forge, &forge->kind)) {
-        return fail(err, ERR_USAGE, "unknown forge \"%s\"; choose from github, gitlab, gitea",
-                    given->forge);
+    if (forge_kind_parse(given->forge, &forge->kind, err) < 0) {
+        return -1;
     }
     forge->project = given->project;
     forge->api_url = text_or(given->api_url, public_api(arena, forge->kind, settings->fetch.url));

@@ -7,6 +7,7 @@
 #include "base/digest.h"
 #include "base/log.h"
 #include "engine/wanted.h"
+#include "spec/from_text.h"
 
 struct assignment {
     const struct service_settings *settings;

@@ -280,18 +280,6 @@ static void compare_preemption(struct subject *subject)
     }
 }
 
-/* Slurm forgets a DefaultTime above MaxTime. */
-static void compare_default_time(struct subject *subject)
-{
-    int64_t usual = 0;
-    int64_t most = 0;
-    if (!timelimit_parse(settings_get(subject->file, "DefaultTime"), &usual) ||
-        !timelimit_parse(settings_get(subject->file, "MaxTime"), &most) ||
-        timelimit_round_up(usual) <= timelimit_round_up(most)) {
-        compare(subject, "DefaultTime");
-    }
-}
-
 /* Of several partitions with Default=YES, the last is the default. */
 static bool is_default(const struct conf *file, const char *name)
 {
@@ -330,7 +318,11 @@ static void compare_partition(struct subject *subject, const char *name)
     compare_memory(subject, "DefMemPerNode", "DefMemPerCPU");
     compare_memory(subject, "MaxMemPerNode", "MaxMemPerCPU");
     compare_preemption(subject);
-    compare_default_time(subject);
+    /* Slurm forgets a DefaultTime above MaxTime. */
+    if (!timelimit_exceeds(settings_get(subject->file, "DefaultTime"),
+                           settings_get(subject->file, "MaxTime"))) {
+        compare(subject, "DefaultTime");
+    }
 }
 
 /* Dynamic nodes join and leave partitions by themselves. */

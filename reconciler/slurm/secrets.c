@@ -1,28 +1,43 @@
 #include "slurm/secrets.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
 
-static bool names_secret(struct arena *arena, const char *key)
+/* Does the text from `start` to `end` finish with the name of a secret? */
+static bool names_secret(const char *start, const char *end)
 {
-    const char *lower = text_lower(arena, text_trim(arena, key));
-    return text_ends_with(lower, "pass") || text_ends_with(lower, "password") ||
-           text_ends_with(lower, "secret") || text_ends_with(lower, "token");
+    static const char *const endings[] = { "pass", "password", "secret", "token" };
+    while (end > start && isspace((unsigned char)end[-1])) {
+        end--;
+    }
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        size_t len = strlen(endings[i]);
+        if ((size_t)(end - start) >= len && strncasecmp(end - len, endings[i], len) == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
-bool slurm_line_holds_secret(struct arena *arena, const char *line)
+bool slurm_line_holds_secret(const char *line)
 {
-    /* For slurmdbd, this is the path of a munge socket. */
-    if (text_after(line, "AccountingStoragePass=/")) {
-        return false;
-    }
-    for (const char *from = line, *at; (at = strchr(from, '=')); from = at + 1) {
-        if (names_secret(arena, text_slice(arena, from, (size_t)(at - from)))) {
+    for (const char *at = line; (at = strchr(at, '=')); at++) {
+        if (names_secret(line, at)) {
             return true;
         }
     }
     const char *url = strstr(line, "://");
     const char *after_login = url ? url + 3 + strcspn(url + 3, "/@ ") : "";
     return *after_login == '@';
+}
+
+bool slurm_setting_holds_secret(const char *key, const char *value)
+{
+    /* For slurmdbd, a path is that of a munge socket. */
+    if (!value || !*value || (*value == '/' && text_equal(key, "AccountingStoragePass"))) {
+        return false;
+    }
+    return names_secret(key, strchr(key, '\0')) || slurm_line_holds_secret(value);
 }

@@ -57,6 +57,14 @@ int64_t timelimit_round_up(int64_t seconds)
     return seconds == TIMELIMIT_UNLIMITED ? seconds : (seconds + MINUTE - 1) / MINUTE * MINUTE;
 }
 
+bool timelimit_exceeds(const char *text, const char *limit)
+{
+    int64_t seconds = 0;
+    int64_t most = 0;
+    return timelimit_parse(text, &seconds) && timelimit_parse(limit, &most) &&
+           timelimit_round_up(seconds) > timelimit_round_up(most);
+}
+
 char *timelimit_format(struct arena *arena, int64_t seconds)
 {
     if (seconds == TIMELIMIT_UNLIMITED) {

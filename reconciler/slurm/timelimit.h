@@ -11,3 +11,5 @@ MUST_CHECK bool timelimit_parse(const char *text, int64_t *seconds);
 int64_t timelimit_round_up(int64_t seconds);
 /* As squeue prints it: "30:00", "1:00:00", "2-09:12:40", "UNLIMITED". */
 char *timelimit_format(struct arena *arena, int64_t seconds);
+/* Compares in whole minutes, as Slurm does. False if either is NULL or is not a time. */
+bool timelimit_exceeds(const char *text, const char *limit);

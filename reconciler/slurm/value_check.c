@@ -41,7 +41,7 @@ static struct value_problem check_text(struct arena *arena, const char *what, co
     struct value_problem problem = fine;
     if (strpbrk(text, "\r\n")) {
         problem = (struct value_problem){ "has a line break", "write it on one line" };
-    } else if (!text_equal(text, text_printable(arena, text, false))) {
+    } else if (!text_is_printable(text)) {
         problem =
             (struct value_problem){ "has a tab, a control character or a byte that is not UTF-8",
                                     "remove it" };

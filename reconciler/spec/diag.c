@@ -179,3 +179,21 @@ void diags_finish(struct diags *diags)
     }
     hide_secrets(diags);
 }
+
+struct diag_range diags_of_file(const struct diags *diags, const char *file)
+{
+    size_t first = 0;
+    for (size_t end = diags->len; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (strcmp(diags->items[middle].file, file) < 0) {
+            first = middle + 1;
+        } else {
+            end = middle;
+        }
+    }
+    size_t len = 0;
+    while (first + len < diags->len && text_equal(diags->items[first + len].file, file)) {
+        len++;
+    }
+    return (struct diag_range){ len ? &diags->items[first] : NULL, len };
+}

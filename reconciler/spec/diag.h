@@ -56,6 +56,13 @@ void diags_append(struct diags *diags, const struct diags *more);
 /* Sorts by place, drops repeats, and hides every source line on which a secret was found. */
 void diags_finish(struct diags *diags);
 
+struct diag_range {
+    const struct diag *items;
+    size_t len;
+};
+/* The part of a finished list that is about one file. */
+struct diag_range diags_of_file(const struct diags *diags, const char *file);
+
 const char *severity_name(enum severity severity);
 /* "specs/alder.yaml:7" */
 char *position_text(struct arena *arena, struct position at);

@@ -3,27 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool is_surrogate(uint32_t code)
-{
-    return code >= 0xD800 && code <= 0xDFFF;
-}
-
-/* The length of the UTF-8 character here, or 0 if it is malformed or NUL. */
-static size_t next_character(const char *text, uint32_t *code)
-{
-    static const uint32_t least[] = { 0, 1, 0x80, 0x800, 0x10000 };
-    const unsigned char *at = (const unsigned char *)text;
-    size_t len = *at < 0x80 ? 1 : *at < 0xC0 ? 0 : *at < 0xE0 ? 2 : *at < 0xF0 ? 3 : 4;
-    *code = len == 1 ? *at : *at & (0xFFU >> len);
-    for (size_t i = 1; i < len; i++) {
-        if ((at[i] & 0xC0) != 0x80) {
-            return 0;
-        }
-        *code = *code << 6 | (at[i] & 0x3FU);
-    }
-    return *code < least[len] || *code > 0x10FFFF || is_surrogate(*code) ? 0 : len;
-}
-
 /* Skips, many bytes at a time, most of a run of printable ASCII and line feeds. */
 static const char *skip_ordinary(const char *at, const char *end)
 {
@@ -117,7 +96,7 @@ bool encoding_decode(struct text_file *file, char *bytes, size_t len, struct dia
     const char *text = bytes + text_bom_len(bytes);
     for (const char *at = skip_ordinary(text, end); at < end;) {
         uint32_t code = 0;
-        size_t width = (signed char)*at > 0 ? 1 : next_character(at, &code);
+        size_t width = (signed char)*at > 0 ? 1 : text_character(at, &code);
         if (!width) {
             diag_error(diags, position_of(file, text, at), "encoding",
                        "this is not UTF-8 or UTF-16 text: it has the byte 0x%02X",
@@ -157,7 +136,7 @@ bool encoding_check_visible(struct text_file *file, struct diags *diags)
             continue;
         }
         uint32_t code = 0;
-        size_t width = next_character(at, &code);
+        size_t width = text_character(at, &code);
         const char *kind = hidden_kind(code);
         if (kind) {
             diag_error(diags, position_of(file, file->text, at), "hidden-character",

@@ -62,13 +62,13 @@ static bool has_feature(const struct decoder *decoder, unsigned feature)
     return !decoder->platform || (decoder->platform->features & feature) == feature;
 }
 
-bool feature_check(struct decoder *decoder, unsigned feature, struct position at, const char *what)
+static bool check_feature(struct decoder *decoder, unsigned feature, const struct tree_entry *entry)
 {
     if (has_feature(decoder, feature)) {
         return true;
     }
-    diag_error(decoder->diags, at, "unsupported", "provider %s does not have \"%s\"",
-               decoder->platform->name, what);
+    diag_error(decoder->diags, entry->at, "unsupported", "provider %s does not have \"%s\"",
+               decoder->platform->name, entry->key);
     diag_hint(decoder->diags, "remove it; null removes a key that comes from a template");
     return false;
 }
@@ -147,7 +147,7 @@ bool record_read(struct decoder *decoder, const struct type *type, const struct 
         if (!field) {
             report_unknown(decoder, type->fields, entry);
         } else if (entry_has_value(decoder, entry) &&
-                   feature_check(decoder, field->feature, entry->at, entry->key)) {
+                   check_feature(decoder, field->feature, entry)) {
             read_entry(decoder, field->type, entry, (char *)out + field->offset);
         }
     }

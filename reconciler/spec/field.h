@@ -97,8 +97,6 @@ bool type_read(struct decoder *decoder, const struct type *type, const struct tr
 bool type_mismatch(struct decoder *decoder, const struct type *type, const struct tree *tree);
 /* Is there a value to read? Warns of a key with nothing after it. */
 bool entry_has_value(struct decoder *decoder, const struct tree_entry *entry);
-/* Reports that the platform does not have `what`, unless it has the feature or is unknown. */
-bool feature_check(struct decoder *decoder, unsigned feature, struct position at, const char *what);
 /* The words of a NULL-terminated vector. */
 struct strings words_list(struct arena *arena, const char *const *words);
 

@@ -9,8 +9,8 @@
 #include "slurm/conf_render.h"
 #include "slurm/secrets.h"
 #include "spec/encoding.h"
+#include "spec/from_text.h"
 #include "spec/importer.h"
-#include "spec/load.h"
 #include "spec/tables.h"
 
 enum {
@@ -171,15 +171,14 @@ static void warn_of_secrets(struct importer *importer)
 {
     SCOPED_ARENA(scratch);
     EACH (setting, importer->conf.globals) {
-        if (slurm_line_holds_secret(scratch,
-                                    strf(scratch, "%s=%s", setting->key, setting->value))) {
+        if (slurm_setting_holds_secret(setting->key, setting->value)) {
             warn_of_secret(importer, setting->key);
         }
     }
     EACH (file, importer->files) {
         struct strings lines = strings_split(scratch, file->text, "\n");
         EACH (line, lines) {
-            if (slurm_line_holds_secret(scratch, *line)) {
+            if (slurm_line_holds_secret(*line)) {
                 warn_of_secret(importer, file->name);
             }
         }
@@ -247,7 +246,10 @@ static int check_spec(struct importer *importer, const char *yaml, struct error 
         return fail(err, ERR_INVALID, "its spec would be invalid: %s", describe(arena, problem));
     }
     EACH (diag, diags) {
-        import_warn(importer, "kept as it is: %s", describe(arena, diag));
+        /* warn_of_secrets tells of these. */
+        if (!text_equal(diag->code, "plain-secret")) {
+            import_warn(importer, "kept as it is: %s", describe(arena, diag));
+        }
     }
     return check_meaning(importer, spec, err);
 }

@@ -206,8 +206,7 @@ static struct strings host_values(struct decoder *decoder, const struct spec *sp
     if (!text) {
         return values;
     }
-    struct position at =
-        AT(tree_get(set->tree, "nodeConf") ? set->tree : spec->tree, "nodeConf", key);
+    struct position at = AT(node_set_holder(spec, set, "nodeConf"), "nodeConf", key);
     bool is_port = text_equal(key, "Port");
     if (is_port && *text != '[' && strpbrk(text, "-,")) {
         text = strf(decoder->arena, "[%s]", text);

@@ -277,25 +277,11 @@ static struct conf_partition resolve(struct builder *builder, const struct conf_
     return partition;
 }
 
-/* Slurm keeps a partition's limits in whole minutes. */
-static bool limit_minutes(const char *text, int64_t *minutes)
-{
-    int64_t seconds = 0;
-    if (!text || !timelimit_parse(text, &seconds)) {
-        return false;
-    }
-    *minutes = seconds / 60 + (seconds % 60 != 0);
-    return true;
-}
-
 static void check_times(const struct builder *builder, const struct conf_partition *partition)
 {
     const char *usual = settings_get(partition->settings, "DefaultTime");
     const char *most = settings_get(partition->settings, "MaxTime");
-    int64_t usual_minutes = 0;
-    int64_t most_minutes = 0;
-    if (limit_minutes(usual, &usual_minutes) && limit_minutes(most, &most_minutes) &&
-        usual_minutes > most_minutes) {
+    if (timelimit_exceeds(usual, most)) {
         diag_error(builder->decoder->diags,
                    AT(holder_of(builder, partition->name, "DefaultTime"), "DefaultTime"),
                    "default-time", "partition \"%s\" has DefaultTime %s, above its MaxTime %s",

@@ -227,3 +227,10 @@ static const struct field policy_fields[] = {
 };
 
 const struct type type_policy = { RECORD_TYPE(policy_fields) };
+
+const struct policy *policy_usual(struct arena *arena)
+{
+    struct policy *policy = NEW(arena, struct policy);
+    record_unset(arena, &type_policy, policy);
+    return policy;
+}

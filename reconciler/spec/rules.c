@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "slurm/conflicts.h"
+#include "slurm/secrets.h"
 #include "spec/decode.h"
 #include "spec/yaml_write.h"
 
@@ -113,8 +114,7 @@ static void check_gres(struct decoder *decoder, const struct spec *spec)
     bool types_known = types || (!tree_get(tree_get(spec->tree, "slurmConf"), "GresTypes") &&
                                  (platform->features & FEATURE_HOSTS || platform->add_defaults));
     EACH (set, spec->sets) {
-        const struct tree *plan =
-            tree_get(tree_get(set->tree, "plan") ? set->tree : spec->tree, "plan");
+        const struct tree *plan = tree_get(node_set_holder(spec, set, "plan"), "plan");
         if (set->type.gpu_type && !tree_get(plan, "gpus") &&
             !tree_misspells(plan, "gpus", decoder->diags)) {
             diag_warning(decoder->diags, KEY_AT(plan, "gpuType"), "unused-gpu-type",
@@ -125,7 +125,7 @@ static void check_gres(struct decoder *decoder, const struct spec *spec)
         const char *gres = text_or(written, set->type.gpus > 0 ? "gpu" : NULL);
         const char *name = types_known ? untyped_gres(decoder->arena, gres, types) : NULL;
         if (name) {
-            const struct tree *owner = tree_get(set->tree, "nodeConf") ? set->tree : spec->tree;
+            const struct tree *owner = node_set_holder(spec, set, "nodeConf");
             diag_warning(
                 decoder->diags, written ? AT(owner, "nodeConf", "Gres") : KEY_AT(plan, "gpus"),
                 "unknown-gres", "no job can ask for \"%s\", as it is not in GresTypes", name);
@@ -221,15 +221,15 @@ static void check_prolog(struct decoder *decoder, const struct spec *spec)
     }
 }
 
-/* Only a warning, as Slurm takes them in no other way. A path is munge's socket, and no secret. */
+/* Only a warning, as Slurm takes them in no other way. */
 static void check_slurm_passwords(struct decoder *decoder, const struct spec *spec)
 {
-    for (const char *const *key = ARGV("AccountingStoragePass", "JobCompPass"); *key; key++) {
-        const char *value = settings_get(spec->slurm_conf, *key);
-        if (value && *value && *value != '/') {
+    EACH (setting, spec->slurm_conf) {
+        if (slurm_setting_holds_secret(setting->key, setting->value)) {
             diag_warning(
-                decoder->diags, KEY_AT(spec->tree, "slurmConf", *key), "plain-secret",
-                "%s is a password, which all who read the repository or slurm.conf can see", *key);
+                decoder->diags, KEY_AT(spec->tree, "slurmConf", setting->key), "plain-secret",
+                "%s holds a password, which all who read the repository or slurm.conf can see",
+                setting->key);
             diag_hint(decoder->diags, "remove it if you can; if it was ever pushed, replace it");
         }
     }
@@ -242,8 +242,7 @@ static void check_cost(struct decoder *decoder, const struct spec *spec)
     const char *currency = NULL;
     double cost = 0;
     EACH (set, spec->sets) {
-        const struct tree *plan =
-            tree_get(tree_get(set->tree, "plan") ? set->tree : spec->tree, "plan");
+        const struct tree *plan = tree_get(node_set_holder(spec, set, "plan"), "plan");
         if (currency && set->type.currency && !text_equal(currency, set->type.currency)) {
             diag_error(decoder->diags, AT(plan, "currency"), "conflict",
                        "prices in %s and %s cannot be added up", currency, set->type.currency);
@@ -311,8 +310,7 @@ static struct position conflict_at(const struct spec *spec, const struct conflic
     }
     EACH (set, spec->sets) {
         if (conflict->scope == KEY_NODE && strings_contain(set->nodes, conflict->owner)) {
-            return KEY_AT(tree_get(set->tree, "nodeConf") ? set->tree : spec->tree, "nodeConf",
-                          conflict->key);
+            return KEY_AT(node_set_holder(spec, set, "nodeConf"), "nodeConf", conflict->key);
         }
     }
     return KEY_AT(spec->tree, "slurmConf", conflict->key);

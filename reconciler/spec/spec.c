@@ -12,6 +12,12 @@ const char *named_text_find(struct named_texts texts, const char *name)
     return NULL;
 }
 
+const struct tree *node_set_holder(const struct spec *spec, const struct node_set *set,
+                                   const char *key)
+{
+    return tree_get(set->tree, key) ? set->tree : spec->tree;
+}
+
 const char *script_slurm_key(const char *script)
 {
     static const struct named_text keys[] = {

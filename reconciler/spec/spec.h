@@ -192,8 +192,13 @@ struct spec {
 
 /* The text with this name, or NULL. */
 const char *named_text_find(struct named_texts texts, const char *name);
+/* The map from which a set has a key that it may inherit: its own, or else the spec's. */
+const struct tree *node_set_holder(const struct spec *spec, const struct node_set *set,
+                                   const char *key);
 /* The slurm.conf key that runs this entry of `scripts`; NULL for lifecycle. */
 const char *script_slurm_key(const char *script);
+/* That of a spec that sets none. */
+const struct policy *policy_usual(struct arena *arena);
 const char *impact_name(enum impact impact);
 const char *job_policy_name(enum job_policy jobs);
 const char *billing_name(enum billing billing);

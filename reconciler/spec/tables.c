@@ -214,8 +214,7 @@ static bool any_source_parse(struct arena *arena, const struct type *type, const
                              void *out)
 {
     const char *source = text_trim(arena, text);
-    return *source != '-' && text_equal(source, text_printable(arena, source, false)) &&
-           type_line.parse(arena, type, source, out);
+    return *source != '-' && text_is_printable(source) && type_line.parse(arena, type, source, out);
 }
 
 static const struct type type_any_source = {

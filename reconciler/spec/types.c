@@ -197,9 +197,9 @@ static bool any_path_parse(struct arena *arena, const struct type *type, const c
 {
     (void)type;
     size_t len = strlen(text);
-    if (*text != '/' || len > 1024 || !text_equal(text, text_printable(arena, text, false)) ||
-        strstr(text, "//") || strstr(text, "/./") || strstr(text, "/../") ||
-        text_ends_with(text, "/.") || text_ends_with(text, "/..") || len == 1) {
+    if (*text != '/' || len > 1024 || !text_is_printable(text) || strstr(text, "//") ||
+        strstr(text, "/./") || strstr(text, "/../") || text_ends_with(text, "/.") ||
+        text_ends_with(text, "/..") || len == 1) {
         return false;
     }
     *(const char **)out = text[len - 1] == '/' ? text_slice(arena, text, len - 1) : text;

@@ -121,6 +121,16 @@ def test_a_deletion_shows_over_an_invalid_base(repo):
     assert step_of(lab, "delete")["hold"]["reason"] == "approval"
 
 
+def test_a_cluster_with_a_broken_template_is_not_given_its_neighbours_errors(repo):
+    repo.spec("lab")
+    repo.commit()
+    (repo.path / "specs/base.yaml").write_text("apiVersion: sconverge/v1\nkind: Template\nx: 1\n")
+    repo.spec("lab", extends="base.yaml")
+    repo.spec("other", workers="many")
+    errors = repo.compare(status=1)["clusters"]["lab"]["errors"]
+    assert [error.split(":")[0] for error in errors] == ["specs/base.yaml"]
+
+
 @pytest.mark.parametrize("key, value", [
     ("JobCompPass", "hunter2"), ("JobCompLoc", "https://u:hunter2@es/x")])
 def test_a_plan_shows_no_password(repo, key, value):

@@ -8,8 +8,8 @@
 #include "slurm/conf_render.h"
 #include "slurm/effect.h"
 #include "slurm/value.h"
+#include "spec/from_text.h"
 #include "spec/import.h"
-#include "spec/load.h"
 
 static int read_include(void *context, const char *path, const char **text, struct error *err)
 {

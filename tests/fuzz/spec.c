@@ -21,6 +21,7 @@
 /* For the program's own `providers`, so that each one added there is fuzzed too. */
 #define main program_main
 #include "../../reconciler/main.c" // NOLINT(bugprone-suspicious-include)
+#include "spec/from_text.h"
 
 enum {
     FEW_WORKERS = 100

@@ -215,6 +215,7 @@ static void a_secret_is_kept_and_warned_of_without_being_shown(void **state)
         struct imported imported = import(cases[i].conf);
         assert_contains(warnings(imported), cases[i].part);
         assert_null(strstr(warnings(imported), "hunter2"));
+        assert_null(strstr(warnings(imported), "kept as it is"));
         assert_contains(imported.yaml, "hunter2");
     }
     assert_string_equal(warnings(import(SMALL "AccountingStoragePass=/run/munge/other\n")), "");

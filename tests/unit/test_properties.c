@@ -12,6 +12,7 @@
 #include "slurm/conf_compare.h"
 #include "slurm/conf_parse.h"
 #include "slurm/conf_render.h"
+#include "spec/from_text.h"
 #include "spec_fixture.h"
 #include "tir/provider.h"
 

@@ -216,6 +216,9 @@ static void only_one_cluster_has_a_controller_or_reservation(void **state)
     assert_reports(cases, COUNT_OF(cases));
 }
 
+#define PASSWORD_WARNING                                                                           \
+    " holds a password, which all who read the repository or slurm.conf can see | remove it if "   \
+    "you can; if it was ever pushed, replace it"
 #define PROLOG_HINT                                                                                \
     ", and Slurm then drains the node | end it with \"exit 0\", without set -e; use \"exit 1\" "   \
     "where draining is meant"
@@ -236,8 +239,13 @@ static void what_hurts_is_warned_of(void **state)
         { SSH "scripts: {prolog: \"check || exit 1\\nexit 0 # fine\\n\\n# end\"}\n", "" },
         { SSH "scripts: {prolog: \"#!/usr/bin/env python3\\nmain()\"}\n", "" },
         { SSH "slurmConf: {JobCompPass: hunter2, AccountingStoragePass: /run/munge/global}\n",
-          "6:13 plain-secret?: JobCompPass is a password, which all who read the repository or "
-          "slurm.conf can see | remove it if you can; if it was ever pushed, replace it" },
+          "6:13 plain-secret?: JobCompPass" PASSWORD_WARNING },
+        { SSH "slurmConf: {JobCompPass: /hunter2}\n",
+          "6:13 plain-secret?: JobCompPass" PASSWORD_WARNING },
+        { SSH "slurmConf: {JobCompLoc: 'https://u:hunter2@es/x'}\n",
+          "6:13 plain-secret?: JobCompLoc" PASSWORD_WARNING },
+        { SSH "slurmConf: {JobCompParams: 'a=1,password=hunter2'}\n",
+          "6:13 plain-secret?: JobCompParams" PASSWORD_WARNING },
         { SSH "slurmConf: {DefMemPerCPU: 1, DefMemPerNode: 2}\n",
           "6:13 ignored-slurm-key?: Slurm ignores DefMemPerCPU where DefMemPerNode is set | keep "
           "one of them" },

@@ -1,0 +1,28 @@
+/* Opening a git repository and finding a commit in it, through libgit2; private to this layer. */
+#pragma once
+
+#include <git2.h>
+
+#include "base/error.h"
+#include "base/map.h"
+
+DEFINE_SCOPED(git_object, git_object_free)
+
+/* The handle of a source that is a revision. */
+struct checkout {
+    git_repository *repository;
+    git_odb *objects;
+    /* By path. libgit2's own cache drops large trees, which makes reading many files quadratic. */
+    struct map trees;
+    struct {
+        VEC(git_tree *);
+    } owned;
+};
+
+/* libgit2's words for its last failure. */
+const char *repository_reason(void);
+/* Fills `repository` and `objects`, which the caller frees, also after a failure. */
+MUST_CHECK int repository_open(struct checkout *checkout, const char *path, struct error *err);
+/* If the revision is missing, the error says how to fetch it. Errors call the repository `path`. */
+MUST_CHECK int repository_find_commit(git_repository *repository, const char *path,
+                                      const char *revision, git_object **commit, struct error *err);

@@ -1,0 +1,57 @@
+#include "spec/from_text.h"
+
+#include <string.h>
+
+#include "spec/decode.h"
+#include "spec/document.h"
+#include "spec/encoding.h"
+#include "spec/merge.h"
+
+int spec_from_json(struct arena *arena, const char *json, const struct platform *const *platforms,
+                   const struct spec **out, struct error *err)
+{
+    struct text_file *file = NEW(arena, struct text_file);
+    *file = (struct text_file){ .name = "the last pass's spec", .text = json, .arena = arena };
+    struct diags diags = { .arena = arena };
+    struct documents documents = documents_parse(file, arena);
+    struct decoder decoder = { .arena = arena, .diags = &diags, .platforms = platforms };
+    const struct spec *spec = NULL;
+    if (documents.len == 1 && !documents.items[0].cut_short) {
+        spec = spec_decode(&decoder, layer_normalize(arena, documents.items[0].tree, &diags));
+    }
+    if (!spec || !spec->name || !spec->platform) {
+        return fail(err, ERR_INVALID, "the last pass's spec cannot be read: name the spec's path");
+    }
+    *out = spec;
+    return 0;
+}
+
+const struct spec *spec_from_text(struct arena *arena, const char *name, const char *text,
+                                  const struct platform *const *platforms, struct diags *diags)
+{
+    size_t errors = diags->errors;
+    struct text_file *file = NEW(arena, struct text_file);
+    *file = (struct text_file){ .name = name, .arena = arena };
+    if (strlen(text) > MAX_FILE_BYTES) {
+        diag_error(diags, (struct position){ .file = file }, "limit",
+                   "a spec may have at most %d KiB", MAX_FILE_BYTES / 1024);
+        return NULL;
+    }
+    if (!encoding_decode(file, text_dup(arena, text), strlen(text), diags) ||
+        !encoding_check_visible(file, diags)) {
+        return NULL;
+    }
+    struct documents documents = documents_parse(file, arena);
+    if (documents.len != 1) {
+        diag_error(diags, (struct position){ .file = file }, "no-spec", "this is not one document");
+        return NULL;
+    }
+    diags_append(diags, &documents.items[0].diags);
+    if (diags->errors > errors) {
+        return NULL;
+    }
+    struct decoder decoder = { .arena = arena, .diags = diags, .platforms = platforms };
+    const struct spec *spec =
+        spec_decode(&decoder, layer_normalize(arena, documents.items[0].tree, diags));
+    return diags->errors > errors ? NULL : spec;
+}

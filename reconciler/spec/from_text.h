@@ -1,0 +1,18 @@
+/* One spec from text in memory, with no source around it. */
+#pragma once
+
+#include "spec/platform.h"
+
+/*
+ * Reads back what spec_to_json gave. Rules that have become stricter since are not held against it,
+ * because the cluster exists.
+ */
+MUST_CHECK int spec_from_json(struct arena *arena, const char *json,
+                              const struct platform *const *platforms, const struct spec **out,
+                              struct error *err);
+/*
+ * Checks one document that names no other file. Returns NULL if it has an error; errors and
+ * warnings go to `diags`.
+ */
+const struct spec *spec_from_text(struct arena *arena, const char *name, const char *text,
+                                  const struct platform *const *platforms, struct diags *diags);
