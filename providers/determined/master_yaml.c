@@ -37,7 +37,7 @@ static int read_file(struct arena *arena, const char *text, struct master_file *
     }
     *out = (struct master_file){ file->text,
                                  .tree = tree_new(arena, TREE_MAP, (struct position){ 0 }) };
-    struct documents documents = documents_parse(file, arena);
+    struct documents documents = documents_parse(arena, file, arena);
     EACH (document, documents) {
         EACH (diag, document->diags) {
             /* Determined takes these as they are, and so may a password. */

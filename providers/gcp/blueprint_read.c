@@ -12,7 +12,7 @@ const struct tree *blueprint_parse(struct text_file *file, struct diags *diags)
 {
     size_t errors = diags->errors;
     const struct tree *root = NULL;
-    struct documents documents = documents_parse(file, diags->arena);
+    struct documents documents = documents_parse(file->arena, file, diags->arena);
     EACH (document, documents) {
         diags_append(diags, &document->diags);
         if (root && document->tree->kind != TREE_NULL) {

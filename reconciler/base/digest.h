@@ -1,4 +1,4 @@
-/* Hashes and base64, by libsodium. */
+/* Hashes and base64. */
 #pragma once
 
 #include "base/text.h"
@@ -12,5 +12,5 @@ const char *revision_short(struct arena *arena, const char *id);
 char *random_hex(struct arena *arena, size_t digits);
 
 char *base64_encode(struct arena *arena, const void *bytes, size_t len);
-/* The bytes with a NUL after them, or NULL if the text is not base64. len may be NULL. */
+/* Not for secrets. The bytes and a NUL, or NULL if the text is not base64. len may be NULL. */
 char *base64_decode(struct arena *arena, const char *text, size_t *len);

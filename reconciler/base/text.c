@@ -65,16 +65,6 @@ char *text_lower(struct arena *arena, const char *text)
     return lower;
 }
 
-bool text_equal(const char *a, const char *b)
-{
-    return a == b || (a && b && *a == *b && strcmp(a, b) == 0);
-}
-
-bool text_equal_nocase(const char *a, const char *b)
-{
-    return a == b || (a && b && (*a | 0x20) == (*b | 0x20) && strcasecmp(a, b) == 0);
-}
-
 const char *text_after(const char *text, const char *prefix)
 {
     size_t len = strlen(prefix);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdarg.h>
+#include <string.h>
 
 #include "base/arena.h"
 
@@ -13,9 +14,17 @@ char *text_slice(struct arena *arena, const char *text, size_t len);
 char *text_trim(struct arena *arena, const char *text);
 char *text_lower(struct arena *arena, const char *text);
 
-/* NULL equals only NULL. */
-bool text_equal(const char *a, const char *b);
-bool text_equal_nocase(const char *a, const char *b);
+/* NULL equals only NULL. Inline, because in a search the first letter mostly settles it. */
+static inline bool text_equal(const char *a, const char *b)
+{
+    return a == b || (a && b && *a == *b && strcmp(a, b) == 0);
+}
+
+static inline bool text_equal_nocase(const char *a, const char *b)
+{
+    return a == b || (a && b && (*a | 0x20) == (*b | 0x20) && strcasecmp(a, b) == 0);
+}
+
 /* What follows the prefix, or NULL if the text does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 /* Of the UTF-8 byte order mark with which some editors start a file; 0 without one. */

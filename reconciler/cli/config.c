@@ -27,7 +27,7 @@ static int parse(struct arena *arena, const char *path, const struct tree **out,
     if (!encoding_decode(file, bytes, len, &diags)) {
         return fail_diags(arena, &diags, err);
     }
-    const struct documents documents = documents_parse(file, arena);
+    const struct documents documents = documents_parse(arena, file, arena);
     *out = NULL;
     EACH (document, documents) {
         if (document->diags.errors) {

@@ -75,9 +75,12 @@ static void check_plugin(struct review *review, const char *key, const char *kin
     }
     struct strings usual = strings_split(review->arena, names, " ");
     const char *name = text_after(value, kind);
+    if (strings_contain(usual, name)) {
+        return;
+    }
     const char *last = strrchr(value, '/');
     const char *closest = strings_closest(usual, last ? last + 1 : value);
-    if (name ? closest && !strings_contain(usual, name) : *value != '\0') {
+    if (name ? closest != NULL : *value != '\0') {
         refuse(review, key, strf(review->arena, "%s has no plugin \"%s\"", key, value),
                closest ? strf(review->arena, "did you mean \"%s%s\"?", kind, closest)
                        : strf(review->arena, "write %s and one of %s", kind,

@@ -246,13 +246,10 @@ static const struct grammar down_nodes_grammars[] = {
 
 static int compare_key(const void *name, const void *grammar)
 {
-    const char *key = ((const struct grammar *)grammar)->key;
-    /* Every key starts with a letter, which mostly settles it. */
-    int order = (*(const char *)name | 0x20) - (*key | 0x20);
-    return order ? order : strcasecmp(name, key);
+    return strcasecmp(name, ((const struct grammar *)grammar)->key);
 }
 
-const struct grammar *grammar_of(const struct slurm_key *key)
+const struct grammar *grammar_find(enum key_scope scope, const char *name)
 {
     static const struct grammar by_type = { .kind = GRAMMAR_BY_TYPE };
     static const struct {
@@ -265,8 +262,8 @@ const struct grammar *grammar_of(const struct slurm_key *key)
         [KEY_NODESET] = { node_set_grammars, COUNT_OF(node_set_grammars) },
         [KEY_DOWNNODES] = { down_nodes_grammars, COUNT_OF(down_nodes_grammars) },
     };
-    const struct grammar *found = bsearch(slurm_key_targets(key).items[0], tables[key->scope].items,
-                                          tables[key->scope].len, sizeof(by_type), compare_key);
+    const struct grammar *found =
+        bsearch(name, tables[scope].items, tables[scope].len, sizeof(by_type), compare_key);
     return found ? found : &by_type;
 }
 

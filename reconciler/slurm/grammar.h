@@ -1,4 +1,4 @@
-/* The grammar and default of each key's value, beyond its type. Only value*.c include this. */
+/* The grammar and default of each key's value, beyond its type. Private to this layer. */
 #pragma once
 
 #include "slurm/keys.h"
@@ -40,8 +40,8 @@ struct grammar_word {
     int first, last; /* 0 if unbounded */
 };
 
-/* Never NULL. An alias has the grammar of what it stands for. */
-const struct grammar *grammar_of(const struct slurm_key *key);
+/* Never NULL. A key has its own as `grammar`. */
+const struct grammar *grammar_find(enum key_scope scope, const char *name);
 /* In any letter case. */
 struct grammar_word grammar_find_word(struct arena *arena, const struct grammar *grammar,
                                       const char *text);

@@ -37,6 +37,10 @@ struct pattern {
     size_t count;
 };
 
+struct patterns {
+    VEC(struct pattern);
+};
+
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
@@ -178,26 +182,38 @@ static void expand_pattern(struct arena *arena, struct pattern *pattern, struct 
     }
 }
 
-int hostlist_expand(struct arena *arena, const char *text, struct strings *names, struct error *err)
+static int read_patterns(struct arena *arena, const char *text, struct patterns *patterns,
+                         struct error *err)
 {
-    SCOPED_ARENA(scratch);
-    struct {
-        VEC(struct pattern);
-    } patterns = { 0 };
     size_t count = 0;
     for (const char *at = text; at && *(at += strspn(at, SEPARATORS));) {
         struct pattern pattern = { .count = 1 };
-        const char *problem = read_pattern(scratch, &at, &pattern);
+        const char *problem = read_pattern(arena, &at, &pattern);
         count += pattern.count;
         if (!problem && count > HOSTLIST_MAX_NAMES) {
-            problem = strf(scratch, "it has more than %d names", HOSTLIST_MAX_NAMES);
+            problem = strf(arena, "it has more than %d names", HOSTLIST_MAX_NAMES);
         }
         if (problem) {
             return fail(err, ERR_INVALID, "bad hostlist \"%s%s\": %s",
-                        text_printable(scratch, strf(scratch, "%.80s", text), false),
+                        text_printable(arena, strf(arena, "%.80s", text), false),
                         strlen(text) > 80 ? "..." : "", problem);
         }
-        PUSH(scratch, &patterns, pattern);
+        PUSH(arena, patterns, pattern);
+    }
+    return 0;
+}
+
+int hostlist_check(struct arena *arena, const char *text, struct error *err)
+{
+    return read_patterns(arena, text, &(struct patterns){ 0 }, err);
+}
+
+int hostlist_expand(struct arena *arena, const char *text, struct strings *names, struct error *err)
+{
+    SCOPED_ARENA(scratch);
+    struct patterns patterns = { 0 };
+    if (read_patterns(scratch, text, &patterns, err) < 0) {
+        return -1;
     }
     EACH (pattern, patterns) {
         expand_pattern(arena, pattern, names);

@@ -15,6 +15,8 @@ enum {
  */
 MUST_CHECK int hostlist_expand(struct arena *arena, const char *text, struct strings *names,
                                struct error *err);
+/* Fails as hostlist_expand would, without making the names. */
+MUST_CHECK int hostlist_check(struct arena *arena, const char *text, struct error *err);
 /* Does text follow a name's last bracket? Slurm reads that only from 23.11. */
 bool hostlist_has_suffix(const char *text);
 /* A hostlist that expands to these names in this order, in every supported Slurm. */

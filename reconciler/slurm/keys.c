@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/embed.h"
+#include "slurm/grammar.h"
 
 EMBED(key_table, "schemas/slurm-conf-keys.tsv");
 
@@ -112,6 +113,7 @@ static void read_row(char *line)
     read_type(&key, cells[COLUMN_TYPE]);
     key.stands_for =
         strings_split(table_arena, text_equal(status, "alias") ? key.use_instead : key.name, "+");
+    key.grammar = grammar_find(key.scope, key.stands_for.items[0]);
     PUSH(table_arena, &scopes[key.scope], key);
     PUSH(table_arena, &scopes[key.scope].names, key.name);
 }
@@ -119,9 +121,12 @@ static void read_row(char *line)
 /* The slot that has the name, or else an empty one. */
 static size_t slot_of(const struct scope *keys, const char *name)
 {
-    size_t slot = 0;
-    for (const char *at = name; *at; at++) {
-        slot = slot * 31 + ((unsigned char)*at | 0x20U);
+    /* The length and three of the letters tell nearly all keys apart. */
+    size_t len = strlen(name);
+    const size_t sampled[] = { 0, len / 2, len - (len > 0) };
+    size_t slot = len;
+    for (size_t i = 0; i < COUNT_OF(sampled); i++) {
+        slot = slot * 31 + ((unsigned char)name[sampled[i]] | 0x20U);
     }
     slot %= SLOTS;
     while (keys->slots[slot] && !text_equal_nocase(keys->slots[slot]->name, name)) {

@@ -54,6 +54,7 @@ struct slurm_key {
     const char *harmless_value; /* with which a fatal key is only ignored, or NULL */
     int repeats_since;          /* 0 if never */
     struct strings stands_for;
+    const struct grammar *grammar; /* an alias has that of what it stands for */
     const char *restart_before_2311, *restart_from_2311; /* what the manual says; may be empty */
 };
 

@@ -76,7 +76,7 @@ const char *slurm_value_from_alias(struct arena *arena, const char *key, const c
 
 bool slurm_key_lists_words(const struct slurm_key *key)
 {
-    return grammar_of(key)->kind == GRAMMAR_FLAGS || grammar_of(key)->kind == GRAMMAR_LIMITS;
+    return key->grammar->kind == GRAMMAR_FLAGS || key->grammar->kind == GRAMMAR_LIMITS;
 }
 
 /* Each of these returns the value as it is if they cannot read it. */
@@ -212,7 +212,7 @@ const char *slurm_value_meaning(struct arena *arena, enum key_scope scope, const
                                 const char *value)
 {
     const struct slurm_key *known = slurm_key_find(scope, key);
-    const struct grammar *grammar = known ? grammar_of(known) : NULL;
+    const struct grammar *grammar = known ? known->grammar : NULL;
     value = value || !known ? value : grammar->unset;
     if (!known || !value) {
         return value;

@@ -212,10 +212,8 @@ static struct value_problem check_counted_word(const struct check *check)
 
 static struct value_problem check_hosts(const struct check *check, const char *text)
 {
-    SCOPED_ARENA(scratch);
-    struct strings names = { 0 };
     struct error err;
-    if (hostlist_expand(scratch, text, &names, &err) < 0) {
+    if (hostlist_check(check->arena, text, &err) < 0) {
         return (struct value_problem){ strf(check->arena, "%s: %s", check->key->name, err.message),
                                        NULL };
     }
@@ -305,7 +303,7 @@ static struct value_problem check_by_type(const struct check *check)
 struct value_problem slurm_value_check(struct arena *arena, const struct slurm_key *key,
                                        int version, const char *value)
 {
-    const struct check check = { arena, key, grammar_of(key), version, value };
+    const struct check check = { arena, key, key->grammar, version, value };
     struct value_problem problem = check_text(arena, key->name, value, key->type == KEY_TYPE_LINE);
     if (problem.message) {
         return problem;
@@ -345,7 +343,7 @@ struct value_problem slurm_value_surprise(struct arena *arena, const struct slur
 {
     uint64_t number = 0;
     int64_t decimal = 0;
-    if (grammar_type_max(key) && text_to_int(value, &decimal) &&
+    if (*value == '0' && grammar_type_max(key) && text_to_int(value, &decimal) &&
         slurm_number_parse(value, &number) && number != (uint64_t)decimal) {
         return (struct value_problem){
             strf(arena, "Slurm reads %s=%s as octal, which is %" PRIu64, key->name, value, number),
@@ -353,7 +351,7 @@ struct value_problem slurm_value_surprise(struct arena *arena, const struct slur
         };
     }
     const char *colon = strchr(value, ':');
-    if (grammar_of(key)->kind == GRAMMAR_MINUTES && colon && !strchr(value, '-') &&
+    if (key->grammar->kind == GRAMMAR_MINUTES && colon && !strchr(value, '-') &&
         !strchr(colon + 1, ':') && strtol(colon + 1, NULL, 10) != 0) {
         return (struct value_problem){
             strf(arena, "Slurm reads %s=%s as minutes and seconds", key->name, value),

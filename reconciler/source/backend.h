@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "source/signature.h"
 #include "source/source.h"
 
@@ -44,6 +45,7 @@ struct source {
     const char *cwd;                 /* with `top` */
     const struct revision *revision; /* NULL for a folder */
     int lock;                        /* released by source_close; -1: none */
+    struct map folders;              /* the paths that have been found to be one */
     bool damaged;
 };
 

@@ -118,6 +118,23 @@ static int enter_link(struct walk *walk, struct error *err)
     return 0;
 }
 
+/* Each folder is looked at once, however many files are below it. */
+static int look(struct source *source, const char *path, enum entry_kind *kind, struct error *err)
+{
+    if (map_get(&source->folders, path)) {
+        *kind = ENTRY_FOLDER;
+        return 0;
+    }
+    if (source->backend->look(source, path, kind, err) < 0) {
+        return -1;
+    }
+    if (*kind == ENTRY_FOLDER) {
+        path = text_dup(source->arena, path);
+        map_put(source->arena, &source->folders, path, path);
+    }
+    return 0;
+}
+
 static int step(struct walk *walk, const char *name, struct error *err)
 {
     struct source *source = walk->source;
@@ -141,7 +158,7 @@ static int step(struct walk *walk, const char *name, struct error *err)
     }
     if (walk->kind != ENTRY_FOLDER) {
         walk->kind = ENTRY_ABSENT;
-    } else if (source->backend->look(source, walk->path, &walk->kind, err) < 0) {
+    } else if (look(source, walk->path, &walk->kind, err) < 0) {
         return -1;
     }
     if (walk->kind == ENTRY_SUBMODULE) {

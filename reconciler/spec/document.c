@@ -174,33 +174,30 @@ static bool is_null(const char *text)
            text_equal(text, "Null") || text_equal(text, "NULL");
 }
 
-static struct tree read_scalar(struct reader *reader)
+static void read_scalar(struct reader *reader, struct tree *scalar)
 {
     const yaml_event_t *event = &reader->event;
     const char *text = (const char *)event->data.scalar.value;
     size_t len = event->data.scalar.length;
-    struct tree scalar = {
-        .kind = TREE_SCALAR,
-        .plain = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !event->data.scalar.tag,
-        .literal = event->data.scalar.style == YAML_LITERAL_SCALAR_STYLE,
-        .at = event_position(reader),
-        .text = text_slice(reader->arena, text, len),
-    };
+    scalar->kind = TREE_SCALAR;
+    scalar->plain = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !event->data.scalar.tag;
+    scalar->literal = event->data.scalar.style == YAML_LITERAL_SCALAR_STYLE;
+    scalar->at = event_position(reader);
+    scalar->text = text_slice(reader->arena, text, len);
     bool ascii = true;
     /* Most scalars are bare words with as many bytes as columns, and so are ASCII. */
-    bool narrow = scalar.plain && !event->data.scalar.anchor && scalar.at.length == len;
+    bool narrow = scalar->plain && !event->data.scalar.anchor && scalar->at.length == len;
     for (size_t i = 0; !narrow && i < len; i++) {
         ascii &= (signed char)text[i] > 0;
     }
     reader->weight += len / 64;
-    if (scalar.plain && len <= 4 && is_null(text)) {
-        scalar.kind = TREE_NULL;
+    if (scalar->plain && len <= 4 && is_null(text)) {
+        scalar->kind = TREE_NULL;
     } else if (!ascii && strlen(text) != len) {
-        diag_error(reader->diags, scalar.at, "hidden-character", "text cannot hold a NUL");
-    } else if (!ascii && scalar.plain && report_pasted(reader, scalar.at, text, false)) {
-        reader->pasted_line = scalar.at.line;
+        diag_error(reader->diags, scalar->at, "hidden-character", "text cannot hold a NUL");
+    } else if (!ascii && scalar->plain && report_pasted(reader, scalar->at, text, false)) {
+        reader->pasted_line = scalar->at.line;
     }
-    return scalar;
 }
 
 static const struct tree *read_value(struct reader *reader, size_t depth);
@@ -235,12 +232,14 @@ static void merge_keys(struct reader *reader, struct tree *map, const struct tre
     }
 }
 
-static struct tree read_key(struct reader *reader, size_t depth)
+/* Leaves *out as it is if the reader has stopped. */
+static void read_key(struct reader *reader, size_t depth, struct tree *out)
 {
     const yaml_event_t *event = &reader->event;
     /* Most keys need no tree of their own. */
     if (event->type == YAML_SCALAR_EVENT && !event->data.scalar.anchor && !event->data.scalar.tag) {
-        return read_scalar(reader);
+        read_scalar(reader, out);
+        return;
     }
     struct position at = event_position(reader);
     const struct tree *key = read_value(reader, depth);
@@ -249,7 +248,9 @@ static struct tree read_key(struct reader *reader, size_t depth)
                    tree_describe(reader->arena, key));
         diag_hint(reader->diags, "if this is a {{ placeholder }}, fill it in");
     }
-    return key ? *key : (struct tree){ 0 };
+    if (key) {
+        *out = *key;
+    }
 }
 
 static const struct tree *read_map(struct reader *reader, size_t depth)
@@ -257,7 +258,8 @@ static const struct tree *read_map(struct reader *reader, size_t depth)
     struct tree *map = tree_new(reader->arena, TREE_MAP, event_position(reader));
     struct tree_entry merged = { 0 };
     while (advance(reader) && reader->event.type != YAML_MAPPING_END_EVENT) {
-        struct tree key = read_key(reader, depth + 1);
+        struct tree key = { 0 };
+        read_key(reader, depth + 1, &key);
         const struct tree *value = advance(reader) ? read_value(reader, depth + 1) : NULL;
         if (!key.text || !value) {
             continue;
@@ -313,7 +315,7 @@ static const struct tree *read_value(struct reader *reader, size_t depth)
     const struct tree *tree = NULL;
     if (reader->event.type == YAML_SCALAR_EVENT) {
         struct tree *scalar = NEW(reader->arena, struct tree);
-        *scalar = read_scalar(reader);
+        read_scalar(reader, scalar);
         tree = scalar;
     } else if (reader->event.type == YAML_SEQUENCE_START_EVENT) {
         tree = read_list(reader, depth);
@@ -351,9 +353,10 @@ static bool read_document(struct reader *reader, struct document *document)
     return true;
 }
 
-struct documents documents_parse(struct text_file *file, struct arena *diags_arena)
+struct documents documents_parse(struct arena *arena, struct text_file *file,
+                                 struct arena *diags_arena)
 {
-    struct reader reader = { .file = file, .arena = file->arena };
+    struct reader reader = { .file = file, .arena = arena };
     if (!yaml_parser_initialize(&reader.parser)) {
         abort();
     }
@@ -366,7 +369,7 @@ struct documents documents_parse(struct text_file *file, struct arena *diags_are
         if (!read_document(&reader, &document)) {
             break;
         }
-        PUSH(file->arena, &documents, document);
+        PUSH(arena, &documents, document);
     }
     yaml_event_delete(&reader.event);
     yaml_parser_delete(&reader.parser);

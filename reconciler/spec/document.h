@@ -20,5 +20,6 @@ struct documents {
     VEC(struct document);
 };
 
-/* Trees live on file->arena, and diagnostics on the other arena. */
-struct documents documents_parse(struct text_file *file, struct arena *diags_arena);
+/* Trees live on `arena`, and diagnostics on the other. */
+struct documents documents_parse(struct arena *arena, struct text_file *file,
+                                 struct arena *diags_arena);

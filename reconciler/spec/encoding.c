@@ -63,13 +63,13 @@ static struct position position_of(struct text_file *file, const char *text, con
 const char *encoding_fix_line_ends(struct arena *arena, const char *text)
 {
     size_t len = strlen(text);
-    if (!len || (text[len - 1] == '\n' && !strchr(text, '\r'))) {
+    size_t used = (size_t)(strchrnul(text, '\r') - text);
+    if (!len || (used == len && text[len - 1] == '\n')) {
         return text;
     }
     bool only_cr = !strchr(text, '\n');
-    char *fixed = arena_alloc(arena, len + 2, 1);
-    size_t used = 0;
-    for (const char *at = text; *at; at++) {
+    char *fixed = memcpy(arena_alloc(arena, len + 2, 1), text, used);
+    for (const char *at = text + used; *at; at++) {
         bool ends_line = *at == '\n' || (*at == '\r' && only_cr);
         while (ends_line && used && fixed[used - 1] == '\r') {
             used--;

@@ -4,10 +4,16 @@ enum {
     MAX_LAYERS = 100
 };
 
+/* By file, as the spec was parsed apart from those that are kept, and a base is a whole file. */
+static bool same_layer(const struct layer *a, const struct layer *b)
+{
+    return a->tree->at.file == b->tree->at.file;
+}
+
 static bool contains(struct layers layers, const struct layer *layer)
 {
     EACH (other, layers) {
-        if (*other == layer) {
+        if (same_layer(*other, layer)) {
             return true;
         }
     }
@@ -22,7 +28,7 @@ static struct layer *find_base(struct library *library, struct stack *stack,
         return NULL;
     }
     const char *path = files_resolve(&library->files, name, library->diags);
-    const struct spec_file *file = path ? library_read(library, path, &name->at) : NULL;
+    const struct spec_file *file = path ? library_keep(library, path, &name->at) : NULL;
     if (file) {
         PUSH(library->arena, &stack->bases, source_name(library->files.source, path));
     }
@@ -48,7 +54,7 @@ static void report_cycle(struct library *library, struct layers path, const stru
 {
     struct buf circle = { .arena = library->arena };
     EACH (layer, path) {
-        if (circle.len || *layer == base) {
+        if (circle.len || same_layer(*layer, base)) {
             buf_printf(&circle, "%s -> ", (*layer)->tree->at.file->name);
         }
     }

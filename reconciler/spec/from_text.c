@@ -13,7 +13,7 @@ int spec_from_json(struct arena *arena, const char *json, const struct platform 
     struct text_file *file = NEW(arena, struct text_file);
     *file = (struct text_file){ .name = "the last pass's spec", .text = json, .arena = arena };
     struct diags diags = { .arena = arena };
-    struct documents documents = documents_parse(file, arena);
+    struct documents documents = documents_parse(arena, file, arena);
     struct decoder decoder = { .arena = arena, .diags = &diags, .platforms = platforms };
     const struct spec *spec = NULL;
     if (documents.len == 1 && !documents.items[0].cut_short) {
@@ -41,7 +41,7 @@ const struct spec *spec_from_text(struct arena *arena, const char *name, const c
         !encoding_check_visible(file, diags)) {
         return NULL;
     }
-    struct documents documents = documents_parse(file, arena);
+    struct documents documents = documents_parse(arena, file, arena);
     if (documents.len != 1) {
         diag_error(diags, (struct position){ .file = file }, "no-spec", "this is not one document");
         return NULL;

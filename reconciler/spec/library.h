@@ -1,4 +1,4 @@
-/* The files of a source as layers: the documents in them that are specs. Each is read once. */
+/* The files of a source as layers: the documents in them that are specs.  */
 #pragma once
 
 #include "spec/files.h"
@@ -17,23 +17,22 @@ struct layers {
 
 struct spec_file {
     struct layers layers;
-    bool broken; /* it has an error that belongs to none of its layers */
-    bool listed;
+    bool broken;          /* it has an error that belongs to none of its layers */
     struct diags foreign; /* why it cannot be parsed, if it seems to be another tool's */
 };
 
-/* Set the first three members. */
 struct library {
     struct arena *arena;
     struct diags *diags;
     struct files files;
-    struct map spec_files; /* by path */
-    struct layers listed;
+    struct map kept; /* by path */
 };
 
-/* Adds to `listed` the layers of this file, or of the YAML files under this folder. */
-void library_list(struct library *library, const char *path);
-/* NULL if it cannot be read, which is reported as files_read does. */
-struct spec_file *library_read(struct library *library, const char *path,
-                               const struct position *named_at);
-void library_report_no_spec(struct library *library, const char *path, const char *message);
+/* These return NULL if the file cannot be read, which is reported as files_read does. */
+
+/* Parses it anew, on this arena. Positions and diagnostics outlive that. */
+const struct spec_file *library_parse(struct library *library, struct arena *arena,
+                                      const char *path, const struct position *named_at);
+/* Parses it once and keeps it: for a file that many specs may extend. */
+const struct spec_file *library_keep(struct library *library, const char *path,
+                                     const struct position *named_at);

@@ -5,18 +5,28 @@
 #include "spec/merge.h"
 #include "spec/rivals.h"
 
+struct loader {
+    struct library library;
+    const struct load_request *request;
+    struct map listed;        /* paths */
+    struct strings templates; /* those of them that hold one */
+    struct contenders found;
+};
+
 static struct named_texts copy_labels(struct arena *arena, struct named_texts labels)
 {
     struct named_texts copy = { 0 };
     EACH (label, labels) {
-        PUSH(arena, &copy, (struct named_text){ label->name, text_dup(arena, label->text) });
+        PUSH(arena, &copy, { text_dup(arena, label->name), text_dup(arena, label->text) });
     }
     return copy;
 }
 
-static struct contender load_layer(struct library *library, const struct load_request *request,
-                                   struct layer *top)
+/* Under check_only, the result points neither into the layer nor into the spec. */
+static struct contender load_layer(struct loader *loader, struct layer *top)
 {
+    struct library *library = &loader->library;
+    const struct load_request *request = loader->request;
     struct contender found = { .cluster.file = top->tree->at.file->name };
     if (top->cut_short) {
         const char *name = tree_text(top->tree, "name");
@@ -47,7 +57,7 @@ static struct contender load_layer(struct library *library, const struct load_re
     const struct spec *spec = spec_decode(&decoder, tree);
     diags_append(library->diags, &diags);
 
-    found.cluster.name = spec->name;
+    found.cluster.name = text_dup(library->arena, spec->name);
     found.cluster.bases = stack.bases;
     found.cluster.labels = copy_labels(library->arena, spec->labels);
     found.cluster.valid = sound && library->diags->errors == errors;
@@ -59,47 +69,104 @@ static struct contender load_layer(struct library *library, const struct load_re
     return found;
 }
 
-static struct loaded_clusters load_clusters(struct library *library,
-                                            const struct load_request *request)
+static struct position whole_file(const struct loader *loader, const char *path)
 {
-    struct contenders found = { 0 };
-    EACH (layer, library->listed) {
+    struct text_file *file = NEW(loader->library.arena, struct text_file);
+    file->name = text_or(source_name(loader->request->source, path), ".");
+    return (struct position){ .file = file };
+}
+
+static void report_no_spec(const struct loader *loader, const char *path, const char *message)
+{
+    struct diags *diags = loader->library.diags;
+    diag_error(diags, whole_file(loader, path), "no-spec", "%s", message);
+    diag_hint(diags, "a spec is a .yaml file that starts with \"apiVersion: sconverge/v1\"; "
+                     "`sconverge init` writes one");
+}
+
+static void load_file(struct loader *loader, const char *path, bool by_name)
+{
+    SCOPED_ARENA(scratch);
+    struct arena *arena = loader->library.arena;
+    const struct spec_file *file =
+        library_parse(&loader->library, loader->request->check_only ? scratch : arena, path, NULL);
+    if (!file) {
+        return;
+    }
+    if (by_name && file->foreign.errors) {
+        diags_append(loader->library.diags, &file->foreign);
+    } else if (by_name && !file->layers.len && !file->broken) {
+        report_no_spec(loader, path, "this file holds no spec");
+    }
+    if (map_get(&loader->listed, path)) {
+        return;
+    }
+    map_put(arena, &loader->listed, path, path);
+    bool has_template = false;
+    EACH (layer, file->layers) {
+        has_template |= (*layer)->is_template;
         if (!(*layer)->is_template) {
-            PUSH(library->arena, &found, load_layer(library, request, *layer));
+            PUSH(arena, &loader->found, load_layer(loader, *layer));
         }
     }
-    rivals_check(&found, library->diags);
-    struct loaded_clusters clusters = { 0 };
-    EACH (one, found) {
-        PUSH(library->arena, &clusters, one->cluster);
+    if (has_template) {
+        PUSH(arena, &loader->templates, path);
     }
-    return clusters;
+}
+
+static void load_path(struct loader *loader, const char *path)
+{
+    struct source *source = loader->request->source;
+    struct diags *diags = loader->library.diags;
+    enum source_kind kind = SOURCE_ABSENT;
+    struct strings paths = { 0 };
+    struct error err;
+    if (source_stat(source, path, &kind, &err) < 0 ||
+        (kind == SOURCE_FOLDER && source_list_yaml(source, path, &paths, &err) < 0)) {
+        diag_error(diags, whole_file(loader, path), "unreadable-file", "%s", err.message);
+    } else if (kind == SOURCE_ABSENT) {
+        diag_error(diags, whole_file(loader, path), "missing-file", "no such file or folder");
+    } else if (kind == SOURCE_FILE) {
+        load_file(loader, path, true);
+    }
+    EACH (found, paths) {
+        load_file(loader, *found, false);
+    }
+}
+
+/* A template that a cluster extends has been checked as part of it. */
+static void check_unused_templates(struct loader *loader)
+{
+    EACH (path, loader->templates) {
+        const struct spec_file *file = library_keep(&loader->library, *path, NULL);
+        EACH (layer, file->layers) {
+            if ((*layer)->is_template && !(*layer)->in_use) {
+                load_layer(loader, *layer);
+            }
+        }
+    }
 }
 
 struct loaded specs_load(struct arena *arena, const struct load_request *request)
 {
     struct loaded loaded = { .diags.arena = arena };
-    struct library library = {
-        .arena = arena,
-        .diags = &loaded.diags,
-        .files = { .arena = arena, .source = request->source },
+    struct loader loader = {
+        .library = { arena, &loaded.diags, .files = { arena, .source = request->source } },
+        .request = request,
     };
     EACH (path, request->paths) {
-        library_list(&library, *path);
+        load_path(&loader, *path);
     }
-    loaded.clusters = load_clusters(&library, request);
-
-    /* A template that a cluster extends has been checked as part of it. */
-    EACH (layer, library.listed) {
-        if ((*layer)->is_template && !(*layer)->in_use) {
-            load_layer(&library, request, *layer);
-        }
+    check_unused_templates(&loader);
+    rivals_check(&loader.found, &loaded.diags);
+    EACH (found, loader.found) {
+        PUSH(arena, &loaded.clusters, found->cluster);
     }
     if (!loaded.diags.errors && !loaded.clusters.len &&
-        !(request->check_only && library.listed.len)) {
-        library_report_no_spec(&library, request->paths.len ? request->paths.items[0] : "",
-                               library.listed.len ? "there are only templates here, and no Cluster"
-                                                  : "there is no spec here");
+        !(request->check_only && loader.templates.len)) {
+        report_no_spec(&loader, request->paths.len ? request->paths.items[0] : "",
+                       loader.templates.len ? "there are only templates here, and no Cluster"
+                                            : "there is no spec here");
     }
     diags_finish(&loaded.diags);
     return loaded;

@@ -95,7 +95,19 @@ static void digests_agree_with_coreutils(void **state)
     const char *encoded = sandbox_sh("printf abcd | base64");
     assert_string_equal(base64_encode(sandbox.arena, "abcd", 4), encoded);
     assert_string_equal(base64_decode(sandbox.arena, encoded, NULL), "abcd");
-    assert_null(base64_decode(sandbox.arena, "not base64!", NULL));
+    for (const char *const *bad = ARGV("not base64!", "YQ", "YQ=", "YQ===", "YR==", "YWJ=", "Y",
+                                       "Y===", "YWJj=", "YQ==YQ==", "YW\rJj");
+         *bad; bad++) {
+        assert_null(base64_decode(sandbox.arena, *bad, NULL));
+    }
+    unsigned char bytes[256];
+    for (size_t len = 1; len <= sizeof(bytes); len++) {
+        size_t decoded = 0;
+        bytes[len - 1] = (unsigned char)(len * 167);
+        encoded = base64_encode(sandbox.arena, bytes, len);
+        assert_memory_equal(base64_decode(sandbox.arena, encoded, &decoded), bytes, len);
+        assert_int_equal(decoded, len);
+    }
 }
 
 static void a_long_error_is_cut_and_keeps_its_kind(void **state)

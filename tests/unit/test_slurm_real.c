@@ -108,10 +108,9 @@ static void no_spelling_is_a_drift(void **state)
              "DisableRootJobs=yes\nPreemptType=preempt/"
              "partition_prio\nPreemptMode=requeue,gang\nDefMemPerCPU=7\nMaxMemPerNode=9999\n"
              "OverTimeLimit=5\nSlurmctldDebug=4\nPrivateData=cloud\nDebugFlags=jag,net,%s\n",
-             strings_join(sandbox.arena,
-                          grammar_words(sandbox.arena,
-                                        grammar_of(slurm_key_find(KEY_GLOBAL, "DebugFlags")), 2205),
-                          ","));
+             strings_join(
+                 sandbox.arena,
+                 grammar_words(sandbox.arena, grammar_find(KEY_GLOBAL, "DebugFlags"), 2205), ","));
     const char *const globals[] = { "", inherited };
     for (size_t i = 0; i < COUNT_OF(globals); i++) {
         start(with_basics(strf(sandbox.arena, "%s%s", globals[i], spellings)));
@@ -285,7 +284,7 @@ static void our_defaults_are_slurms(void **state)
     const char *unset = sh(show);
     EACH (name, slurm_key_names(KEY_GLOBAL)) {
         const struct slurm_key *key = slurm_key_find(KEY_GLOBAL, *name);
-        const char *value = text_or(grammar_of(key)->unset, NULL);
+        const char *value = text_or(key->grammar->unset, NULL);
         if (value && key->first == SLURM_OLDEST && !settings_get(file.globals, *name)) {
             file.globals = settings_with(sandbox.arena, file.globals, *name, value);
         }

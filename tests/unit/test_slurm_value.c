@@ -30,7 +30,7 @@ static void every_key_is_found_and_takes_its_own_default(void **state)
         EACH (name, slurm_key_names(scope)) {
             const struct slurm_key *key = slurm_key_find(scope, text_lower(sandbox.arena, *name));
             assert_string_equal(key->name, *name);
-            const char *unset = grammar_of(key)->unset;
+            const char *unset = key->grammar->unset;
             assert_true(!unset || !slurm_value_check(sandbox.arena, key, 0, unset).message);
             count++;
         }
