@@ -27,12 +27,10 @@ static void add_loss(struct arena *arena, const struct loss *loss, struct plan *
         [LOSS_QUEUE] = { "controller disk", "the queue and accounting are lost" },
         [LOSS_STORAGE] = { "storage", "its data is lost" },
         [LOSS_MACHINE] = { "infrastructure", "jobs may depend on it" },
-        [LOSS_LOGIN] = { "login node", "its sessions end, and its disk is lost" },
+        [LOSS_LOGIN] = { "login node", "its disk is lost, and its srun sessions end" },
     };
-    bool grave = loss->kind != LOSS_LOGIN;
-    struct method method =
-        method_deploying(grave ? IMPACT_DESTRUCTIVE : IMPACT_SERVICE, words[loss->kind].value);
-    method.asks = grave;
+    struct method method = method_deploying(IMPACT_DESTRUCTIVE, words[loss->kind].value);
+    method.asks = true;
     method.loses_queue = loss->kind == LOSS_QUEUE;
     const char *summary =
         strf(arena, "Terraform would %s %s", loss->replaced ? "replace" : "delete", loss->address);
