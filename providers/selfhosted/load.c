@@ -27,7 +27,8 @@ struct load {
     struct named_texts bundle;
     enum load_need need;
     struct strings joined;
-    struct strings hosts; /* that get their own copy of the files */
+    struct strings hosts;     /* that get their own copy of the files */
+    struct outcome spreading; /* names those that did not */
 };
 
 static enum load_need greater(enum load_need a, enum load_need b)
@@ -132,11 +133,11 @@ static struct outcome reach_other_hosts(struct load *load)
             return taken;
         }
     }
-    struct outcome spreading = spread_files(load->connection, arena, load->hosts, load->bundle, "");
+    load->spreading = spread_files(load->connection, arena, load->hosts, load->bundle, "");
     struct strings missed = { 0 };
-    hostlist_sort(&spreading.nodes);
-    load->hosts = nodes_without(arena, load->hosts, spreading.nodes);
-    EACH (host, spreading.nodes) {
+    hostlist_sort(&load->spreading.nodes);
+    load->hosts = nodes_without(arena, load->hosts, load->spreading.nodes);
+    EACH (host, load->spreading.nodes) {
         if (state_live_node(load->observed, *host)) {
             PUSH(arena, &missed, *host);
         }
@@ -149,6 +150,27 @@ static struct outcome reach_other_hosts(struct load *load)
     shell_call(&script.body, ARGV("drain_nodes", hostlist_fold(arena, missed),
                                   DRAIN_REASON_PREFIX " missed new files"));
     return on_controller(load->connection, arena, script);
+}
+
+/*
+ * A slurmd that started with other files can reject a launch, which ends the job. So a node joins
+ * only if it has the new files and runs no slurmd, however late that one is then started.
+ */
+static struct outcome stop_joiners(const struct load *load)
+{
+    struct arena *arena = load->arena;
+    struct outcome missed = load->spreading;
+    missed.nodes = nodes_within(arena, missed.nodes, load->joined);
+    if (missed.nodes.len) {
+        return missed;
+    }
+    struct scripts scripts = { 0 };
+    EACH (node, load->joined) {
+        if (is_our_worker(load, *node) && is_in_reach(load, state_host(load->observed, *node))) {
+            PUSH(arena, &scripts, script_calling(arena, *node, 0, ARGV("worker_stop")));
+        }
+    }
+    return remote_change(load->connection, arena, scripts);
 }
 
 static int64_t most_gpus(const struct conf *conf)
@@ -275,7 +297,10 @@ struct outcome operate_load(struct connection *connection, struct arena *arena,
     if (load.hosts.len && (outcome = reach_other_hosts(&load)).result != RESULT_DONE) {
         return outcome;
     }
-    outcome = load_on_controller(&load);
+    outcome = stop_joiners(&load);
+    if (outcome.result == RESULT_DONE) {
+        outcome = load_on_controller(&load);
+    }
     if (outcome.result == RESULT_DONE) {
         return finish(&load);
     }

@@ -84,6 +84,34 @@ def test_a_killed_catch_up_leaves_no_old_slurmd_and_no_pause(sites):
     site.assert_converged()
 
 
+def test_a_node_joins_only_with_the_new_files_and_without_its_old_slurmd(sites):
+    site = sites(workers=2).boot_running()
+    site.adopt()
+    w2 = site.hosts["w2"]
+    old_conf = w2.read("/etc/slurm/slurm.conf")
+    site.spec.update(hosts="w[1-2]", workers=1)
+    site.apply()
+    w2.put("/etc/slurm/slurm.conf", old_conf + "SelectType=select/cons_res\n")
+    w2.sh("/etc/service restart slurmd && mount --bind -o ro /etc/slurm /etc/slurm")
+
+    site.spec["workers"] = 2
+    assert "Read-only file system" in said(site.apply(status=1))
+    assert list(site.nodes()) == ["w1"]
+
+    w2.sh("umount /etc/slurm")
+    restarting = Gate(site, "restarting")
+    site.spec["provider"]["commands"] = {**COMMANDS, "restartWorker": restarting.line}
+    first = site.start("apply", "--yes")
+    restarting.wait_reached()
+    first.kill()
+    first.wait()
+    assert list(site.nodes()) == ["w1", "w2"] and not w2.sh("pgrep -x slurmd || true")
+
+    site.spec["provider"]["commands"] = COMMANDS
+    site.apply()
+    assert site.reach(2) == ["w1", "w2"]
+
+
 def test_files_that_slurm_refuses_leave_the_controller_up(sites):
     site = sites(workers=2).boot_running()
     site.adopt()

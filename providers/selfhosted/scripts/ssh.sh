@@ -153,6 +153,10 @@ worker_restart() {
     wait_for 5 worker_runs || die "slurmd stopped at once; its log on $HOST says why"
 }
 
+worker_stop() {
+    ! worker_runs || run_line stopWorker "$STOP_WORKER" || exit
+}
+
 # Sets `stopped` to a daemon that should run here and does not, if there is one.
 find_stopped() {
     stopped=
@@ -232,7 +236,7 @@ platform_prepare() {
 }
 
 platform_retire() {
-    ! worker_runs || run_line stopWorker "$STOP_WORKER" || exit
+    worker_stop
     rm -f "$MARKS/ready"
 }
 
