@@ -57,12 +57,12 @@ static void check_set(struct arena *arena, const struct spec *spec, const struct
                       struct diags *diags)
 {
     if (set->reservation && !gcp_reservation_path(arena, NULL, set->reservation).len) {
-        diag_error(diags, AT(gcp_holder(spec, set, "reservation"), "reservation"), "bad-value",
+        diag_error(diags, AT(node_set_holder(spec, set, "reservation"), "reservation"), "bad-value",
                    "\"%s\" cannot name a Google reservation", set->reservation);
         diag_hint(diags, "write NAME or projects/PROJECT/reservations/NAME, in a-z, 0-9 and -, "
                          "with no zone; /reservationBlocks/B/reservationSubBlocks/S may follow");
     }
-    const struct tree *node_conf = tree_get(gcp_holder(spec, set, "nodeConf"), "nodeConf");
+    const struct tree *node_conf = tree_get(node_set_holder(spec, set, "nodeConf"), "nodeConf");
     if (settings_get(set->node_conf, "Sockets")) {
         diag_error(diags, KEY_AT(node_conf, "Sockets"), "managed-slurm-key",
                    "provider gcp refuses Sockets");
@@ -72,13 +72,13 @@ static void check_set(struct arena *arena, const struct spec *spec, const struct
                 ARGV("NodeAddr", "NodeHostname", "BcastAddr", "Port", "State"), diags);
     const struct image *image = &set->image;
     if ((image->version || image->project) && !image->name && !image->id) {
-        diag_error(diags, AT(gcp_holder(spec, set, "image"), "image"), "missing-key",
+        diag_error(diags, AT(node_set_holder(spec, set, "image"), "image"), "missing-key",
                    "on gcp, an image needs \"name\" or \"id\"");
         diag_hint(diags, "name is a family, name and version the image NAME-VERSION, and id an "
                          "image's whole name");
     }
     if (set->type.billing != BILLING_HOURLY) {
-        diag_error(diags, AT(gcp_holder(spec, set, "plan"), "plan", "billing"), "unsupported",
+        diag_error(diags, AT(node_set_holder(spec, set, "plan"), "plan", "billing"), "unsupported",
                    "provider gcp buys no commitments, so billing is hourly");
         diag_hint(diags, "buy one from Google, and name its reservation");
     }

@@ -39,8 +39,9 @@ static void set_machine(struct patch *patch, struct module *module, const struct
             yaml_with(arena, gpu, "count", yaml_typed(arena, strf(arena, "%" PRId64, type->gpus)));
         module_set(patch->blueprint, module, "guest_accelerator", yaml_appended(arena, NULL, gpu));
     } else if (!module_input(patch->blueprint, module, "guest_accelerator")) {
-        diag_error(patch->diags, AT(gcp_holder(patch->spec, set, "plan"), "plan"), "missing-key",
-                   "%s has no GPUs of its own, so the plan needs \"gpuType\"", type->name);
+        diag_error(patch->diags, AT(node_set_holder(patch->spec, set, "plan"), "plan"),
+                   "missing-key", "%s has no GPUs of its own, so the plan needs \"gpuType\"",
+                   type->name);
         diag_hint(patch->diags, "give Google's name for it, such as nvidia-tesla-t4");
     }
 }
@@ -78,9 +79,9 @@ static void set_reservation(struct patch *patch, struct module *module, const st
     patch_set_text(patch, module, "reservation_name", set->reservation);
     const char *rival = rival_of_reservation(patch->blueprint, module);
     if (rival) {
-        diag_error(patch->diags, AT(gcp_holder(patch->spec, set, "reservation"), "reservation"),
-                   "conflict", "node set \"%s\" cannot have both a reservation and %s", set->name,
-                   rival);
+        diag_error(patch->diags,
+                   AT(node_set_holder(patch->spec, set, "reservation"), "reservation"), "conflict",
+                   "node set \"%s\" cannot have both a reservation and %s", set->name, rival);
         diag_hint(patch->diags, "turn %s off in the blueprint", rival);
     }
 }

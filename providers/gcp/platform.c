@@ -100,11 +100,6 @@ static const struct field gcp_fields[] = {
     { 0 },
 };
 
-const struct tree *gcp_holder(const struct spec *spec, const struct node_set *set, const char *key)
-{
-    return tree_get(set->tree, key) ? set->tree : spec->tree;
-}
-
 /* What is wrong with it is left to `validate` to report. */
 static bool open_base(struct arena *arena, const struct spec *spec, struct blueprint *out)
 {
@@ -168,7 +163,7 @@ static void claim(struct arena *arena, const struct spec *spec, struct claims *c
             PUSH(arena, claims,
                  { .what = strf(arena, "reservation %s", strings_join(arena, path, "/")),
                    .scope = text_or(settings->zone, ""),
-                   .at = AT(gcp_holder(spec, set, "reservation"), "reservation") });
+                   .at = AT(node_set_holder(spec, set, "reservation"), "reservation") });
         }
     }
 }

@@ -20,7 +20,4 @@ struct gcp_settings {
     struct ssh_access ssh;
 };
 
-/* The set's own map if it has the key, else the spec, whose value the set then takes. */
-const struct tree *gcp_holder(const struct spec *spec, const struct node_set *set, const char *key);
-
 extern const struct platform platform_gcp;
