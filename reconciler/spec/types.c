@@ -66,14 +66,20 @@ static const char *decimal_parse(const char *text, double *number)
         rest += 1 + strspn(rest + 1, DIGITS);
     }
     *number = strtod(text, NULL);
-    return whole && whole <= 12 ? rest : NULL;
+    return whole && *number < 1e12 ? rest : NULL;
 }
 
 static bool amount_parse(struct arena *arena, const struct type *type, const char *text, void *out)
 {
     (void)arena, (void)type;
     double amount = 0;
-    if (!text_equal(decimal_parse(text, &amount), "")) {
+    const char *rest = decimal_parse(text, &amount);
+    /* JSON has 0.00001 as 1e-5. */
+    const char *exponent = text_after(rest, "e-");
+    if (exponent && strspn(exponent, DIGITS)) {
+        rest = exponent + strspn(exponent, DIGITS);
+    }
+    if (!text_equal(rest, "")) {
         return false;
     }
     *(double *)out = amount;

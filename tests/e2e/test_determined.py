@@ -124,7 +124,8 @@ def test_determined_follows_slurm_from_bare_hosts_to_linked_users(sites, tenant)
 
     # And as TIR's login node, which we reach as root and by a name that no node knows.
     login.sh("rm /var/spool/sconverge/determined/cluster")
-    hop = shlex.join([*site.prefix, "ssh", "-F", str(site.ssh_config), "-W", "localhost:22", "login"])
+    ssh = [*site.prefix, "ssh", "-F", str(site.ssh_config)]
+    hop = shlex.join([*ssh, "-W", "localhost:22", "login"])
     tenant.ssh_config.write_text(
         f"Host way-in\n User nobody\n HostKeyAlias login\n ProxyCommand {hop}\n"
         + site.ssh_config.read_text())

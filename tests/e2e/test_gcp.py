@@ -80,7 +80,8 @@ def test_one_reservation_grows_to_three_and_shrinks_around_a_job(project):
     (project.cloud / "meanwhile").write_text('rm "$once"; echo Error: no quota >&2; exit 1')
     assert "no quota" in said(project.apply(status=1))
     assert slurm.partitions()["extra"]["State"] == "UP"
-    (project.cloud / "meanwhile").write_text('rm "$once"; "$real" "$@"; echo Error: late >&2; exit 1')
+    (project.cloud / "meanwhile").write_text(
+        'rm "$once"; "$real" "$@"; echo Error: late >&2; exit 1')
     assert "Error: late" in said(project.apply(status=1))
     process = project.start("apply", "--yes", "--timeout=4m")
     read_until(process, "waits until Slurm restarts with the last deploy")

@@ -47,7 +47,8 @@ def repo(tmp_path):
 
 
 def write(repo, sets, partitions, provider=GCP, **keys):
-    repo.spec("a3mega", provider=provider, workers=None, nodeSets=sets, partitions=partitions, **keys)
+    repo.spec("a3mega", provider=provider, workers=None, nodeSets=sets, partitions=partitions,
+              **keys)
 
 
 def rendered(repo):
@@ -55,7 +56,8 @@ def rendered(repo):
 
 
 def modules(blueprint):
-    return {each["id"]: each for group in blueprint["deployment_groups"] for each in group["modules"]}
+    groups = blueprint["deployment_groups"]
+    return {each["id"]: each for group in groups for each in group["modules"]}
 
 
 def unescaped(text):
