@@ -140,20 +140,22 @@ static bool downs_more_nodes(const struct key_change *change)
            !list_downed(change->arena, change->after, &after) || !includes_all(before, after);
 }
 
-/* Of the changes of SelectType, only cons_res to cons_tres keeps every job. */
-static bool select_type_keeps_jobs(const struct key_change *change)
+/*
+ * Running jobs outlive a move from cons_res to cons_tres, but launches do not: slurmstepd reads the
+ * new file at once, and rejects what the controller has packed with the other plugin.
+ */
+static bool select_type_stays(const struct key_change *change)
 {
     const char *unset =
         change->version >= FIRST_TO_RESTART_ON_RECONFIGURE ? "select/cons_tres" : "";
-    return text_after(text_or(change->before, unset), "select/cons_") &&
-           text_equal(text_or(change->after, unset), "select/cons_tres");
+    return text_equal(text_or(change->before, unset), text_or(change->after, unset));
 }
 
 static struct effect global_effect(const struct key_change *change, struct effect effect)
 {
     const char *name = change->key->name;
     struct arena *arena = change->arena;
-    if (text_equal(name, "SelectType") && select_type_keeps_jobs(change)) {
+    if (text_equal(name, "SelectType") && select_type_stays(change)) {
         effect.risk = RISK_NONE;
     } else if (text_equal(name, "AuthInfo") && option_changes(change, "socket")) {
         effect = (struct effect){ LOAD_RESTART_ALL, RISK_ENDS_JOBS };
