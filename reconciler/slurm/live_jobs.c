@@ -162,14 +162,14 @@ static bool waits_for_nodes(const char *state)
 static int read_job(struct arena *arena, const char *const *fields, struct job *job,
                     struct error *err)
 {
-    const char *id = fields[FIELD_ID];
+    const char *id = read_id(arena, fields[FIELD_ID], fields[FIELD_TASKS]);
     const char *state = fields[FIELD_STATE];
     if (!strspn(id, "0123456789") || id[strspn(id, "0123456789_+[],-:%.")] || !*state) {
         return fail(err, ERR_PROVIDER, "cannot read Slurm's list of jobs at \"%s\"",
                     text_printable(arena, strf(arena, "%.80s", id), false));
     }
     *job = (struct job){
-        .id = read_id(arena, id, fields[FIELD_TASKS]),
+        .id = id,
         .user = text_printable(arena, fields[FIELD_USER], false),
         .name = text_printable(arena, fields[FIELD_NAME], false),
         .state = state,

@@ -256,9 +256,14 @@ static bool read_limit(struct settings settings, const char *key, int64_t *secon
     return text && timelimit_parse(text, seconds);
 }
 
-/* A Nodes value that names NodeSets, without the unknown nodes beside them. */
-static const char *clean_members_text(struct cleaner *cleaner, const char *text)
+/*
+ * A Nodes value that names NodeSets, without the unknown nodes beside them. NULL if it no longer
+ * means the partition's nodes, as when one of its NodeSets has been left out.
+ */
+static const char *clean_members_text(struct cleaner *cleaner,
+                                      const struct conf_partition *partition)
 {
+    const char *text = partition->nodes_text;
     struct strings names = { 0 };
     struct strings kept = { 0 };
     struct error ignored;
@@ -271,7 +276,12 @@ static const char *clean_members_text(struct cleaner *cleaner, const char *text)
             PUSH(cleaner->arena, &kept, *name);
         }
     }
-    return kept.len == names.len ? text : strings_join(cleaner->arena, kept, ",");
+    text = kept.len == names.len ? text : strings_join(cleaner->arena, kept, ",");
+    struct strings meant = { 0 };
+    bool same =
+        conf_expand_nodes(cleaner->arena, &cleaner->importer->conf, text, &meant, &ignored) == 0 &&
+        strings_equal(meant, partition->nodes);
+    return same ? text : NULL;
 }
 
 static void clean_partition(struct cleaner *cleaner, struct conf_partition *partition)
@@ -280,7 +290,7 @@ static void clean_partition(struct cleaner *cleaner, struct conf_partition *part
     partition->settings = clean_settings(cleaner, partition->settings);
     partition->nodes = known_nodes(cleaner, partition->nodes, "");
     if (partition->nodes_text) {
-        partition->nodes_text = clean_members_text(cleaner, partition->nodes_text);
+        partition->nodes_text = clean_members_text(cleaner, partition);
     }
     if (states_default(KEY_PARTITION, partition->settings)) {
         import_tell(cleaner->importer,
