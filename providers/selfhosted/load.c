@@ -214,6 +214,9 @@ static struct outcome load_on_controller(const struct load *load)
     buf_puts(&script.body, "trap 'resume_scheduling 2>/dev/null' EXIT\n");
     call_pause(connection, &script, LOAD_PAUSE_SECONDS);
     call_guards(load, &script);
+    bool starts_all = connection->layout.reaches_workers &&
+                      (load->need == LOAD_RESTART_ALL || load->observed->presence == FORMING);
+    shell_assign(&script.body, "REREAD", starts_all ? "0" : "1");
     shell_call(&script.body,
                ARGV("load_files", way_to_load(load),
                     connection->differs_from_disk ? conf_render(arena, &load->observed->conf) : "",
@@ -254,10 +257,6 @@ static struct outcome finish(const struct load *load)
     struct outcome tidied = remote_change(connection, arena, others);
     struct outcome outcome = restart_workers(connection, arena, load->observed, restarting);
     struct script after = script_new(arena, NULL, 0);
-    if (load->need == LOAD_RESTART_ALL && !connection->layout.reaches_workers) {
-        /* The one way to make slurmds that we cannot reach read their files again. */
-        buf_puts(&after.body, "scontrol reconfigure || exit\n");
-    }
     call_keep_down(&after, load->observed, (struct strings){ 0 });
     if (after.body.len && outcome.result == RESULT_DONE) {
         outcome = on_controller(connection, arena, after);

@@ -74,6 +74,11 @@ static bool depends_on(const struct round *round, const struct step *step, const
             conf_find_partition(&round->situation->desired->conf, step->target)->nodes;
         return !other->ready && nodes.len && !nodes_without(arena, nodes, before->nodes).len;
     }
+    /* A slurmd runs the script that it was last told of, so that goes in a later load. */
+    if (step->subject == SUBJECT_FILE && step->verb == VERB_REMOVE && step->method.staged) {
+        return (before->subject == SUBJECT_STALE && !step->method.drains) ||
+               (before->subject == SUBJECT_SETTING && names_file(arena, before->before, step));
+    }
     /* Nodes leave in an operation of their own, so for a dependant of that, ready is not enough. */
     if (is_whole(other) && !step_goes_alone(before)) {
         return false;
@@ -93,9 +98,7 @@ static bool depends_on(const struct round *round, const struct step *step, const
         return (lists_nodes(step) && scales(before, VERB_ADD)) ||
                (before->verb == VERB_ADD && names_file(arena, step->after, before));
     }
-    return (scales(step, VERB_REMOVE) && lists_nodes(before)) ||
-           (step->verb == VERB_REMOVE && before->subject == SUBJECT_SETTING &&
-            names_file(arena, before->before, step));
+    return scales(step, VERB_REMOVE) && lists_nodes(before);
 }
 
 /* Keys that empty the cluster may be right only together, so what one waits for, all do. */

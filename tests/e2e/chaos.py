@@ -235,6 +235,9 @@ class Chaos:
         self.check_drains()
         for name in self.drains:
             self.note(f"the admin resumes {name}")
+            # We start no slurmd on a node that is set aside, and Slurm resumes none unheard of.
+            self.site.hosts[name].sh("pgrep -x slurmd || /etc/service restart slurmd")
+            wait_until(lambda: "UNKNOWN" not in self.site.nodes()[name][0], f"{name} registers")
             self.site.scontrol(f"update NodeName={name} State=RESUME")
         self.drains.clear()
 

@@ -167,6 +167,9 @@ def test_the_state_folder_may_be_long_and_have_spaces(clusters, tmp_path):
     cluster = clusters(state_dir=tmp_path / ("a long name, 100% " * 8 + "#1") / ("x" * 200))
     key = furnish(cluster)
     cluster.spec["plan"]["gpus"] = 1
+    cluster.apply()
+    # The key takes a restart of the controller, which by itself tells no slurmd of the script.
+    cluster.spec["slurmConf"]["SchedulerType"] = "sched/builtin"
     cluster.spec["scripts"] = {"taskProlog": "echo export GREETING=hello"}
     cluster.apply()
     cluster.submit("-N2", "--gres=gpu:1").wait_running().finish()

@@ -61,6 +61,14 @@ came_up() {
     wait_for 120 settled && [ -n "$answered" ] && controller_runs
 }
 
+# A controller that restarts tells no slurmd of the new files. REREAD is 1 if nothing else will.
+tell_workers() {
+    [ "$REREAD" = 1 ] || return 0
+    pause_scheduling
+    { scontrol reconfigure && came_up; } ||
+        die "slurmctld started with the new files, but did not pass them on to the slurmds"
+}
+
 # Fails only if the controller is known not to run with the new files.
 load_new() {
     if [ "$1" = reconfigure ]; then
@@ -83,7 +91,7 @@ load_new() {
     controller_restart || {
         [ $? != 2 ] && { ! controller_runs || answers; } || return 1
     }
-    came_up && return 0
+    came_up && tell_workers && return 0
     controller_runs && die "slurmctld runs but does not answer; the new files stay in place"
     return 1
 }
