@@ -233,13 +233,13 @@ class Chaos:
     def lift_drains(self):
         """Only on a converged cluster: a drained node may be in the midst of a change."""
         self.check_drains()
-        for name in self.drains:
+        for name in [name for name in self.drains if self.site.hosts[name].process]:
             self.note(f"the admin resumes {name}")
             # We start no slurmd on a node that is set aside, and Slurm resumes none unheard of.
             self.site.hosts[name].sh("pgrep -x slurmd || /etc/service restart slurmd")
             wait_until(lambda: "UNKNOWN" not in self.site.nodes()[name][0], f"{name} registers")
             self.site.scontrol(f"update NodeName={name} State=RESUME")
-        self.drains.clear()
+            del self.drains[name]
 
     # Rounds
 
