@@ -140,6 +140,11 @@ static int find_controllers(struct importer *importer, struct error *err)
     EACH (line, lines) {
         /* In "ctl1,ctl2(10.0.0.1)" either machine may hold the address. */
         const char *hosts = text_slice(arena, *line, strcspn(*line, "("));
+        if (strchr(hosts, '[')) {
+            return fail(err, ERR_INVALID,
+                        "the controller \"%s\" is a range: give each a SlurmctldHost line",
+                        text_printable(arena, hosts, false));
+        }
         struct strings each = strings_split(arena, hosts, ",");
         EACH (name, each) {
             if (!strings_contain(names, *name)) {
