@@ -279,11 +279,20 @@ static bool has_feature(const struct conf_node *node, const char *feature)
 static int add_hostlist_or_all(struct arena *arena, const struct conf *conf, const char *text,
                                struct strings *nodes, struct error *err)
 {
-    if (!text_equal_nocase(text, "ALL")) {
-        return hostlist_expand(arena, text, nodes, err);
+    if (text_equal_nocase(text, "ALL")) {
+        EACH (node, conf->nodes) {
+            PUSH(arena, nodes, node->name);
+        }
+        return 0;
     }
-    EACH (node, conf->nodes) {
-        PUSH(arena, nodes, node->name);
+    size_t first = nodes->len;
+    if (hostlist_expand(arena, text, nodes, err) < 0) {
+        return -1;
+    }
+    for (size_t i = first; i < nodes->len; i++) {
+        if (text_equal_nocase(nodes->items[i], "ALL")) {
+            return fail(err, ERR_INVALID, "ALL cannot be part of a list: write Nodes=ALL alone");
+        }
     }
     return 0;
 }
