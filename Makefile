@@ -3,6 +3,7 @@
 # make test       unit and end-to-end tests, under ASan and UBSan
 # make chaos      random commits and faults on a real cluster, as root: SEED=n FAULTS=n
 # make fuzz       libFuzzer on each parser: see docs/testing.md
+# make bench      speed and memory beside floors and peers, as root: see docs/benchmarks.md
 # make lint       formatting, static analysis, warnings as errors, the order of the layers
 # make format     rewrite the C as lint wants it
 # make docs       rewrite the schemas and the manual's references from the program's tables
@@ -184,11 +185,12 @@ format: | packages
 
 # Measuring
 
-# `make bench BENCH=ssh_plan` runs one case. It needs what the tests need, and GNU time.
+# `make bench BENCH=ssh` runs one case. It needs what the tests need, GNU time and the peers.
 .PHONY: bench
 bench: $(BUILD)/sconverge
 	@PYTHON='$(PYTHON)' tools/packages.sh test bench
-	@SCONVERGE='$(abspath $<)' $(PYTHON) tests/bench/run.py $(BENCH)
+	@SCONVERGE='$(abspath $<)' PROGRAMS=check-jsonschema \
+		tools/with-test-programs.sh $(PYTHON) tests/bench/run.py $(BENCH)
 
 # Breaking things on purpose
 

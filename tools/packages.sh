@@ -47,6 +47,7 @@ test        python3-pytest        module  pytest
 test        python3-pytest-xdist  module  xdist
 test        python3-jsonschema    module  jsonschema
 test        python3-yaml          module  yaml
+bench       ansible               program ansible-playbook
 bench       time                  file    /usr/bin/time
 fuzz        clang                 program clang
 fuzz        libclang-rt-14-dev    runtime libclang_rt.fuzzer-$(uname -m).a

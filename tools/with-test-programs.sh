@@ -2,7 +2,7 @@
 # Usage: with-test-programs.sh COMMAND...
 # Runs the command with the programs that tests need and Debian lacks last on PATH. What is missing
 # is installed from conda-forge into a cache folder, if there is micromamba. Otherwise the tests
-# that need it say so: they skip, and in CI they fail.
+# that need it say so: they skip, and in CI they fail. $PROGRAMS names others in their place.
 set -eu
 
 CACHE=${XDG_CACHE_HOME:-${HOME:-$PWD/build}/.cache}/sconverge-tests
@@ -18,7 +18,7 @@ install_program() (
 )
 
 PATH=$PATH:$CACHE/bin
-for program in gitea actionlint terraform; do
+for program in ${PROGRAMS:-gitea actionlint terraform}; do
     if command -v "$program" >/dev/null; then
         continue
     elif ! command -v micromamba >/dev/null; then

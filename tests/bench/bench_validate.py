@@ -1,4 +1,4 @@
-"""Offline commands: `validate` against libyaml's bare parser, and growth with specs and nodes."""
+"""Offline commands: `validate` against libyaml and check-jsonschema; growth with specs and nodes."""
 
 import base64
 import hashlib
@@ -7,8 +7,9 @@ import subprocess
 from pathlib import Path
 
 from harness import SCONVERGE
-from measure import Comparison, Side
+from measure import Comparison, Growth, Lead, Side, measure
 
+HERE = Path(__file__).resolve().parent
 MOST_MIB = 32
 SPEC = """\
 apiVersion: sconverge/v1
@@ -132,28 +133,36 @@ def many_nodes(repo, count):
     return repo / "specs"
 
 
-def against_floor(folder, specs):
+def against_others(folder, specs):
     floor = folder / "yaml-floor"
-    source = Path(__file__).with_name("yaml_floor.c")
+    source = HERE / "yaml_floor.c"
     subprocess.run(["cc", "-O2", source, "-lyaml", "-o", floor], check=True)
     ours = Side("validate, 1,000 specs", [[SCONVERGE, "validate", "--strict"]])
     files = [f"specs/{path.name}" for path in sorted(specs.iterdir())]
     bare = Side("libyaml's events", [[floor, *files]])
-    return Comparison(ours, bare, 2).measure(cwd=specs.parent)
+    measure(ours, bare, cwd=specs.parent)
+    yield Comparison(ours, bare, 2)
+    assert ours.peak_kib < MOST_MIB * 1024, f"the target of {MOST_MIB} MiB is MISSED"
+
+    check = ["check-jsonschema", "--schemafile", HERE.parents[1] / "schemas/spec.schema.json"]
+    bad = folder / "bad.yaml"
+    bad.write_text((specs.parent / files[0]).read_text() + "wrokers: 2\n")
+    assert subprocess.run([*check, bad], capture_output=True).returncode == 1
+    peer = Side("check-jsonschema", [[*check, *files]])
+    measure(peer, rounds=3, cwd=specs.parent)
+    yield Lead(ours, peer, 10)
 
 
 def growth(small, large, count, noun):
     for words in (["validate"], ["render"], ["plan", "--base", "HEAD"]):
         sides = [Side(f"{' '.join(words[:2])}, {size:,} {noun}", [[SCONVERGE, *words, specs]])
                  for size, specs in ((10 * count, large), (count, small))]
-        yield Comparison(*sides, 12).measure(rounds=5)
+        yield Growth(*sides, 12).measure(rounds=5)
 
 
 def comparisons(folder):
     specs = many_specs(folder / "specs-1000", 1000)
-    first = against_floor(folder, specs)
-    yield first
-    assert first.ours.peak_kib < MOST_MIB * 1024, f"the target of {MOST_MIB} MiB is MISSED"
+    yield from against_others(folder, specs)
     yield from growth(specs, many_specs(folder / "specs-10000", 10_000), 1000, "specs")
     small, large = (many_nodes(folder / f"nodes-{count}", count) for count in (10_000, 100_000))
     yield from growth(small, large, 10_000, "nodes")

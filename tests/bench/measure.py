@@ -1,4 +1,4 @@
-"""Times commands of ours against a floor, in turns, so that both meet the same load."""
+"""Times commands of ours against a floor or a peer, in turns, so that both meet the same load."""
 
 import os
 import statistics
@@ -50,32 +50,62 @@ class Side:
             subprocess.run(command, check=True, **options)
             self.peak_kib = int(report.read())
 
-    def medians(self):
-        """Seconds of wall time, own CPU, and CPU with what served it. The first run warmed up."""
+    def figures(self):
+        """Median seconds of wall time, own CPU and CPU with what served it; then the peak MiB."""
         in_all = list(map(sum, zip(self.cpus, self.served_cpus)))
-        return [statistics.median(values[1:]) for values in (self.walls, self.cpus, in_all)]
+        # The first run warmed up.
+        times = [statistics.median(values[1:]) for values in (self.walls, self.cpus, in_all)]
+        return [*times, self.peak_kib / 1024]
+
+
+def measure(*sides, rounds=21, served_cpu=lambda: 0.0, **options):
+    """`served_cpu` gives the seconds that servers have used so far. The rest is for Popen."""
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, **options}
+    for _ in range(1 + rounds):
+        for side in sides:
+            side.run(served_cpu, options)
+    for side in sides:
+        side.weigh(options)
 
 
 @dataclass
 class Comparison:
-    ours: Side
-    floor: Side
-    target: float  # the most that our time may be, in floors
+    """Against a floor: the target is the most that our time may be, in floors."""
 
-    def measure(self, rounds=21, served_cpu=lambda: 0.0, **options):
-        """`served_cpu` gives the seconds that servers have used so far. The rest is for Popen."""
-        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, **options}
-        for _ in range(1 + rounds):
-            for side in (self.ours, self.floor):
-                side.run(served_cpu, options)
-        for side in (self.ours, self.floor):
-            side.weigh(options)
+    ours: Side
+    other: Side
+    target: float
+    wanted = "at most {:g}x"
+
+    def measure(self, **options):
+        measure(self.ours, self.other, **options)
         return self
 
     def ratios(self):
-        return [ours / floor for ours, floor in zip(self.ours.medians(), self.floor.medians())]
+        """Of wall time, own CPU, all CPU and peak memory."""
+        return [ours / other for ours, other in zip(self.ours.figures(), self.other.figures())]
 
     def holds(self):
         """On a busy machine both sides mostly wait, so wall time alone would flatter us."""
-        wall, _, in_all = self.ratios()
+        wall, _, in_all, _ = self.ratios()
         return max(wall, in_all) <= self.target
+
+
+class Growth(Comparison):
+    """Against our own run on a smaller input. The target is for memory too."""
+
+    def holds(self):
+        return super().holds() and self.ratios()[-1] <= self.target
+
+
+class Lead(Comparison):
+    """Against a peer: the target is how many times faster we must be."""
+
+    wanted = "at least {:g}x faster"
+
+    def ratios(self):
+        return [1 / ratio for ratio in super().ratios()]
+
+    def holds(self):
+        wall, _, in_all, _ = self.ratios()
+        return min(wall, in_all) >= self.target

@@ -15,15 +15,15 @@ ROW = "{:<44}{:>8}{:>14}{:>11}{:>12}{:>10}"
 
 def show(comparison):
     print(ROW.format("", "wall s", "range s", "own CPU s", "all CPU s", "peak MiB"))
-    for side in (comparison.ours, comparison.floor):
-        wall, own, in_all = (f"{seconds:.3f}" for seconds in side.medians())
+    for side in (comparison.ours, comparison.other):
+        *times, peak = side.figures()
+        wall, own, in_all = (f"{seconds:.3f}" for seconds in times)
         spread = f"{min(side.walls[1:]):.3f}-{max(side.walls[1:]):.3f}"
-        print(ROW.format(side.name, wall, spread, own, in_all, f"{side.peak_kib / 1024:.1f}"))
-    wall, own, in_all = (f"{ratio:.2f}x" for ratio in comparison.ratios())
-    verdict = f"ratio: the target of {comparison.target:g}x " + (
-        "holds" if comparison.holds() else "is MISSED"
-    )
-    print(ROW.format(verdict, wall, "", own, in_all, "").rstrip() + "\n", flush=True)
+        print(ROW.format(side.name, wall, spread, own, in_all, f"{peak:.1f}"))
+    wall, *others = (f"{ratio:.2f}x" for ratio in comparison.ratios())
+    verdict = "holds" if comparison.holds() else "is MISSED"
+    target = comparison.wanted.format(comparison.target)
+    print(ROW.format(f"ratio: {target} {verdict}", wall, "", *others) + "\n", flush=True)
 
 
 def main(wanted):
