@@ -1,4 +1,4 @@
-"""Offline commands: `validate` against libyaml and check-jsonschema; growth with specs and nodes."""
+"""Offline commands: `validate` against libyaml and check-jsonschema, and their growth."""
 
 import base64
 import hashlib
