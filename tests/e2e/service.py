@@ -94,6 +94,8 @@ class Service:
         def converged(status):
             return status["status"] == "converged" and revision in (None, status["appliedRevision"])
 
+        # The state folder may say so before this service has made a pass.
+        self.wait_log("converged")
         return self.wait_status(converged, f"{name or 'it'} converges", name)
 
     def wait_held(self, reason, name=None):
