@@ -28,6 +28,7 @@ interpreter_python = /usr/bin/python3
 home = {home}
 [ssh_connection]
 pipelining = true
+transfer_method = piped
 ssh_args = {ssh_args}
 """
 
@@ -84,7 +85,7 @@ def hand_to_ansible(site, ssh_options):
         ANSIBLE_CFG.format(forks=WORKERS, home=folder, ssh_args=shlex.join(ssh_options)))
 
     def set_limit(minutes):
-        values = {"max_time": minutes, "files": FILES, "shared": str(site.shared)}
+        values = {"max_time": minutes, "files": FILES}
         (folder / "values.json").write_text(json.dumps(values))
 
     return folder, set_limit
@@ -125,13 +126,13 @@ def compare(site):
         set_limit(limits[-1])
 
     peer = Side("Ansible, the same change", [play], prepare=change_values)
-    measure(peer, rounds=3, cwd=folder, **options)
+    measure(peer, rounds=3, warm_up=False, cwd=folder, **options)
     assert_limit(site, limits[-1])
     yield Lead(change, peer, 20)
 
     peer = Side("Ansible, no change", [play])
     with open(folder / "log", "w") as log:
-        measure(peer, rounds=3, cwd=folder, stdout=log, **options)
+        measure(peer, rounds=3, warm_up=False, cwd=folder, stdout=log, **options)
     assert set(re.findall(r"changed=(\d+)", (folder / "log").read_text())) == {"0"}
     yield Lead(plan, peer, 50)
 

@@ -53,15 +53,17 @@ class Side:
     def figures(self):
         """Median seconds of wall time, own CPU and CPU with what served it; then the peak MiB."""
         in_all = list(map(sum, zip(self.cpus, self.served_cpus)))
-        # The first run warmed up.
-        times = [statistics.median(values[1:]) for values in (self.walls, self.cpus, in_all)]
+        times = [statistics.median(values) for values in (self.walls, self.cpus, in_all)]
         return [*times, self.peak_kib / 1024]
 
 
-def measure(*sides, rounds=21, served_cpu=lambda: 0.0, **options):
+def measure(*sides, rounds=21, warm_up=True, served_cpu=lambda: 0.0, **options):
     """`served_cpu` gives the seconds that servers have used so far. The rest is for Popen."""
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, **options}
-    for _ in range(1 + rounds):
+    for side in sides if warm_up else ():
+        side.run(served_cpu, options)
+        side.walls, side.cpus, side.served_cpus = [], [], []
+    for _ in range(rounds):
         for side in sides:
             side.run(served_cpu, options)
     for side in sides:

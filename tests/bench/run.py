@@ -18,7 +18,7 @@ def show(comparison):
     for side in (comparison.ours, comparison.other):
         *times, peak = side.figures()
         wall, own, in_all = (f"{seconds:.3f}" for seconds in times)
-        spread = f"{min(side.walls[1:]):.3f}-{max(side.walls[1:]):.3f}"
+        spread = f"{min(side.walls):.3f}-{max(side.walls):.3f}"
         print(ROW.format(side.name, wall, spread, own, in_all, f"{peak:.1f}"))
     wall, *others = (f"{ratio:.2f}x" for ratio in comparison.ratios())
     verdict = "holds" if comparison.holds() else "is MISSED"
