@@ -294,7 +294,7 @@ static const struct tree *read_shape(struct decoder *decoder, const struct shape
     }
     bool any = shape->kind == SHAPE_ANY;
     if (shape->kind == SHAPE_LIST || (any && tree->kind == TREE_LIST)) {
-        return read_list(decoder, any ? shape : shape->item, spot, tree);
+        return read_list(decoder, shape->item ? shape->item : &shape_any, spot, tree);
     }
     if (tree->kind == TREE_MAP && (any || shape->kind == SHAPE_MAP || shape->keys)) {
         return read_map(decoder, shape, spot, tree);

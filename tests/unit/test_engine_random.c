@@ -2,6 +2,8 @@
  * Random specs, commits and jobs against the model, which refuses whatever would end a job or break
  * slurm.conf.
  */
+#include <assert.h>
+
 #include <stdio.h>
 
 #include "dice.h"
@@ -91,6 +93,7 @@ static const struct spec *entangled_spec(void)
             count += workers;
         }
     }
+    assert(last_nodes.items);
     buf_puts(&text, "partitions:\n");
     const char *alternate = "";
     for (unsigned i = 0, partitions = 1 + below(7); i < 3; i++) {
