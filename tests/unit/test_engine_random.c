@@ -3,7 +3,6 @@
  * slurm.conf.
  */
 #include <assert.h>
-
 #include <stdio.h>
 
 #include "dice.h"
