@@ -353,3 +353,12 @@ int conf_expand_nodes(struct arena *arena, const struct conf *conf, const char *
     hostlist_sort(nodes);
     return 0;
 }
+
+bool conf_text_means_nodes(const struct conf *conf, const char *text, struct strings nodes)
+{
+    SCOPED_ARENA(scratch);
+    struct strings meant = { 0 };
+    struct error ignored;
+    return conf_expand_nodes(scratch, conf, text, &meant, &ignored) == 0 &&
+           strings_equal(meant, nodes);
+}

@@ -109,3 +109,5 @@ bool conf_nodes_text_follows(const struct conf *conf, const char *text);
  */
 MUST_CHECK int conf_expand_nodes(struct arena *arena, const struct conf *conf, const char *text,
                                  struct strings *nodes, struct error *err);
+/* Does that Nodes value mean just these nodes, which are sorted? */
+bool conf_text_means_nodes(const struct conf *conf, const char *text, struct strings nodes);

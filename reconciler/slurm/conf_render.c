@@ -127,12 +127,8 @@ static void put_nodes(struct buf *out, struct conf_nodes nodes)
 
 static bool text_means_nodes(const struct conf *conf, const struct conf_partition *partition)
 {
-    SCOPED_ARENA(scratch);
-    struct strings meant = { 0 };
-    struct error ignored;
     return partition->nodes_text && !hostlist_has_suffix(partition->nodes_text) &&
-           conf_expand_nodes(scratch, conf, partition->nodes_text, &meant, &ignored) == 0 &&
-           strings_equal(meant, partition->nodes);
+           conf_text_means_nodes(conf, partition->nodes_text, partition->nodes);
 }
 
 static void put_partitions(struct buf *out, const struct conf *conf)

@@ -277,11 +277,7 @@ static const char *clean_members_text(struct cleaner *cleaner,
         }
     }
     text = kept.len == names.len ? text : strings_join(cleaner->arena, kept, ",");
-    struct strings meant = { 0 };
-    bool same =
-        conf_expand_nodes(cleaner->arena, &cleaner->importer->conf, text, &meant, &ignored) == 0 &&
-        strings_equal(meant, partition->nodes);
-    return same ? text : NULL;
+    return conf_text_means_nodes(&cleaner->importer->conf, text, partition->nodes) ? text : NULL;
 }
 
 static void clean_partition(struct cleaner *cleaner, struct conf_partition *partition)
