@@ -62,23 +62,27 @@ def test_each_host_has_all_files_before_the_one_reconfigure_or_is_drained_and_na
     assert loads.read_text() == "load\n"
 
 
-def test_a_killed_catch_up_leaves_no_old_slurmd_and_no_pause(sites):
-    site = sites(workers=1).boot_running()
-    site.adopt()
-    w1 = site.hosts["w1"]
-    slurmd = w1.pid_of("slurmd")
-    w1.sh("echo '# behind' >>/etc/slurm/slurm.conf")
+def kill_apply_as_it_restarts_slurmd(site):
     restarting = Gate(site, "restarting")
     site.spec["provider"]["commands"] = {**COMMANDS, "restartWorker": restarting.line}
     first = site.start("apply", "--yes")
     restarting.wait_reached()
     first.kill()
     first.wait()
+    site.spec["provider"]["commands"] = COMMANDS
+
+
+def test_a_killed_catch_up_leaves_no_old_slurmd_and_no_pause(sites):
+    site = sites(workers=1).boot_running()
+    site.adopt()
+    w1 = site.hosts["w1"]
+    slurmd = w1.pid_of("slurmd")
+    w1.sh("echo '# behind' >>/etc/slurm/slurm.conf")
+    kill_apply_as_it_restarts_slurmd(site)
     assert len(site.confs()) == 1 and site.partitions()["main"]["State"] == "DOWN"
 
     # A drained node restarts with no pause of its own, whose end would end the first one too.
     site.scontrol("update NodeName=w1 State=DRAIN Reason=fans")
-    site.spec["provider"]["commands"] = COMMANDS
     site.apply()
     assert w1.pid_of("slurmd") != slurmd and site.partitions()["main"]["State"] == "UP"
     site.assert_converged()
@@ -99,15 +103,9 @@ def test_a_node_joins_only_with_the_new_files_and_without_its_old_slurmd(sites):
     assert list(site.nodes()) == ["w1"]
 
     w2.sh("umount /etc/slurm")
-    restarting = Gate(site, "restarting")
-    site.spec["provider"]["commands"] = {**COMMANDS, "restartWorker": restarting.line}
-    first = site.start("apply", "--yes")
-    restarting.wait_reached()
-    first.kill()
-    first.wait()
+    kill_apply_as_it_restarts_slurmd(site)
     assert list(site.nodes()) == ["w1", "w2"] and not w2.sh("pgrep -x slurmd || true")
 
-    site.spec["provider"]["commands"] = COMMANDS
     site.apply()
     assert site.reach(2) == ["w1", "w2"]
 
