@@ -1,5 +1,41 @@
 #include "cli/results.h"
 
+static void show_plans(const struct call *call, struct plans plans)
+{
+    results_show(call, &(struct selection){ 0 }, plans, report_plan,
+                 call_wants_json(call) ? stderr : stdout);
+}
+
+static void show_changes(const void *call, struct plan *plan)
+{
+    if (plan->steps.len) {
+        show_plans(call, (struct plans){ &plan, 1, 1 });
+    }
+}
+
+/* Returns as call_confirm does. Clusters that are not among `agreed` have their plan in `left`. */
+static int ask(const struct call *call, const struct selection *selection, struct spec_refs *agreed,
+               struct plans *left, struct error *err)
+{
+    const struct plans plans = results_plan(call, selection);
+    bool changes = false;
+    for (size_t i = 0; i < plans.len; i++) {
+        struct plan *plan = plans.items[i];
+        changes |= plan->steps.len > 0;
+        /* Nobody can agree to the changes of a cluster that could not be read. */
+        if (plan->errors.len && !plan->steps.len) {
+            PUSH(call->arena, left, plan);
+        } else {
+            PUSH(call->arena, agreed, selection->specs.items[i]);
+        }
+    }
+    if (!changes) {
+        return 1;
+    }
+    show_plans(call, plans);
+    return call_confirm(call, "Make these changes?", err);
+}
+
 static int run_apply(struct call *call, struct error *err)
 {
     struct selection selection;
@@ -7,25 +43,16 @@ static int run_apply(struct call *call, struct error *err)
         return -1;
     }
     selection_show_diags(call, &selection);
-    const struct plans plans = results_plan(call, &selection);
     struct spec_refs agreed = { 0 };
     struct plans left = { 0 };
-    bool changes = false;
-    for (size_t i = 0; i < plans.len; i++) {
-        struct plan *plan = plans.items[i];
-        changes |= plan->steps.len > 0;
-        /* Nobody can agree to the changes of a cluster that could not be read. */
-        if (plan->errors.len && !plan->steps.len && !call->options.yes) {
-            PUSH(call->arena, &left, plan);
-        } else {
-            PUSH(call->arena, &agreed, selection.specs.items[i]);
-        }
+    int answer = 1;
+    if (call->options.yes) {
+        /* With nothing to ask, one look at the hosts serves both to show the plan and to act. */
+        agreed = selection.specs;
+        call->run.onlooker = (struct onlooker){ show_changes, call };
+    } else {
+        answer = ask(call, &selection, &agreed, &left, err);
     }
-    if (changes) {
-        results_show(call, &(struct selection){ 0 }, plans, report_plan,
-                     call_wants_json(call) ? stderr : stdout);
-    }
-    int answer = changes ? call_confirm(call, "Make these changes?", err) : 1;
     if (answer <= 0) {
         return answer < 0 ? -1 : STATUS_NOT_CONVERGED;
     }

@@ -6,6 +6,12 @@
 #include "engine/errand.h"
 #include "plan/provider.h"
 
+/* Is shown each cluster's first plan, before any step of it is taken. */
+struct onlooker {
+    void (*show)(const void *context, struct plan *plan); /* may be NULL */
+    const void *context;
+};
+
 /* What one command asks of the engine. */
 struct run {
     const struct provider *const *providers; /* NULL-terminated */
@@ -28,6 +34,7 @@ struct run {
     bool follows_repository;           /* `serve` or `sync` */
     bool unattended;                   /* a service asks, so policy.selfHeal counts */
     const volatile sig_atomic_t *stop; /* once it is set, no operation starts; may be NULL */
+    struct onlooker onlooker;
 };
 
 struct spec_refs {

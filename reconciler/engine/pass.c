@@ -174,6 +174,11 @@ static enum round_end run_round(struct session *session, struct arena *result_ar
         make_decision(session, arena, &look, err) < 0) {
         return ROUND_FAILED;
     }
+    const struct onlooker *onlooker = &session->run->onlooker;
+    if (onlooker->show && !session->shown) {
+        session->shown = true;
+        onlooker->show(onlooker->context, look.plan);
+    }
     enum round_end end = writing ? act(session, arena, &look, &progress, err) : ROUND_SETTLED;
     if (end == ROUND_SETTLED) {
         SCOPED(json_t) *json = plan_to_json(look.plan);

@@ -30,6 +30,7 @@ struct session {
     struct map repeats;       /* what an operation did, to the size_t count of its successes */
     struct strings begun;     /* the ids of the operations that this session started */
     bool acted;
+    bool shown; /* the onlooker has had its plan */
 };
 
 /* `out` can be closed even if this fails. A writer takes the cluster's lock in the state folder. */
