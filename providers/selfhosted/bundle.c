@@ -27,12 +27,47 @@ struct named_texts bundle_of(const struct connection *connection, struct arena *
     return bundle;
 }
 
+struct named_texts bundle_on_disk(const struct connection *connection, struct arena *arena)
+{
+    struct named_texts bundle = { 0 };
+    PUSH(arena, &bundle, { "slurm.conf", connection->conf_text });
+    EACH (file, connection->on_disk) {
+        PUSH(arena, &bundle, *file);
+    }
+    return bundle;
+}
+
+const char *bundle_names(struct arena *arena, struct named_texts bundle)
+{
+    struct buf names = { .arena = arena };
+    EACH (file, bundle) {
+        buf_printf(&names, "%s\n", file->name);
+    }
+    return buf_text(&names);
+}
+
+const char *bundle_digests(struct arena *arena, struct named_texts bundle)
+{
+    struct buf digests = { .arena = arena };
+    EACH (file, bundle) {
+        buf_printf(&digests, "%s  %s\n", digest_hex(arena, file->text), file->name);
+    }
+    return buf_text(&digests);
+}
+
 void bundle_call_stage(struct script *script, struct named_texts bundle)
 {
+    struct arena *arena = script->body.arena;
+    struct strings end = { 0 };
+    PUSH(arena, &end, "stage_end");
+    PUSH(arena, &end, bundle_digests(arena, bundle));
     script->topics |= TOPIC_FILES;
     EACH (file, bundle) {
-        shell_call(&script->body,
-                   ARGV("stage_file", file->name, text_after(file->text, "#!") ? "755" : "644",
-                        digest_hex(script->body.arena, file->text), file->text));
+        shell_call(&script->body, ARGV("stage_file", file->name, file->text));
+        if (text_after(file->text, "#!")) {
+            PUSH(arena, &end, file->name);
+        }
     }
+    PUSH(arena, &end, NULL);
+    shell_call(&script->body, end.items);
 }

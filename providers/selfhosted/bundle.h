@@ -6,5 +6,11 @@
 /* The files that a state means, slurm.conf first. */
 struct named_texts bundle_of(const struct connection *connection, struct arena *arena,
                              const struct state *state);
+/* The controller's files, as the last look saw them. */
+struct named_texts bundle_on_disk(const struct connection *connection, struct arena *arena);
+/* One to a line. */
+const char *bundle_names(struct arena *arena, struct named_texts bundle);
+/* As sha256sum prints them. */
+const char *bundle_digests(struct arena *arena, struct named_texts bundle);
 /* Appends the calls that stage each file. */
 void bundle_call_stage(struct script *script, struct named_texts bundle);

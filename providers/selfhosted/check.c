@@ -245,11 +245,7 @@ struct outcome check_files(struct connection *connection, struct arena *arena,
                            const struct state *observed, const struct state *state, bool *thorough)
 {
     struct named_texts bundle = bundle_of(connection, arena, state);
-    struct buf all = { .arena = arena };
-    EACH (file, bundle) {
-        buf_printf(&all, "%s %s\n", file->name, digest_hex(arena, file->text));
-    }
-    const char *digest = digest_hex(arena, buf_text(&all));
+    const char *digest = digest_hex(arena, bundle_digests(arena, bundle));
     struct verdict_on_files *verdict = map_get(&connection->verdicts, digest);
     if (!verdict) {
         struct verdict_on_files fresh = judge(connection, arena, observed, state, bundle);

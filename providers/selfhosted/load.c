@@ -29,29 +29,25 @@ struct load {
     struct strings joined;
     struct strings hosts;     /* that get their own copy of the files */
     struct outcome spreading; /* names those that did not */
+    struct strings untidy;    /* those that have files which the load makes needless */
 };
-
-static enum load_need greater(enum load_need a, enum load_need b)
-{
-    return a > b ? a : b;
-}
 
 static enum load_need need_of(const struct load *load)
 {
     const struct state *observed = load->observed;
     int version = observed->slurm_version;
-    enum load_need need = greater(effect_of_conf(version, &observed->conf, &load->target->conf),
-                                  observed->unloaded_need);
+    enum load_need need = load_need_max(
+        effect_of_conf(version, &observed->conf, &load->target->conf), observed->unloaded_need);
     for (size_t i = 1; i < load->bundle.len; i++) {
         const struct named_text *file = &load->bundle.items[i];
         if (!text_equal(file->text, named_text_find(load->connection->on_disk, file->name))) {
-            need = greater(need, effect_of_file(version, file->name));
+            need = load_need_max(need, effect_of_file(version, file->name));
         }
     }
     if (load->operation->steps.items[0]->subject == SUBJECT_RESTART) {
         return LOAD_RESTART_ALL;
     }
-    return observed->controller_down ? greater(need, LOAD_RESTART_CONTROLLER) : need;
+    return observed->controller_down ? load_need_max(need, LOAD_RESTART_CONTROLLER) : need;
 }
 
 /* A node that someone added by hand is in no set, and its machine is not ours to touch. */
@@ -133,7 +129,8 @@ static struct outcome reach_other_hosts(struct load *load)
             return taken;
         }
     }
-    load->spreading = spread_files(load->connection, arena, load->hosts, load->bundle, "");
+    load->spreading =
+        spread_new_files(load->connection, arena, load->hosts, load->bundle, &load->untidy);
     struct strings missed = { 0 };
     hostlist_sort(&load->spreading.nodes);
     load->hosts = nodes_without(arena, load->hosts, load->spreading.nodes);
@@ -242,8 +239,12 @@ static struct outcome finish(const struct load *load)
         if (host->roles & ROLE_CONTROLLER) {
             buf_puts(&script.body, "controller_restart || exit\n");
         }
-        buf_puts(&script.body, "is_primary || stage_finish\n");
-        PUSH(arena, &others, script);
+        if (hostlist_has(load->untidy, *name)) {
+            shell_call(&script.body, ARGV("drop_leftovers", bundle_names(arena, load->bundle)));
+        }
+        if (script.body.len) {
+            PUSH(arena, &others, script);
+        }
     }
     EACH (host, load->observed->hosts) {
         bool has_files = connection->layout.shared_files || hostlist_has(load->hosts, host->name) ||
@@ -280,7 +281,8 @@ struct outcome operate_load(struct connection *connection, struct arena *arena,
     if (outcome.result != RESULT_DONE) {
         return outcome;
     }
-    load.need = greater(need_of(&load), thorough ? LOAD_RECONFIGURE : LOAD_RESTART_CONTROLLER);
+    load.need =
+        load_need_max(need_of(&load), thorough ? LOAD_RECONFIGURE : LOAD_RESTART_CONTROLLER);
     EACH (node, load.target->conf.nodes) {
         if (!state_node(load.observed, node->name)) {
             PUSH(arena, &load.joined, node->name);
@@ -305,8 +307,7 @@ struct outcome operate_load(struct connection *connection, struct arena *arena,
     }
     if (outcome.result != RESULT_UNKNOWN && connection->conf_text) {
         /* Should this fail too, those hosts are stale at the next look. */
-        spread_files(connection, arena, load.hosts, files_on_disk(connection, arena),
-                     "stage_finish");
+        spread_current_files(connection, arena, load.hosts, "");
     }
     return outcome;
 }

@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/digest.h"
 #include "plan/nodes.h"
+#include "selfhosted/bundle.h"
 #include "selfhosted/items.h"
 #include "selfhosted/observe.h"
 #include "selfhosted/task.h"
@@ -224,19 +224,17 @@ static const char *expected_digests(const struct survey *survey, struct strings 
 {
     struct arena *arena = survey->arena;
     const struct connection *connection = survey->connection;
-    struct buf digests = { .arena = arena };
+    struct named_texts bundle = { 0 };
     PUSH(arena, call, "observe_host");
     /* Files that Slurm is not running with are nothing to catch up to. */
     if (!connection->layout.shared_files && connection->conf_text && !survey->observed->unloaded) {
-        PUSH(arena, call, "slurm.conf");
-        buf_printf(&digests, "%s  slurm.conf\n", digest_hex(arena, connection->conf_text));
-        EACH (file, connection->on_disk) {
-            PUSH(arena, call, file->name);
-            buf_printf(&digests, "%s  %s\n", digest_hex(arena, file->text), file->name);
-        }
+        bundle = bundle_on_disk(connection, arena);
+    }
+    EACH (file, bundle) {
+        PUSH(arena, call, file->name);
     }
     PUSH(arena, call, NULL);
-    return buf_text(&digests);
+    return bundle_digests(arena, bundle);
 }
 
 /* A host that is off costs a time-out at every look, and a change takes many looks. */

@@ -4,6 +4,7 @@
 
 #include "base/shell.h"
 #include "plan/nodes.h"
+#include "selfhosted/bundle.h"
 #include "selfhosted/items.h"
 #include "selfhosted/pause.h"
 #include "selfhosted/users.h"
@@ -119,13 +120,9 @@ static struct script adoption(const struct connection *connection, struct arena 
         add_mark(&marks, node->name, "provisioned", "1");
         add_mark(&marks, node->name, "image", image ? image->value : NULL);
     }
-    struct buf files = { .arena = arena };
-    EACH (file, connection->on_disk) {
-        buf_printf(&files, "%s\n", file->name);
-    }
     return script_calling(arena, NULL, TOPIC_CLUSTER,
                           ARGV("adopt_cluster", conf_render(arena, &operation->observed->conf),
-                               buf_text(&files), buf_text(&marks)));
+                               bundle_names(arena, connection->on_disk), buf_text(&marks)));
 }
 
 static struct outcome operate_cluster(struct connection *connection, struct arena *arena,

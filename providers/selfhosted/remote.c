@@ -224,13 +224,17 @@ void outcome_merge(struct arena *arena, struct outcome *total, const char *node,
     PUSH(arena, &total->nodes, node);
 }
 
-struct outcome remote_change(struct connection *connection, struct arena *arena,
-                             struct scripts scripts)
+struct outcome replies_outcome(struct arena *arena, const struct reply *replies, size_t count)
 {
-    const struct reply *replies = remote_run_all(connection, arena, scripts);
     struct outcome total = { .result = RESULT_DONE };
-    for (size_t i = 0; i < scripts.len; i++) {
+    for (size_t i = 0; i < count; i++) {
         outcome_merge(arena, &total, replies[i].host, reply_outcome(arena, &replies[i]));
     }
     return total;
+}
+
+struct outcome remote_change(struct connection *connection, struct arena *arena,
+                             struct scripts scripts)
+{
+    return replies_outcome(arena, remote_run_all(connection, arena, scripts), scripts.len);
 }

@@ -75,6 +75,7 @@ struct outcome reply_outcome(struct arena *arena, const struct reply *reply);
  */
 void outcome_merge(struct arena *arena, struct outcome *total, const char *node,
                    struct outcome outcome);
+struct outcome replies_outcome(struct arena *arena, const struct reply *replies, size_t count);
 /* Runs the scripts, and merges their outcomes. */
 struct outcome remote_change(struct connection *connection, struct arena *arena,
                              struct scripts scripts);

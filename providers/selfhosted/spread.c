@@ -5,35 +5,47 @@
 #include "selfhosted/bundle.h"
 #include "selfhosted/pause.h"
 
-struct outcome spread_files(struct connection *connection, struct arena *arena,
-                            struct strings hosts, struct named_texts bundle, const char *then)
+/* Each host installs the bundle, and then runs the shell lines `then`. */
+static struct scripts installing(const struct connection *connection, struct arena *arena,
+                                 struct strings hosts, struct named_texts bundle, const char *then)
 {
+    /* The controller itself, listed as a node under another name, has its own turn. */
+    struct script script = script_new(arena, NULL, 0);
+    buf_puts(&script.body, "is_primary || {\nstage_begin\n");
+    bundle_call_stage(&script, bundle);
+    shell_call(&script.body,
+               ARGV("stage_install", bundle_names(arena, bundle_on_disk(connection, arena))));
+    shell_assign(&script.body, "wanted", bundle_names(arena, bundle));
+    buf_printf(&script.body, "stage_remove\n%s\n}\n", then);
     struct scripts scripts = { 0 };
-    struct buf common = { .arena = arena };
-    buf_puts(&common, "slurm.conf");
-    EACH (file, connection->on_disk) {
-        buf_printf(&common, "\n%s", file->name);
-    }
     EACH (host, hosts) {
-        struct script script = script_calling(arena, *host, 0, ARGV("stage_begin"));
-        bundle_call_stage(&script, bundle);
-        /* The controller itself, listed as a node under another name, has its own turn. */
-        buf_puts(&script.body, "is_primary || {\n");
-        shell_call(&script.body, ARGV("stage_install", buf_text(&common)));
-        buf_printf(&script.body, "%s\n}\n", then);
+        script.host = *host;
         PUSH(arena, &scripts, script);
     }
-    return remote_change(connection, arena, scripts);
+    return scripts;
 }
 
-struct named_texts files_on_disk(const struct connection *connection, struct arena *arena)
+struct outcome spread_new_files(struct connection *connection, struct arena *arena,
+                                struct strings hosts, struct named_texts bundle,
+                                struct strings *untidy)
 {
-    struct named_texts bundle = { 0 };
-    PUSH(arena, &bundle, { "slurm.conf", connection->conf_text });
-    EACH (file, connection->on_disk) {
-        PUSH(arena, &bundle, *file);
+    const struct scripts scripts = installing(
+        connection, arena, hosts, bundle, "! find_leftovers \"$wanted\" || section_text untidy ''");
+    const struct reply *replies = remote_run_all(connection, arena, scripts);
+    for (size_t i = 0; i < scripts.len; i++) {
+        if (reply_text(&replies[i], "untidy")) {
+            PUSH(arena, untidy, replies[i].host);
+        }
     }
-    return bundle;
+    return replies_outcome(arena, replies, scripts.len);
+}
+
+struct outcome spread_current_files(struct connection *connection, struct arena *arena,
+                                    struct strings hosts, const char *then)
+{
+    return remote_change(connection, arena,
+                         installing(connection, arena, hosts, bundle_on_disk(connection, arena),
+                                    strf(arena, "drop_leftovers \"$wanted\"\n%s", then)));
 }
 
 struct script marking_restarts(struct arena *arena, struct strings nodes)
@@ -140,8 +152,8 @@ struct outcome operate_catch_up(struct connection *connection, struct arena *are
         outcome = share_key(connection, arena, others);
     }
     if (!connection->layout.shared_files && outcome.result == RESULT_DONE) {
-        outcome = spread_files(connection, arena, others, files_on_disk(connection, arena),
-                               "stage_finish\n! has_role controller || controller_restart || exit");
+        outcome = spread_current_files(connection, arena, others,
+                                       "! has_role controller || controller_restart || exit");
     }
     hostlist_sort(&outcome.nodes);
     restarting = nodes_without(arena, restarting, outcome.nodes);

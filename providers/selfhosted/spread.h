@@ -3,11 +3,16 @@
 
 #include "selfhosted/operate.h"
 
-/* Installs the bundle on each host, which then runs the shell lines `then`. */
-struct outcome spread_files(struct connection *connection, struct arena *arena,
-                            struct strings hosts, struct named_texts bundle, const char *then);
-/* The controller's files, as the last look saw them. */
-struct named_texts files_on_disk(const struct connection *connection, struct arena *arena);
+/*
+ * Installs files that the controller has yet to load. None is removed until it has: `untidy` gets
+ * the hosts that are left with others of ours, in the order of `hosts`.
+ */
+struct outcome spread_new_files(struct connection *connection, struct arena *arena,
+                                struct strings hosts, struct named_texts bundle,
+                                struct strings *untidy);
+/* Leaves each host with just the controller's files. It then runs the shell lines `then`. */
+struct outcome spread_current_files(struct connection *connection, struct arena *arena,
+                                    struct strings hosts, const char *then);
 /* Once a host has the files, only this mark tells that its slurmd has not read them. */
 struct script marking_restarts(struct arena *arena, struct strings nodes);
 /* Restarts their slurmds, and waits until they have registered. */

@@ -67,7 +67,7 @@ struct key_change {
     const char *before, *after;
 };
 
-static enum load_need greater(enum load_need a, enum load_need b)
+enum load_need load_need_max(enum load_need a, enum load_need b)
 {
     return a > b ? a : b;
 }
@@ -75,7 +75,7 @@ static enum load_need greater(enum load_need a, enum load_need b)
 static enum load_need for_version(int version, enum load_need before_2311, enum load_need from_2311)
 {
     if (!version) {
-        return greater(before_2311, from_2311);
+        return load_need_max(before_2311, from_2311);
     }
     return version < FIRST_TO_RESTART_ON_RECONFIGURE ? before_2311 : from_2311;
 }
@@ -204,8 +204,8 @@ struct effect effect_of_key(int version, enum key_scope scope, const char *key, 
     for (const struct rule *rule = scope == KEY_GLOBAL ? global_rules : node_rules; rule->key;
          rule++) {
         if (text_equal(rule->key, known->name)) {
-            effect.load =
-                greater(effect.load, for_version(version, rule->before_2311, rule->from_2311));
+            effect.load = load_need_max(effect.load,
+                                        for_version(version, rule->before_2311, rule->from_2311));
             effect.risk = rule->risk;
         }
     }
@@ -232,10 +232,10 @@ static enum load_need settings_need(int version, enum key_scope scope, struct se
     enum load_need need = LOAD_RECONFIGURE;
     struct strings keys = settings_differences(scratch, scope, before, after);
     EACH (key, keys) {
-        need = greater(need, effect_of_key(version, scope, *key,
-                                           settings_get_lines(scratch, before, *key),
-                                           settings_get_lines(scratch, after, *key))
-                                 .load);
+        need = load_need_max(need, effect_of_key(version, scope, *key,
+                                                 settings_get_lines(scratch, before, *key),
+                                                 settings_get_lines(scratch, after, *key))
+                                       .load);
     }
     return need;
 }
@@ -250,11 +250,12 @@ static enum load_need nodes_need(struct arena *arena, int version, const struct 
         const struct conf_node *old = map_get(&old_nodes, node->name);
         same_list = same_list && old;
         if (old && need != LOAD_RESTART_ALL) {
-            need = greater(need, settings_need(version, KEY_NODE, conf_node_settings(arena, old),
-                                               conf_node_settings(arena, node)));
+            need =
+                load_need_max(need, settings_need(version, KEY_NODE, conf_node_settings(arena, old),
+                                                  conf_node_settings(arena, node)));
         }
     }
-    return same_list ? need : greater(need, effect_of_node_list(version));
+    return same_list ? need : load_need_max(need, effect_of_node_list(version));
 }
 
 /* Under these ReconfigFlags a reconfigure keeps what the controller has, whatever the file says. */
@@ -285,8 +286,8 @@ enum load_need effect_of_conf(int version, const struct conf *before, const stru
 {
     SCOPED_ARENA(scratch);
     enum load_need need =
-        greater(settings_need(version, KEY_GLOBAL, before->globals, after->globals),
-                nodes_need(scratch, version, before, after));
+        load_need_max(settings_need(version, KEY_GLOBAL, before->globals, after->globals),
+                      nodes_need(scratch, version, before, after));
     bool missed = reconfigure_misses_partitions(scratch, before, after);
-    return greater(need, missed ? LOAD_RESTART_CONTROLLER : LOAD_RECONFIGURE);
+    return load_need_max(need, missed ? LOAD_RESTART_CONTROLLER : LOAD_RECONFIGURE);
 }

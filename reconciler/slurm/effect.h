@@ -10,6 +10,8 @@ enum load_need {
     LOAD_RESTART_ALL,
 };
 
+enum load_need load_need_max(enum load_need a, enum load_need b);
+
 enum job_risk {
     RISK_NONE,
     RISK_ENDS_JOBS,   /* running jobs may not survive: those of the node, or all for a global key */

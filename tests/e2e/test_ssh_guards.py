@@ -62,7 +62,11 @@ def test_a_load_that_fails_leaves_nothing_behind(sites):
     site = sites(workers=1).boot_running()
     site.adopt()
     site.spec["slurmConf"]["KillWait"] = 45
-    site.apply()
+    visits = site.folder / "visits"
+    site.wrap("ssh", f'echo "$*" >>{visits}\nexec $real "$@"')
+    assert "KillWait" in site.apply().stdout
+    # One that works takes a look, the files, and the look that shows it done.
+    assert visits.read_text().count(" -- w1 ") == 3
     ctl, w1 = site.hosts["ctl"], site.hosts["w1"]
     w1.put("/etc/slurm/gres.conf", "# this node's own\n")
     daemons = site.daemons()

@@ -15,6 +15,8 @@ SLURM_CONF=$CONF_DIR/slurm.conf
 export PATH SLURM_CONF LC_ALL=C SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
 # shellcheck disable=SC2034
 TAB='	'
+NEWLINE='
+'
 
 die() {
     printf '%s\n' "$*" >&2
@@ -29,6 +31,12 @@ refuse() {
 
 has_role() {
     case " $ROLES " in *" $1 "*) return 0 ;; esac
+    return 1
+}
+
+# has_line TEXT LINE
+has_line() {
+    case $NEWLINE$1$NEWLINE in *"$NEWLINE$2$NEWLINE"*) return 0 ;; esac
     return 1
 }
 
@@ -80,6 +88,14 @@ commit_file() {
 # put_file PATH: replaces the file with standard input, whole or not at all.
 put_file() {
     cat >"$1.sconverge-new" && commit_file "$1.sconverge-new" "$1"
+}
+
+# Sets OUR_NAMES to the files beside slurm.conf that are ours, one to a line.
+read_our_names() {
+    OUR_NAMES=
+    [ ! -r "$MARKS/files" ] || while IFS= read -r our_name || [ -n "$our_name" ]; do
+        [ -z "$our_name" ] || OUR_NAMES=$OUR_NAMES$our_name$NEWLINE
+    done <"$MARKS/files"
 }
 
 # The controller's records of nodes are lines of "NODE KEY VALUE". This merges such lines in.

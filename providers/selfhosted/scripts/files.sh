@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# slurm.conf and the files beside it are staged together, and then renamed into place.
+# slurm.conf and the files beside it are staged together, and then renamed into place. This runs on
+# every host at every load, so lists of names, one to a line, are handled without a process.
 
 STAGE=$MARKS/stage.$HOST
 
@@ -8,18 +9,28 @@ is_primary() {
 }
 
 stage_begin() {
-    rm -rf "$STAGE" && mkdir -p "$STAGE" "$CONF_DIR" || exit
+    [ ! -e "$STAGE" ] || stage_remove || exit
+    mkdir -p "$STAGE" "$CONF_DIR" || exit
 }
 
-# stage_file NAME MODE SHA256 TEXT
+# stage_file NAME TEXT
 stage_file() {
-    printf '%s' "$4" >"$STAGE/$1" && chmod "$2" "$STAGE/$1" || exit
-    [ "$(sha256sum <"$STAGE/$1")" = "$3  -" ] || die "$1 did not arrive whole"
+    printf '%s' "$2" >"$STAGE/$1" || exit
+}
+
+# stage_end DIGESTS PROGRAM...: DIGESTS is as sha256sum prints it.
+stage_end() {
+    cd "$STAGE" && chmod 644 ./* || exit
+    printf '%s' "$1" | sha256sum --check --quiet >&2 || die "the files did not arrive whole"
+    shift
+    [ $# = 0 ] || chmod 755 -- "$@" || exit
+    cd / || exit
 }
 
 # install_file FOLDER NAME: moves it to CONF_DIR, unless the same is there.
 install_file() {
-    place=$(readlink -f "$CONF_DIR/$2") || exit
+    place=$CONF_DIR/$2
+    [ ! -L "$place" ] || place=$(readlink -f "$place") || exit
     cmp -s "$1/$2" "$place" || {
         cp -p "$1/$2" "$place.sconverge-new" && commit_file "$place.sconverge-new" "$place"
     } || exit
@@ -34,50 +45,59 @@ install_from() {
     [ ! -e "$1/slurm.conf" ] || install_file "$1" slurm.conf
 }
 
-staged_names() {
-    for path in "$STAGE"/*; do
-        [ "${path##*/}" = slurm.conf ] || printf '%s\n' "${path##*/}"
-    done
+# keep_original NAME COMMON: copies what we are about to overwrite for the first time. A file that
+# the controller lacks is this host's own, and returns when the spec drops it.
+keep_original() {
+    if [ -f "$CONF_DIR/$1" ] && [ ! -e "$MARKS/replaced/$1" ] && [ ! -e "$MARKS/own/$1" ]; then
+        has_line "$2" "$1" && kept=$MARKS/replaced || kept=$MARKS/own
+        mkdir -p "$kept" && cp -pL "$CONF_DIR/$1" "$kept/" || exit
+    fi
 }
 
-# keep_originals COMMON: copies what we are about to overwrite for the first time. A file that the
-# controller lacks is this host's own, and returns when the spec drops it.
-keep_originals() {
+# stage_install COMMON, which names the controller's files. A file is listed as ours before it is
+# written.
+stage_install() {
+    read_our_names
+    unlisted=
     for path in "$STAGE"/*; do
         name=${path##*/}
-        if [ ! -f "$CONF_DIR/$name" ] || [ -e "$MARKS/replaced/$name" ] || [ -e "$MARKS/own/$name" ] ||
-            grep -qsFx -- "$name" "$MARKS/files"; then
-            continue
-        fi
-        printf '%s\n' "$1" | grep -qFx -- "$name" && kept=$MARKS/replaced || kept=$MARKS/own
-        mkdir -p "$kept" && cp -pL "$CONF_DIR/$name" "$kept/" || exit
+        has_line "$OUR_NAMES" "$name" && continue
+        keep_original "$name" "$1"
+        [ "$name" = slurm.conf ] || unlisted=$unlisted$name$NEWLINE
     done
-}
-
-# stage_install COMMON, which has the names of the controller's files, one to a line. A file is
-# listed as ours before it is written.
-stage_install() {
-    keep_originals "$1"
-    listed=$({ cat "$MARKS/files" 2>/dev/null; staged_names; } | sort -u)
-    [ "$listed" = "$(cat "$MARKS/files" 2>/dev/null)" ] ||
-        printf '%s\n' "$listed" | put_file "$MARKS/files" || exit
+    [ -z "$unlisted" ] || printf '%s' "$OUR_NAMES$unlisted" | put_file "$MARKS/files" || exit
     install_from "$STAGE"
 }
 
-# Once the new slurm.conf is loaded, the files that were ours and are no longer staged can go.
-stage_finish() {
-    if [ -e "$MARKS/files" ] && [ "$(staged_names)" != "$(cat "$MARKS/files")" ]; then
-        while IFS= read -r name; do
-            if [ -z "$name" ] || [ -e "$STAGE/$name" ]; then
-                continue
-            elif [ -e "$MARKS/own/$name" ]; then
-                install_file "$MARKS/own" "$name"
-                rm -f "$MARKS/own/$name"
-            else
-                rm -f "$CONF_DIR/$name"
-            fi
-        done <"$MARKS/files"
-        staged_names | put_file "$MARKS/files" || exit
-    fi
+stage_remove() {
     rm -rf "$STAGE"
+}
+
+# find_leftovers WANTED: sets `leftovers` to our files that are not among those. Fails if none is.
+find_leftovers() {
+    read_our_names
+    leftovers='' remaining='' rest=$OUR_NAMES
+    while [ -n "$rest" ]; do
+        name=${rest%%"$NEWLINE"*} rest=${rest#*"$NEWLINE"}
+        if has_line "$1" "$name"; then
+            remaining=$remaining$name$NEWLINE
+        else
+            leftovers=$leftovers$name$NEWLINE
+        fi
+    done
+    [ -n "$leftovers" ]
+}
+
+# drop_leftovers WANTED: only once Slurm has loaded a slurm.conf that does without them.
+drop_leftovers() {
+    find_leftovers "$1" || return 0
+    printf '%s' "$leftovers" | while IFS= read -r name; do
+        if [ -e "$MARKS/own/$name" ]; then
+            install_file "$MARKS/own" "$name"
+            rm -f "$MARKS/own/$name"
+        else
+            rm -f "$CONF_DIR/$name"
+        fi
+    done || exit
+    printf '%s' "$remaining" | put_file "$MARKS/files" || exit
 }

@@ -39,12 +39,14 @@ require_unused() {
 
 keep_previous() {
     rm -rf "$PREVIOUS" && mkdir -p "$PREVIOUS" || exit
+    running=$1
+    set --
     for path in "$STAGE"/*; do
-        path=$CONF_DIR/${path##*/}
-        [ ! -e "$path" ] || cp -pL "$path" "$PREVIOUS/" || exit
+        [ ! -e "$CONF_DIR/${path##*/}" ] || set -- "$@" "$CONF_DIR/${path##*/}"
     done
+    [ $# = 0 ] || cp -pL "$@" "$PREVIOUS/" || exit
     # Where the old file was not what ran, going back to it would be a change of its own.
-    [ -z "$1" ] || printf '%s' "$1" >"$PREVIOUS/slurm.conf" || exit
+    [ -z "$running" ] || printf '%s' "$running" >"$PREVIOUS/slurm.conf" || exit
 }
 
 answers() {
@@ -100,27 +102,30 @@ load_new() {
 load_files() {
     SLURM_CONF=$CONF_DIR/slurm.conf
     keep_previous "$2"
-    were_ours=$(cat "$MARKS/files" 2>/dev/null)
-    were_due=$(grep -s '^[^ ]* restart ' "$MARKS/nodes")
-    [ -z "$3" ] || marks_set "$3"
-    stage_install "$(ls "$STAGE")"
+    read_our_names
+    were_ours=$OUR_NAMES staged=$(ls "$STAGE")
+    if [ -n "$3" ]; then
+        were_due=$(grep -s '^[^ ]* restart ' "$MARKS/nodes")
+        marks_set "$3"
+    fi
+    stage_install "$staged"
     if load_new "$1"; then
         keep_closed "$4"
         mkdir -p "$MARKS/loaded" && put_file "$MARKS/loaded/slurm.conf" <"$STAGE/slurm.conf" || exit
         rm -f "$MARKS/forming"
-        stage_finish
+        drop_leftovers "$staged"
+        stage_remove
         return 0
     fi
     why=$(controller_log | grep -E 'fatal|error' | grep -viE 'pmix|mpi|state (save )?file' | tail -n 3)
     why=${why:+: $why}
-    added=$(staged_names)
-    rm -rf "$STAGE"
+    stage_remove
     [ -e "$PREVIOUS/slurm.conf" ] || die "slurmctld did not start$why"
     install_from "$PREVIOUS"
-    printf '%s\n' "$added" | while IFS= read -r name; do
-        [ -z "$name" ] || [ -e "$PREVIOUS/$name" ] || rm -f "$CONF_DIR/$name"
+    printf '%s\n' "$staged" | while IFS= read -r name; do
+        [ -e "$PREVIOUS/$name" ] || rm -f "$CONF_DIR/$name"
     done
-    printf '%s\n' "$were_ours" | sed '/^$/d' | put_file "$MARKS/files" || exit
+    printf '%s' "$were_ours" | put_file "$MARKS/files" || exit
     [ -z "$3" ] || marks_set "$(printf '%s\n' "$3" | cut -d ' ' -f 1,2 && printf '%s' "$were_due")"
     controller_runs || controller_restart
     came_up || die "slurmctld starts with neither the new files nor the old ones$why"

@@ -5,8 +5,6 @@
 #   SHM    the folder in memory that holds its tmpfs volumes
 #   GRAVE  the name that the folder has while it is deleted
 
-NEWLINE='
-'
 FSTAB=$MARKS/fstab
 
 # Daemons

@@ -1,15 +1,12 @@
 # shellcheck shell=sh
 # Volumes on `ssh`, as marked entries in /etc/fstab. Nothing here forces an unmount or deletes.
 
-NEWLINE='
-'
-
 # The mount points that are plain folders with something in them. One among `points` is never
 # entered, since its server may be gone.
 covered_folders() {
     covered=
     while IFS= read -r field; do
-        case $NEWLINE$points$NEWLINE in *"$NEWLINE$field$NEWLINE"*) continue ;; esac
+        has_line "$points" "$field" && continue
         [ -z "$(find "$(fstab_plain "$field")" -mindepth 1 -maxdepth 1 -print -quit 2>/dev/null)" ] ||
             covered=$covered$field$NEWLINE
     done <<END

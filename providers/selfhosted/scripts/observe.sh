@@ -12,10 +12,10 @@ running_tasks() {
     done
 }
 
-# Status 2 tells a file that is absent from one that we may not read.
+# For a section. Status 2 tells a file that is absent from one that we may not read.
 show_file() {
     if [ -e "$1" ]; then
-        cat -- "$1" || return 1
+        exec cat -- "$1"
     elif [ -x "${1%/*}" ] || [ ! -e "${1%/*}" ]; then
         return 2
     else
@@ -27,7 +27,7 @@ show_file() {
 # show_includes FILE DEPTH
 show_includes() {
     [ "$2" -lt 8 ] || return 0
-    tr -d '\r' <"$1" | sed -n 's/#.*//; s/^[[:space:]]*include[[:space:]][[:space:]]*\([^[:space:]]*\).*/\1/Ip' |
+    sed -n 's/#.*//; s/^[[:space:]]*include[[:space:]][[:space:]]*\([^[:space:]]*\).*/\1/Ip' <"$1" |
         while IFS= read -r name; do
             case $name in *%c*)
                 cluster=$(sed -n 's/^[[:space:]]*ClusterName[[:space:]]*=[[:space:]]*\([[:alnum:]_.-]*\).*/\L\1/Ip' "$SLURM_CONF")
@@ -41,8 +41,9 @@ show_includes() {
         done
 }
 
+# For a section.
 ask() {
-    timeout 60 "$@"
+    exec timeout 60 "$@"
 }
 
 # Nodes come before jobs: a node that was drained first and has no job then is truly empty.
@@ -91,7 +92,8 @@ observe_controller() {
         section stray controller_is_seen
         return 0
     fi
-    { cat "$MARKS/files" 2>/dev/null; printf '%s\n' "$@"; } | sort -u | while IFS= read -r name; do
+    read_our_names
+    printf '%s\n' "$OUR_NAMES" "$@" | sort -u | while IFS= read -r name; do
         if [ -n "$name" ] && section "file $name" show_file "$CONF_DIR/$name"; then
             section "runs $name" test -x "$CONF_DIR/$name"
         fi

@@ -84,6 +84,7 @@ pause_scheduling() {
 
 # keep_closed "NAME=STATE ...": these states have been loaded from a file, so they are not ours.
 keep_closed() {
+    case $1 in *=DOWN* | *=INACTIVE*) ;; *) return 0 ;; esac
     [ ! -e "$PAUSED" ] || STATES=" $1 " awk '
         !($1 == "partition" && index(ENVIRON["STATES"], " " $2 "=" $3 " "))' "$PAUSED" |
         put_file "$PAUSED"
