@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+import socket
 import sqlite3
 import subprocess
 import time
@@ -11,7 +13,7 @@ from pathlib import Path
 import yaml
 
 from harness import Cluster, wait_until
-from measure import Comparison, Side
+from measure import Comparison, Side, measure
 from service import Service
 from test_sync import commit
 from tir_standin import API_KEY, PROJECT, REGION, TOKEN
@@ -25,6 +27,23 @@ MOST_MIB = 32
 BARE = """git --git-dir="$1" fetch -q "$2" +main:main &&
 git --git-dir="$1" show main:slurm.conf >"$SLURM_CONF.new" &&
 mv "$SLURM_CONF.new" "$SLURM_CONF" && scontrol reconfigure"""
+# BARE with the programs of Slurm that the promises need. It reads none of their answers.
+CAREFUL = """set -e
+look() {
+    scontrol show config; scontrol show node; scontrol show partition; scontrol show reservation
+    squeue -a
+}
+git --git-dir="$1" fetch -q "$2" +main:main
+git --git-dir="$1" show main:slurm.conf >"$SLURM_CONF.new"
+look
+slurmctld -D -f "$3/slurm.conf" 2>"$3/log" &
+grep -q 'Running as primary' "$3/log"
+kill -s KILL $!
+scontrol update PartitionName=main State=DOWN
+squeue -a -t R
+mv "$SLURM_CONF.new" "$SLURM_CONF"
+scontrol reconfigure
+look"""
 
 
 def proc(service, name):
@@ -77,6 +96,20 @@ def serving(cluster, *flags):
         service.stop()
 
 
+def trial_folder(folder, conf):
+    """For a throwaway slurmctld: that configuration, with files and a port of its own."""
+    folder.mkdir()
+    os.mkfifo(folder / "log")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        own = {"SlurmctldPort": free.getsockname()[1], "StateSaveLocation": folder,
+               "SlurmctldPidFile": folder / "pid", "SlurmctldLogFile": "/dev/null"}
+    conf = re.sub(r" Port=\d+", " Port=1", conf)
+    lines = [x for x in conf.splitlines() if x.partition("=")[0] not in own]
+    lines += [f"{key}={value}" for key, value in own.items()]
+    (folder / "slurm.conf").write_text("\n".join(lines) + "\n")
+    return folder
+
+
 def webhook(folder, stack):
     ours, bare = Cluster(folder / "ours", "ours"), Cluster(folder / "bare", "bare")
     for each in (ours, bare):
@@ -89,6 +122,7 @@ def webhook(folder, stack):
     service.wait_log("converged")
     mirror, text = folder / "mirror.git", bare.conf.read_text()
     subprocess.run(["git", "init", "-q", "--bare", mirror], check=True)
+    trial = trial_folder(folder / "trial", text)
     minutes = iter(range(11, 10000))
 
     def change_spec():
@@ -105,15 +139,19 @@ def webhook(folder, stack):
         assert service.request("/webhook", {}, headers={"X-Gitlab-Token": SECRET})[0] < 300
         wait_briskly(lambda: service.log().count("converged") > seen)
 
-    comparison = Comparison(
-        Served("webhook to converged", [], prepare=change_spec, service=service, action=deliver),
-        Side("fetch, swap and reload by a script", [["sh", "-c", BARE, "-", mirror, bare.repo]],
-             prepare=change_conf),
-        target=3,
-    ).measure(env={**os.environ, "SLURM_CONF": str(bare.conf)})
+    def script(name, text):
+        return Side(name, [["sh", "-c", text, "-", mirror, bare.repo, trial]], prepare=change_conf)
+
+    served = Served("webhook to converged", [], prepare=change_spec, service=service,
+                    action=deliver)
+    floor = script("fetch, swap and reload by a script", BARE)
+    careful = script("the script, with the Slurm commands we need", CAREFUL)
+    measure(served, floor, careful, env={**os.environ, "SLURM_CONF": str(bare.conf),
+                                         "PATH": os.environ["PATH"] + ":/usr/sbin"})
     hours, rest = divmod(ours.spec["partitions"]["main"]["maxTime"], 60)
     assert ours.partitions()["main"]["MaxTime"] == f"{hours:02}:{rest:02}:00"
-    return comparison
+    yield Comparison(served, floor, 3)
+    yield Comparison(careful, floor, None)
 
 
 def grow(tenant, size):
@@ -175,10 +213,10 @@ def fleet(folder, stack):
           f"The supervisor has {first / 1024:.1f} MiB, and {last / 1024:.1f} MiB {SWEEPS} sweeps "
           f"later; the target is {MOST_MIB}, flat.\n")
     assert last <= min(first * 1.02, MOST_MIB * 1024)
-    return comparison
+    yield comparison
 
 
 def comparisons(folder):
     for case in (webhook, fleet):
         with contextlib.ExitStack() as stack:
-            yield case(folder, stack)
+            yield from case(folder, stack)

@@ -72,7 +72,7 @@ def measure(*sides, rounds=21, warm_up=True, served_cpu=lambda: 0.0, **options):
 
 @dataclass
 class Comparison:
-    """Against a floor: the target is the most that our time may be, in floors."""
+    """Against a floor: the target is the most that our time may be, in floors, or None."""
 
     ours: Side
     other: Side

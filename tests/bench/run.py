@@ -14,6 +14,7 @@ ROW = "{:<44}{:>8}{:>14}{:>11}{:>12}{:>10}"
 
 
 def show(comparison):
+    """Returns whether it missed its target."""
     print(ROW.format("", "wall s", "range s", "own CPU s", "all CPU s", "peak MiB"))
     for side in (comparison.ours, comparison.other):
         *times, peak = side.figures()
@@ -21,9 +22,13 @@ def show(comparison):
         spread = f"{min(side.walls):.3f}-{max(side.walls):.3f}"
         print(ROW.format(side.name, wall, spread, own, in_all, f"{peak:.1f}"))
     wall, *others = (f"{ratio:.2f}x" for ratio in comparison.ratios())
-    verdict = "holds" if comparison.holds() else "is MISSED"
-    target = comparison.wanted.format(comparison.target)
-    print(ROW.format(f"ratio: {target} {verdict}", wall, "", *others) + "\n", flush=True)
+    missed = comparison.target and not comparison.holds()
+    label = "ratio"
+    if comparison.target:
+        label += f": {comparison.wanted.format(comparison.target)} "
+        label += "is MISSED" if missed else "holds"
+    print(ROW.format(label, wall, "", *others) + "\n", flush=True)
+    return bool(missed)
 
 
 def main(wanted):
@@ -35,8 +40,7 @@ def main(wanted):
     for case in wanted or cases:
         with tempfile.TemporaryDirectory(prefix="sconverge-bench.") as folder:
             for comparison in importlib.import_module(f"bench_{case}").comparisons(Path(folder)):
-                show(comparison)
-                missed |= not comparison.holds()
+                missed |= show(comparison)
     return int(missed)
 
 
