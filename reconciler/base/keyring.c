@@ -42,7 +42,8 @@ static int list_files(struct arena *arena, struct keyring keyring, struct string
                       struct error *err)
 {
     EACH (path, keyring.paths) {
-        if (add_files(arena, *path, files, err) < 0) {
+        if (secret_check_path("--seal-key or $SCONVERGE_SEAL_KEY", *path, err) < 0 ||
+            add_files(arena, *path, files, err) < 0) {
             return -1;
         }
     }
@@ -73,7 +74,7 @@ static int read_key(struct arena *arena, const char *path, struct seal_key *key,
     int parsed = seal_key_parse(arena, text, true, key, err);
     explicit_bzero(text, sizeof(text));
     if (parsed < 0) {
-        return fail(err, ERR_INVALID, "%s %s", path, text_dup(arena, err->message));
+        return fail(err, ERR_INVALID, "%s %s", path, err->message);
     }
     if (info.st_mode & (S_IWGRP | S_IROTH | S_IWOTH)) {
         seal_key_free(key);

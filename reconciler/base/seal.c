@@ -128,7 +128,7 @@ int seal_key_parse(struct arena *arena, const char *text, bool private, struct s
                    struct error *err)
 {
     const char *kind = private ? "private" : "public";
-    text = skip_comments(text);
+    text = skip_comments(text + text_bom_len(text));
     if (text_after(text, private ? PUBLIC_PREFIX : PRIVATE_PREFIX)) {
         return fail(err, ERR_INVALID, "is a %s key, and the %s one is needed",
                     private ? "public" : "private", kind);

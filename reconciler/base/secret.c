@@ -1,13 +1,16 @@
 #include "base/secret.h"
 
+#include <ctype.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/fs.h"
 
 enum {
-    MOST_FILE_BYTES = 8192
+    MOST_FILE_BYTES = 8192,
+    SHORTEST_TOKEN = 24,
 };
 
 struct secret *secret_new(const char *bytes, size_t len)
@@ -21,11 +24,35 @@ struct secret *secret_new(const char *bytes, size_t len)
     return (struct secret *)copy;
 }
 
+/* A URL, the lines of a key file, or a long run of base64. */
+static bool looks_like_secret(const char *text)
+{
+    size_t run = 0;
+    for (const char *at = text; *at && run < SHORTEST_TOKEN; at++) {
+        run = isalnum((unsigned char)*at) || strchr("_-+=", *at) ? run + 1 : 0;
+    }
+    return run == SHORTEST_TOKEN || *text == '#' || strchr(text, '\n') || strstr(text, "://");
+}
+
+int secret_check_path(const char *what, const char *path, struct error *err)
+{
+    if (!path || *path == '/' || !looks_like_secret(path) || access(path, F_OK) == 0) {
+        return 0;
+    }
+    return fail(err, ERR_NOT_FOUND,
+                "%s must name a file, and there is no such file. The name is not shown, because it "
+                "looks like the secret itself: put the secret in a file, and name that",
+                what);
+}
+
 int secret_load(const char *flag, const char *path, struct secret **out, struct error *err)
 {
     SCOPED_ARENA(arena);
     char *text = NULL;
     size_t len = 0;
+    if (secret_check_path(flag, path, err) < 0) {
+        return -1;
+    }
     if (file_read(arena, path, MOST_FILE_BYTES, &text, &len, err) < 0) {
         return error_prefix(err, "%s", flag);
     }

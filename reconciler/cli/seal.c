@@ -37,11 +37,14 @@ static int read_public_key(struct call *call, struct seal_key *key, struct error
         path = source_name(source, "seal.pub");
     }
     char *text = NULL;
+    if (secret_check_path("--public-key", path, err) < 0) {
+        return -1;
+    }
     if (file_read(arena, path, MOST_PUBLIC_KEY_BYTES, &text, NULL, err) < 0) {
         return error_prefix(err, "pass --public-key FILE, with what `sconverge keygen` printed");
     }
     if (seal_key_parse(arena, text, false, key, err) < 0) {
-        return fail(err, ERR_INVALID, "%s %s", path, text_dup(arena, err->message));
+        return fail(err, ERR_INVALID, "%s %s", path, err->message);
     }
     return 0;
 }
@@ -128,7 +131,7 @@ static int reseal_file(struct call *call, const struct seal_key *key, struct sou
         int changed = reseal_value(call, key, rewrite.text + (at - rewrite.text), len, err);
         if (changed < 0) {
             return fail(err, ERR_INVALID, "%s:%zu: the value %s", rewrite.file,
-                        line_of(rewrite.text, at), text_dup(call->arena, err->message));
+                        line_of(rewrite.text, at), err->message);
         }
         rewrite.values += (size_t)changed;
     }

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/log.h"
+#include "base/secret.h"
 #include "service/listener_address.h"
 #include "service/listener_exchange.h"
 
@@ -79,6 +80,9 @@ static int server_read(struct server *server, const struct listening *listening,
     if (file_read(arena, listening->tls_cert_file, MOST_PEM_BYTES, &server->certificate, NULL,
                   err) < 0) {
         return error_prefix(err, "--tls-cert");
+    }
+    if (secret_check_path("--tls-key", listening->tls_key_file, err) < 0) {
+        return -1;
     }
     return file_read(arena, listening->tls_key_file, MOST_PEM_BYTES, &server->key, NULL, err) < 0
                ? error_prefix(err, "--tls-key")

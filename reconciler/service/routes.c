@@ -69,6 +69,9 @@ static int read_settings(struct routes *routes, const struct service_settings *s
                          struct error *err)
 {
     const struct listening *listening = &settings->listening;
+    if (secret_check_path("--tokens", listening->tokens_file, err) < 0) {
+        return -1;
+    }
     if (listening->tokens_file &&
         tokens_read(routes->arena, listening->tokens_file, &routes->tokens, err) < 0) {
         return error_prefix(err, "--tokens");

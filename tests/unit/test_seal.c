@@ -145,8 +145,30 @@ static void a_bad_key_file_is_explained(void **state)
         sandbox_sh("rm -f old.key");
     }
     write_key();
-    sandbox_sh("chmod 440 old.key");
+    sandbox_sh("sed -i '1s/^/\\xef\\xbb\\xbf/; s/$/\\r/' old.key; chmod 440 old.key");
     assert_succeeds(open_with("old.key", VALUE, api_key));
+}
+
+static void a_secret_in_place_of_its_file_is_not_shown(void **state)
+{
+    (void)state;
+    write_key();
+    assert_fails(open_with(sandbox_sh("tail -n1 old.key"), VALUE, api_key), ERR_INVALID,
+                 "looks like the secret itself");
+    assert_null(strstr(sandbox.err.message, "YXTrqD0"));
+
+    static const char *const secrets[] = { "https://chat.example/hunter2", "a\nhunter2",
+                                           "tok_hunter2hunter2hunter2hunter2" };
+    struct secret *secret = NULL;
+    for (size_t i = 0; i < COUNT_OF(secrets); i++) {
+        assert_fails(secret_load("--flag", secrets[i], &secret, &sandbox.err), ERR_NOT_FOUND,
+                     "--flag must name a file");
+        assert_null(strstr(sandbox.err.message, "hunter2"));
+    }
+    assert_fails(secret_load("--flag", "token.txt", &secret, &sandbox.err), ERR_NOT_FOUND,
+                 "cannot read token.txt");
+    sandbox_sh("cp -p old.key a-key-with-a-very-long-name-indeed");
+    assert_succeeds(open_with("a-key-with-a-very-long-name-indeed", VALUE, api_key));
 }
 
 static const char *report_on(const char *determined)
@@ -182,6 +204,7 @@ int main(void)
         SANDBOXED(every_cut_and_every_edit_is_found_without_a_key),
         SANDBOXED(a_missing_key_is_named_with_those_at_hand),
         SANDBOXED(a_bad_key_file_is_explained),
+        SANDBOXED(a_secret_in_place_of_its_file_is_not_shown),
         SANDBOXED(a_spec_with_a_bad_or_misplaced_value_is_invalid),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
