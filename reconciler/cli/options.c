@@ -263,7 +263,7 @@ static int parse_flag(struct arena *arena, const struct syntax *syntax, const ch
     }
     /* `--cluster $UNSET --yes` must not swallow the next flag, nor mean every cluster. */
     const char *value = equals ? equals + 1 : words[1];
-    if (!value || !*value || (!equals && text_after(value, "--"))) {
+    if (!value || !*value || (!equals && (text_after(value, "--") || find_option(syntax, value)))) {
         return fail(err, ERR_USAGE, "%s needs a value: %s %s", name, name,
                     text_or(option->value, syntax->formats));
     }
@@ -273,12 +273,20 @@ static int parse_flag(struct arena *arena, const struct syntax *syntax, const ch
     return equals ? 1 : 2;
 }
 
+/* A URL that has strayed from its flag may hold a password. */
+static const char *without_login(struct arena *arena, const char *word)
+{
+    const char *separator = strstr(word, "://");
+    const char *at = separator ? strrchr(separator, '@') : NULL;
+    return at ? strf(arena, "%.*s://***%s", (int)(separator - word), word, at) : word;
+}
+
 static int check_whole(struct arena *arena, const struct syntax *syntax, struct options *out,
                        struct error *err)
 {
     if (out->operands.len > syntax->max_operands) {
         return fail(err, ERR_USAGE, "unexpected argument \"%s\"%s",
-                    out->operands.items[syntax->max_operands],
+                    without_login(arena, out->operands.items[syntax->max_operands]),
                     syntax->takes_program ? "; put -- before the command to run" : "");
     }
     if (strings_contain(out->operands, "")) {

@@ -54,6 +54,7 @@ static void a_mistake_names_its_fix(void **state)
         { "--timeout 10", "with a unit" },
         { "--timeout", "needs a value" },
         { "--cluster --yes", "--cluster needs a value" },
+        { "--cluster -y", "--cluster needs a value" },
         { "--cluster=", "--cluster needs a value" },
         { "--yes=no", "takes no value" },
         { "--selector prod", "KEY=VALUE" },
@@ -61,6 +62,7 @@ static void a_mistake_names_its_fix(void **state)
         { "--limit -1", "whole number" },
         { "--format yaml", "choose from text, json" },
         { "a b c", "unexpected argument \"c\"" },
+        { "a b https://u:hun@ter2@host/r", "unexpected argument \"https://***@host/r\"" },
     };
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
