@@ -160,19 +160,29 @@ struct command_result remote_git(struct arena *arena, const struct remote *remot
     return command_run(arena, &git);
 }
 
+/* A short secret is left inside a longer word, or the login "git" would spoil "github". */
+static const char *mask(struct arena *arena, const char *text, const char *secret)
+{
+    static const size_t longest_by_chance = 7;
+    const size_t len = strlen(secret);
+    struct buf out = { .arena = arena };
+    const char *rest = text;
+    for (const char *at; len && (at = strstr(rest, secret)); rest = at + len) {
+        bool in_word =
+            (at > text && isalpha((unsigned char)at[-1])) || isalpha((unsigned char)at[len]);
+        buf_append(&out, rest, (size_t)(at - rest));
+        buf_puts(&out, in_word && len <= longest_by_chance ? secret : "***");
+    }
+    buf_puts(&out, rest);
+    return buf_text(&out);
+}
+
 const char *remote_failure(struct arena *arena, const struct remote *remote,
                            const struct command_result *result)
 {
     struct command_result masked = *result;
     EACH (secret, remote->secrets) {
-        struct buf out = { .arena = arena };
-        const char *rest = masked.err;
-        for (const char *at; **secret && (at = strstr(rest, *secret));
-             rest = at + strlen(*secret)) {
-            buf_printf(&out, "%.*s***", (int)(at - rest), rest);
-        }
-        buf_puts(&out, rest);
-        masked.err = buf_text(&out);
+        masked.err = mask(arena, masked.err, *secret);
     }
     return command_failure(arena, &masked);
 }

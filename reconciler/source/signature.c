@@ -7,10 +7,13 @@
 #include "base/fs.h"
 #include "base/process.h"
 
+#define PGP_ARMOR "-----BEGIN PGP "
+
 enum {
     MOST_KEY_FILE_BYTES = 16 * 1024 * 1024,
     PROGRAM_TIMEOUT_MS = 60 * 1000,
-    CANNOT_RUN = 127,
+    CANNOT_RUN = 126, /* and above: it is missing, or a signal ended it */
+    SSH_KEYGEN_REFUSES = 255,
 };
 
 struct check {
@@ -30,7 +33,7 @@ static int run(struct arena *arena, const char *const *argv, const char *input,
         .timeout_ms = PROGRAM_TIMEOUT_MS,
     };
     *out = command_run(arena, &command);
-    if (out->timed_out || out->status == CANNOT_RUN) {
+    if (out->timed_out || (out->status >= CANNOT_RUN && out->status != SSH_KEYGEN_REFUSES)) {
         return fail(err, ERR_SYSTEM, "the program that checks signatures failed: %s",
                     command_failure(arena, out));
     }
@@ -56,6 +59,14 @@ static int ssh_check_file(struct arena *arena, const char *path, struct error *e
     char *text = NULL;
     if (file_read(arena, path, MOST_KEY_FILE_BYTES, &text, NULL, err) < 0) {
         return error_prefix(err, "--allowed-signers");
+    }
+    /* A key that has been commented out would be trusted still. */
+    const size_t mark = text_bom_len(text);
+    if (mark && strchr("#\r\n", text[mark + strspn(text + mark, " \t")])) {
+        return fail(err, ERR_INVALID,
+                    "--allowed-signers: %s starts with a byte order mark, so ssh-keygen takes its "
+                    "first line for a key: save it without one",
+                    path);
     }
     size_t keys = 0;
     for (size_t number = 1; text; number++) {
@@ -162,6 +173,14 @@ static int gpg_read_file(struct buf *out, const char *path, struct error *err)
     if (file_read(out->arena, path, MOST_KEY_FILE_BYTES, &out->data, &out->len, err) < 0) {
         return error_prefix(err, "--gpg-keys");
     }
+    /* The first byte tells binary from armor, and no binary key starts with a printable line. */
+    const char *line = text_slice(out->arena, out->data, strcspn(out->data, "\t\r\n"));
+    if (text_after(line, "\xFF\xFE") || ((unsigned char)*line & 0x80 && text_is_printable(line))) {
+        return fail(err, ERR_INVALID,
+                    "--gpg-keys: %s starts with a byte order mark or another character that is not "
+                    "ASCII, so it passes for binary: save it as ASCII",
+                    path);
+    }
     return 0;
 }
 
@@ -191,13 +210,13 @@ static int gpg_check_file(struct arena *arena, const char *path, struct error *e
 static int gpg_split(const struct buf *keys, const char *cache, struct strings *paths,
                      struct error *err)
 {
-    static const char armor[] = "-----BEGIN PGP ";
     const char *end = keys->data + keys->len;
     for (const char *block = keys->data; block < end;) {
-        const char *next = memmem(block + 1, (size_t)(end - block - 1), armor, strlen(armor));
+        const char *next =
+            memmem(block + 1, (size_t)(end - block - 1), PGP_ARMOR, strlen(PGP_ARMOR));
         next = next ? next : end;
         bool is_binary = (unsigned char)*block & 0x80;
-        if (is_binary || text_after(block, armor)) {
+        if (is_binary || text_after(block, PGP_ARMOR)) {
             const char *path = strf(keys->arena, "%s/block-%zu", cache, paths->len);
             if (write_scratch(path, block, (size_t)(next - block), err) < 0) {
                 return -1;
@@ -305,7 +324,7 @@ int signature_verify(struct signers signers, struct signed_commit commit, const 
 {
     SCOPED_ARENA(arena);
     bool is_ssh = text_after(commit.signature, "-----BEGIN SSH SIGNATURE-----") != NULL;
-    bool is_openpgp = text_after(commit.signature, "-----BEGIN PGP ") != NULL;
+    bool is_openpgp = text_after(commit.signature, PGP_ARMOR) != NULL;
     struct check check = {
         .arena = arena,
         .keys = is_ssh ? signers.ssh : signers.openpgp,

@@ -184,6 +184,10 @@ static void a_password_is_in_no_name_argument_or_message(void **state)
     assert_string_equal(remote_parse(sandbox.arena, "http://host:80/a@b").name,
                         "http://host:80/a@b");
     assert_string_equal(remote_parse(sandbox.arena, "git@host:r").url, "git@host:r");
+
+    const struct remote named = remote_parse(sandbox.arena, "https://a@host/r");
+    const struct command_result fatal = { .status = 128, .out = "", .err = "fatal: at a@host" };
+    assert_string_equal(remote_failure(sandbox.arena, &named, &fatal), "fatal: at ***@host");
 }
 
 static void an_expected_change_is_fetched_without_asking(void **state)
@@ -322,6 +326,8 @@ static void requires_a_valid_openpgp_signature(void **state)
     assert_refuses("which is revoked");
     sandbox_sh("cat binary revocation >keys");
     assert_fails(fetch(), ERR_SOURCE, "cannot import all of keys");
+    sandbox_sh("{ printf '\\357\\273\\277'; cat armored; } >keys");
+    assert_fails(mirror_check(&request, &sandbox.err), ERR_INVALID, "save it as ASCII");
     request.gpg_keys = "private";
     assert_fails(mirror_check(&request, &sandbox.err), ERR_INVALID, "holds a private key");
 }
@@ -335,12 +341,29 @@ static void unusable_key_files_are_explained(void **state)
     assert_fails(mirror_check(&request, &sandbox.err), ERR_INVALID, "ours.pub:1 must be a name");
     assert_fails(fetch(), ERR_SOURCE, "cannot be checked: --allowed-signers: ours.pub:1");
     assert_null(fetched.refused);
+    sandbox_sh("printf '\\357\\273\\277#ops %s\\n' \"$(cat ours.pub)\" >withdrawn");
+    request.allowed_signers = "withdrawn";
+    assert_fails(fetch(), ERR_SOURCE, "withdrawn starts with a byte order mark");
     request.allowed_signers = "/dev/null";
     assert_fails(mirror_check(&request, &sandbox.err), ERR_INVALID, "holds no key");
     request = (struct fetch){ .gpg_keys = "signers" };
     assert_fails(mirror_check(&request, &sandbox.err), ERR_INVALID, "no OpenPGP public key");
     request.gpg_keys = "absent";
     assert_fails(mirror_check(&request, &sandbox.err), ERR_NOT_FOUND, "--gpg-keys: cannot read");
+}
+
+static void a_killed_check_refuses_nothing(void **state)
+{
+    (void)state;
+    require_ssh_signer();
+    commit("one", "-S../ours");
+    sandbox_sh("mkdir bin; printf '#!/bin/sh\\nkill -9 $$\\n' >bin/ssh-keygen; chmod +x bin/*");
+    const char *path = text_dup(sandbox.arena, getenv("PATH"));
+    setenv("PATH", strf(sandbox.arena, "bin:%s", path), 1);
+    int result = fetch();
+    setenv("PATH", path, 1);
+    assert_fails(result, ERR_SOURCE, "cannot be checked");
+    assert_null(fetched.refused);
 }
 
 #define WITH_ORIGIN(test) cmocka_unit_test_setup_teardown(test, enter, leave)
@@ -359,6 +382,7 @@ int main(void)
         WITH_ORIGIN(a_refusal_does_not_hide_a_force_push),
         WITH_ORIGIN(requires_a_valid_openpgp_signature),
         WITH_ORIGIN(unusable_key_files_are_explained),
+        WITH_ORIGIN(a_killed_check_refuses_nothing),
         SANDBOXED(a_password_is_in_no_name_argument_or_message),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
