@@ -1,5 +1,6 @@
 #include "base/tether.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -58,33 +59,45 @@ static bool read_more(int fd, struct buf *said, int ms)
     return got > 0 && said->len < MOST_OUTPUT_BYTES;
 }
 
-bool tether_start(struct arena *arena, const struct command *command, const char *ready,
-                  struct tether *out, struct command_result *result)
+/* Starts both processes. Returns 0, or an errno with nothing left running or open. */
+static int launch(struct arena *arena, const struct command *command, struct tether *out)
 {
     int in[2] = { -1, -1 };
     int said[2] = { -1, -1 };
+    const pid_t parent = getpid();
+    pid_t pid = 0;
+    int cause = pipe2(in, O_CLOEXEC) == 0 && pipe2(said, O_CLOEXEC) == 0
+                    ? command_spawn(arena, command, (int[]){ in[0], said[1], said[1] }, &pid)
+                    : errno;
     *out = (struct tether){ 0 };
-    *result = (struct command_result){ .status = 127, .out = "" };
-    result->err = strf(arena, "cannot run %s", command->argv[0]);
-    pid_t parent = getpid();
-    bool started =
-        pipe2(in, O_CLOEXEC) == 0 && pipe2(said, O_CLOEXEC) == 0 &&
-        command_spawn(arena, command, (int[]){ in[0], said[1], said[1] }, &out->command) == 0;
-    pid_t pulse = started ? fork() : -1;
-    if (pulse == 0) {
-        send_pulses(in[1], parent);
+    if (cause) {
+        fd_close(&said[0]);
+    } else {
+        const pid_t pulse = fork();
+        if (pulse == 0) {
+            send_pulses(in[1], parent);
+        }
+        cause = pulse < 0 ? errno : 0;
+        *out = (struct tether){ .command = pid, .pulse = cause ? 0 : pulse, .output = said[0] };
     }
-    out->command = started ? out->command : 0;
-    out->pulse = pulse > 0 ? pulse : 0;
-    out->output = said[0];
     fd_close(&in[0]);
     fd_close(&in[1]);
     fd_close(&said[1]);
-    if (!started) {
-        fd_close(&out->output);
+    if (cause) {
+        tether_end(out);
+    }
+    return cause;
+}
+
+bool tether_start(struct arena *arena, const struct command *command, const char *ready,
+                  struct tether *out, struct command_result *result)
+{
+    *result = (struct command_result){ .status = 127, .out = "", .err = "" };
+    const int cause = launch(arena, command, out);
+    if (cause) {
+        result->err = strf(arena, "cannot run %s: %s", command->argv[0], strerror(cause));
         return false;
     }
-
     struct buf text = { .arena = arena };
     int64_t deadline_ms = clock_monotonic_ms() + command->timeout_ms;
     const char *line = strf(arena, "%s\n", ready);

@@ -9,6 +9,7 @@
 #include "base/process.h"
 #include "base/secret.h"
 #include "base/shell.h"
+#include "base/tether.h"
 
 enum {
     PATIENT_MS = 60 * 1000,
@@ -160,6 +161,23 @@ static void paths_compare_by_component(void **state)
                         strf(sandbox.arena, "%s/new/b", sandbox.path));
 }
 
+static void a_tether_holds_until_it_is_ended_or_says_why_not(void **state)
+{
+    (void)state;
+    struct tether tether;
+    struct command_result result;
+    struct command command = { .argv = ARGV("sh", "-c", "echo ready; cat >/dev/null"),
+                               .timeout_ms = PATIENT_MS };
+    assert_true(tether_start(sandbox.arena, &command, "ready", &tether, &result));
+    assert_true(tether_holds(&tether));
+    tether_end(&tether);
+    assert_false(tether_holds(&tether));
+
+    command.argv = ARGV("./absent");
+    assert_false(tether_start(sandbox.arena, &command, "ready", &tether, &result));
+    assert_string_equal(result.err, "cannot run ./absent: No such file or directory");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -169,6 +187,7 @@ int main(void)
         SANDBOXED(a_deadline_ends_the_whole_group_even_if_it_ignores_term),
         SANDBOXED(a_daemon_that_holds_the_pipes_delays_nothing),
         SANDBOXED(commands_run_side_by_side_and_keep_their_order),
+        SANDBOXED(a_tether_holds_until_it_is_ended_or_says_why_not),
         SANDBOXED(quoted_text_survives_a_real_shell),
         SANDBOXED(replacing_a_file_with_its_own_text_writes_nothing),
         SANDBOXED(a_secret_is_its_files_one_word_however_that_was_saved),
