@@ -75,8 +75,7 @@ const struct tree *yaml_appended(struct arena *arena, const struct tree *list,
 static bool is_plain_string(struct arena *arena, const char *text)
 {
     const char *word = text_or(text_after(text, "$("), text);
-    return !(*text >= '0' && *text <= '9') && !strchr(text, '\t') &&
-           text_equal(yaml_scalar(arena, word), word);
+    return !(*text >= '0' && *text <= '9') && text_equal(yaml_scalar(arena, word), word);
 }
 
 static void put_string(struct buf *out, const char *text)

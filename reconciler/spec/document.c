@@ -5,6 +5,8 @@
 #include <string.h>
 #include <yaml.h>
 
+#include "spec/encoding.h"
+
 struct anchor {
     const struct tree *tree;
     size_t weight, height;
@@ -25,7 +27,6 @@ struct reader {
 };
 
 static const char *const curly_quotes[] = { "\u201C", "\u201D", "\u2018", "\u2019", "\u201E" };
-static const char *const false_spaces[] = { "\u00A0", "\u200B", "\u202F", "\u3000" };
 
 static struct position position_at(const struct reader *reader, yaml_mark_t mark)
 {
@@ -68,10 +69,10 @@ static bool report_pasted(struct reader *reader, struct position at, const char 
             return true;
         }
     }
-    for (size_t i = 0; i < COUNT_OF(false_spaces); i++) {
-        const char *found = strstr(text, false_spaces[i]);
-        if (found &&
-            (anywhere || found == text || found[-1] == ':' || text_equal(found, false_spaces[i]))) {
+    for (size_t i = 0; i < COUNT_OF(encoding_false_spaces); i++) {
+        const char *found = strstr(text, encoding_false_spaces[i]);
+        if (found && (anywhere || found == text || found[-1] == ':' ||
+                      text_equal(found, encoding_false_spaces[i]))) {
             diag_error(reader->diags, at, "hidden-character",
                        "there is a no-break or zero-width space here");
             diag_hint(reader->diags, "retype the spaces on this line");

@@ -110,7 +110,9 @@ bool encoding_decode(struct text_file *file, char *bytes, size_t len, struct dia
     return true;
 }
 
-static const char *hidden_kind(uint32_t code)
+const char *const encoding_false_spaces[] = { "\u00A0", "\u200B", "\u202F", "\u3000" };
+
+const char *encoding_hidden_kind(uint32_t code)
 {
     if (code == '\r' || code == 0x85 || code == 0x2028 || code == 0x2029) {
         return "a line break that editors may not show";
@@ -121,8 +123,8 @@ static const char *hidden_kind(uint32_t code)
     if (code == 0xFEFF) {
         return "a byte order mark in the middle of the file";
     }
-    if ((code < ' ' && code != '\t') || (code >= 0x7F && code < 0xA0) || code == 0xFFFE ||
-        code == 0xFFFF) {
+    if ((code < ' ' && code != '\t' && code != '\n') || (code >= 0x7F && code < 0xA0) ||
+        code == 0xFFFE || code == 0xFFFF) {
         return "a control character";
     }
     return NULL;
@@ -137,7 +139,7 @@ bool encoding_check_visible(struct text_file *file, struct diags *diags)
         }
         uint32_t code = 0;
         size_t width = text_character(at, &code);
-        const char *kind = hidden_kind(code);
+        const char *kind = encoding_hidden_kind(code);
         if (kind) {
             diag_error(diags, position_of(file, file->text, at), "hidden-character",
                        "U+%04" PRIX32 " is %s", code, kind);

@@ -11,7 +11,6 @@
 enum {
     SHORTEST_STEM = 2,
     LONGEST_BASE = 32,
-    MIB_PER_GIB = 1024,
 };
 
 static size_t *counter(struct arena *arena, struct map *counts, const char *key)

@@ -9,10 +9,6 @@
 #include "spec/tables.h"
 #include "spec/yaml_write.h"
 
-enum {
-    MIB_PER_GIB = 1024
-};
-
 struct writer {
     const struct importer *importer;
     struct arena *arena;

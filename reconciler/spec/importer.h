@@ -4,6 +4,10 @@
 #include "spec/field.h"
 #include "spec/import.h"
 
+enum {
+    MIB_PER_GIB = 1024
+};
+
 /* Nodes that differ only in their names and addresses. */
 struct import_set {
     const char *name;

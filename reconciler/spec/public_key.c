@@ -69,6 +69,24 @@ static bool refuse(struct decoder *decoder, const struct tree *tree, const char 
     return false;
 }
 
+/* YAML folds two lines into one, and all that follows the first key is then its comment. */
+static void warn_of_second_key(struct decoder *decoder, const struct tree *tree,
+                               struct strings words)
+{
+    for (size_t i = 2; i < words.len; i++) {
+        for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
+            if (text_ends_with(words.items[i - 1], kinds[kind].name) &&
+                is_whole(decoder->arena, &kinds[kind], words.items[i])) {
+                diag_warning(decoder->diags, AT(tree, "file"), "ignored-ssh-key",
+                             "SSH key \"%s\" has a second key on its line, which is ignored",
+                             decoder->key);
+                diag_hint(decoder->diags, "give each key its own label");
+                return;
+            }
+        }
+    }
+}
+
 static bool public_key_read(struct decoder *decoder, const struct type *type,
                             const struct tree *tree, void *out)
 {
@@ -99,6 +117,7 @@ static bool public_key_read(struct decoder *decoder, const struct type *type,
         return refuse(decoder, tree, "is damaged or cut short",
                       "copy the whole line from the .pub file again");
     }
+    warn_of_second_key(decoder, tree, words);
     words.len = 2;
     *(const char **)out = strings_join(decoder->arena, words, " ");
     return true;

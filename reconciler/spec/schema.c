@@ -175,8 +175,7 @@ static json_t *map_schema(struct arena *arena, const struct type *type)
 static json_t *schema_of(struct arena *arena, const struct type *type)
 {
     if (type == &type_bool) {
-        return json_pack("{s[{ss} o]}", "anyOf", "type", "boolean",
-                         caseless(arena, ARGV("true", "false", "yes", "no", "on", "off")));
+        return json_pack("{s[{ss} o]}", "anyOf", "type", "boolean", caseless(arena, switch_words));
     }
     if (type->schema) {
         json_t *schema = json_loads(type->schema, 0, NULL);

@@ -26,12 +26,13 @@ const struct type type_host = {
 
 /* Switches and numbers */
 
+const char *const switch_words[] = { "true", "false", "yes", "no", "on", "off", NULL };
+
 bool switch_parse(const char *text, bool *value)
 {
-    static const char *const words[] = { "false", "true", "no", "yes", "off", "on" };
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (text_equal_nocase(text, words[i])) {
-            *value = i % 2;
+    for (size_t i = 0; switch_words[i]; i++) {
+        if (text_equal_nocase(text, switch_words[i])) {
+            *value = i % 2 == 0;
             return true;
         }
     }
@@ -54,7 +55,6 @@ const struct type type_bool = {
     .expected = "true or false",
     .parse = bool_parse,
     .show = bool_show,
-    .schema = "{\"type\": [\"boolean\", \"string\"]}",
 };
 
 /* What follows a leading "12" or "12.5", or NULL. strtod alone would also take "nan" and "0x1". */
@@ -236,9 +236,10 @@ static bool url_read(struct decoder *decoder, const struct type *type, const str
 {
     const char *text = text_or(tree->text, "");
     const char *rest = text_or(text_after(text, "https://"), text_after(text, "http://"));
-    if (rest && rest[strcspn(rest, "@?")]) {
+    if (strpbrk(text, "@?")) {
         diag_error(decoder->diags, tree->at, "plain-secret",
                    "%s may not hold a login or a query, where secrets would show", decoder->key);
+        diag_hint(decoder->diags, "give only the scheme, host, port and path");
         return false;
     }
     if (!rest || !*rest || *rest == '/' || rest[strspn(rest, ALPHANUMERIC "/_.:~%[]-")]) {

@@ -1,9 +1,11 @@
 #include "spec/yaml_write.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "spec/encoding.h"
 #include "spec/types.h"
 
 enum {
@@ -30,31 +32,19 @@ static bool needs_quotes(const char *text, bool in_flow)
     bool starts_plainly = isalnum((unsigned char)*text) || *text == '/' || *text == '_';
     return !starts_plainly || looks_typed(text) || strstr(text, ": ") || strstr(text, " #") ||
            text_ends_with(text, ":") || text_ends_with(text, " ") ||
-           strpbrk(text, in_flow ? "\n,[]{}:?" : "\n");
+           strpbrk(text, in_flow ? "\t\n,[]{}:?" : "\t\n");
 }
 
-/* The length of the character here if YAML takes it only as an escape, else 0. */
-static size_t unprintable(const char *text, unsigned *code)
+/* The length of the character here if it must be written as an escape, else 0. */
+static size_t unprintable(const char *text, uint32_t *code)
 {
-    const unsigned char *at = (const unsigned char *)text;
-    if ((*at < ' ' && *at != '\n' && *at != '\t') || *at == 0x7F) {
-        *code = *at;
-        return 1;
-    }
-    if (*at == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0) {
-        *code = at[1];
-        return 2;
-    }
-    if (*at < 0xE0 || *at > 0xEF || !at[1] || !at[2]) {
-        return 0;
-    }
-    *code = (*at & 0x0FU) << 12 | (at[1] & 0x3FU) << 6 | (at[2] & 0x3FU);
-    return *code == 0x2028 || *code == 0x2029 || *code == 0xFEFF || *code >= 0xFFFE ? 3 : 0;
+    const size_t len = text_character(text, code);
+    return len && encoding_hidden_kind(*code) ? len : 0;
 }
 
 bool yaml_is_printable(const char *text)
 {
-    unsigned code = 0;
+    uint32_t code = 0;
     while (*text && !unprintable(text, &code)) {
         text++;
     }
@@ -66,10 +56,10 @@ const char *yaml_quoted(struct arena *arena, const char *text)
     struct buf out = { .arena = arena };
     buf_puts(&out, "\"");
     while (*text) {
-        unsigned code = 0;
+        uint32_t code = 0;
         size_t len = unprintable(text, &code);
         if (len) {
-            buf_printf(&out, "\\u%04X", code);
+            buf_printf(&out, "\\u%04" PRIX32, code);
         } else if (*text == '\n' || *text == '\t') {
             buf_puts(&out, *text == '\n' ? "\\n" : "\\t");
         } else {

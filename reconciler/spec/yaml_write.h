@@ -19,8 +19,7 @@ void yaml_put_raw(struct buf *out, int depth, const char *key, const char *value
 void yaml_put_text(struct buf *out, int depth, const char *key, const char *text);
 /* One item is a scalar, a few short ones share a line, and others get a line each. */
 void yaml_put_list(struct buf *out, int depth, const char *key, struct strings items);
-/* For a value that may be a list joined by commas: a long one is split at those outside brackets.
- */
+/* For a value that may be a list joined by commas: a long one gets a line for each piece. */
 void yaml_put_joined(struct buf *out, int depth, const char *key, const char *text);
 /* The lines below a literal block's "|". */
 void yaml_put_lines(struct buf *out, int depth, const char *text);

@@ -73,6 +73,14 @@ def test_includes_are_read_where_they_are_or_beside_the_file(desk, tmp_path):
     assert done.stdout == ""
 
 
+def test_a_pasted_space_is_named_and_a_hidden_character_is_escaped(desk):
+    (desk.path / "slurm.conf").write_text(
+        CONF + 'KillWait=30\xa0\n# a\xa0b\nNodeName=cn3 State=DOWN Reason="a\u202ab"\n')
+    done = desk.run("import", "--file", "slurm.conf")
+    assert "slurm.conf:11 has a no-break" in done.stderr and "conf:12" not in done.stderr
+    assert 'Reason: "a\\u202Ab"' in done.stdout
+
+
 def test_a_failure_names_its_cause_and_prints_no_spec(desk):
     (desk.path / "good.conf").write_text(CONF)
     (desk.path / "twice.conf").write_text(CONF + "NodeName=cn2\n")

@@ -304,6 +304,7 @@ static void text_is_quoted_only_where_it_must_be(void **state)
                             strf(sandbox.arena, "\"%s\"", *text));
     }
     assert_string_equal(yaml_scalar(sandbox.arena, "\"a\\"), "\"\\\"a\\\\\"");
+    assert_string_equal(yaml_scalar(sandbox.arena, "a\t#b"), "\"a\\t#b\"");
 }
 
 static void a_difference_in_meaning_is_found(void **state)

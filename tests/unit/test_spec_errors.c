@@ -368,6 +368,9 @@ static void keys_and_secrets_are_checked(void **state)
           "6:38 plain-secret: password is a secret, so it must be {env: NAME} or {sealed: TEXT} | "
           "NAME is an environment variable that holds it; if the secret itself was ever pushed, "
           "replace it" },
+        { SSH "determined: {url: 'u:hunter2@host'}\n",
+          "6:19 plain-secret: url may not hold a login or a query, where secrets would show | give "
+          "only the scheme, host, port and path" },
         { SSH "users: {root: {uid: 1}, a: {uid: 5}, b: {uid: 5}}\n",
           "6:9 reserved-name: root cannot be managed under users | root's keys go in the top-level "
           "sshKeys\n"

@@ -232,6 +232,9 @@ static void what_hurts_is_warned_of(void **state)
     static const struct spec_case cases[] = {
         { SSH "sshKeys: {a: " PUBLIC_KEY "}\n", ONE_KEY },
         { SSH "sshKeys: {a: " PUBLIC_KEY ", b: " PUBLIC_KEY " again}\n", ONE_KEY },
+        { LOCAL "sshKeys:\n  a: " PUBLIC_KEY " a@b\n    " OTHER_KEY "\n",
+          "7:6 ignored-ssh-key?: SSH key \"a\" has a second key on its line, which is ignored | "
+          "give each key its own label" },
         { SSH "scripts: {prolog: nvidia-smi && exit 0}\n",
           "6:11 prolog-can-fail?: the prolog fails if its last command does" PROLOG_HINT },
         { SSH "scripts: {prolog: \"set -euo pipefail\\nnvidia-smi\\nexit 0\"}\n",
