@@ -26,9 +26,8 @@ static const char *encode(struct arena *arena, const struct entry *entry)
     return json_to_text(arena, json);
 }
 
-static struct entry decode(struct arena *arena, const char *text)
+static struct entry decode(struct arena *arena, const json_t *json)
 {
-    SCOPED(json_t) *json = json_loads(text, 0, NULL);
     struct entry entry = {
         .operation.id = text_or(json_get_text(arena, json, "id"), ""),
         .operation.nodes = json_get_strings(arena, json, "nodes"),
@@ -139,7 +138,11 @@ int journal_open_entries(struct store *store, struct arena *arena, const char *c
         return -1;
     }
     EACH (row, rows) {
-        struct entry entry = decode(arena, row->items[3]);
+        SCOPED(json_t) *json = NULL;
+        if (store_to_json(store, row->items[3], &json, err) < 0) {
+            return -1;
+        }
+        struct entry entry = decode(arena, json);
         entry.id = store_to_int(row->items[0]);
         entry.operation.summary = row->items[1];
         entry.unknown = text_equal(row->items[2], "unknown");

@@ -73,9 +73,10 @@ static int load_cluster(struct store *store, struct arena *arena, const char *cl
             out->policy = policy_decode(arena, row->items[0]);
         }
         if (row->items[1]) {
-            SCOPED(json_t) *json = json_loads(row->items[1], 0, NULL);
+            SCOPED(json_t) *json = NULL;
             struct state *remembered = NEW(arena, struct state);
-            if (state_from_json(arena, json, remembered, err) < 0) {
+            if (store_to_json(store, row->items[1], &json, err) < 0 ||
+                state_from_json(arena, json, remembered, err) < 0) {
                 return -1;
             }
             out->remembered = remembered->presence == ABSENT ? NULL : remembered;

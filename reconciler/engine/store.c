@@ -36,7 +36,9 @@ int store_query(struct store *store, struct arena *arena, const char *sql,
         return store_fail(store, err);
     }
     for (int i = 0; values && i < sqlite3_bind_parameter_count(statement); i++) {
-        sqlite3_bind_text(statement, i + 1, values[i], -1, SQLITE_STATIC);
+        if (sqlite3_bind_text(statement, i + 1, values[i], -1, SQLITE_STATIC) != SQLITE_OK) {
+            return store_fail(store, err);
+        }
     }
     int status = 0;
     while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
@@ -78,6 +80,14 @@ int64_t store_to_int(const char *column)
 {
     int64_t value = 0;
     return text_to_int(column, &value) ? value : 0;
+}
+
+int store_to_json(const struct store *store, const char *column, json_t **out, struct error *err)
+{
+    *out = json_loads(column, 0, NULL);
+    return *out ? 0
+                : fail(err, ERR_SYSTEM, "%s has a damaged record: restore it from a backup",
+                       store->path);
 }
 
 static int read_version(struct store *store, int64_t *version, struct error *err)

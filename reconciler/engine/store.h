@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/json.h"
 
 struct store;
 
@@ -36,3 +36,6 @@ MUST_CHECK int store_atomically(struct store *store, int (*work)(void *argument,
 /* A number as a parameter, and back. NULL reads as 0. */
 const char *store_from_int(struct arena *arena, int64_t value);
 int64_t store_to_int(const char *column);
+/* For a column that it would be unsafe to take for empty. The caller owns `out`. */
+MUST_CHECK int store_to_json(const struct store *store, const char *column, json_t **out,
+                             struct error *err);

@@ -228,14 +228,30 @@ static void manual_and_unsupported_steps_hold_up_no_other(void **state)
     assert_int_equal(cloud->loads, 0);
 }
 
+static void edit_state(const char *sql)
+{
+    sqlite3 *db = NULL;
+    assert_int_equal(sqlite3_open("state/state.db", &db), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(db);
+}
+
+static void a_damaged_record_is_not_taken_for_an_empty_one(void **state)
+{
+    (void)state;
+    create();
+    edit_state("UPDATE events SET operation = '{\"once\": tr'");
+    assert_failed(cloud_apply(FOUR), "state.db has a damaged record");
+    edit_state("UPDATE events SET operation = NULL; UPDATE clusters SET remembered = '{'");
+    assert_failed(cloud_apply(FOUR), "state.db has a damaged record");
+    assert_int_equal(cloud->sent, 0);
+}
+
 static void a_newer_state_format_is_refused_and_left_alone(void **state)
 {
     (void)state;
     create();
-    sqlite3 *db = NULL;
-    assert_int_equal(sqlite3_open("state/state.db", &db), SQLITE_OK);
-    assert_int_equal(sqlite3_exec(db, "PRAGMA user_version = 2", NULL, NULL, NULL), SQLITE_OK);
-    sqlite3_close(db);
+    edit_state("PRAGMA user_version = 2");
     const char *checksums = "find state -type f | sort | xargs sha256sum";
     const char *before = sandbox_sh(checksums);
 
@@ -267,6 +283,7 @@ int main(void)
         WITH_CLOUD(what_was_never_read_stays_unknown),
         WITH_CLOUD(nameless_nodes_are_all_drained_and_resumed),
         WITH_CLOUD(manual_and_unsupported_steps_hold_up_no_other),
+        WITH_CLOUD(a_damaged_record_is_not_taken_for_an_empty_one),
         WITH_CLOUD(a_newer_state_format_is_refused_and_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
