@@ -163,6 +163,7 @@ int gcp_observe(struct gcp *gcp, struct arena *arena, const struct state *rememb
     }
     believe(gcp, arena, known ? remembered : NULL, desired, planned, observed);
     if (!gcp->login) {
+        observed->sight_detail = "there is no login node to ask: set provider.ssh.host";
         PUSH(arena, &observed->notes,
              "neither jobs nor whether Slurm is ready can be seen: set provider.ssh.host");
     } else if (busy) {

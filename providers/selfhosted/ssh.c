@@ -71,6 +71,7 @@ static int ssh_observe(struct connection *connection, struct arena *arena,
 
 const struct provider provider_ssh = {
     .platform = &platform_ssh,
+    .if_unreachable = "check that it is up, and that plain `ssh` to it works without a prompt",
     .project = ssh_project,
     .method = ssh_method,
     .open = ssh_site_open,

@@ -124,6 +124,11 @@ int tir_find_plan(struct tir_client *client, struct arena *arena, struct node_ty
                             found.billing == BILLING_HOURLY ? "hourly" : "prepaid for a term");
             }
             bool same_sku = type->name ? text_equal(type->name, name) : type->id == id;
+            int64_t sku_id = json_get_int(sku, "sku_id");
+            if (same_sku && type->price_id < 0 && sku_id > 0 && sku_id != found.id) {
+                return fail(err, ERR_INVALID,
+                            "TIR's id for plan.name is not plan.id: correct one of them");
+            }
             if (found.id > 0 && found.billing == type->billing &&
                 (type->price_id < 0 ? same_sku : same_price && (same_sku || has_ids))) {
                 *type = found;

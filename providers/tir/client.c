@@ -175,7 +175,7 @@ static int64_t status_of(const struct http_response *response, const json_t *env
     }
     const json_t *errors = json_object_get(envelope, "errors");
     bool complains = json_is_true(errors) || json_string_length(errors) ||
-                     json_object_size(errors) ||
+                     json_object_size(errors) || json_array_size(errors) ||
                      json_string_length(json_object_get(envelope, "detail"));
     /* With no status to go by, it cannot be told whether TIR acted. */
     return status < 300 && complains ? 500 : status;
@@ -279,7 +279,9 @@ int tir_list(struct tir_client *client, const char *path, const char *member, js
         }
         json_t *data = json_object_get(envelope, "data");
         pages = json_get_int(envelope, "total_page_number");
-        total = json_get_int(envelope, "total_count");
+        /* A deletion between two pages moves an item onto the page that has been read. */
+        int64_t count = json_get_int(envelope, "total_count");
+        total = count > total ? count : total;
         if (json_array_extend(all, member ? json_object_get(data, member) : data) < 0 ||
             pages > MOST_PAGES) {
             return fail(err, ERR_PROVIDER, "TIR's answer for %s has no list as its data", path);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "slurm/hostlist.h"
+#include "slurm/secrets.h"
 #include "tir/actions.h"
 
 #define ENDS_EVERY_JOB "restarts every worker; drains first"
@@ -31,7 +32,8 @@ static const char *settings_text(struct arena *arena, const struct state *to)
     buf_puts(&text, to->conf.globals.len ? "make its extra slurm.conf lines these:"
                                          : "empty its extra slurm.conf lines");
     EACH (setting, to->conf.globals) {
-        buf_printf(&text, "\n%s=%s", setting->key, setting->value);
+        bool secret = slurm_setting_holds_secret(setting->key, setting->value);
+        buf_printf(&text, "\n%s=%s", setting->key, secret ? "(as in the spec)" : setting->value);
     }
     return buf_text(&text);
 }

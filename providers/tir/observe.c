@@ -25,9 +25,12 @@ int tir_find_login(struct tir *tir, const struct tir_record *record, struct erro
     if (!host && record->addresses.len) {
         host = record->addresses.items[0].address;
     }
-    if (tir->login || !host) {
+    if (!host || (tir->login && text_equal(host, tir->login_host))) {
         return 0;
     }
+    login_node_close(tir->login);
+    tir->login = NULL;
+    tir->login_host = text_dup(tir->arena, host);
     return login_node_open(tir->arena, tir->context, tir->spec, &settings->ssh, host, &tir->login,
                            err);
 }
@@ -41,11 +44,37 @@ static bool image_matches(const struct image *wanted, const struct image *held)
            (!wanted->version || text_equal(wanted->version, held->version));
 }
 
+static bool sku_matches(const struct node_type *wanted, const struct node_type *held)
+{
+    return wanted->id >= 0 ? wanted->id == held->id : text_equal(wanted->name, held->name);
+}
+
 static bool type_matches(const struct node_type *wanted, const struct tir_record *record)
 {
-    return (wanted->id >= 0 ? wanted->id == record->type.id
-                            : text_equal(wanted->name, record->type.name)) &&
+    return sku_matches(wanted, &record->type) &&
            (!record->has_billing || wanted->billing == record->type.billing);
+}
+
+/* Items compare by their words, so the SKU has the spec's exactly when it is the spec's. */
+static void add_plan(struct arena *arena, const struct node_type *wanted,
+                     const struct tir_record *record, struct state *observed)
+{
+    struct node_type held = record->type;
+    bool same_name = text_equal(wanted->name, held.name);
+    if (sku_matches(wanted, &held)) {
+        if (wanted->name && !same_name) {
+            PUSH(arena, &observed->notes,
+                 strf(arena,
+                      "plan.id counts, and TIR calls it %s: to change the plan, remove "
+                      "plan.id and plan.priceId, or change them too",
+                      text_printable(arena, held.name, false)));
+        }
+        held.name = wanted->name;
+        held.billing = record->has_billing ? held.billing : wanted->billing;
+    } else if (same_name) {
+        held.name = NULL;
+    }
+    PUSH(arena, &observed->items, tir_plan_item(arena, &held));
 }
 
 /* A spec may name a thing in several ways: what matches it is given in the spec's own words. */
@@ -54,10 +83,9 @@ static void add_readable(struct arena *arena, const struct spec *spec,
 {
     const struct node_set *set =
         spec->sets.len ? &spec->sets.items[0] : &(struct node_set){ .name = "workers" };
-    bool same_type = record->has_type && type_matches(&set->type, record);
     PUSH(arena, &observed->pools, { set->name, record->workers, record->type });
     if (record->has_type) {
-        PUSH(arena, &observed->items, tir_plan_item(arena, same_type ? &set->type : &record->type));
+        add_plan(arena, &set->type, record, observed);
     } else {
         observed->unknown |= 1U << SUBJECT_NODE;
     }
@@ -87,10 +115,15 @@ static bool is_attached(const struct tir_record *record, const struct item *item
     return false;
 }
 
+static bool is_address(const struct item *item)
+{
+    return item->subject == SUBJECT_NETWORK && text_after(item->id, TIR_IP);
+}
+
 static bool has_addresses(const struct state *state)
 {
     EACH (item, state->items) {
-        if (item->subject == SUBJECT_NETWORK && text_after(item->id, TIR_IP)) {
+        if (is_address(item)) {
             return true;
         }
     }
@@ -106,14 +139,13 @@ static void add_unreadable(struct arena *arena, const struct state *believed,
     EACH (item, believed->items) {
         bool readable = item->subject == SUBJECT_NODE || item->subject == SUBJECT_IMAGE ||
                         item->subject == SUBJECT_KEYS;
-        bool address = item->subject == SUBJECT_NETWORK && text_after(item->id, TIR_IP);
-        if (!readable && (!address || is_attached(record, item))) {
+        if (!readable && (!is_address(item) || is_attached(record, item))) {
             PUSH(arena, &observed->items, *item);
         }
     }
     EACH (item, desired->items) {
-        if (item->subject == SUBJECT_NETWORK && text_after(item->id, TIR_IP) &&
-            is_attached(record, item) && !items_find(observed->items, item->subject, item->id)) {
+        if (is_address(item) && is_attached(record, item) &&
+            !items_find(observed->items, item->subject, item->id)) {
             PUSH(arena, &observed->items, *item);
         }
     }
@@ -128,6 +160,7 @@ static int judge_status(const struct spec *spec, struct arena *arena,
                       text_equal_nocase(status, "Health Check Running");
     if (tir_status_is_final(status)) {
         observed->broken = strf(arena, "TIR reports it as %s", status);
+        observed->sight_detail = observed->broken;
         observed->presence = spec->state == SPEC_TERMINATED ? ABSENT : observed->presence;
         return 0;
     }
@@ -160,6 +193,7 @@ static int look_inside(struct tir *tir, struct arena *arena, const struct tir_re
     struct error unseen;
     const char *drained = tir_drained_path(tir, arena);
     if (!tir->login) {
+        observed->sight_detail = TIR_NO_LOGIN;
         return 0;
     }
     /* Sight comes back with Running, so nobody is asked to approve acting without it. */

@@ -7,6 +7,9 @@
 #include "selfhosted/outside.h"
 #include "tir/record.h"
 
+#define TIR_NO_LOGIN                                                                               \
+    "TIR does not show the login node's address: set provider.ssh.host, or attach a reserved IP"
+
 struct tir {
     struct arena *arena;
     const struct context *context;
@@ -14,7 +17,8 @@ struct tir {
     struct tir_client *client;
     const char *folder;       /* ours in the state folder; it may not exist */
     struct login_node *login; /* NULL until we know of one */
-    int64_t id;               /* of the cluster, by the latest look */
+    const char *login_host;
+    int64_t id; /* of the cluster, by the latest look */
 };
 
 /* As in struct provider. */

@@ -50,35 +50,61 @@ static void refuse_mixed_purchase(struct arena *arena, const struct spec *spec, 
     }
 }
 
+static int check_cost(const struct spec *spec, const struct cost *cost, const struct step *step,
+                      struct error *err)
+{
+    double limit = spec->policy.max_hourly_cost;
+    bool buys = tir_step_creates(step) ||
+                (step->subject == SUBJECT_SIZE && step->verb == VERB_ADD) ||
+                (step->subject == SUBJECT_NODE && cost->after > cost->before);
+    return buys && limit >= 0 && cost->known && cost->after > limit
+               ? fail(err, ERR_INVALID,
+                      "at TIR's price that is %.2f an hour, above policy.maxHourlyCost",
+                      cost->after)
+               : 0;
+}
+
+/* Builds the step's request, which looks up every name in it. */
+static int check_request(struct tir *tir, struct arena *arena, const struct state *observed,
+                         struct step *step, struct error *err)
+{
+    SCOPED(json_t) *body = NULL;
+    if (step->op == OP_REPLACE && check_capacity(tir, arena, observed, err) < 0) {
+        return -1;
+    }
+    if (tir_step_creates(step)) {
+        return tir_creation_body(tir->client, tir->spec, false, &body, err);
+    }
+    bool names = step->subject == SUBJECT_IMAGE || step->subject == SUBJECT_NETWORK;
+    if (!names || tir_action_body(tir->client, tir->spec, step, &body, err) == 0) {
+        return 0;
+    }
+    if (step->verb != VERB_REMOVE || err->kind != ERR_INVALID) {
+        return -1;
+    }
+    /* The name is the one that we remember, so no change of the spec could mend it. */
+    step->method.how = HOW_MANUAL;
+    step->method.note = strf(arena,
+                             "TIR lists no single %s of that name now: in its console, check that "
+                             "the cluster has only those of the spec",
+                             step->before);
+    return 0;
+}
+
 int tir_preview(struct tir *tir, struct arena *arena, const struct state *observed,
                 struct plan *plan, struct error *err)
 {
-    double limit = tir->spec->policy.max_hourly_cost;
     refuse_mixed_purchase(arena, tir->spec, plan);
     EACH (step, plan->steps) {
-        SCOPED(json_t) *body = NULL;
-        bool buys =
-            tir_step_creates(step) || (step->subject == SUBJECT_SIZE && step->verb == VERB_ADD);
-        bool names = step->subject == SUBJECT_IMAGE || step->subject == SUBJECT_NETWORK;
-        int status = 0;
-        if (step->method.how != HOW_NATIVE || observed->busy) {
+        bool native = step->method.how == HOW_NATIVE;
+        if ((!native && step->method.how != HOW_HOOK) || observed->busy) {
             continue;
         }
-        if (buys && limit >= 0 && plan->cost.known && plan->cost.after > limit) {
-            status = fail(err, ERR_INVALID,
-                          "at TIR's price that is %.2f an hour, above policy.maxHourlyCost",
-                          plan->cost.after);
-        } else if (step->op == OP_REPLACE && check_capacity(tir, arena, observed, err) < 0) {
-            status = -1;
-        } else if (tir_step_creates(step)) {
-            status = tir_creation_body(tir->client, tir->spec, false, &body, err);
-        } else if (names) {
-            status = tir_action_body(tir->client, tir->spec, step, &body, err);
-        }
-        if (status < 0 && err->kind == ERR_UNREACHABLE) {
-            return -1;
-        }
-        if (status < 0) {
+        if (check_cost(tir->spec, &plan->cost, step, err) < 0 ||
+            (native && check_request(tir, arena, observed, step, err) < 0)) {
+            if (err->kind == ERR_UNREACHABLE) {
+                return -1;
+            }
             plan_fail_step(arena, plan, step,
                            strf(arena, "%s: %s", step_title(arena, step), err->message));
         }

@@ -121,6 +121,24 @@ static struct outcome poll_hook(struct connection *connection, struct arena *are
     return own_hook_poll(arena, tir->spec, tir->folder, operation);
 }
 
+static void examine(struct connection *connection, struct arena *arena,
+                    const struct state *observed, const struct state *desired,
+                    struct findings *findings)
+{
+    (void)desired;
+    if (observed->presence == ABSENT || observed->broken || observed->sight != SIGHT_NEVER) {
+        return;
+    }
+    if (tir_of(connection)->login) {
+        findings_add(arena, findings, true, "unreachable", NULL, observed->sight_detail,
+                     "check that plain `ssh` to the login node works without a prompt, and that a "
+                     "security group lets port 22 in");
+    } else {
+        findings_add(arena, findings, false, "jobs-unknown", NULL,
+                     "neither jobs nor Slurm's nodes can be seen", observed->sight_detail);
+    }
+}
+
 static int login(struct connection *connection, struct arena *arena, const char *const *argv,
                  struct strings *out, struct error *err)
 {
@@ -135,9 +153,7 @@ static int login(struct connection *connection, struct arena *arena, const char 
         return -1;
     }
     if (!tir->login) {
-        return fail(err, ERR_INVALID,
-                    "TIR does not show the login node's address: set provider.ssh.host, or attach "
-                    "a reserved IP");
+        return fail(err, ERR_INVALID, TIR_NO_LOGIN);
     }
     *out = login_node_command(tir->login, arena, argv);
     return 0;
@@ -146,6 +162,7 @@ static int login(struct connection *connection, struct arena *arena, const char 
 const struct provider provider_tir = {
     .platform = &platform_tir,
     .remembers = true,
+    .if_unreachable = "check that this machine can reach TIR's API, or try again later",
     .project = tir_project,
     .method = tir_method,
     .local_code = local_code,
@@ -155,6 +172,7 @@ const struct provider provider_tir = {
     .preview = preview,
     .start = start,
     .poll = poll_hook,
+    .examine = examine,
     .describe = tir_describe,
     .login = login,
 };

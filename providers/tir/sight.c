@@ -1,6 +1,5 @@
 #include <string.h>
 
-#include "plan/nodes.h"
 #include "slurm/value.h"
 #include "tir/observe.h"
 
@@ -23,14 +22,35 @@ static void see_volumes(struct arena *arena, const struct state *desired, struct
     observed->items = items;
 }
 
+/* A key that the spec has changed keeps the value that we remember, until Slurm shows the new. */
+static struct settings see_keys(struct arena *arena, const struct conf_partition *wanted,
+                                const struct conf_partition *remembered,
+                                const struct live_partition *live)
+{
+    struct settings seen = wanted->settings;
+    struct strings keys = settings_differences(arena, KEY_PARTITION, remembered->settings, seen);
+    EACH (key, keys) {
+        const char *shown = settings_get(live->reported, *key);
+        bool made = shown && slurm_value_equal(KEY_PARTITION, *key, shown,
+                                               settings_get(wanted->settings, *key));
+        bool by_admin = remembered->mark == MARK_KEPT && text_equal(*key, "State");
+        if (!made && !by_admin) {
+            seen = settings_with(arena, seen, *key, settings_get(remembered->settings, *key));
+        }
+    }
+    return seen;
+}
+
 static struct conf_partition see_partition(struct arena *arena, const struct state *observed,
                                            const struct conf_partition *known,
                                            const struct live_partition *live)
 {
     struct conf_partition seen = *known;
+    const struct conf_partition *remembered = conf_find_partition(&observed->conf, live->name);
+    seen.settings = remembered ? see_keys(arena, known, remembered, live) : seen.settings;
     const char *time = settings_get(live->reported, "MaxTime");
     if (time && !slurm_value_equal(KEY_PARTITION, "MaxTime", time,
-                                   settings_get(known->settings, "MaxTime"))) {
+                                   settings_get(seen.settings, "MaxTime"))) {
         seen.settings = settings_with(arena, seen.settings, "MaxTime", time);
     }
     /* TIR keeps a list of nodes, so after scaling up it no longer means ALL. */

@@ -26,6 +26,10 @@ static void examine_controller(struct exam *exam)
              "the cluster is only observed, since we did not create it",
              "`sconverge plan` shows the adoption, and how to approve it");
     }
+    if (observed->broken) {
+        find(exam, true, "cluster-broken", NULL, observed->broken,
+             "`sconverge plan` shows its replacement, and how to approve it");
+    }
     if (observed->controller_down) {
         find(exam, true, "controller-down", NULL, "slurmctld is not running",
              APPLY "checks its files and starts it");
@@ -36,8 +40,10 @@ static void examine_controller(struct exam *exam)
     } else if (observed->sight == SIGHT_NO_JOBS) {
         find(exam, false, "jobs-unknown", NULL,
              strf(exam->arena, "jobs cannot be seen: %s", observed->sight_detail),
-             "log in as root or SlurmUser, or through sudo; no step that needs a drain runs until "
-             "then");
+             observed->busy ? "none: they show again once that is over"
+                            : "log in as root or SlurmUser, or through sudo; no step that needs a "
+                              "drain runs until "
+                              "then");
     }
     if (observed->unloaded) {
         find(exam, true, "stale-configuration", NULL,
@@ -57,8 +63,7 @@ static void examine_hosts(struct exam *exam)
                  "check its power, network and sshd; to take it out for repair, `sconverge drain` "
                  "it");
         }
-        bool in_use = host->roles != ROLE_WORKER || state_node(exam->observed, host->name);
-        if (host->stopped && in_use) {
+        if (host->stopped && state_host_in_service(exam->observed, host)) {
             find(exam, true, "daemon-stopped", host->name,
                  strf(exam->arena, "%s is not running", host->stopped),
                  APPLY "starts it; if it stops again, its log says why");
@@ -205,7 +210,8 @@ static void examine_plan(struct exam *exam, const struct plan *plan)
 {
     size_t changes = 0;
     EACH (step, plan->steps) {
-        bool missing = step->op == OP_MOUNT && exam->observed->presence == PRESENT;
+        bool missing =
+            step->op == OP_MOUNT && step->nodes.len && exam->observed->presence == PRESENT;
         for (size_t i = 0; missing && i < step->nodes.len; i++) {
             find(exam, true, "mount-missing", step->nodes.items[i],
                  strf(exam->arena, "volume %s is not mounted as the spec says: %s", step->target,
@@ -213,6 +219,7 @@ static void examine_plan(struct exam *exam, const struct plan *plan)
                  APPLY "mounts it");
         }
         changes += !missing && step->subject > SUBJECT_CONTROLLER && step->subject <= SUBJECT_IMAGE;
+        changes += step->op == OP_DELETE || (step->op == OP_REPLACE && !exam->observed->broken);
         changes += step->subject == SUBJECT_ADDON && (step->before || step->after);
     }
     if (changes) {
@@ -273,8 +280,8 @@ struct findings engine_examine(struct arena *arena, const struct run *run, const
         bool unreachable = err.kind == ERR_UNREACHABLE;
         find(&exam, true, unreachable ? "unreachable" : "cannot-look", NULL,
              text_dup(arena, err.message),
-             unreachable ? "check that it is up, and that plain `ssh` to it works without a prompt"
-                         : "mend that, then run `sconverge doctor` again");
+             text_or(unreachable ? session.provider->if_unreachable : NULL,
+                     "mend that, then run `sconverge doctor` again"));
     }
     session_close(&session);
     struct findings ordered = { 0 };

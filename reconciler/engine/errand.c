@@ -7,6 +7,32 @@ static struct strings keep_names(struct arena *arena, struct strings names)
     return strings_split(arena, strings_join(arena, names, " "), " ");
 }
 
+static int check_nodes(struct arena *arena, struct errand *errand, const struct state *observed,
+                       struct error *err)
+{
+    SCOPED_ARENA(scratch);
+    struct strings known = state_node_names(scratch, observed);
+    bool all = strings_equal(errand->nodes, nodes_one(scratch, "ALL"));
+    /* A platform may hide its nodes, for good or while it is busy. ALL then does not mean none. */
+    bool hidden =
+        observed->sight == SIGHT_NEVER || (observed->busy && observed->sight != SIGHT_FULL);
+    if (hidden && (!known.len || errand->kind == ERRAND_RESUME)) {
+        return all && errand->kind == ERRAND_RESTART
+                   ? 0
+                   : fail(err, ERR_PROVIDER, "its nodes cannot be seen: %s",
+                          observed->sight_detail);
+    }
+    if (all) {
+        errand->nodes = keep_names(arena, known);
+    }
+    struct strings strangers = nodes_without(scratch, errand->nodes, known);
+    if (strangers.len) {
+        return fail(err, ERR_INVALID, "the cluster has no node %s; its nodes are %s",
+                    hostlist_fold(arena, strangers), text_or(hostlist_fold(arena, known), "none"));
+    }
+    return 0;
+}
+
 int errand_check(struct arena *arena, struct errand *errand, const struct state *observed,
                  struct error *err)
 {
@@ -21,21 +47,13 @@ int errand_check(struct arena *arena, struct errand *errand, const struct state 
                     "%s: `sconverge doctor` says more, and `sconverge apply` starts dead daemons",
                     observed->sight_detail);
     }
-    bool blind = observed->sight == SIGHT_NEVER;
-    if (blind && errand->kind != ERRAND_RESTART) {
+    if (observed->sight == SIGHT_NEVER && errand->kind != ERRAND_RESTART) {
         return fail(err, ERR_INVALID, "that needs Slurm's own commands: %s",
-                    text_or(observed->sight_detail, "set provider.ssh.host"));
+                    observed->sight_detail);
     }
-    SCOPED_ARENA(scratch);
-    struct strings known = state_node_names(scratch, observed);
-    bool all = strings_equal(errand->nodes, nodes_one(scratch, "ALL"));
-    if (all && !blind) {
-        errand->nodes = keep_names(arena, known);
-    }
-    struct strings strangers = nodes_without(scratch, errand->nodes, known);
-    if (strangers.len && !all && !errand->begun && !errand->finished) {
-        return fail(err, ERR_INVALID, "the cluster has no node %s; its nodes are %s",
-                    hostlist_fold(arena, strangers), hostlist_fold(arena, known));
+    if (errand->nodes.len && !errand->begun && !errand->finished &&
+        check_nodes(arena, errand, observed, err) < 0) {
+        return -1;
     }
     if (errand->kind == ERRAND_RESTART && errand->restart != RESTART_LOGIN && observed->unloaded) {
         return fail(
@@ -117,10 +135,11 @@ static void add_restart(struct arena *arena, const struct provider *provider,
     struct step step =
         own_step(arena, OP_RESTART, nodes_without(arena, errand->nodes, errand->done),
                  summaries[errand->restart]);
-    if (errand->nodes.len ? !step.nodes.len : errand->finished) {
+    bool of_nodes = errand->restart == RESTART_WORKERS || errand->restart == RESTART_MACHINES;
+    if (of_nodes ? !step.nodes.len : errand->finished) {
         return;
     }
-    if (!errand->nodes.len) {
+    if (!of_nodes) {
         step.target = errand->restart == RESTART_LOGIN ? "login" : plan->name;
     }
     step.restart = errand->restart;
@@ -130,8 +149,10 @@ static void add_restart(struct arena *arena, const struct provider *provider,
     } else if (step.method.drains && situation->observed->sight == SIGHT_NEVER &&
                !situation->force) {
         plan_add_error(arena, plan,
-                       "that ends every job, and we cannot see them: set provider.ssh.host to wait "
-                       "for them, or pass --cancel-jobs");
+                       strf(arena,
+                            "that ends every job, and we cannot see them (%s); "
+                            "--cancel-jobs goes ahead without waiting",
+                            situation->observed->sight_detail));
     } else {
         PUSH(arena, &plan->steps, step);
     }

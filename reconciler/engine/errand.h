@@ -27,8 +27,7 @@ struct errand {
 /* The goal of an errand's own step. */
 #define GOAL_ERRAND "errand"
 
-/* Fails if the cluster is in no state for it, or has no such nodes. It also expands the name ALL.
- */
+/* Fails if the cluster is in no state for it, or has no such nodes. Expands ALL once they show. */
 MUST_CHECK int errand_check(struct arena *arena, struct errand *errand,
                             const struct state *observed, struct error *err);
 /* In place of `decide`. It first puts the errand's steps in place of the plan's. Pure. */

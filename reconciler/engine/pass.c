@@ -34,8 +34,6 @@ static int observe(struct session *session, struct arena *arena, struct look *lo
     }
     /* To destroy is to agree to wait for jobs, so having no login must not end them. */
     if (session->destroying && !session->run->cancel_jobs && look->observed.sight == SIGHT_NEVER) {
-        look->observed.sight_detail =
-            text_or(look->observed.sight_detail, "set provider.ssh.host, or pass --cancel-jobs");
         look->observed.sight = SIGHT_NO_JOBS;
     }
     state_index(arena, &look->observed);

@@ -95,12 +95,6 @@ static void add_trouble(struct differ *differ, enum op op, enum subject subject,
     PUSH(arena, &step->nodes, host);
 }
 
-/* Is it a controller, a login node, or a worker that Slurm has? */
-static bool is_in_service(const struct state *state, const struct host *host)
-{
-    return host->roles != ROLE_WORKER || state_node(state, host->name);
-}
-
 /* An admin has taken it out and it has no job: whether it runs is their business. */
 static bool is_set_aside(const struct state *state, const struct host *host)
 {
@@ -114,7 +108,7 @@ void diff_daemons(struct differ *differ)
     EACH (host, from->hosts) {
         /* The health check of an unproven node starts its daemon. */
         bool left_alone = host->busy || host->unproven || is_set_aside(from, host);
-        if (host->stopped && !left_alone && is_in_service(from, host)) {
+        if (host->stopped && !left_alone && state_host_in_service(from, host)) {
             add_trouble(differ, OP_RESTART, SUBJECT_DAEMON,
                         strf(differ->arena, "%s is not running", host->stopped), host->name);
         }
@@ -126,7 +120,7 @@ static void diff_troubles(struct differ *differ)
     const struct state *from = differ->from;
     EACH (host, from->hosts) {
         const char *name = host->name;
-        if (!is_in_service(from, host)) {
+        if (!state_host_in_service(from, host)) {
             if (!state_node(differ->to, name)) {
                 add_trouble(differ, OP_SCALE, SUBJECT_RETIRE, "release (not in Slurm)", name);
             }
@@ -188,7 +182,7 @@ void diff_hosts(struct differ *differ)
         const struct host *old = state_host(from, new->name);
         old = old ? old : &bare;
         /* A joining node gets its items in the step that scales. */
-        if (is_in_service(from, new)) {
+        if (state_host_in_service(from, new)) {
             diff_items(differ, old->items, new->items, old->unknown | from->unknown, new->name);
         }
     }

@@ -70,7 +70,8 @@ struct provider {
     const struct platform *platform;
     /* It cannot read back all that it writes: the engine keeps each target that was reached. */
     bool remembers;
-    const struct addon *addon; /* set by providers_with_addon */
+    const char *if_unreachable; /* what `doctor` advises then; may be NULL */
+    const struct addon *addon;  /* set by providers_with_addon */
 
     /* Pure, and all that offline commands call. */
     void (*project)(struct arena *arena, const struct spec *spec, struct state *out);

@@ -74,6 +74,11 @@ const struct live_partition *state_live_partition(const struct state *state, con
     return NULL;
 }
 
+bool state_host_in_service(const struct state *state, const struct host *host)
+{
+    return host->roles != ROLE_WORKER || state_node(state, host->name);
+}
+
 struct strings state_node_names(struct arena *arena, const struct state *state)
 {
     struct strings names = strings_copy(arena, state->other_nodes);

@@ -127,7 +127,7 @@ struct state {
     /* Observed. */
     unsigned unknown; /* 1 << subject for each that is neither seen nor remembered */
     enum sight sight;
-    const char *sight_detail; /* why it is not full */
+    const char *sight_detail; /* why it is not full and, if the spec can mend that, how */
     struct live live;         /* nodes were read before jobs, so drained and no job is empty */
     /* The platform's own id for it, which is remembered. If it is ABSENT: of the one that we had.
      */
@@ -151,6 +151,9 @@ struct host *state_host(const struct state *state, const char *name);
 const struct conf_node *state_node(const struct state *state, const char *name);
 const struct live_node *state_live_node(const struct state *state, const char *name);
 const struct live_partition *state_live_partition(const struct state *state, const char *name);
+
+/* Is it a controller, a login node, or a worker that this state's Slurm has? */
+bool state_host_in_service(const struct state *state, const struct host *host);
 
 /* Sorted: slurm.conf's nodes and `other_nodes` or, where it names none, those Slurm reports. */
 struct strings state_node_names(struct arena *arena, const struct state *state);

@@ -8,7 +8,7 @@ import yaml
 from harness import holds, ops, step_of, wait_until
 from hosts import run, said
 from test_operations import new_key
-from tir_standin import API_KEY, H100, H200, PROJECT, SET_UP, TOKEN, V2, V3
+from tir_standin import API_KEY, GROUPS, H100, H200, PROJECT, SET_UP, TOKEN, V2, V3
 from tir_standin_http import OTHER_PROJECT, before
 from tir_standin_site import mount_point
 
@@ -104,6 +104,93 @@ def test_the_cost_limit_goes_by_tirs_price(tenant):
     tenant.spec["policy"] = {"maxHourlyCost": 100}
     assert "maxHourlyCost" in said(tenant.apply(status=1))
     assert tenant.tir.created == []
+
+
+def test_the_cost_limit_also_stops_a_hook(tenant):
+    tenant.create()
+    tenant.add_hook("reconfigure", lambda: None)
+    tenant.spec["plan"] = {"name": H200, "price": 10, "currency": "INR"}
+    tenant.spec["policy"] = {"maxHourlyCost": 5000}
+    (error,) = tenant.plan(status=1)["errors"]
+    assert "maxHourlyCost" in error
+
+
+def test_a_plan_is_told_by_its_id(tenant):
+    tenant.create()
+    tenant.spec["policy"] = {"replace": True}
+    tenant.spec["plan"] = {"id": 309, "billing": "1-month"}
+    (step,) = tenant.plan()["steps"]
+    assert (step["op"], step["drains"]) == ("reconfigure", False), "only the billing changes"
+
+    tenant.spec["plan"] = {"name": H100, "id": 310}
+    plan = tenant.plan(status=1)
+    assert ops(plan) == ["replace"] and "plan.id" in plan["errors"][0]
+
+    tenant.spec["plan"] = {"name": H200, "id": 309}
+    plan = tenant.plan()
+    assert plan["steps"] == [] and H100 in plan["notes"][0]
+
+
+def test_a_group_that_was_renamed_in_the_console_is_left_to_a_person(tenant, monkeypatch):
+    record = tenant.create()
+    monkeypatch.setitem(GROUPS, 13, "campus")
+    tenant.spec["provider"]["securityGroups"] = ["campus"]
+    assert holds(tenant.apply_held()) == {"network office": "manual"}
+    tenant.resolve()
+    tenant.assert_converged()
+    assert record.groups == [13]
+
+
+def test_the_login_node_is_followed_to_its_new_address(tenant):
+    tenant.spec["provider"]["reservedIps"] = ["127.0.0.51"]
+    tenant.create()
+    tenant.spec["provider"]["reservedIps"] = ["127.0.0.52"]
+    (plan,) = json.loads(tenant.apply("--format=json").stdout)["clusters"]
+    assert "127.0.0.52" in plan["notes"][0]
+
+
+def test_a_step_for_the_console_shows_no_password(tenant):
+    tenant.create()
+    tenant.spec["slurmConf"] = {"JobCompPass": "hunter2"}
+    text = tenant.run("plan").stdout
+    assert "JobCompPass=" in text and "hunter2" not in text
+
+
+def test_an_errand_needs_to_see_its_nodes(tenant):
+    record = tenant.create()
+    for errand in "drain --nodes ALL", "restart --nodes workers-0", "restart --all":
+        assert "provider.ssh.host" in said(tenant.run(*errand.split(), status=1))
+
+    tenant.spec["provider"]["ssh"] = {"host": "127.0.0.51"}
+    text = said(tenant.run("restart", "--all", status=1))
+    assert "127.0.0.51" in text and "provider.ssh.host" not in text
+
+    record.status = "Updating"
+    for errand in "drain", "resume":
+        assert "Updating" in said(tenant.run(errand, "--nodes=ALL", "--timeout=0", status=1))
+    tenant.run("restart", "--nodes=ALL", "--timeout=0", status=3)
+    assert tenant.api.writes() == []
+
+
+def test_doctor_says_what_is_wrong(tenant):
+    def findings(status):
+        done = tenant.run("doctor", "--format=json", status=status)
+        return {x["code"]: x["next"] for x in json.loads(done.stdout)["clusters"][0]["findings"]}
+
+    record = tenant.create()
+    tenant.add_volume("homes", "sfs")
+    assert set(findings(0)) == {"jobs-unknown", "not-converged"}
+    tenant.spec["state"] = "absent"
+    assert "not-converged" in findings(0)
+    del tenant.spec["state"]
+    tenant.spec["provider"]["ssh"] = {"host": "127.0.0.51"}
+    assert "unreachable" in findings(1)
+    record.status = "Updating"
+    assert "sudo" not in findings(0)["jobs-unknown"]
+    record.status = "Failed"
+    assert set(findings(1)) == {"cluster-broken"}
+    tenant.api.inject("list", before(429, Retry_After=3600))
+    assert "ssh" not in findings(1)["unreachable"]
 
 
 def test_scale_keys_and_network_change_in_place(tenant):

@@ -239,6 +239,26 @@ def test_a_cluster_that_the_list_misses_is_not_bought_again(tenant):
     assert tenant.api.writes() == []
 
 
+def test_a_list_that_shrinks_between_its_pages_is_not_believed(tenant):
+    def delete_the_first(request, serve):
+        reply = serve()
+        del tenant.tir.clusters[first.id]
+        return reply
+
+    first, _ = (tenant.tir.add_cluster(name, 1, []) for name in "ab")
+    tenant.exists_already()
+    tenant.tir.add_cluster("c", 1, [])
+    tenant.api.inject("list", delete_the_first)
+    assert "listed 3 of 4" in tenant.plan(status=1)["errors"][0]
+
+
+def test_a_list_of_errors_inside_a_200_is_no_success(tenant):
+    tenant.create()
+    tenant.spec["provider"]["securityGroups"].append("vpn")
+    tenant.api.inject("add_security_group", lambda *_: Reply(200, '{"errors": ["no"]}'))
+    assert holds(tenant.apply_held()) == {"network vpn": "manual"}
+
+
 def test_a_read_is_tried_again_after_the_time_that_tir_asks_for(tenant):
     times = []
 

@@ -127,6 +127,12 @@ def test_manual_steps_name_the_jobs_and_clear_when_the_result_shows(tenant):
     tenant.apply()
     assert_done(tenant)
 
+    short = tenant.spec["partitions"]["short"]
+    short["maxNodes"] = 1
+    assert ops(tenant.plan()) == ["partition"]
+    tir.set_partitions(short={**short, "nodes": "workers-[0-1]"})
+    assert ops(tenant.plan()) == []
+
     tir.configure(KillWait=45)
     tir.unmount(mount_point("homes"))
     tenant.spec["workers"] = 3

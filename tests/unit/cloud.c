@@ -103,6 +103,8 @@ static int observe(struct connection *connection, struct arena *arena,
     add_image(arena, cloud->image, observed);
     if (cloud->login) {
         observe_slurm(arena, observed);
+    } else {
+        observed->sight_detail = "it has no login node";
     }
     return 0;
 }
