@@ -112,24 +112,38 @@ static void refill(struct arena *arena, size_t least)
     arena->shared_bytes += arena->unused_bytes;
 }
 
+/* No type of ours needs more alignment than a pointer. */
+static size_t aligned(size_t bytes)
+{
+    return (bytes + sizeof(void *) - 1) & ~(sizeof(void *) - 1);
+}
+
+static char *take(struct arena *arena, size_t bytes)
+{
+    char *memory = arena->unused;
+    arena->unused += bytes;
+    arena->unused_bytes -= bytes;
+    return memory;
+}
+
+/* Not inlined, so that the usual path through arena_alloc saves no registers. */
+__attribute__((noinline)) static char *take_from_new_block(struct arena *arena, size_t bytes)
+{
+    if (bytes + 1 > BLOCK_BYTES / 4) {
+        return add_block(arena, bytes);
+    }
+    refill(arena, aligned(bytes));
+    return take(arena, aligned(bytes));
+}
+
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2) {
         out_of_memory();
     }
-    if (bytes + 1 > BLOCK_BYTES / 4) {
-        return add_block(arena, bytes);
-    }
-    /* No type of ours needs more alignment than a pointer. */
-    bytes = (bytes + sizeof(void *) - 1) & ~(sizeof(void *) - 1);
-    if (bytes >= arena->unused_bytes) {
-        refill(arena, bytes);
-    }
-    char *memory = arena->unused;
-    arena->unused += bytes;
-    arena->unused_bytes -= bytes;
-    return memory;
+    return aligned(bytes) < arena->unused_bytes ? take(arena, aligned(bytes))
+                                                : take_from_new_block(arena, bytes);
 }
 
 void *arena_grow(struct arena *arena, void *items, size_t len, size_t *cap, size_t size)

@@ -213,7 +213,7 @@ static struct value_problem check_counted_word(const struct check *check)
 static struct value_problem check_hosts(const struct check *check, const char *text)
 {
     struct error err;
-    if (hostlist_check(check->arena, text, &err) < 0) {
+    if (!text_equal(text, "ALL") && hostlist_check(check->arena, text, &err) < 0) {
         return (struct value_problem){ strf(check->arena, "%s: %s", check->key->name, err.message),
                                        NULL };
     }

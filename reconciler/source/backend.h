@@ -45,7 +45,7 @@ struct source {
     const char *cwd;                 /* with `top` */
     const struct revision *revision; /* NULL for a folder */
     int lock;                        /* released by source_close; -1: none */
-    struct map folders;              /* the paths that have been found to be one */
+    struct map kinds;                /* paths that need no further look, to enum entry_kind */
     bool damaged;
 };
 

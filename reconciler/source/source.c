@@ -118,19 +118,27 @@ static int enter_link(struct walk *walk, struct error *err)
     return 0;
 }
 
-/* Each folder is looked at once, however many files are below it. */
+/* `path` must last as long as the source. */
+static void note_kind(struct source *source, const char *path, enum entry_kind kind)
+{
+    enum entry_kind *noted = NEW(source->arena, enum entry_kind);
+    *noted = kind;
+    map_put(source->arena, &source->kinds, path, noted);
+}
+
+/* Each folder is looked at once, however many files are below it, and a listed file not at all. */
 static int look(struct source *source, const char *path, enum entry_kind *kind, struct error *err)
 {
-    if (map_get(&source->folders, path)) {
-        *kind = ENTRY_FOLDER;
+    const enum entry_kind *noted = map_get(&source->kinds, path);
+    if (noted) {
+        *kind = *noted;
         return 0;
     }
     if (source->backend->look(source, path, kind, err) < 0) {
         return -1;
     }
     if (*kind == ENTRY_FOLDER) {
-        path = text_dup(source->arena, path);
-        map_put(source->arena, &source->folders, path, path);
+        note_kind(source, text_dup(source->arena, path), *kind);
     }
     return 0;
 }
@@ -313,7 +321,9 @@ int source_list_yaml(struct source *source, const char *folder, struct strings *
             if (entry->kind == ENTRY_FOLDER && entry->name[0] != '.') {
                 PUSH(scratch, &folders, path_join(scratch, current, entry->name));
             } else if (is_yaml(entry)) {
-                PUSH(scratch, &found, path_join(source->arena, current, entry->name));
+                const char *path = path_join(source->arena, current, entry->name);
+                note_kind(source, path, entry->kind);
+                PUSH(scratch, &found, path);
             }
         }
     }
