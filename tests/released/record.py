@@ -1,0 +1,150 @@
+"""Writes the folder of the release that $SCONVERGE is: see docs/testing.md. It runs real Slurm."""
+
+import contextlib
+import copy
+import dataclasses
+import getpass
+import itertools
+import json
+import socket
+import sqlite3
+import tempfile
+import textwrap
+from pathlib import Path
+
+from test_released import HERE, REPOSITORY, Upgraded, interface, replace_in_dump, shown
+
+from forges import Chat
+from harness import Cluster
+from service import Service
+from test_service_signals import chat_flags
+from test_sync import commit
+from tir_standin import TOKEN, V3
+from tir_standin_http import lost
+from tir_standin_site import Tenant
+
+MARKS = ["etc/note.txt", "hosts/controller/cluster", "hosts/controller/files",
+         "hosts/controller/nodes", "hosts/*/ready", "hosts/*/fstab", "hosts/*/authorized_keys"]
+
+
+def files_of(folder, base, patterns):
+    return {str(path.relative_to(folder)): path.read_text()
+            for pattern in patterns for path in sorted(base.glob(pattern))}
+
+
+def tir_specs(tenant):
+    (tenant.repo / "seal.pub").write_text(tenant.run("keygen").stdout)
+    specs = {}
+    for name in "llama", "alpaca", "vicuna":
+        sealed = tenant.run("seal", "--cluster", name, "--field=provider.token", input=TOKEN)
+        specs[name] = {**copy.deepcopy(tenant.spec), "name": name}
+        specs[name]["provider"]["token"] = {"sealed": sealed.stdout.strip()}
+    specs["llama"]["volumes"]["homes"] = {"type": "sfs", "mount": "/homes"}
+    specs["llama"].update(
+        labels={"team": "a"}, policy={"selfHeal": False, "approval": "none"},
+        slurmConf={"KillWait": 61}, scripts={"prolog": "exit 0"},
+        partitions={"short": {"nodes": "ALL", "maxTime": "1:00:00"}},
+        users={"trainer": {"sshKeys": {"laptop": tenant.key}}})
+    return specs
+
+
+def serve_tir_clusters(tenant, specs):
+    """llama converges, alpaca's scale gets no reply, and vicuna's approved image is paused."""
+    def publish():
+        for name in "alpaca", "vicuna":
+            (tenant.repo / "specs" / f"{name}.yaml").write_text(json.dumps(specs[name]))
+        return commit(tenant)
+
+    tenant.spec = specs["llama"]
+    publish()
+    (tenant.folder / ".gitconfig").write_text(f'[url "{tenant.repo}"]\ninsteadOf = {REPOSITORY}\n')
+    with Chat() as chat:
+        service = Service(tenant, *chat_flags(tenant, chat), repo=REPOSITORY).wait_listening()
+        try:
+            tenant.run("approve", service.wait_held("approval")["digest"])
+            service.wait_held("manual")
+            service.wait(lambda: not tenant.run("resolve", "--cluster=llama", status=None)
+                         .returncode, "llama's steps are resolved")
+            for name in specs:
+                service.wait_converged(name=name)
+            tenant.tir.lagging = True
+            tenant.api.inject("scale_cluster", lost)
+            specs["alpaca"]["workers"] = 4
+            specs["vicuna"]["image"]["version"] = V3
+            service.wait_converged(publish())
+            service.wait_held("manual", "alpaca")
+            digest = service.wait_held("approval", "vicuna")["digest"]
+            tenant.run("pause", "--cluster=vicuna", "--reason=a deadline")
+            tenant.run("approve", digest)
+            service.wait_held("paused", "vicuna")
+            service.wait(lambda: chat.messages, "the chat is told")
+        finally:
+            service.stop()
+
+
+def dump_of(tenant):
+    with contextlib.closing(sqlite3.connect(tenant.state_dir / "state.db")) as database:
+        for (table,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
+            assert database.execute(f"SELECT 1 FROM {table}").fetchone(), f"{table} is empty"
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        dump = "\n".join([*database.iterdump(), f"PRAGMA user_version = {version};\n"])
+    user = getpass.getuser()
+    for old, new in [(tenant.api.endpoint, "@ENDPOINT@"), (str(tenant.folder), "/home/ops"),
+                     (f"{user}@{socket.gethostname()}", "ops@desk")]:
+        dump = replace_in_dump(dump, old, new)
+    return dump
+
+
+def record_state(folder):
+    """Returns the release's folder."""
+    with contextlib.ExitStack() as stack:
+        tenant = Tenant(folder)
+        stack.callback(tenant.tear_down)
+        tenant.key = tenant.spec["sshKeys"]["ops"] = tenant.key.rpartition(" ")[0]
+        specs = tir_specs(tenant)
+        serve_tir_clusters(tenant, specs)
+
+        lab = Cluster(folder / "lab", "lab", tenant.state_dir)
+        stack.callback(lab.tear_down)
+        lab.spec.update(workers=2, image={"version": "v1"}, sshKeys={"ops": tenant.key},
+                        volumes={"scratch": {"type": "tmpfs", "mount": "/sconverge-test-scratch"}},
+                        files={"note.txt": "ours\n"})
+        lab.apply()
+        specs["lab"] = copy.deepcopy(lab.spec)
+        lab.submit("-N2", "-Jtrain").wait_running()
+        lab.spec["image"] = {"version": "v2"}
+        lab.apply_held()
+
+        release = HERE / tenant.run("--version").stdout.split()[1]
+        release.mkdir()
+        (release / "state.sql").write_text(dump_of(tenant))
+        write_json(release / "stored.json", tenant, {
+            "specs": specs,
+            "files": {**files_of(folder, tenant.state_dir, ["seal-keys/*"]),
+                      **files_of(folder, lab.home, MARKS)},
+            "tirKeys": tenant.tir.keys,
+            "tirClusters": [dataclasses.asdict(each) for each in tenant.tir.clusters.values()],
+        })
+        return release
+
+
+def write_json(path, tenant, document):
+    text = json.dumps(document, indent=1).replace(tenant.api.endpoint, "@ENDPOINT@")
+    path.write_text(text + "\n")
+
+
+def record_answers(folder, release):
+    site = Upgraded(folder, release)
+    try:
+        write_json(release / "shown.json", site, shown(site))
+        entries = [textwrap.fill(" ".join([f"{owner}:", *(name for _, name in names)]), 100,
+                                 subsequent_indent="    ", break_on_hyphens=False)
+                   for owner, names in itertools.groupby(sorted(interface(site)), lambda x: x[0])]
+        (release / "interface.txt").write_text("\n".join(entries) + "\n")
+    finally:
+        site.tear_down()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        record_answers(Path(scratch) / "new", record_state(Path(scratch) / "old"))
