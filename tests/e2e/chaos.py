@@ -25,6 +25,7 @@ from test_sync import commit
 
 # Each deck is shuffled and dealt whole, so that a short run has every kind too.
 DECK = ["kill at a step"] * 4 + ["power off"] * 2 + ["kill at random", "cut link", "admin's drain"]
+ERRANDS = (["restart", "--all"], ["restart", "--nodes=ALL"])
 PATIENCE_SECONDS = 600
 
 
@@ -55,10 +56,12 @@ class Chaos:
 
     # Runs
 
-    def start_run(self, timeout):
+    def start_run(self, timeout, errand=None):
+        repo = self.site.repo
+        words = [*errand, repo / "specs"] if errand else ["sync", f"--repo={repo}"]
         self.counts["runs"] += 1
-        self.note(f"run {self.counts['runs']}")
-        self.run = Run(self.site, self.counts["runs"], self.log, timeout)
+        self.note(f"run {self.counts['runs']}: {' '.join(errand or ['sync'])}")
+        self.run = Run(self.site, self.counts["runs"], self.log, [*words, f"--timeout={timeout}"])
 
     def end_run(self):
         self.run.close()
@@ -73,11 +76,13 @@ class Chaos:
         while True:
             assert time.monotonic() < deadline, "no convergence: sconverge takes no more steps"
             self.heal(time.monotonic())
-            if self.run and self.run.process.poll() is not None and self.end_run() == 0:
-                self.lift_drains()
-                self.commit()
+            if self.run and self.run.process.poll() is not None:
+                converges = self.run.converges
+                if self.end_run() == 0 and converges:
+                    self.lift_drains()
+                    self.commit()
             if not self.run:
-                self.start_run("10s")
+                self.start_run("10s", self.dice.random() < 0.12 and self.dice.choice(ERRANDS))
             for point in self.run.advance(0.1) or [None]:
                 if point:
                     step = point.entry.step
@@ -176,6 +181,8 @@ class Chaos:
         listed = self.as_admin("squeue -h -a -t R -o '%i %N'")
         jobs = [job for job, nodes in map(str.split, listed.splitlines())
                 if name in self.site.scontrol("show hostnames", nodes).split()]
+        # On some machines nobody has enabled slurmd.
+        host.write("/etc/boot.sh", self.dice.choice(["/etc/service restart slurmd", ""]))
         host.power_on()
         host.wait_booted()
         if jobs:

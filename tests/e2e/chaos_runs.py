@@ -1,4 +1,4 @@
-"""Runs of `sconverge sync` that can be stopped at any point of a journalled step.
+"""Runs of sconverge that can be stopped at any point of a journalled step.
 
 An `ssh` of ours is first on their PATH. Before and after each round trip it waits for our word, and
 meanwhile the journal says which step the run is at.
@@ -38,6 +38,9 @@ STAGES = {
     "^scale [^;]*: remove": "scale down: remove",
     "^scale [^;]*: add": "scale up: add",
     "behind the controller's files": "catch up",
+    "is not running": "restart: a dead daemon",
+    "^restart .*: slurmd$": "restart --nodes",
+    "every slurmd$": "restart --all",
 }
 
 Entry = namedtuple("Entry", "id step nodes under_way")
@@ -68,8 +71,8 @@ def journal(site, after):
 
 
 class Run:
-    def __init__(self, site, number, log, timeout):
-        self.site = site
+    def __init__(self, site, number, log, words):
+        self.site, self.converges = site, words[0] == "sync"
         self.gate = site.folder / "gates" / str(number)
         self.gate.mkdir(parents=True)
         for name in ("asks", "answers"):
@@ -80,7 +83,7 @@ class Run:
         self.seen = max((entry.id for entry in journal(site, 0)), default=0)
         self.entry, self.trips = None, 0
         self.process = subprocess.Popen(
-            [*site.prefix, SCONVERGE, "sync", f"--repo={site.repo}", f"--timeout={timeout}"],
+            [*site.prefix, SCONVERGE, *map(str, words)],
             cwd=site.shared, env={**site.env, "GATE": str(self.gate)},
             stdin=subprocess.DEVNULL, stdout=log, stderr=log,
         )
