@@ -46,6 +46,13 @@ const char *bundle_names(struct arena *arena, struct named_texts bundle)
     return buf_text(&names);
 }
 
+const char *bundle_kept_names(const struct connection *connection, struct arena *arena,
+                              struct named_texts bundle)
+{
+    return strf(arena, "%s%s", bundle_names(arena, bundle),
+                strings_join(arena, connection->foreign, "\n"));
+}
+
 const char *bundle_digests(struct arena *arena, struct named_texts bundle)
 {
     struct buf digests = { .arena = arena };

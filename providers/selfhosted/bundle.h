@@ -10,6 +10,12 @@ struct named_texts bundle_of(const struct connection *connection, struct arena *
 struct named_texts bundle_on_disk(const struct connection *connection, struct arena *arena);
 /* One to a line. */
 const char *bundle_names(struct arena *arena, struct named_texts bundle);
+/*
+ * Likewise, what a host keeps of the files that it lists as ours: also those that the controller
+ * has as the site's, as all are once a cluster is let go and adopted again.
+ */
+const char *bundle_kept_names(const struct connection *connection, struct arena *arena,
+                              struct named_texts bundle);
 /* As sha256sum prints them. */
 const char *bundle_digests(struct arena *arena, struct named_texts bundle);
 /* Appends the calls that stage each file. */

@@ -167,10 +167,34 @@ static void call_plugin_checks(struct script *script, const struct state *observ
     }
 }
 
+/* Is that the path of one of these files? */
+static bool is_among(const struct connection *connection, struct named_texts files,
+                     const char *path)
+{
+    const char *name = text_after(text_after(path, connection->layout.conf_dir), "/");
+    return name && named_text_find(files, name);
+}
+
+/* What is wrong if a key names a file of ours that the bundle drops, or NULL. */
+static const char *find_dropped(const struct connection *connection, struct arena *arena,
+                                const struct conf *conf, struct named_texts bundle)
+{
+    EACH (setting, conf->globals) {
+        if (is_among(connection, connection->on_disk, setting->value) &&
+            !is_among(connection, bundle, setting->value)) {
+            return strf(arena,
+                        "%s names %s, which the spec drops: keep it under scripts or files, or "
+                        "remove the key too",
+                        setting->key, setting->value);
+        }
+    }
+    return NULL;
+}
+
 /* Slurm does not look for these until a job starts, and then drains the node. */
 static struct outcome check_programs(struct connection *connection, struct arena *arena,
                                      const struct state *observed, const struct conf *conf,
-                                     struct strings changed)
+                                     struct strings changed, struct named_texts bundle)
 {
     static const char *const keys[] = { "Prolog", "Epilog", "TaskProlog", "TaskEpilog" };
     const char *worker = NULL;
@@ -183,9 +207,8 @@ static struct outcome check_programs(struct connection *connection, struct arena
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         struct strings paths = settings_get_all(arena, conf->globals, keys[i]);
         EACH (path, paths) {
-            bool ours = text_after(*path, connection->layout.conf_dir) != NULL;
-            if (strings_contain(changed, keys[i]) && **path == '/' && !ours &&
-                !strpbrk(*path, "*?[")) {
+            if (strings_contain(changed, keys[i]) && **path == '/' &&
+                !is_among(connection, bundle, *path) && !strpbrk(*path, "*?[")) {
                 shell_call(&script.body, ARGV("require_program", keys[i], *path));
             }
         }
@@ -236,7 +259,8 @@ static struct verdict_on_files judge(struct connection *connection, struct arena
         }
     }
     if (verdict.outcome.result == RESULT_DONE) {
-        verdict.outcome = check_programs(connection, arena, observed, &state->conf, changed);
+        verdict.outcome =
+            check_programs(connection, arena, observed, &state->conf, changed, bundle);
     }
     return verdict;
 }
@@ -245,6 +269,10 @@ struct outcome check_files(struct connection *connection, struct arena *arena,
                            const struct state *observed, const struct state *state, bool *thorough)
 {
     struct named_texts bundle = bundle_of(connection, arena, state);
+    const char *dropped = find_dropped(connection, arena, &state->conf, bundle);
+    if (dropped) {
+        return (struct outcome){ .result = RESULT_FAILED, .detail = dropped };
+    }
     const char *digest = digest_hex(arena, bundle_digests(arena, bundle));
     struct verdict_on_files *verdict = map_get(&connection->verdicts, digest);
     if (!verdict) {

@@ -240,7 +240,8 @@ static struct outcome finish(const struct load *load)
             buf_puts(&script.body, "controller_restart || exit\n");
         }
         if (hostlist_has(load->untidy, *name)) {
-            shell_call(&script.body, ARGV("drop_leftovers", bundle_names(arena, load->bundle)));
+            shell_call(&script.body,
+                       ARGV("drop_leftovers", bundle_kept_names(connection, arena, load->bundle)));
         }
         if (script.body.len) {
             PUSH(arena, &others, script);

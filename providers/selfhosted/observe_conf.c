@@ -95,7 +95,7 @@ static void add_missing(struct arena *arena, struct conf *conf, const struct con
 static void set_unloaded(struct state *observed, const char *how, enum load_need need)
 {
     observed->unloaded = observed->unloaded ? observed->unloaded : how;
-    observed->unloaded_need = need > observed->unloaded_need ? need : observed->unloaded_need;
+    observed->unloaded_need = load_need_max(need, observed->unloaded_need);
 }
 
 /* With no controller to ask, an edit that could end jobs is taken for what stopped it. */
@@ -188,6 +188,12 @@ static void read_files(struct connection *connection, struct arena *arena,
         PUSH(arena, &names, file->id);
     }
     strings_sort_unique(&names);
+    struct strings present = strings_split(arena, reply_text(reply, "folder"), "\n");
+    EACH (name, present) {
+        if (!strings_contain(names, *name)) {
+            PUSH(arena, &connection->foreign, *name);
+        }
+    }
     EACH (name, names) {
         const struct section *file = reply_section(reply, strf(arena, "file %s", *name));
         const char *text = file && !file->status ? file->text : NULL;
@@ -218,6 +224,7 @@ int observe_conf(struct connection *connection, struct arena *arena, const struc
 {
     connection->conf_text = reply_text(reply, "conf");
     connection->on_disk = (struct named_texts){ 0 };
+    connection->foreign = (struct strings){ 0 };
     connection->differs_from_disk = false;
     if (observed->presence == ABSENT) {
         return 0;

@@ -76,6 +76,7 @@ struct connection {
     /* From the latest look, and on its arena. */
     const char *conf_text;      /* the controller's slurm.conf; NULL if it has none */
     struct named_texts on_disk; /* the files beside it that are, or are to be, ours */
+    struct strings foreign;     /* the names of the others there */
     bool differs_from_disk;     /* what runs is not what that file says */
     struct map restart_due;     /* the nodes whose slurmd has yet to load the current files */
 

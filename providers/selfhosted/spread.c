@@ -15,7 +15,7 @@ static struct scripts installing(const struct connection *connection, struct are
     bundle_call_stage(&script, bundle);
     shell_call(&script.body,
                ARGV("stage_install", bundle_names(arena, bundle_on_disk(connection, arena))));
-    shell_assign(&script.body, "wanted", bundle_names(arena, bundle));
+    shell_assign(&script.body, "wanted", bundle_kept_names(connection, arena, bundle));
     buf_printf(&script.body, "stage_remove\n%s\n}\n", then);
     struct scripts scripts = { 0 };
     EACH (host, hosts) {

@@ -3,7 +3,7 @@
 import yaml
 
 from harness import ops
-from hosts import CGROUP_CONF, COMMANDS
+from hosts import CGROUP_CONF, COMMANDS, said
 
 
 def take_over(site, *flags):
@@ -45,6 +45,26 @@ def test_an_imported_cluster_is_adopted_under_a_job_and_then_changed(sites):
     assert site.hosts["w2"].sh("cat /etc/slurm/gres.conf") == "# for w2 alone\n"
     job.finish()
     site.assert_converged()
+
+
+def test_no_host_loses_a_prolog_that_slurm_still_names(sites):
+    site = sites(workers=1).boot_running()
+    site.spec["scripts"] = {"prolog": "#!/bin/sh\n"}
+    site.adopt()
+    prolog = site.config()["Prolog"]
+    del site.spec["scripts"]
+    site.spec["slurmConf"]["Prolog"] = prolog
+    assert f"Prolog names {prolog}, which the spec drops" in said(site.apply(status=1))
+    site.spec["slurmConf"]["Prolog"] = prolog + ".typo"
+    assert "which is no program on w1" in said(site.apply(status=1))
+
+    # Once we have let go of the cluster it is the site's file, though w1 still lists it as ours.
+    site.run("destroy", "--cluster", site.name, "--yes")
+    take_over(site, "--ssh", "ctl")
+    site.adopt()
+    site.spec["slurmConf"]["KillWait"] = "45"
+    site.apply()
+    assert site.config()["Prolog"] == prolog and site.reach(1) == ["w1"]
 
 
 def test_a_configless_cluster_is_imported_through_sudo(sites):

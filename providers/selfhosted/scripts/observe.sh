@@ -92,6 +92,11 @@ observe_controller() {
         section stray controller_is_seen
         return 0
     fi
+    names=
+    for path in "$CONF_DIR"/*; do
+        names=$names${path##*/}$NEWLINE
+    done
+    section_text folder "$names"
     read_our_names
     printf '%s\n' "$OUR_NAMES" "$@" | sort -u | while IFS= read -r name; do
         if [ -n "$name" ] && section "file $name" show_file "$CONF_DIR/$name"; then
