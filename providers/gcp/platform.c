@@ -183,6 +183,7 @@ const struct platform platform_gcp = {
                 FEATURE_DETERMINED | FEATURE_SSH_HOST | FEATURE_IMAGE_PROJECT |
                 FEATURE_VOLUME_OPTIONS,
     .volume_types = ARGV("nfs", "lustre", "managed_lustre", "gcsfuse"),
+    .unquoted = ARGV("provider.blueprint", "provider.deployment"),
     .node_prefix = node_prefix,
     .derive = derive,
     .validate = gcp_check,

@@ -214,7 +214,7 @@ static void finish_host(struct survey *survey, const struct reply *reply, struct
         is_prepared(survey, host)) {
         host->stage = STAGE_PREPARED;
     }
-    bool in_slurm = host->roles != ROLE_WORKER || state_node(survey->observed, host->name);
+    bool in_slurm = state_host_in_service(survey->observed, host);
     bool due = map_get(&survey->connection->restart_due, host->name) && !host->stopped;
     host->stale = in_slurm && !host->busy && (due || has_other_files(survey, reply, host));
 }
@@ -300,8 +300,7 @@ void observe_hosts(struct connection *connection, struct arena *arena, const str
             PUSH(arena, &scripts, script);
         }
         /* A node that is only in the spec has no record yet, and is no host of the cluster. */
-        if (host.roles != ROLE_WORKER || state_node(observed, *name) ||
-            map_get(&survey.marks, *name)) {
+        if (state_host_in_service(observed, &host) || map_get(&survey.marks, *name)) {
             PUSH(arena, &observed->hosts, host);
         }
     }

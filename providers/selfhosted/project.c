@@ -121,7 +121,7 @@ static struct effect node_effect(struct arena *arena, int version, const struct 
     EACH (key, keys) {
         struct effect effect = effect_of_key(version, KEY_NODE, *key, settings_get(before, *key),
                                              settings_get(after, *key));
-        worst.load = effect.load > worst.load ? effect.load : worst.load;
+        worst.load = load_need_max(effect.load, worst.load);
         worst.risk = effect.risk > worst.risk ? effect.risk : worst.risk;
     }
     return worst;

@@ -201,6 +201,7 @@ const struct platform platform_ssh = {
     .features = SELFHOSTED_FEATURES | FEATURE_HOSTS | FEATURE_USERS | FEATURE_DETERMINED |
                 FEATURE_VOLUME_OPTIONS | FEATURE_VOLUME_HOMES,
     .hooks = selfhosted_hooks,
+    .unquoted = ARGV("provider.commands"),
     .derive = ssh_derive,
     .validate = ssh_validate,
     .place = ssh_place,

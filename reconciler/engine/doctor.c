@@ -237,15 +237,9 @@ static int examine(struct exam *exam, struct session *session, struct error *err
     struct memory memory = { 0 };
     struct state *observed = NEW(arena, struct state);
     struct state *desired = NEW(arena, struct state);
-    if (session_connect(session, err) < 0 ||
-        (session->store &&
-         memory_load(session->store, arena, session->spec->name, &memory, err) < 0) ||
-        provider->observe(session->connection, arena, memory.remembered, observed, desired, err) <
-            0) {
+    if (session_observe(session, arena, &memory, observed, desired, err) < 0) {
         return -1;
     }
-    state_index(arena, observed);
-    state_index(arena, desired);
     exam->observed = observed;
     if (provider->examine) {
         provider->examine(session->connection, arena, observed, desired, &exam->findings);

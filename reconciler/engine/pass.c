@@ -26,18 +26,13 @@ enum round_end {
 static int observe(struct session *session, struct arena *arena, struct look *look,
                    struct error *err)
 {
-    if ((session->store &&
-         memory_load(session->store, arena, session->spec->name, &look->memory, err) < 0) ||
-        session->provider->observe(session->connection, arena, look->memory.remembered,
-                                   &look->observed, &look->desired, err) < 0) {
+    if (session_observe(session, arena, &look->memory, &look->observed, &look->desired, err) < 0) {
         return -1;
     }
     /* To destroy is to agree to wait for jobs, so having no login must not end them. */
     if (session->destroying && !session->run->cancel_jobs && look->observed.sight == SIGHT_NEVER) {
         look->observed.sight = SIGHT_NO_JOBS;
     }
-    state_index(arena, &look->observed);
-    state_index(arena, &look->desired);
     return unfinished_confirm(session, arena, look, err);
 }
 

@@ -168,14 +168,9 @@ static int observe(struct session *session, struct state *observed, struct error
     struct arena *arena = session->arena;
     struct memory memory = { 0 };
     struct state *desired = NEW(arena, struct state);
-    if (session_connect(session, err) < 0 ||
-        (session->store &&
-         memory_load(session->store, arena, session->spec->name, &memory, err) < 0) ||
-        session->provider->observe(session->connection, arena, memory.remembered, observed, desired,
-                                   err) < 0) {
+    if (session_observe(session, arena, &memory, observed, desired, err) < 0) {
         return -1;
     }
-    state_index(arena, observed);
     if (observed->presence == ABSENT) {
         return fail(err, ERR_NOT_FOUND, "the cluster was not found where the base revision says");
     }

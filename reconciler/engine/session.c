@@ -120,6 +120,21 @@ void session_close(struct session *session)
     fd_close(&session->lock_fd);
 }
 
+int session_observe(struct session *session, struct arena *arena, struct memory *memory,
+                    struct state *observed, struct state *desired, struct error *err)
+{
+    if (session_connect(session, err) < 0 ||
+        (session->store &&
+         memory_load(session->store, arena, session->spec->name, memory, err) < 0) ||
+        session->provider->observe(session->connection, arena, memory->remembered, observed,
+                                   desired, err) < 0) {
+        return -1;
+    }
+    state_index(arena, observed);
+    state_index(arena, desired);
+    return 0;
+}
+
 void session_plan_addon(struct session *session, struct arena *arena, const struct state *observed,
                         struct plan *plan)
 {

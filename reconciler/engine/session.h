@@ -41,6 +41,10 @@ MUST_CHECK int session_connect(struct session *session, struct error *err);
 void session_disconnect(struct session *session);
 void session_close(struct session *session);
 
+/* Connects, and looks. `memory` must be zeroed; the states come back indexed. */
+MUST_CHECK int session_observe(struct session *session, struct arena *arena, struct memory *memory,
+                               struct state *observed, struct state *desired, struct error *err);
+
 /* These need a connection. The first adds the add-on's steps, if there is one, to the cluster's. */
 void session_plan_addon(struct session *session, struct arena *arena, const struct state *observed,
                         struct plan *plan);

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "slurm/value.h"
 #include "spec/json.h"
+#include "spec/platform.h"
 
 enum {
     LONGEST_VALUE = 120
@@ -38,20 +39,13 @@ static const struct {
 };
 
 /* Code and free-form settings may hold secrets, and a plan is posted for all to read. */
-static const char *const unquoted[] = {
-    "hooks",
-    "scripts",
-    "files",
-    "determined",
-    "provider.commands",
-    "provider.blueprint",
-    "provider.deployment",
-};
+static const char *const unquoted[] = { "hooks", "scripts", "files", "determined", NULL };
 
 struct walk {
     struct arena *arena;
     struct plan *plan;
     unsigned subjects; /* of its steps */
+    const struct platform *before, *after;
 };
 
 static bool is_under(const char *path, const char *prefix)
@@ -93,13 +87,23 @@ static bool has_step(const struct walk *walk, const char *path)
     return false;
 }
 
-/* NULL if it is not to be quoted. */
-static const char *quote(struct arena *arena, const char *path, json_t *value)
+static bool is_under_any(const char *path, const char *const *prefixes)
 {
-    for (size_t i = 0; i < COUNT_OF(unquoted); i++) {
-        if (is_under(path, unquoted[i])) {
-            return NULL;
+    for (; prefixes && *prefixes; prefixes++) {
+        if (is_under(path, *prefixes)) {
+            return true;
         }
+    }
+    return false;
+}
+
+/* NULL if it is not to be quoted. */
+static const char *quote(const struct walk *walk, const char *path, json_t *value)
+{
+    struct arena *arena = walk->arena;
+    if (is_under_any(path, unquoted) || is_under_any(path, walk->before->unquoted) ||
+        is_under_any(path, walk->after->unquoted)) {
+        return NULL;
     }
     const char *text = "unset";
     if (json_is_string(value)) {
@@ -118,8 +122,8 @@ static const char *quote(struct arena *arena, const char *path, json_t *value)
 static void note_value(struct walk *walk, const char *path, json_t *before, json_t *after)
 {
     struct arena *arena = walk->arena;
-    const char *old = quote(arena, path, before);
-    const char *new = quote(arena, path, after);
+    const char *old = quote(walk, path, before);
+    const char *new = quote(walk, path, after);
     const char *verb = after ? "changed" : "removed";
     PUSH(arena, &walk->plan->notes,
          old && new ? strf(arena, "%s: %s -> %s", path, old, new)
@@ -162,7 +166,7 @@ void edits_note(struct arena *arena, const struct spec *before, const struct spe
 {
     SCOPED(json_t) *old = spec_to_json(before);
     SCOPED(json_t) *new = spec_to_json(after);
-    struct walk walk = { arena, plan, 0 };
+    struct walk walk = { arena, plan, 0, before->platform, after->platform };
     EACH (step, plan->steps) {
         walk.subjects |= BIT(step->subject);
     }

@@ -48,6 +48,7 @@ struct platform {
     const char *const *hooks;        /* with FEATURE_HOOKS, their names; ends with NULL */
     const char *const *volume_types; /* ends with NULL; NULL allows any */
     const char *ssh_user;            /* of its login node; NULL leaves that to ssh */
+    const char *const *unquoted;     /* its keys that no plan quotes; ends with NULL, or is NULL */
     /*
      * What comes before the number, counted from 0, in the names of a set's nodes. NULL if `hosts`
      * names the nodes or the platform hides them.
