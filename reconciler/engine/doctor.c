@@ -42,8 +42,7 @@ static void examine_controller(struct exam *exam)
              strf(exam->arena, "jobs cannot be seen: %s", observed->sight_detail),
              observed->busy ? "none: they show again once that is over"
                             : "log in as root or SlurmUser, or through sudo; no step that needs a "
-                              "drain runs until "
-                              "then");
+                              "drain runs until then");
     }
     if (observed->unloaded) {
         find(exam, true, "stale-configuration", NULL,
