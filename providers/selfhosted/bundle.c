@@ -37,6 +37,13 @@ struct named_texts bundle_on_disk(const struct connection *connection, struct ar
     return bundle;
 }
 
+const char *bundle_text_at(const struct connection *connection, struct named_texts bundle,
+                           const char *path)
+{
+    const char *name = text_after(text_after(path, connection->layout.conf_dir), "/");
+    return name ? named_text_find(bundle, name) : NULL;
+}
+
 const char *bundle_names(struct arena *arena, struct named_texts bundle)
 {
     struct buf names = { .arena = arena };

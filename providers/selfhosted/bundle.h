@@ -20,3 +20,6 @@ const char *bundle_kept_names(const struct connection *connection, struct arena 
 const char *bundle_digests(struct arena *arena, struct named_texts bundle);
 /* Appends the calls that stage each file. */
 void bundle_call_stage(struct script *script, struct named_texts bundle);
+/* The text of the file that has this path on hosts, or NULL if it is none of these. */
+const char *bundle_text_at(const struct connection *connection, struct named_texts bundle,
+                           const char *path);

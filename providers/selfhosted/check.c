@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "base/shell.h"
 #include "selfhosted/bundle.h"
+#include "selfhosted/needs.h"
 #include "selfhosted/operate.h"
 #include "slurm/conf_render.h"
 #include "slurm/value.h"
@@ -167,21 +168,13 @@ static void call_plugin_checks(struct script *script, const struct state *observ
     }
 }
 
-/* Is that the path of one of these files? */
-static bool is_among(const struct connection *connection, struct named_texts files,
-                     const char *path)
-{
-    const char *name = text_after(text_after(path, connection->layout.conf_dir), "/");
-    return name && named_text_find(files, name);
-}
-
 /* What is wrong if a key names a file of ours that the bundle drops, or NULL. */
 static const char *find_dropped(const struct connection *connection, struct arena *arena,
                                 const struct conf *conf, struct named_texts bundle)
 {
     EACH (setting, conf->globals) {
-        if (is_among(connection, connection->on_disk, setting->value) &&
-            !is_among(connection, bundle, setting->value)) {
+        if (bundle_text_at(connection, connection->on_disk, setting->value) &&
+            !bundle_text_at(connection, bundle, setting->value)) {
             return strf(arena,
                         "%s names %s, which the spec drops: keep it under scripts or files, or "
                         "remove the key too",
@@ -189,35 +182,6 @@ static const char *find_dropped(const struct connection *connection, struct aren
         }
     }
     return NULL;
-}
-
-/* Slurm does not look for these until a job starts, and then drains the node. */
-static struct outcome check_programs(struct connection *connection, struct arena *arena,
-                                     const struct state *observed, const struct conf *conf,
-                                     struct strings changed, struct named_texts bundle)
-{
-    static const char *const keys[] = { "Prolog", "Epilog", "TaskProlog", "TaskEpilog" };
-    const char *worker = NULL;
-    EACH (host, observed->hosts) {
-        if (!worker && state_node(observed, host->name) && !host->unknown) {
-            worker = host->name;
-        }
-    }
-    struct script script = script_new(arena, worker, TOPIC_CHECK | TOPIC_FILES);
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        struct strings paths = settings_get_all(arena, conf->globals, keys[i]);
-        EACH (path, paths) {
-            if (strings_contain(changed, keys[i]) && **path == '/' &&
-                !is_among(connection, bundle, *path) && !strpbrk(*path, "*?[")) {
-                shell_call(&script.body, ARGV("require_program", keys[i], *path));
-            }
-        }
-    }
-    if (!worker || !script.body.len) {
-        return (struct outcome){ .result = RESULT_DONE };
-    }
-    const struct reply reply = remote_run(connection, arena, script);
-    return reply_outcome(arena, &reply);
 }
 
 static struct script checking(struct arena *arena, struct named_texts bundle)
@@ -259,8 +223,7 @@ static struct verdict_on_files judge(struct connection *connection, struct arena
         }
     }
     if (verdict.outcome.result == RESULT_DONE) {
-        verdict.outcome =
-            check_programs(connection, arena, observed, &state->conf, changed, bundle);
+        verdict.outcome = needs_check(connection, arena, observed, state, bundle);
     }
     return verdict;
 }

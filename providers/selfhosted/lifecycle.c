@@ -4,6 +4,8 @@
  */
 #include "base/shell.h"
 #include "plan/nodes.h"
+#include "selfhosted/bundle.h"
+#include "selfhosted/needs.h"
 #include "selfhosted/operate.h"
 
 #define ON_CONTROLLER "controller"
@@ -47,6 +49,7 @@ static struct outcome provision(struct connection *connection, struct arena *are
                                 const struct operation *operation, struct strings nodes)
 {
     bool has_hook = named_text_find(connection->spec->hooks, "provision") != NULL;
+    bool takes_in = connection->site->share_key && connection->layout.reaches_workers;
     struct buf begun = { .arena = arena };
     struct tasks tasks = { 0 };
     EACH (node, nodes) {
@@ -54,6 +57,7 @@ static struct outcome provision(struct connection *connection, struct arena *are
         add_mark(&begun, *node, "set", state_host(operation->desired, *node)->set);
         add_mark(&begun, *node, "address", map_get(&connection->addresses, *node));
         add_mark(&begun, *node, "image", wanted_image(operation, *node));
+        add_mark(&begun, *node, "untaken", takes_in ? "1" : NULL);
         add_mark(&begun, *node, "provisioned", has_hook ? NULL : "1");
         struct task task = task_new(connection, arena, *node, ON_CONTROLLER);
         task_call_hook(connection, &task, "provision", wanted_image(operation, *node),
@@ -86,6 +90,7 @@ static void call_item_changes(struct script *script, const struct host *old, con
 struct outcome operate_prepare(struct connection *connection, struct arena *arena,
                                const struct operation *operation)
 {
+    const struct named_texts bundle = bundle_of(connection, arena, operation->desired);
     struct strings unprovisioned = { 0 };
     struct tasks tasks = { 0 };
     EACH (node, operation->nodes) {
@@ -100,6 +105,7 @@ struct outcome operate_prepare(struct connection *connection, struct arena *aren
         buf_puts(&task.script.body, "[ ! -e \"$MARKS/ready\" ] || exit 0\n");
         task_call_hook(connection, &task, "lifecycle", wanted_image(operation, *node),
                        operation->steps.items[0]);
+        needs_call_all(connection, &task.script, operation->desired, bundle);
         buf_puts(&task.script.body, ": >\"$MARKS/ready\"\n");
         PUSH(arena, &tasks, task);
     }
@@ -203,6 +209,8 @@ static struct tasks health_tasks(const struct connection *connection, struct are
         const char *value = image ? image->value : NULL;
         task_call_hook(connection, &task, "healthCheck",
                        host->staged_image ? host->staged_image : value, NULL);
+        /* A new image or an unmount may have taken a prolog away. */
+        needs_call_all(connection, &task.script, operation->observed, connection->on_disk);
         buf_puts(&task.script.body, "worker_runs || die 'slurmd is not running'\n");
         PUSH(arena, &tasks, task);
     }
@@ -217,27 +225,58 @@ struct outcome operate_resume(struct connection *connection, struct arena *arena
                            tasks_start(connection, arena, operation->id, tasks, PATIENCE));
 }
 
+/* The addresses and host names of the machines that the spec's nodes have to themselves. */
+static struct map machines_wanted(const struct connection *connection, struct arena *arena)
+{
+    struct map machines = { 0 };
+    EACH (node, connection->spec->conf.nodes) {
+        if (!connection->layout.shared_files) {
+            map_put(arena, &machines, conf_node_address(node), node);
+            map_put(arena, &machines, text_or(node->hostname, node->name), node);
+        }
+    }
+    return machines;
+}
+
+/* A machine that goes on under another name, or for another cluster, is only forgotten. */
 struct outcome operate_retire(struct connection *connection, struct arena *arena,
                               const struct operation *operation)
 {
+    const struct map wanted = machines_wanted(connection, arena);
+    struct map in_use = { 0 };
     struct scripts stops = { 0 };
+    EACH (node, operation->nodes) {
+        const struct host *host = state_host(operation->observed, *node);
+        const char *standing = map_get(&connection->untaken, *node) ? "untaken" : "taken";
+        if (map_get(&wanted, connection_address(connection, *node))) {
+            map_put(arena, &in_use, *node, *node);
+        } else if (connection->layout.reaches_workers && host->stage && !host->unreachable) {
+            PUSH(arena, &stops, script_calling(arena, *node, 0, ARGV("platform_retire", standing)));
+        }
+    }
+    const struct reply *replies = remote_run_all(connection, arena, stops);
+    struct outcome stopped = replies_outcome(arena, replies, stops.len);
+    if (stopped.result != RESULT_DONE) {
+        return stopped;
+    }
+    for (size_t i = 0; i < stops.len; i++) {
+        if (reply_text(&replies[i], "theirs")) {
+            map_put(arena, &in_use, replies[i].host, replies[i].host);
+        }
+    }
     struct tasks tasks = { 0 };
     EACH (node, operation->nodes) {
         const struct host *host = state_host(operation->observed, *node);
         const struct item *image = items_find(host->items, SUBJECT_IMAGE, "image");
-        if (connection->layout.reaches_workers && host->stage && !host->unreachable) {
-            PUSH(arena, &stops, script_calling(arena, *node, 0, ARGV("platform_retire")));
-        }
         struct task task = task_new(connection, arena, *node, ON_CONTROLLER);
-        task_call_hook(connection, &task, "release", image ? image->value : NULL,
-                       operation->steps.items[0]);
+        if (!map_get(&in_use, *node)) {
+            task_call_hook(connection, &task, "release", image ? image->value : NULL,
+                           operation->steps.items[0]);
+        }
         call_mark(&task, "*", NULL);
         PUSH(arena, &tasks, task);
     }
-    struct outcome stopped = remote_change(connection, arena, stops);
-    return stopped.result == RESULT_DONE
-               ? start_tasks(connection, arena, operation, tasks, ON_CONTROLLER)
-               : stopped;
+    return start_tasks(connection, arena, operation, tasks, ON_CONTROLLER);
 }
 
 struct outcome selfhosted_poll(struct connection *connection, struct arena *arena,

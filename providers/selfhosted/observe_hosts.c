@@ -14,7 +14,7 @@ enum {
 
 /* What the controller has on record for a node. docs/state.md lists the keys. */
 struct marks {
-    const char *set, *address, *provisioned, *image, *staged, *unproven, *restart;
+    const char *set, *address, *provisioned, *image, *staged, *unproven, *restart, *untaken;
 };
 
 struct survey {
@@ -25,6 +25,7 @@ struct survey {
     struct map marks;
     struct strings marked;
     const char *digests, *key; /* what a host prints that has the controller's files and key */
+    const char *theirs;        /* what one prints there if the spec has another ClusterName */
     struct strings tasks;      /* keys of those that run on the controller */
 };
 
@@ -51,7 +52,7 @@ static void read_marks(struct survey *survey, const char *text)
             { " set ", &marks->set },           { " provisioned ", &marks->provisioned },
             { " image ", &marks->image },       { " staged ", &marks->staged },
             { " unproven ", &marks->unproven }, { " restart ", &marks->restart },
-            { " address ", &marks->address },
+            { " address ", &marks->address },   { " untaken ", &marks->untaken },
         };
         for (size_t i = 0; i < COUNT_OF(slots); i++) {
             *slots[i].slot = text_after(key, slots[i].key) ? value + 1 : *slots[i].slot;
@@ -81,6 +82,9 @@ static void apply_marks(struct survey *survey, const struct marks *marks, struct
     }
     if (marks->restart) {
         map_put(arena, &survey->connection->restart_due, host->name, host->name);
+    }
+    if (marks->untaken) {
+        map_put(arena, &survey->connection->untaken, host->name, host->name);
     }
 }
 
@@ -198,20 +202,42 @@ static bool has_other_files(const struct survey *survey, const struct reply *rep
             (key && survey->key && !text_equal(key, survey->key)));
 }
 
+/* A host that is yet to join, or has left, is asked about that when its turn comes. */
+static const char *why_not_ours(const struct survey *survey, const struct reply *reply,
+                                const struct host *host)
+{
+    const struct state *observed = survey->observed;
+    const char *theirs = reply_text(reply, "theirs");
+    if (!theirs || observed->presence == FORMING || !state_host_in_service(observed, host) ||
+        text_equal(theirs, survey->theirs) ||
+        text_equal_nocase(theirs, settings_get(observed->conf.globals, "ClusterName"))) {
+        return NULL;
+    }
+    return strf(survey->arena,
+                "it runs Slurm for the cluster %s, so it is left alone: correct the spec's hosts, "
+                "or stop Slurm on %s",
+                theirs, host->name);
+}
+
 static void finish_host(struct survey *survey, const struct reply *reply, struct host *host)
 {
     struct arena *arena = survey->arena;
-    if (reply->kind != REPLY_OK) {
-        host->unreachable = strf(arena, "%s: %s", host->name, reply->problem);
+    const char *problem =
+        reply->kind == REPLY_OK ? why_not_ours(survey, reply, host) : reply->problem;
+    if (problem) {
+        host->unreachable = strf(arena, "%s: %s", host->name, problem);
         host->unknown |= ~(1U << SUBJECT_IMAGE);
         return;
+    }
+    if (reply_text(reply, "claimed")) {
+        survey->connection->claimed = host->name;
     }
     host->busy |=
         strings_contain(strings_split(arena, reply_text(reply, "host-tasks"), "\n"), host->name);
     host->stopped = text_or(text_trim(arena, text_or(reply_text(reply, "stopped"), "")), NULL);
     read_items(survey, reply, host);
     if (host->stage == STAGE_PROVISIONED && reply_text(reply, "ready") &&
-        is_prepared(survey, host)) {
+        !map_get(&survey->connection->untaken, host->name) && is_prepared(survey, host)) {
         host->stage = STAGE_PREPARED;
     }
     bool in_slurm = state_host_in_service(survey->observed, host);
@@ -274,9 +300,11 @@ void observe_hosts(struct connection *connection, struct arena *arena, const str
         .arena = arena,
         .desired = desired,
         .observed = observed,
+        .theirs = reply_text(reply, "theirs"),
         .tasks = strings_split(arena, reply_text(reply, "tasks"), "\n"),
     };
-    connection->restart_due = (struct map){ 0 };
+    connection->restart_due = connection->untaken = (struct map){ 0 };
+    connection->claimed = NULL;
     read_marks(&survey, reply_text(reply, "marks"));
     if (strings_contain(survey.tasks, LOAD_TASK)) {
         observed->busy = "waits for slurmctld to load its files";

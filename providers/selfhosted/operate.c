@@ -27,13 +27,22 @@ struct outcome share_key(struct connection *connection, struct arena *arena, str
 
 struct outcome take_in(struct connection *connection, struct arena *arena, struct strings hosts)
 {
-    const char *name = settings_get(connection->spec->conf.globals, "ClusterName");
     struct scripts scripts = { 0 };
+    struct buf marks = { .arena = arena };
     for (size_t i = 0; connection->site->share_key && i < hosts.len; i++) {
-        PUSH(arena, &scripts,
-             script_calling(arena, hosts.items[i], 0, ARGV("require_free", text_or(name, ""))));
+        struct script script = script_calling(arena, hosts.items[i], 0, ARGV("require_free"));
+        /* What an earlier cluster, or an earlier stay, made it ready for does not count. */
+        if (map_get(&connection->untaken, script.host)) {
+            buf_puts(&script.body, "rm -f \"$MARKS/ready\" || exit\n");
+            add_mark(&marks, script.host, "untaken", NULL);
+        }
+        PUSH(arena, &scripts, script);
     }
     struct outcome outcome = remote_change(connection, arena, scripts);
+    if (outcome.result == RESULT_DONE && marks.len) {
+        outcome = on_controller(
+            connection, arena, script_calling(arena, NULL, 0, ARGV("marks_set", buf_text(&marks))));
+    }
     return outcome.result == RESULT_DONE ? share_key(connection, arena, hosts) : outcome;
 }
 

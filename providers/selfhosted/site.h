@@ -79,6 +79,8 @@ struct connection {
     struct strings foreign;     /* the names of the others there */
     bool differs_from_disk;     /* what runs is not what that file says */
     struct map restart_due;     /* the nodes whose slurmd has yet to load the current files */
+    struct map untaken;         /* the new nodes that have yet to be found free */
+    const char *claimed;        /* a host that has a primary controller's records, or NULL */
 
     struct map
         verdicts; /* the digest of each configuration that Slurm has judged, to its verdict */

@@ -87,6 +87,7 @@ static void variables(const struct connection *connection, const char *host, str
     shell_assign(script, "RESTART_WORKER", commands->restart_worker);
     shell_assign(script, "REBOOT", commands->reboot);
     shell_assign(script, "STOP_WORKER", commands->stop_worker);
+    shell_assign(script, "CLUSTER_NAME", settings_get(spec->conf.globals, "ClusterName"));
     shell_assign(script, "STATE_FOLDER", settings_get(spec->conf.globals, "StateSaveLocation"));
     shell_assign(script, "CONTROLLER_FOLDERS",
                  folders_of(arena, spec, ARGV("SlurmctldLogFile", "SlurmctldPidFile")));

@@ -115,6 +115,24 @@ static void take_companions(const struct survey *survey, const struct reply *rep
     }
 }
 
+/* They outlive `destroy`, and are ours again once the cluster is adopted. */
+static void note_our_items(const struct survey *survey, const struct reply *replies, size_t count)
+{
+    for (const char *const *key = ARGV("volumes", "users", "sshKeys"); *key; key++) {
+        size_t i = 0;
+        while (i < count && !reply_text(&replies[i], *key)) {
+            i++;
+        }
+        if (i < count) {
+            note(survey, true,
+                 strf(survey->arena,
+                      "%s has %s from an earlier spec: copy them from it, or applying this one "
+                      "removes them",
+                      replies[i].host, *key));
+        }
+    }
+}
+
 static void survey_hosts(const struct survey *survey, const struct state *observed)
 {
     struct arena *arena = survey->arena;
@@ -155,6 +173,7 @@ static void survey_hosts(const struct survey *survey, const struct state *observ
         survey->request->controller_only = true;
         note(survey, false, strf(arena, "%s, so the spec manages only the controller", otherwise));
     }
+    note_our_items(survey, replies, hosts.len);
     take_companions(survey, replies, otherwise ? 1 : hosts.len);
 }
 

@@ -108,6 +108,8 @@ void diff_daemons(struct differ *differ)
     EACH (host, from->hosts) {
         /* The health check of an unproven node starts its daemon. */
         bool left_alone = host->busy || host->unproven || is_set_aside(from, host);
+        /* A login node or controller that is to be a worker too gets its slurmd as it joins. */
+        left_alone |= text_equal(host->stopped, "slurmd") && !state_node(from, host->name);
         if (host->stopped && !left_alone && state_host_in_service(from, host)) {
             add_trouble(differ, OP_RESTART, SUBJECT_DAEMON,
                         strf(differ->arena, "%s is not running", host->stopped), host->name);

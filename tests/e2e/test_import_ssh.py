@@ -3,7 +3,7 @@
 import yaml
 
 from harness import ops
-from hosts import CGROUP_CONF, COMMANDS, said
+from hosts import CGROUP_CONF, COMMANDS, make_key, said
 
 
 def take_over(site, *flags):
@@ -22,6 +22,7 @@ def test_an_imported_cluster_is_adopted_under_a_job_and_then_changed(sites):
     job = site.submit("-p", "adhoc").wait_running()
     for name, host in site.hosts.items():
         host.put("/etc/slurm/gres.conf", f"# for {name} alone\n")
+        host.put("/etc/slurm/plugstack.conf", "# everyone's\n")
     daemons = [site.hosts["ctl"].pid_of("slurmctld"), site.hosts["w1"].pid_of("slurmd")]
     by_hand = site.hosts["ctl"].sh("cat /etc/slurm/slurm.conf")
 
@@ -40,8 +41,10 @@ def test_an_imported_cluster_is_adopted_under_a_job_and_then_changed(sites):
     site.assert_converged()
 
     site.spec["slurmConf"]["KillWait"] = "45"
+    del site.spec["files"]["plugstack.conf"]
     site.apply()
     assert site.config()["KillWait"] == "45 sec"
+    assert "plugstack.conf" not in site.hosts["w2"].sh("ls /etc/slurm").split()
     assert site.hosts["w2"].sh("cat /etc/slurm/gres.conf") == "# for w2 alone\n"
     job.finish()
     site.assert_converged()
@@ -49,7 +52,8 @@ def test_an_imported_cluster_is_adopted_under_a_job_and_then_changed(sites):
 
 def test_no_host_loses_a_prolog_that_slurm_still_names(sites):
     site = sites(workers=1).boot_running()
-    site.spec["scripts"] = {"prolog": "#!/bin/sh\n"}
+    site.spec["scripts"] = {"prolog": "#!/usr/bin/env sh\n"}
+    site.spec["sshKeys"] = {"ops": make_key(site.folder / "ops")}
     site.adopt()
     prolog = site.config()["Prolog"]
     del site.spec["scripts"]
@@ -60,6 +64,8 @@ def test_no_host_loses_a_prolog_that_slurm_still_names(sites):
 
     # Once we have let go of the cluster it is the site's file, though w1 still lists it as ours.
     site.run("destroy", "--cluster", site.name, "--yes")
+    told = site.run("import", "--ssh", "ctl", "--login-nodes", "login").stderr
+    assert "login has sshKeys from an earlier spec" in told
     take_over(site, "--ssh", "ctl")
     site.adopt()
     site.spec["slurmConf"]["KillWait"] = "45"

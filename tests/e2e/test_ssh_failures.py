@@ -96,9 +96,13 @@ def test_a_node_joins_only_with_the_new_files_and_without_its_old_slurmd(sites):
     site.spec.update(hosts="w[1-2]", workers=1)
     site.apply()
     w2.put("/etc/slurm/slurm.conf", old_conf + "SelectType=select/cons_res\n")
-    w2.sh("/etc/service restart slurmd && mount --bind -o ro /etc/slurm /etc/slurm")
-
+    site.hosts["w1"].sh("cp /bin/true /srv/epilog")
+    site.spec["slurmConf"]["Epilog"] = "/srv/epilog"
     site.spec["workers"] = 2
+    assert "/srv/epilog, which is no program on w2" in said(site.apply(status=1))
+
+    w2.sh("cp /bin/true /srv/epilog")
+    w2.sh("/etc/service restart slurmd && mount --bind -o ro /etc/slurm /etc/slurm")
     assert "Read-only file system" in said(site.apply(status=1))
     assert list(site.nodes()) == ["w1"]
 
@@ -116,6 +120,23 @@ def test_files_that_slurm_refuses_leave_the_controller_up(sites):
     good = site.spec["slurmConf"]
     daemons, confs = site.daemons(), site.confs()
     job = site.submit().wait_running()
+
+    # Slurm would load each of these, and then drain nodes or fail jobs.
+    site.hosts["w1"].sh("cp /bin/true /srv/prolog")
+    spec = site.spec
+    truthful = {key: value for key, value in good.items() if key != "SlurmdParameters"}
+    for change, problem in (
+        ({"slurmConf": {**good, "Prolog": "/srv/prolog"}}, "no program on w2"),
+        ({"slurmConf": {**good, "PrologSlurmctld": "/srv/prolog"}}, "no program on ctl"),
+        ({"scripts": {"prolog": "#!/usr/bin/env nonesuch"}}, "names nonesuch, which is no program"),
+        ({"slurmConf": {**good, "Epilog": "/etc/slurm/tidy"},
+          "files": {**spec["files"], "tidy": "true"}}, "has no #! line"),
+        ({"slurmConf": truthful, "plan": {"cpus": 4, "memory": "900T"}}, "MiB of memory"),
+    ):
+        site.spec = {**spec, **change}
+        assert problem in said(site.apply(status=1))
+    site.spec = spec
+
     with Stream(site):
         for key, name in (("SchedulerType", "sched/backfil"), ("TaskPlugin", "task/afinity")):
             site.spec["slurmConf"] = {**good, key: name}

@@ -12,17 +12,44 @@ def test_a_machine_of_another_cluster_is_not_taken_in(sites):
               "NodeName=w2\nPartitionName=theirs Nodes=w2\n")
     w2.put("/etc/slurm/slurm.conf", theirs)
     w2.write_munge_key("the key of some other cluster's machines")
+    # That cluster is sconverge's too.
+    w2.write("/var/spool/sconverge/ready", "")
     w2.sh("/etc/service restart slurmd")
-    wait_until(lambda: w2.sh("pgrep -x slurmd || true"), "their slurmd runs")
+    slurmd = wait_until(lambda: w2.sh("cat /run/slurmd.pid || true").strip(), "their slurmd runs")
     key = w2.read("/etc/munge/munge.key")
+    log = site.shared / "log"
+    site.spec["hooks"] = {"release": f"echo release $SCONVERGE_NODE >>{log}"}
+    site.spec["scripts"] = {"lifecycle": f"echo lifecycle $SCONVERGE_NODE >>{log}"}
     site.spec.update(hosts="w[1-2]", workers=2)
     assert "runs Slurm for the cluster other" in said(site.apply(status=1))
+
+    # Neither taking the slip back touches it, nor the same slip in `login`.
+    site.spec["workers"] = 1
+    site.spec["provider"]["login"] = ["login", "w2"]
+    assert "runs Slurm for the cluster other" in site.apply_held()["steps"][0]["hold"]["detail"]
+    site.spec["provider"]["login"] = "login"
+    site.apply()
     assert (w2.read("/etc/slurm/slurm.conf"), w2.read("/etc/munge/munge.key")) == (theirs, key)
+    assert w2.pid_of("slurmd") == slurmd and not log.exists()
 
     w2.sh("/etc/service stop slurmd")
+    site.spec["workers"] = 2
     site.apply()
-    assert site.reach(2) == ["w1", "w2"]
     assert w2.read("/var/spool/sconverge/replaced/slurm.conf") == theirs
+
+    # Nor is a machine in use taken in under a new name, or released under its old one.
+    job = site.submit("-w", "w2").wait_running()
+    slurmd = w2.pid_of("slurmd")
+    del site.spec["hosts"], site.spec["workers"]
+    site.spec["nodeSets"] = {
+        "workers": {"hosts": "w1"}, "gpu": {"hosts": "gpu1", "nodeConf": {"NodeHostname": "w2"}},
+    }
+    assert "gpu1 is the machine that Slurm has as w2" in said(site.apply(status=1, timeout="0"))
+    assert w2.pid_of("slurmd") == slurmd
+    job.finish()
+    site.apply()
+    assert site.reach(2) == ["gpu1", "w1"]
+    assert log.read_text() == "lifecycle w2\nlifecycle gpu1\n"
 
 
 def test_what_a_site_had_before_us_is_not_hidden_or_moved(sites):
@@ -35,6 +62,17 @@ def test_what_a_site_had_before_us_is_not_hidden_or_moved(sites):
     w2 = site.hosts["w2"]
     w2.sh("mkdir -p /mnt/data && echo mine >/mnt/data/f")
     job = site.submit("-w", "w2").wait_running()
+    provider = site.spec["provider"]
+    site.spec["provider"] = {**provider, "confDir": "/etc/slurm-llnl"}
+    assert "slurmctld reads /etc/slurm/slurm.conf" in said(site.apply(status=1))
+    site.spec["provider"] = {**provider, "controller": "login"}
+    assert "slurmctld runs on ctl, not on login" in said(site.apply(status=1))
+    site.spec["provider"] = provider
+    ctl = site.hosts["ctl"]
+    ctl.sh("/etc/service stop slurmctld && mount -t tmpfs empty /var/spool/slurmctld")
+    assert "has no saved state in /var/spool/slurmctld" in said(site.apply(status=1))
+    ctl.sh("umount /var/spool/slurmctld")
+
     site.spec["volumes"] = {"data": {"type": "tmpfs", "mount": "/mnt/data"}}
     step = step_of(site.apply_held(), "mount")
     assert (step["nodes"], step["impact"], step["hold"]["reason"]) == (["w2"], "jobs", "jobs")
@@ -105,3 +143,12 @@ def test_no_errand_opens_a_node_whose_image_failed(sites):
     assert site.drained() == [failed]
     site.spec["image"] = {"version": "v1"}
     assert step_of(site.plan(), "image-update")["nodes"] == [failed]
+
+    # Nor does an image that lacks the site's prolog pass.
+    for name in site.workers:
+        site.hosts[name].sh(f"ln -s {site.shared}/prolog /srv/prolog")
+    (site.shared / "prolog").symlink_to("/bin/true")
+    site.spec["slurmConf"]["Prolog"] = "/srv/prolog"
+    site.spec["hooks"]["image"] = f"rm -f {site.shared}/prolog"
+    assert f"no program on {failed}" in said(site.apply(status=1))
+    assert site.drained() == [failed]

@@ -3,7 +3,7 @@
 import json
 
 from harness import ops, step_of, wait_until
-from hosts import PowerSwitch, Stream, make_key
+from hosts import PowerSwitch, Stream, make_key, said
 
 
 def test_bare_machines_become_a_cluster_that_is_kept_running_and_let_go(sites):
@@ -161,6 +161,12 @@ def test_one_machine_has_every_role_and_a_worker_is_reached_by_its_address(sites
     job.finish()
     site.assert_converged()
 
+    # A login node's slurmd starts when it joins, and not before.
+    site.spec["provider"]["login"] = ["ctl", "login"]
+    site.spec["nodeSets"]["head"]["hosts"] = ["ctl", "login"]
+    planned = ops(site.plan())
+    assert "scale" in planned and "restart" not in planned
+
 
 def test_a_backup_controller_gets_each_change_and_can_take_over(sites):
     site = sites(workers=1, more=["spare"]).boot_bare()
@@ -183,6 +189,9 @@ def test_a_backup_controller_gets_each_change_and_can_take_over(sites):
     site.apply()
     assert len(site.confs()) == 1 and spare.read("/var/log/slurm/slurmctld.log")
     site.assert_converged()
+    site.spec["provider"]["controller"] = ["spare", "ctl"]
+    assert "ctl has a primary controller's records" in said(site.apply(status=1))
+    site.spec["provider"]["controller"] = ["ctl", "spare"]
 
     wait_for_both()
     site.exec("scontrol", "takeover")

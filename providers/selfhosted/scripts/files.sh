@@ -55,13 +55,13 @@ keep_original() {
 }
 
 # stage_install COMMON, which names the controller's files. A file is listed as ours before it is
-# written.
+# written. So is one that we adopted with the cluster, which may go before we ever write it.
 stage_install() {
     read_our_names
     unlisted=
-    for path in "$STAGE"/*; do
+    for path in "$STAGE"/* $1; do
         name=${path##*/}
-        has_line "$OUR_NAMES" "$name" && continue
+        has_line "$OUR_NAMES$unlisted" "$name" && continue
         keep_original "$name" "$1"
         [ "$name" = slurm.conf ] || unlisted=$unlisted$name$NEWLINE
     done

@@ -4,6 +4,7 @@
 #   CONTROLLER_FOLDERS, WORKER_FOLDERS               for logs and the like, one to a line
 #   STATE_FOLDER                                     StateSaveLocation
 #   CONTROLLER_PID_FILE, WORKER_PID_FILE             where the daemons should write theirs
+#   CLUSTER_NAME                                     the spec's ClusterName
 #   SLURM_USER                                       who owns a controller's folders
 #   MUNGE_KEY                                        its path; empty if Slurm does not use munge
 #   MOUNTS                                           the spec's mount points, as in fstab, one to a line
@@ -181,6 +182,8 @@ start_stopped() {
 platform_observe() {
     find_stopped
     section_text stopped "$stopped"
+    ! works_for_another || section_text theirs "$theirs"
+    [ ! -e "$MARKS/cluster" ] || section_text claimed ""
     [ -z "$MUNGE_KEY" ] || section munge-key munge_key_digest
     observe_volumes
     [ "$KEEPS_KEYS" = 0 ] || section keys observe_keys
@@ -209,22 +212,56 @@ platform_before_load() {
     fi
 }
 
-# require_free CLUSTER_NAME: a slip in `hosts` must not take the key and files of a machine in use.
-require_free() {
-    ! is_this_controller || return 0
-    theirs=$(sed -n 's/^[[:space:]]*ClusterName[[:space:]]*=[[:space:]]*"*\([[:alnum:]_.-]*\).*/\1/Ip' \
-        "$SLURM_CONF" 2>/dev/null | tail -n 1)
-    if find_process slurmstepd; then
+# require_same_conf PATH, which slurmctld has loaded. A link may lead from one to the other.
+require_same_conf() {
+    [ ! -e "$1" ] || [ "$(stat -L -c %d:%i -- "$1")" = "$(stat -L -c %d:%i -- "$SLURM_CONF" 2>/dev/null)" ] ||
+        die "slurmctld reads $1, not $SLURM_CONF: set provider.confDir to its folder"
+}
+
+require_no_controller() {
+    found=$(timeout 20 scontrol ping 2>/dev/null | sed -n 's/.* at \([^ ]*\) is UP.*/\1/p' | head -n 1)
+    [ -z "$found" ] || die "this cluster's slurmctld runs on $found, not on $HOST: correct provider.controller"
+}
+
+# require_saved_state FOLDER: a controller that knows no job kills each that the slurmds report.
+require_saved_state() {
+    [ "$(id -u)" != 0 ] || [ -e "$1/job_state" ] || [ -e "$1/clustername" ] ||
+        die "$HOST has no saved state in $1, so its slurmctld would end every job: mount or copy the state there, or start slurmctld yourself if it is lost"
+}
+
+# Sets `theirs` to the other cluster whose daemon runs here. On a host of ours it starts no process.
+works_for_another() {
+    [ -r "$SLURM_CONF" ] || return
+    while IFS="=#\" $TAB" read -r key theirs quoted _; do
+        case $key in [Cc][Ll][Uu][Ss][Tt][Ee][Rr][Nn][Aa][Mm][Ee])
+            theirs=${theirs:-$quoted}
+            theirs=${theirs%%[![:alnum:]_.-]*}
+            [ "${theirs:-$CLUSTER_NAME}" != "$CLUSTER_NAME" ] &&
+                ! printf '%s\n' "$theirs" | grep -qiFx -- "$CLUSTER_NAME" &&
+                { worker_runs || controller_runs; }
+            return
+            ;;
+        esac
+    done <"$SLURM_CONF"
+    return 1
+}
+
+# For a host that is not ours yet. Sets `sign` to what shows it.
+is_in_use() {
+    if is_this_controller; then
+        return 1
+    elif find_process slurmstepd; then
         sign="runs jobs"
     elif ! has_role controller && controller_runs; then
         sign="runs a slurmctld"
-    elif [ -n "$theirs" ] && ! printf '%s\n' "$theirs" | grep -qiFx -- "$1" &&
-        { worker_runs || controller_runs; }; then
-        sign="runs Slurm for the cluster $theirs"
     else
-        return 0
+        works_for_another && sign="runs Slurm for the cluster $theirs"
     fi
-    die "it $sign, so it is left alone: correct the spec's hosts, or stop Slurm on $HOST"
+}
+
+# A slip in `hosts` must not take the key and files of a machine in use.
+require_free() {
+    ! is_in_use || die "it $sign, so it is left alone: correct the spec's hosts, or stop Slurm on $HOST"
 }
 
 is_this_controller() {
@@ -235,9 +272,14 @@ platform_prepare() {
     command -v slurmd >/dev/null || die "slurmd is not installed on $HOST"
 }
 
+# platform_retire taken|untaken
 platform_retire() {
-    worker_stop
-    rm -f "$MARKS/ready"
+    if works_for_another || { [ "$1" = untaken ] && is_in_use; }; then
+        section_text theirs ""
+    else
+        worker_stop
+        rm -f "$MARKS/ready"
+    fi
 }
 
 # Only our claim goes. Nodes that were merely waiting for a change go back into service.

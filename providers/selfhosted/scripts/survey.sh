@@ -29,6 +29,9 @@ survey_first() {
 survey_host() {
     section conf test -e "$SLURM_CONF"
     section file-system stat -f -c %T "$CONF_DIR"
+    ! grep -qs x-sconverge= /etc/fstab || section_text volumes ""
+    [ ! -s "$MARKS/users" ] || section_text users ""
+    ! grep -qs ' sconverge:' "$(root_keys)" || section_text sshKeys ""
     for name in "$@"; do
         section "file $name" cat "$CONF_DIR/$name"
     done
