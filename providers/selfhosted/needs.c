@@ -51,19 +51,19 @@ static uint64_t memory_of(const struct conf_node *node)
     return node && slurm_number_parse(settings_get(node->settings, "RealMemory"), &mib) ? mib : 0;
 }
 
-/* More memory is loaded on all nodes at once, so no rollout would stop at the first that lacks it.
- */
-static void call_memory(struct script *script, const struct conf *conf, const struct conf_node *old,
-                        const struct conf_node *new)
+/* More memory is loaded on all nodes at once: no rollout would stop at the first that lacks it. */
+static void call_memory(struct script *script, const struct conf *conf,
+                        const struct conf_node *before, const struct conf_node *after)
 {
     struct arena *arena = script->body.arena;
-    if (new &&memory_of(new) > memory_of(old) &&
+    if (memory_of(after) > memory_of(before) &&
         !slurm_option_get(arena, settings_get(conf->globals, "SlurmdParameters"),
                           "config_overrides") &&
         !slurm_option_get(arena, settings_get(conf->globals, "SlurmctldParameters"),
                           "node_reg_mem_percent") &&
-        !text_equal_nocase(settings_get(new->settings, "State"), "CLOUD")) {
-        shell_call(&script->body, ARGV("require_memory", strf(arena, "%" PRIu64, memory_of(new))));
+        !text_equal_nocase(settings_get(after->settings, "State"), "CLOUD")) {
+        shell_call(&script->body,
+                   ARGV("require_memory", strf(arena, "%" PRIu64, memory_of(after))));
     }
 }
 
