@@ -42,6 +42,8 @@ class Project(Cluster):
         self.env = {name: value for name, value in self.env.items() if not name.startswith("TF_")}
         self.env.update(GCP_STANDIN=str(self.cloud), CHECKPOINT_DISABLE="1", HOME=str(folder),
                         TMPDIR=str(self.scratch))
+        # Each Terraform ends within a second, and would spend a quarter of it on garbage.
+        self.env["GOGC"] = "off"
         self.wrap("gcluster", f'exec {GCLUSTER} "$@"')
         self.wrap("terraform", TERRAFORM)
         self.gates.append(self)

@@ -27,11 +27,12 @@ def require_programs(*names):
 
 
 def wait_until(condition, what, seconds=120):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + seconds
+    """Returns the condition's first true value. It asks less often as time goes by."""
+    started = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting until {what}"
-        time.sleep(0.05)
+        waited = time.monotonic() - started
+        assert waited < seconds, f"timed out waiting until {what}"
+        time.sleep(min(0.03 + waited / 20, 0.5))
     return value
 
 
@@ -140,7 +141,7 @@ class Job:
         self.id = cluster.exec("sbatch", "--parsable", *options, "--wrap", script)
 
     def show(self):
-        return fields(self.cluster.exec("scontrol", "-a", "-o", "show", "job", self.id))
+        return fields(self.cluster.ask("scontrol", "-a", "-o", "show", "job", self.id))
 
     def state(self):
         return self.show()["JobState"]
@@ -258,6 +259,17 @@ class Cluster:
         )
         return done.stdout.strip()
 
+    def ask(self, *command):
+        """Runs a client of Slurm's. For `local`, it goes without `exec`, at a tenth of the cost."""
+        if self.spec["provider"]["type"] != "local":
+            return self.exec(*command)
+        done = subprocess.run(
+            [*self.prefix, *map(str, command)], env={**self.env, "SLURM_CONF": str(self.conf)},
+            cwd=self.folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=240,
+        )
+        assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+        return done.stdout.strip()
+
     def submit(self, *options):
         self.jobs.append(Job(self, options))
         return self.jobs[-1]
@@ -270,12 +282,12 @@ class Cluster:
 
     def wait_left(self, *filters):
         """A job is still completing when its srun returns."""
-        wait_until(lambda: not self.exec("squeue", "-h", *filters), "the jobs have left the queue")
+        wait_until(lambda: not self.ask("squeue", "-h", *filters), "the jobs have left the queue")
 
     def nodes(self):
         """Name to (state, reason), in a partition or not."""
         found = {}
-        for record in self.exec("scontrol", "-a", "show", "node").split("\n\n"):
+        for record in self.ask("scontrol", "-a", "show", "node").split("\n\n"):
             lines = [line.strip() for line in record.splitlines()]
             reasons = [line[7:].rsplit(" [", 1)[0] for line in lines if line.startswith("Reason=")]
             words = fields(record)
@@ -286,15 +298,15 @@ class Cluster:
         return sorted(name for name, (state, _) in self.nodes().items() if "DRAIN" in state)
 
     def partitions(self):
-        lines = self.exec("scontrol", "-a", "-o", "show", "partition").splitlines()
+        lines = self.ask("scontrol", "-a", "-o", "show", "partition").splitlines()
         return {fields(line)["PartitionName"]: fields(line) for line in lines}
 
     def config(self):
-        lines = self.exec("scontrol", "show", "config").splitlines()
+        lines = self.ask("scontrol", "show", "config").splitlines()
         return {key.strip(): value.strip() for key, _, value in (x.partition("=") for x in lines)}
 
     def scontrol(self, words, *more):
-        return self.exec("scontrol", *words.split(), *more)
+        return self.ask("scontrol", *words.split(), *more)
 
     def reserve(self, name, *settings):
         self.scontrol(

@@ -53,7 +53,7 @@ def test_it_heals_to_the_last_good_revision_whatever_git_does(cluster, serve):
     assert service.log() == said
 
     def drift_is_undone():
-        cluster.scontrol("update PartitionName=main MaxTime=5")
+        cluster.exec("scontrol", "update", "PartitionName=main", "MaxTime=5")
         service.wait(lambda: cluster.partitions()["main"]["MaxTime"] == "01:00:00", "it heals")
 
     (cluster.repo / "specs/lab.yaml").write_text("apiVersion: sconverge/v1\nname: [")

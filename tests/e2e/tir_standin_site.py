@@ -24,6 +24,9 @@ class Slurm:
         self.platform = {"all": {"nodes": "ALL", "default": True}, "slinky": {"nodes": "ALL"}}
         self.cluster.spec.update(workers=2, sshKeys={"key-0": key}, partitions=self.platform)
         self.applied = None
+        # With the tester's home, each of the many logins would run the tester's .bashrc.
+        variables = f"HOME={folder} SLURM_CONF=$SLURM_CONF"
+        self.cluster.wrap("sshd", f'exec $real -o "SetEnv {variables}" "$@"')
 
     def boot(self, mounts):
         """Returns the spec's `provider.ssh`."""
@@ -55,9 +58,9 @@ class Slurm:
 
     def end_jobs(self):
         running = ["squeue", "-h", "-t", "running,completing", "-o", "%i"]
-        if jobs := self.cluster.exec(*running).split():
-            self.cluster.exec("scancel", *jobs)
-            wait_until(lambda: not set(self.cluster.exec(*running).split()) & set(jobs), "they end")
+        if jobs := self.cluster.ask(*running).split():
+            self.cluster.ask("scancel", *jobs)
+            wait_until(lambda: not set(self.cluster.ask(*running).split()) & set(jobs), "they end")
 
     def sessions(self):
         found = []
