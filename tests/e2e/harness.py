@@ -1,5 +1,6 @@
 """A cluster as its user has it: a spec in a folder, the program, and Slurm's own commands."""
 
+import fcntl
 import json
 import os
 import re
@@ -136,7 +137,9 @@ class Job:
         self.cluster = cluster
         self.folder = cluster.shared / f"job-{len(cluster.jobs)}"
         self.folder.mkdir()
-        script = "echo $SLURMD_NODENAME >>starts; until [ -e go ]; do sleep 0.1; done; : >finished"
+        self.gate = open(self.folder / "gate", "w")
+        fcntl.flock(self.gate, fcntl.LOCK_EX)
+        script = "echo $SLURMD_NODENAME >>starts; flock -s gate true && : >finished"
         options = [f"--chdir={self.folder}", "-o", "out", *options]
         self.id = cluster.exec("sbatch", "--parsable", *options, "--wrap", script)
 
@@ -155,7 +158,7 @@ class Job:
         return self
 
     def let_go(self):
-        (self.folder / "go").touch()
+        self.gate.close()
 
     def finish(self):
         """Lets it end, and requires that it ran once and to its end."""
