@@ -104,8 +104,11 @@ $(ASAN)/libsupport.a: $(UNIT_SUPPORT:%.c=$(ASAN)/obj/%.o) $(dir $(UNIT_SUPPORT))
 $(BUILD)/sconverge: $(MAIN:%.c=$(BUILD)/obj/%.o) $(BUILD)/libsconverge.a
 	$(call link,$(CFLAGS))
 
+# The tests start it thousands of times, and it starts sooner with less to load and to relocate.
+STATIC_SANITIZERS = $(shell flags='-static-libasan -static-libubsan'; echo 'int main(void) {}' | \
+	$(CC) $(SANITIZERS) $$flags -x c - -o /dev/null 2>/dev/null && echo "$$flags")
 $(ASAN)/sconverge: $(MAIN:%.c=$(ASAN)/obj/%.o) $(ASAN)/libsconverge.a
-	$(call link,$(SANITIZERS))
+	$(call link,$(SANITIZERS),$(STATIC_SANITIZERS) -no-pie)
 
 $(UNIT_TESTS): $(ASAN)/tests/%: $(ASAN)/obj/tests/unit/%.o $(ASAN)/libsupport.a $(ASAN)/libsconverge.a
 	$(call link,$(SANITIZERS),-lcmocka)
