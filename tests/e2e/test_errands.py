@@ -37,6 +37,8 @@ def test_a_drain_by_hand_waits_for_jobs_and_outlasts_apply_until_a_checked_resum
     assert "healthCheck" in cluster.run("resume", "--nodes=workers-1", status=1).stdout
     assert cluster.drained() == ["workers-1", "workers-2"]
     broken.unlink()
+    # So Slurm 22.05 answers for a node that has not registered since slurmctld started.
+    cluster.wrap("scontrol", '$real "$@" || exit\ncase $* in *=UNDRAIN) exit 1 ;; esac')
     cluster.run("resume", "--nodes=workers-1")
     assert cluster.drained() == ["workers-2"]
 

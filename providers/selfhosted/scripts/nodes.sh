@@ -57,7 +57,9 @@ conclude_checks() {
 resume_nodes() {
     # RESUME would make a node count as silent until its next ping.
     ours=$(nodes_where "$1" 'reason ~ /^sconverge:/ && state ~ /DRAIN/ && state !~ /DOWN/') || exit
-    [ -z "$ours" ] || scontrol update NodeName="$ours" State=UNDRAIN || exit
+    # On a node that has not registered since slurmctld started, it works and yet fails. The next
+    # look tells.
+    [ -z "$ours" ] || scontrol update NodeName="$ours" State=UNDRAIN 2>/dev/null
     # A node that rebooted while drained is DOWN too, which UNDRAIN would leave.
     ours=$(nodes_where "$1" 'reason ~ /^sconverge:/') || exit
     [ -z "$ours" ] || scontrol update NodeName="$ours" State=RESUME || exit
