@@ -6,6 +6,7 @@ import pathlib
 import pwd
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 
@@ -71,6 +72,16 @@ def kill(pids):
     wait_until(lambda: not any(map(is_running, pids)), "the daemons are dead")
 
 
+def take_port(port):
+    """The threads of a killed daemon keep its port for a moment."""
+    def bound():
+        with contextlib.suppress(OSError):
+            return socket.create_server(("127.0.0.1", port))
+        return None
+
+    return wait_until(bound, f"port {port} is free")
+
+
 def furnish(cluster):
     """Gives it two nodes, a tmpfs and a login node, and returns the key to that."""
     cluster.spec.update(workers=2, sshKeys={"ops": new_key(cluster.folder, "key")},
@@ -108,6 +119,19 @@ def test_each_dead_daemon_is_started_again_and_no_other(cluster):
         assert [each for each, pid in daemons(cluster).items() if pid != before[each]] == [name]
     done = log_in(cluster.plan()["access"], key, f"cd {SCRATCH} && srun -N2 -I60 hostname")
     assert sorted(done.stdout.split()) == workers(2), done.stderr
+    cluster.assert_converged()
+
+
+def test_a_port_that_another_program_took_is_named_as_the_cause(cluster):
+    furnish(cluster)
+    cluster.apply()
+    ports = dict(map(str.split, (cluster.home / "ports").read_text().splitlines()))
+    for host, daemon in ("workers-1", "slurmd"), ("login", "sshd"), ("controller", "slurmctld"):
+        kill([daemons(cluster)[f"{host}/{daemon}"]])
+        with take_port(int(ports[host])):
+            done = cluster.apply(status=1)
+        assert "Address already in use" in done.stdout + done.stderr
+        cluster.apply()
     cluster.assert_converged()
 
 

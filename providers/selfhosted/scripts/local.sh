@@ -41,9 +41,19 @@ port_of() {
     die "$BASE/ports has no port for $1"
 }
 
-listens() {
+# listener HOST: a word that tells which sockets listen on its port, or nothing. The kernel lists
+# listeners first, and is slow to list the rest.
+listener() {
     port_of "$1"
-    grep -q "$(printf ':%04X 00000000:0000 0A' "$port")" /proc/net/tcp
+    awk -v port="$port" 'BEGIN { ending = sprintf(":%04X$", port) }
+        NR > 1 && $4 != "0A" { exit }
+        $2 ~ ending { printf "%s,", $10 }' /proc/net/tcp
+}
+
+# listens HOST [LISTENER]: what listened before a daemon started is not that daemon.
+listens() {
+    sockets=$(listener "$1") || exit
+    [ -n "$sockets" ] && [ "$sockets" != "${2:-}" ]
 }
 
 up_or_gone() {
@@ -103,7 +113,7 @@ controller_listens() {
 controller_restart() {
     munge_start && ln -sf socket "$BASE/munge/munge.socket.2" && (
         EXTRA_BINDS=$BASE/munge$TAB/run/munge
-        restart slurmctld controller_listens slurmctld -D "$@"
+        restart slurmctld "listens controller $(listener controller)" slurmctld -D "$@"
     )
 }
 
@@ -120,7 +130,8 @@ worker_runs() {
 }
 
 worker_restart() {
-    mkdir -p "$BASE/spool/$HOST" && restart slurmd "listens $HOST" slurmd -D -N "$HOST" || exit
+    mkdir -p "$BASE/spool/$HOST" || exit
+    restart slurmd "listens $HOST $(listener "$HOST")" slurmd -D -N "$HOST" || exit
 }
 
 worker_stop() {
@@ -146,7 +157,8 @@ sshd_restart() {
         grep -v '^tty:' /etc/group >"$MARKS/group"
         EXTRA_BINDS=$MARKS/group$TAB/etc/group
     fi
-    restart sshd "listens login" "$sshd" -D -e -f "$SHORT/hosts/login/sshd_config" || exit
+    restart sshd "listens login $(listener login)" \
+        "$sshd" -D -e -f "$SHORT/hosts/login/sshd_config" || exit
 }
 
 login_restart() {
