@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import socket
 import sqlite3
 import subprocess
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from harness import Cluster, wait_until
+from harness import Cluster, reserved_port, wait_until
 from measure import Comparison, Side, measure
 from service import Service
 from test_sync import commit
@@ -96,13 +95,12 @@ def serving(cluster, *flags):
         service.stop()
 
 
-def trial_folder(folder, conf):
+def trial_folder(folder, conf, port):
     """For a throwaway slurmctld: that configuration, with files and a port of its own."""
     folder.mkdir()
     os.mkfifo(folder / "log")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        own = {"SlurmctldPort": free.getsockname()[1], "StateSaveLocation": folder,
-               "SlurmctldPidFile": folder / "pid", "SlurmctldLogFile": "/dev/null"}
+    own = {"SlurmctldPort": port, "StateSaveLocation": folder,
+           "SlurmctldPidFile": folder / "pid", "SlurmctldLogFile": "/dev/null"}
     conf = re.sub(r" Port=\d+", " Port=1", conf)
     lines = [x for x in conf.splitlines() if x.partition("=")[0] not in own]
     lines += [f"{key}={value}" for key, value in own.items()]
@@ -122,7 +120,7 @@ def webhook(folder, stack):
     service.wait_log("converged")
     mirror, text = folder / "mirror.git", bare.conf.read_text()
     subprocess.run(["git", "init", "-q", "--bare", mirror], check=True)
-    trial = trial_folder(folder / "trial", text)
+    trial = trial_folder(folder / "trial", text, stack.enter_context(reserved_port()))
     minutes = iter(range(11, 10000))
 
     def change_spec():

@@ -4,7 +4,6 @@ import json
 import os
 import pwd
 import shutil
-import socket
 import subprocess
 import tempfile
 import urllib.error
@@ -12,7 +11,7 @@ import urllib.request
 
 import pytest
 
-from harness import require, wait_until
+from harness import require, reserved_port, wait_until
 
 CONFIG = """\
 RUN_USER = {user}
@@ -44,15 +43,13 @@ LEVEL = Warn
 
 
 class Gitea:
-    def __init__(self):
+    def __init__(self, port):
         program = shutil.which("gitea")
         require(program, "gitea is missing; `make test` installs it if there is micromamba")
         # Gitea refuses to run as root, and another user may not reach root's files.
         account = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
         self.folder = tempfile.mkdtemp(prefix="gitea-")
         self.program = shutil.copy(program, self.folder)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
         self.api_url = self.url + "/api/v1"
         self.config = f"{self.folder}/app.ini"
@@ -135,9 +132,10 @@ class Gitea:
 
 @pytest.fixture(name="gitea")
 def gitea_fixture():
-    server = Gitea()
-    try:
-        server.start()
-        yield server
-    finally:
-        server.stop()
+    with reserved_port() as port:
+        server = Gitea(port)
+        try:
+            server.start()
+            yield server
+        finally:
+            server.stop()

@@ -1,11 +1,13 @@
 """A cluster as its user has it: a spec in a folder, the program, and Slurm's own commands."""
 
+import contextlib
 import fcntl
 import json
 import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import time
 
@@ -46,6 +48,15 @@ def wait_gone(pid):
             return True
 
     wait_until(gone, f"process {pid} ends")
+
+
+@contextlib.contextmanager
+def reserved_port():
+    """A loopback port that the kernel gives to no one else, though a server can listen on it."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        yield holder.getsockname()[1]
 
 
 def fields(text):

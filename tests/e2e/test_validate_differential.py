@@ -15,7 +15,7 @@ import subprocess
 import pytest
 import yaml
 
-from harness import SCONVERGE, require_programs, wait_until
+from harness import SCONVERGE, require_programs, reserved_port, wait_until
 
 ENVIRONMENT = {**os.environ, "PATH": os.environ["PATH"] + ":/usr/sbin", "LC_ALL": "C"}
 NUMBERS = "0 1 2 3 10 64 100 1000 65533 65535 100000 70000000 4294967295 UNLIMITED 010 -1 1k"
@@ -211,11 +211,8 @@ def refusal(tmp_path_factory):
         f"--pid-file={home}/pid", f"--seed-file={home}/seed", log=home / "out",
     )
 
-    def attempt(conf, closed_port):
+    def attempt(conf, port, closed_port):
         folder = tmp_path_factory.mktemp("trial")
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            port = free.getsockname()[1]
         (folder / "slurm.conf").write_text(
             re.sub(r"(?m)^NodeName=(\S+)", at_loopback, conf).replace("=localhost", LOOPBACK)
             + f"SlurmUser={getpass.getuser()}\nStateSaveLocation={folder}\n"
@@ -234,18 +231,19 @@ def refusal(tmp_path_factory):
         finally:
             stop(daemon)
         said = log.read_text()
-        if "Address already in use" in said:
-            return attempt(conf, closed_port)
+        assert "Address already in use" not in said, said
         if not ended and "fatal:" not in said:
             return None
         complaints = re.findall(r"(?:error|fatal): (?!(?i:.*(?:pmix|state.* file))).*", said)
         return " / ".join(complaints[-2:]) or f"exit {daemon.returncode}"
 
+    def judge(conf):
+        with reserved_port() as port, reserved_port() as closed_port:
+            return attempt(conf, port, closed_port)
+
     try:
         wait_until((home / "socket").exists, "munged listens")
-        with socket.socket() as closed:
-            closed.bind(("127.0.0.1", 0))
-            yield lambda conf: attempt(conf, closed.getsockname()[1])
+        yield judge
     finally:
         stop(munged)
 

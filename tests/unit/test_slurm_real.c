@@ -29,24 +29,22 @@ static const char *sh(const char *script)
     return out;
 }
 
-/* The port stays ours until *fd is closed, so that two calls give two ports. */
-static int free_port(int *fd)
+/* The socket stays open, so that no one else is given the port. A daemon can listen beside it. */
+static int reserve_port(void)
 {
     struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
     socklen_t len = sizeof(address);
-    *fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    assert_int_equal(bind(*fd, (struct sockaddr *)&address, len), 0);
-    assert_int_equal(getsockname(*fd, (struct sockaddr *)&address, &len), 0);
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(bind(fd, (struct sockaddr *)&address, len), 0);
+    assert_int_equal(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)), 0);
+    assert_int_equal(getsockname(fd, (struct sockaddr *)&address, &len), 0);
     return ntohs(address.sin_port);
 }
 
 static const char *with_basics(const char *lines)
 {
-    SCOPED_FD first = -1;
-    SCOPED_FD second = -1;
     const char *dir = sandbox.path;
     const char *user = process_user(sandbox.arena);
-    int slurmd_port = free_port(&second);
     return strf(
         sandbox.arena,
         "ClusterName=test\nSlurmctldHost=localhost(127.0.0.1)\nSlurmctldPort=%d\nSlurmdPort=%d\n"
@@ -56,7 +54,7 @@ static const char *with_basics(const char *lines)
         "SelectType=select/cons_tres\nSelectTypeParameters=CR_Core\nMailProg=/bin/true\n"
         "SlurmdParameters=config_overrides\nGresTypes=gpu,lic\n"
         "NodeName=w1 NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=2 Gres=gpu:a100:2,lic:1024\n%s",
-        free_port(&first), slurmd_port, user, user, dir, dir, dir, dir, dir, lines);
+        reserve_port(), reserve_port(), user, user, dir, dir, dir, dir, dir, lines);
 }
 
 static void write_conf(const char *text)
