@@ -1,6 +1,5 @@
 #include "gcp/import.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -72,28 +71,25 @@ static int gather(struct arena *arena, const char *folder, const char *path,
                   struct named_texts *files, struct error *err)
 {
     const char *whole = strf(arena, "%s%s", folder, path);
-    struct dirent **entries = NULL;
-    int count = scandir(whole, &entries, NULL, alphasort);
-    if (count < 0 && errno != ENOTDIR) {
+    struct strings names = { 0 };
+    bool is_folder = folder_names(arena, whole, &names);
+    if (!is_folder && errno != ENOTDIR) {
         return fail_errno(err, "cannot read %s", whole);
     }
-    if (count < 0 && !named_text_find(*files, path)) {
+    if (!is_folder && !named_text_find(*files, path)) {
         struct text_file *file = NULL;
         if (read_text(arena, whole, &file, err) < 0) {
             return -1;
         }
         PUSH(arena, files, { path, file->text });
     }
-    int status = 0;
-    for (int i = 0; i < count; i++) {
-        if (status == 0 && entries[i]->d_name[0] != '.') {
-            status =
-                gather(arena, folder, strf(arena, "%s/%s", path, entries[i]->d_name), files, err);
+    EACH (name, names) {
+        if (**name != '.' &&
+            gather(arena, folder, strf(arena, "%s/%s", path, *name), files, err) < 0) {
+            return -1;
         }
-        free(entries[i]);
     }
-    free((void *)entries);
-    return status;
+    return 0;
 }
 
 static int write_files(struct importer *importer, struct error *err)

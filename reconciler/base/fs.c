@@ -1,5 +1,6 @@
 #include "base/fs.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -93,6 +94,23 @@ int file_replace(const char *path, const char *text, mode_t mode, struct error *
         return fail_errno(err, "cannot save %s", path);
     }
     return 0;
+}
+
+bool folder_names(struct arena *arena, const char *path, struct strings *names)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        if (!text_equal(name, ".") && !text_equal(name, "..")) {
+            PUSH(arena, names, text_dup(arena, name));
+        }
+        free(entries[i]);
+    }
+    if (count >= 0) {
+        free((void *)entries);
+    }
+    return count >= 0;
 }
 
 int folder_make(const char *path, mode_t mode, struct error *err)

@@ -1,6 +1,5 @@
 #include "base/keyring.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -13,8 +12,6 @@ enum {
     MOST_KEY_FILE_BYTES = 4096
 };
 
-DEFINE_SCOPED(DIR, closedir)
-
 static const char *default_folder(struct arena *arena, const char *state_dir)
 {
     return strf(arena, "%s/seal-keys", state_dir);
@@ -23,16 +20,17 @@ static const char *default_folder(struct arena *arena, const char *state_dir)
 static int add_files(struct arena *arena, const char *path, struct strings *files,
                      struct error *err)
 {
-    SCOPED(DIR) *folder = opendir(path);
+    struct strings names = { 0 };
+    bool folder = folder_names(arena, path, &names);
     if (!folder && errno != ENOTDIR) {
         return fail_errno(err, "cannot read the private key %s", path);
     }
     if (!folder) {
         PUSH(arena, files, path);
     }
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (text_ends_with(entry->d_name, ".key")) {
-            PUSH(arena, files, strf(arena, "%s/%s", path, entry->d_name));
+    EACH (name, names) {
+        if (text_ends_with(*name, ".key")) {
+            PUSH(arena, files, strf(arena, "%s/%s", path, *name));
         }
     }
     return 0;
