@@ -184,16 +184,23 @@ static int local_open(struct arena *arena, const struct context *context, const 
                       struct connection **out, struct error *err)
 {
     struct local *local = NEW(arena, struct local);
-    local->folder = strf(arena, "%s/local/%s", context->state_dir, spec->name);
+    const char *folders = strf(arena, "%s/local", context->state_dir);
+    const char *links = strf(arena, "/tmp/sconverge-%u", geteuid());
+    local->folder = strf(arena, "%s/%s", folders, spec->name);
     const char *id = digest_short(arena, local->folder, 10);
     local->shm = strf(arena, "/dev/shm/sconverge-%u-%s", geteuid(), id);
-    local->paths.linked = strf(arena, "/tmp/sconverge-%u/%s", geteuid(), id);
+    local->paths.linked = strf(arena, "%s/%s", links, id);
     /* Slurm gives a meaning to spaces, %, #, brackets and more in its paths. */
     bool plain = text_equal(shell_quote(arena, local->folder), local->folder) &&
                  !strpbrk(local->folder, ",:");
     local->paths.base = plain ? local->folder : local->paths.linked;
+    /* The links lead to the clusters of every state folder, but a reboot removes them. */
+    struct strings neighbourhoods = { 0 };
+    PUSH(arena, &neighbourhoods, folders);
+    PUSH(arena, &neighbourhoods, links);
     if ((access(local->folder, F_OK) == 0 && make_link(arena, local, err) < 0) ||
-        ports_load(arena, strf(arena, "%s/ports", local->folder), &local->ports, err) < 0) {
+        ports_load(arena, local->folder, neighbourhoods, context->writing, &local->ports, err) <
+            0) {
         return -1;
     }
     *out = connection_new(arena, &local_site, context, spec,
@@ -204,7 +211,7 @@ static int local_open(struct arena *arena, const struct context *context, const 
 
 static void local_close(struct connection *connection)
 {
-    (void)connection;
+    ports_release(&((struct local *)connection->own)->ports);
 }
 
 static int local_observe(struct connection *connection, struct arena *arena,

@@ -4,9 +4,12 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/digest.h"
 #include "base/fs.h"
+
+#define FILE_NAME "ports"
 
 /* Below the ports that the kernel hands out by itself. */
 enum {
@@ -22,26 +25,66 @@ static void record(struct ports *ports, const char *host, const char *port)
     buf_printf(&ports->text, "%s %s\n", host, port);
 }
 
-int ports_load(struct arena *arena, const char *path, struct ports *out, struct error *err)
+/* A host, its port, the next host... A cluster that was never changed has none. */
+static int read_words(struct arena *arena, const char *path, struct strings *words,
+                      struct error *err)
 {
-    *out = (struct ports){
-        .arena = arena,
-        .path = path,
-        .text = { .arena = arena },
-        .next = (unsigned)strtoul(digest_short(arena, path, 6), NULL, 16),
-    };
     char *text = NULL;
     if (file_read(arena, path, MOST_BYTES, &text, NULL, err) < 0) {
         return err->kind == ERR_NOT_FOUND ? 0 : -1;
     }
-    struct strings words = strings_split(arena, text, " \n");
+    *words = strings_split(arena, text, " \n");
+    return 0;
+}
+
+int ports_load(struct arena *arena, const char *folder, struct strings neighbourhoods,
+               bool reserving, struct ports *out, struct error *err)
+{
+    const char *path = strf(arena, "%s/" FILE_NAME, folder);
+    *out = (struct ports){
+        .arena = arena,
+        .path = path,
+        .neighbourhoods = neighbourhoods,
+        .reserving = reserving,
+        .text = { .arena = arena },
+        .next = (unsigned)strtoul(digest_short(arena, path, 6), NULL, 16),
+    };
+    struct strings words = { 0 };
+    if (read_words(arena, path, &words, err) < 0) {
+        return -1;
+    }
     for (size_t i = 0; i + 1 < words.len; i += 2) {
         record(out, words.items[i], words.items[i + 1]);
     }
     return 0;
 }
 
-static bool is_free(unsigned port)
+/* What cannot be read there is no cluster, or one that is being deleted. */
+static void avoid_neighbours_in(struct ports *ports, const char *folder)
+{
+    struct arena *arena = ports->arena;
+    struct strings names = { 0 };
+    if (!folder_names(arena, folder, &names)) {
+        return;
+    }
+    EACH (name, names) {
+        struct strings words = { 0 };
+        struct error ignored;
+        const char *path = strf(arena, "%s/%s/" FILE_NAME, folder, *name);
+        if (read_words(arena, path, &words, &ignored) < 0) {
+            continue;
+        }
+        for (size_t i = 1; i < words.len; i += 2) {
+            map_put(arena, &ports->taken, words.items[i], words.items[i]);
+        }
+    }
+}
+
+/*
+ * A bind without SO_REUSEADDR fails if anyone has the port, so of two that ask, one gets it. The
+ * option is set afterwards: Linux then lets a daemon that sets it too listen beside our socket.
+ */
+static bool claim(struct ports *ports, unsigned port)
 {
     const struct sockaddr_in address = {
         .sin_family = AF_INET,
@@ -49,26 +92,51 @@ static bool is_free(unsigned port)
         .sin_addr.s_addr = htonl(INADDR_LOOPBACK),
     };
     SCOPED_FD fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return fd >= 0 && bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0;
+    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0) {
+        return false;
+    }
+    /* Half of our descriptors are left for the work itself. */
+    if (ports->reserving && fd < sysconf(_SC_OPEN_MAX) / 2 &&
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) == 0) {
+        PUSH(ports->arena, &ports->reserved, fd);
+        fd = -1;
+    }
+    return true;
 }
 
 int ports_get(struct ports *ports, const char *host, const char **port, struct error *err)
 {
     *port = map_get(&ports->by_host, host);
-    for (unsigned tries = 0; !*port && tries < PORT_COUNT; tries++) {
+    if (*port) {
+        return 0;
+    }
+    EACH (folder, ports->neighbourhoods) {
+        avoid_neighbours_in(ports, *folder);
+    }
+    ports->neighbourhoods.len = 0;
+    for (unsigned tries = 0; tries < PORT_COUNT; tries++) {
         unsigned number = FIRST_PORT + ports->next++ % PORT_COUNT;
         const char *text = strf(ports->arena, "%u", number);
-        if (!map_get(&ports->taken, text) && is_free(number)) {
+        if (!map_get(&ports->taken, text) && claim(ports, number)) {
             record(ports, text_dup(ports->arena, host), text);
             *port = text;
+            return 0;
         }
     }
-    return *port ? 0 : fail(err, ERR_SYSTEM, "no loopback port is free for %s", host);
+    return fail(err, ERR_SYSTEM, "no loopback port is free for %s", host);
 }
 
 int ports_save(const struct ports *ports, struct error *err)
 {
     return file_replace(ports->path, buf_text(&ports->text), 0644, err);
+}
+
+void ports_release(struct ports *ports)
+{
+    EACH (fd, ports->reserved) {
+        fd_close(fd);
+    }
+    ports->reserved.len = 0;
 }
 
 int ports_check_machine(struct error *err)

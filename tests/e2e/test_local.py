@@ -12,7 +12,7 @@ import tempfile
 
 import pytest
 
-from harness import SCONVERGE, Cluster, ops, require, require_programs, wait_until
+from harness import SCONVERGE, Cluster, ops, require, require_programs, wait_converged, wait_until
 from test_operations import is_running, log_in, new_key, on_all, workers
 from test_sync import commit, commit_sync_and_scale, sync
 
@@ -82,6 +82,18 @@ def take_port(port):
     return wait_until(bound, f"port {port} is free")
 
 
+def ports_of(cluster):
+    lines = (cluster.home / "ports").read_text().splitlines()
+    return {host: int(port) for host, port in map(str.split, lines)}
+
+
+def seems_free(port):
+    with socket.socket() as probe, contextlib.suppress(OSError):
+        probe.bind(("127.0.0.1", port))
+        return True
+    return False
+
+
 def furnish(cluster):
     """Gives it two nodes, a tmpfs and a login node, and returns the key to that."""
     cluster.spec.update(workers=2, sshKeys={"ops": new_key(cluster.folder, "key")},
@@ -125,14 +137,51 @@ def test_each_dead_daemon_is_started_again_and_no_other(cluster):
 def test_a_port_that_another_program_took_is_named_as_the_cause(cluster):
     furnish(cluster)
     cluster.apply()
-    ports = dict(map(str.split, (cluster.home / "ports").read_text().splitlines()))
+    ports = ports_of(cluster)
     for host, daemon in ("workers-1", "slurmd"), ("login", "sshd"), ("controller", "slurmctld"):
         kill([daemons(cluster)[f"{host}/{daemon}"]])
-        with take_port(int(ports[host])):
+        with take_port(ports[host]):
             done = cluster.apply(status=1)
         assert "Address already in use" in done.stdout + done.stderr
         cluster.apply()
     cluster.assert_converged()
+
+
+def test_a_port_does_not_seem_free_between_its_choice_and_its_daemons_start(cluster):
+    key = furnish(cluster)
+    provision = cluster.hook("provision")
+    provision.hold()
+    process = cluster.start("apply", "--yes", "--timeout=2m")
+    wait_until(provision.calls, "the nodes are being provisioned")
+    ports = ports_of(cluster)
+    assert {host: seems_free(port) for host, port in ports.items()} == dict.fromkeys(
+        ["controller", "login", *workers(2)], False)
+    provision.let_go()
+    wait_converged(process)
+    done = log_in(cluster.plan()["access"], key, f"cd {SCRATCH} && srun -N2 -I60 hostname")
+    assert sorted(done.stdout.split()) == workers(2), done.stderr
+
+
+@pytest.mark.parametrize("where", ["another state folder", "the same one after a reboot"])
+def test_a_new_cluster_leaves_alone_the_ports_of_daemons_that_do_not_run(clusters, where):
+    old = clusters("old")
+    new = clusters("new", state_dir=None if where == "another state folder" else old.state_dir)
+    for cluster in old, new:
+        cluster.spec["workers"] = 1
+        cluster.apply()
+    # Made again, `new` would choose this port again. It now belongs to a node that `old` once had.
+    wanted = ports_of(new)["login"]
+    with open(old.home / "ports", "a") as ports:
+        ports.write(f"workers-1 {wanted}\n")
+    destroy(new)
+    if new.state_dir == old.state_dir:
+        traces_of(old.home.parent, os.geteuid())[0].unlink()
+
+    new.apply()
+    assert not set(ports_of(new).values()) & set(ports_of(old).values())
+    old.spec["workers"] = 2
+    old.apply()
+    assert ports_of(old)["workers-1"] == wanted and old.reach(2) == workers(2)
 
 
 def test_a_cluster_comes_back_after_a_reboot_with_its_queue(cluster):
