@@ -91,17 +91,16 @@ static bool claim(struct ports *ports, unsigned port)
         .sin_port = htons((uint16_t)port),
         .sin_addr.s_addr = htonl(INADDR_LOOPBACK),
     };
-    SCOPED_FD fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0) {
-        return false;
-    }
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool bound = fd >= 0 && bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0;
     /* Half of our descriptors are left for the work itself. */
-    if (ports->reserving && fd < sysconf(_SC_OPEN_MAX) / 2 &&
+    if (bound && ports->reserving && fd < sysconf(_SC_OPEN_MAX) / 2 &&
         setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) == 0) {
         PUSH(ports->arena, &ports->reserved, fd);
-        fd = -1;
+    } else {
+        fd_close(&fd);
     }
-    return true;
+    return bound;
 }
 
 int ports_get(struct ports *ports, const char *host, const char **port, struct error *err)
