@@ -6,12 +6,15 @@
 #include "spec/document.h"
 #include "spec/encoding.h"
 #include "spec/merge.h"
+#include "spec/yaml_write.h"
 
 int spec_from_json(struct arena *arena, const char *json, const struct platform *const *platforms,
                    const struct spec **out, struct error *err)
 {
     struct text_file *file = NEW(arena, struct text_file);
-    *file = (struct text_file){ .name = "the last pass's spec", .text = json, .arena = arena };
+    /* JSON is YAML, but for the characters that it may leave bare in a string. */
+    const char *yaml = yaml_escape_unprintable(arena, json);
+    *file = (struct text_file){ .name = "the last pass's spec", .text = yaml, .arena = arena };
     struct diags diags = { .arena = arena };
     struct documents documents = documents_parse(arena, file, arena);
     struct decoder decoder = { .arena = arena, .diags = &diags, .platforms = platforms };

@@ -51,24 +51,37 @@ bool yaml_is_printable(const char *text)
     return !*text;
 }
 
+const char *yaml_escape_unprintable(struct arena *arena, const char *text)
+{
+    struct buf out = { .arena = arena };
+    const char *copied = text;
+    while (*text) {
+        uint32_t code = 0;
+        size_t len = *text >= ' ' && *text < 0x7F ? 0 : unprintable(text, &code);
+        if (len) {
+            buf_append(&out, copied, (size_t)(text - copied));
+            buf_printf(&out, "\\u%04" PRIX32, code);
+            copied = text + len;
+        }
+        text += len ? len : 1;
+    }
+    buf_puts(&out, copied);
+    return out.data;
+}
+
 const char *yaml_quoted(struct arena *arena, const char *text)
 {
     struct buf out = { .arena = arena };
     buf_puts(&out, "\"");
-    while (*text) {
-        uint32_t code = 0;
-        size_t len = unprintable(text, &code);
-        if (len) {
-            buf_printf(&out, "\\u%04" PRIX32, code);
-        } else if (*text == '\n' || *text == '\t') {
+    for (; *text; text++) {
+        if (*text == '\n' || *text == '\t') {
             buf_puts(&out, *text == '\n' ? "\\n" : "\\t");
         } else {
             buf_printf(&out, "%s%c", strchr("\"\\", *text) ? "\\" : "", *text);
         }
-        text += len ? len : 1;
     }
     buf_puts(&out, "\"");
-    return out.data;
+    return yaml_escape_unprintable(arena, out.data);
 }
 
 static const char *scalar(struct arena *arena, const char *text, bool in_flow)

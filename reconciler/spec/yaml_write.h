@@ -8,6 +8,8 @@
 
 /* Can it be written without escapes, in a literal block? */
 bool yaml_is_printable(const char *text);
+/* For what is in double quotes: YAML refuses some bare characters there, and folds others. */
+const char *yaml_escape_unprintable(struct arena *arena, const char *text);
 /* In double quotes, on one line. */
 const char *yaml_quoted(struct arena *arena, const char *text);
 /* The text as one scalar, outside [ ] and { }. */

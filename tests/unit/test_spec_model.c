@@ -8,6 +8,7 @@
 #include "selfhosted/platform.h"
 #include "slurm/conf_render.h"
 #include "slurm/hostlist.h"
+#include "spec/from_text.h"
 #include "spec/tables.h"
 #include "tir/platform.h"
 
@@ -189,6 +190,27 @@ static void each_platform_names_its_nodes(void **state)
     assert_int_equal(spec->sets.len, 0);
 }
 
+static void a_stored_spec_gives_back_every_character(void **state)
+{
+    (void)state;
+    struct arena *arena = sandbox.arena;
+    const struct platform *const platforms[] = { &platform_local, NULL };
+    static const unsigned ranges[][2] = {
+        { 1, 0xFF },        { 0x2000, 0x206F },   { 0xD7FF, 0xD7FF },     { 0xFEFF, 0xFEFF },
+        { 0xFFFC, 0xFFFF }, { 0x1F600, 0x1F600 }, { 0x10FFFF, 0x10FFFF },
+    };
+    for (size_t i = 0; i < COUNT_OF(ranges); i++) {
+        for (unsigned code = ranges[i][0]; code <= ranges[i][1]; code++) {
+            const struct spec *spec =
+                fixture_spec(strf(arena, LOCAL "files: {notes: \"a \\U%08X b\\n\"}\n", code));
+            const struct spec *stored = NULL;
+            assert_succeeds(
+                spec_from_json(arena, fixture_json(spec, NULL), platforms, &stored, &sandbox.err));
+            assert_string_equal(stored->files.items[0].text, spec->files.items[0].text);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -200,6 +222,7 @@ int main(void)
         SANDBOXED(address_lists_follow_hosts),
         SANDBOXED(a_partition_keeps_a_slurm_node_set_by_name),
         SANDBOXED(each_platform_names_its_nodes),
+        SANDBOXED(a_stored_spec_gives_back_every_character),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
