@@ -104,6 +104,8 @@ static void keys_are_checked_against_the_platform(void **state)
           "4:11 bad-value: provider must be a map such as {type: local}, not \"local\"" },
         { CLUSTER "workers: 1\n", "1:1 missing-key: the spec needs \"provider\" | provider: Where "
                                   "the cluster runs, such as {type: local}." },
+        { CLUSTER "provider: {type: local}\nnodeSets: {a: null}\n",
+          "1:1 missing-key: the spec needs \"workers\" | say how many nodes, as in workers: 4" },
         { CLUSTER "provider: {type: local}\n",
           "1:1 missing-key: the spec needs \"workers\" | say how many nodes, as in workers: 4" },
         { CLUSTER "provider: {type: ssh, ssh: {host: h}}\n"
