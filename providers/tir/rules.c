@@ -21,15 +21,7 @@ enum {
 /* Anything written counts: if it could not be read, that has been reported. */
 static bool is_empty(const struct tree *value)
 {
-    if (!value || value->kind == TREE_SCALAR) {
-        return !value;
-    }
-    EACH (entry, *value) {
-        if (entry->value->kind != TREE_NULL) {
-            return false;
-        }
-    }
-    return true;
+    return !value || (value->kind != TREE_SCALAR && !tree_count_values(value));
 }
 
 static void require(const struct tree *map, const char *key, struct position owner,

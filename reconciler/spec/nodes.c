@@ -33,23 +33,13 @@ static void inherit(const struct spec *spec, struct node_set *set)
     }
 }
 
-/* A set that is null is left out, which is no mistake. */
-static size_t count_written(const struct tree *sets)
-{
-    size_t count = 0;
-    EACH (entry, *sets) {
-        count += entry->value->kind != TREE_NULL;
-    }
-    return count;
-}
-
 /* False if some set could not be read. */
 static bool gather_sets(struct decoder *decoder, struct spec *spec)
 {
     const struct tree *written = tree_get(spec->tree, "nodeSets");
     if (!spec->sets.len) {
         bool described = tree_get(spec->tree, "workers") || tree_get(spec->tree, "hosts");
-        bool unreadable = written && (written->kind != TREE_MAP || count_written(written));
+        bool unreadable = written && (written->kind != TREE_MAP || tree_count_values(written));
         /* A site whose nodes are all dynamic has no hosts to name. */
         bool all_dynamic = spec->platform->features & FEATURE_HOSTS &&
                            conf_takes_dynamic_nodes(&(struct conf){ .globals = spec->slurm_conf });
@@ -74,7 +64,7 @@ static bool gather_sets(struct decoder *decoder, struct spec *spec)
                        "a node set cannot be named %s, which means every node", set->name);
         }
     }
-    return count_written(written) == spec->sets.len;
+    return tree_count_values(written) == spec->sets.len;
 }
 
 static bool count_workers(struct decoder *decoder, const struct spec *spec, struct node_set *set)

@@ -98,6 +98,15 @@ struct position tree_key_at(const struct tree *tree, const char *const *path)
     return locate(tree, path, false);
 }
 
+size_t tree_count_values(const struct tree *tree)
+{
+    size_t count = 0;
+    EACH (entry, *tree) {
+        count += entry->value->kind != TREE_NULL;
+    }
+    return count;
+}
+
 size_t tree_count(const struct tree *list)
 {
     if (!list) {

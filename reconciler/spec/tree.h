@@ -50,6 +50,9 @@ struct position tree_key_at(const struct tree *tree, const char *const *path);
 #define AT(tree, ...) tree_at(tree, ARGV(__VA_ARGS__))
 #define KEY_AT(tree, ...) tree_key_at(tree, ARGV(__VA_ARGS__))
 
+/* The entries of a map or list that are not null. */
+size_t tree_count_values(const struct tree *tree);
+
 /* Where a list may stand, a single value is a list of one. */
 size_t tree_count(const struct tree *list);
 const struct tree *tree_item(const struct tree *list, size_t index);
