@@ -35,37 +35,34 @@ static bool needs_quotes(const char *text, bool in_flow)
            strpbrk(text, in_flow ? "\t\n,[]{}:?" : "\t\n");
 }
 
-/* The length of the character here if it must be written as an escape, else 0. */
-static size_t unprintable(const char *text, uint32_t *code)
+/* The first character that must be written as an escape, or the end of the text. */
+static const char *next_unprintable(const char *text)
 {
-    const size_t len = text_character(text, code);
-    return len && encoding_hidden_kind(*code) ? len : 0;
+    for (; *text; text++) {
+        uint32_t code = 0;
+        bool ordinary = *text >= ' ' && *text < 0x7F;
+        if (!ordinary && text_character(text, &code) && encoding_hidden_kind(code)) {
+            break;
+        }
+    }
+    return text;
 }
 
 bool yaml_is_printable(const char *text)
 {
-    uint32_t code = 0;
-    while (*text && !unprintable(text, &code)) {
-        text++;
-    }
-    return !*text;
+    return !*next_unprintable(text);
 }
 
 const char *yaml_escape_unprintable(struct arena *arena, const char *text)
 {
     struct buf out = { .arena = arena };
-    const char *copied = text;
-    while (*text) {
+    for (const char *at; *(at = next_unprintable(text));) {
         uint32_t code = 0;
-        size_t len = *text >= ' ' && *text < 0x7F ? 0 : unprintable(text, &code);
-        if (len) {
-            buf_append(&out, copied, (size_t)(text - copied));
-            buf_printf(&out, "\\u%04" PRIX32, code);
-            copied = text + len;
-        }
-        text += len ? len : 1;
+        buf_append(&out, text, (size_t)(at - text));
+        text = at + text_character(at, &code);
+        buf_printf(&out, "\\u%04" PRIX32, code);
     }
-    buf_puts(&out, copied);
+    buf_puts(&out, text);
     return out.data;
 }
 
