@@ -100,6 +100,9 @@ bool folder_names(struct arena *arena, const char *path, struct strings *names)
 {
     struct dirent **entries = NULL;
     int count = scandir(path, &entries, NULL, alphasort);
+    if (count < 0) {
+        return false;
+    }
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
         if (!text_equal(name, ".") && !text_equal(name, "..")) {
@@ -107,10 +110,8 @@ bool folder_names(struct arena *arena, const char *path, struct strings *names)
         }
         free(entries[i]);
     }
-    if (count >= 0) {
-        free((void *)entries);
-    }
-    return count >= 0;
+    free((void *)entries);
+    return true;
 }
 
 int folder_make(const char *path, mode_t mode, struct error *err)
