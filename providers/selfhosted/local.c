@@ -185,7 +185,9 @@ static int local_open(struct arena *arena, const struct context *context, const 
 {
     struct local *local = NEW(arena, struct local);
     const char *folders = strf(arena, "%s/local", context->state_dir);
-    const char *links = strf(arena, "/tmp/sconverge-%u", geteuid());
+    const char *links = NULL;
+    struct error untrusted; /* make_link reports it, where it matters */
+    bool links_are_ours = folder_for_sockets(arena, &links, &untrusted) == 0;
     local->folder = strf(arena, "%s/%s", folders, spec->name);
     const char *id = digest_short(arena, local->folder, 10);
     local->shm = strf(arena, "/dev/shm/sconverge-%u-%s", geteuid(), id);
@@ -197,7 +199,9 @@ static int local_open(struct arena *arena, const struct context *context, const 
     /* The links lead to the clusters of every state folder, but a reboot removes them. */
     struct strings neighbourhoods = { 0 };
     PUSH(arena, &neighbourhoods, folders);
-    PUSH(arena, &neighbourhoods, links);
+    if (links_are_ours) {
+        PUSH(arena, &neighbourhoods, links);
+    }
     if ((access(local->folder, F_OK) == 0 && make_link(arena, local, err) < 0) ||
         ports_load(arena, local->folder, neighbourhoods, context->writing, &local->ports, err) <
             0) {

@@ -17,15 +17,16 @@ MUST_CHECK int file_read(struct arena *arena, const char *path, size_t max_bytes
 /* Replaces the file whole and durably, or not at all. Writes nothing if it has this text already.
  */
 MUST_CHECK int file_replace(const char *path, const char *text, mode_t mode, struct error *err);
-/* Appends the names in it, sorted, but for . and .. If it cannot, it is false and errno says why.
- */
+/* Appends its names, sorted and without "." and "..". If it is false, errno says why. */
 MUST_CHECK bool folder_names(struct arena *arena, const char *path, struct strings *names);
 /* Makes the folder and its missing parents. */
 MUST_CHECK int folder_make(const char *path, mode_t mode, struct error *err);
 /* Removes it with all below it, following no link and entering no mount. It need not exist. */
 MUST_CHECK int folder_remove(const char *path, struct error *err);
 
-/* This user's folder in /tmp, made if need be, for what needs a short path. Only we can write it.
+/*
+ * This user's folder in /tmp, made if need be, for what needs a short path. It fails unless only we
+ * can write it, and sets *path even then.
  */
 MUST_CHECK int folder_for_sockets(struct arena *arena, const char **path, struct error *err);
 

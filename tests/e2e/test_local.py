@@ -184,6 +184,18 @@ def test_a_new_cluster_leaves_alone_the_ports_of_daemons_that_do_not_run(cluster
     assert ports_of(old)["workers-1"] == wanted and old.reach(2) == workers(2)
 
 
+def test_no_ports_are_read_from_a_folder_of_links_that_others_can_write(clusters, tmp_path):
+    links = tmp_path / "links"
+    (links / "other").mkdir(parents=True)
+    links.chmod(0o777)
+    os.mkfifo(links / "other" / "ports")  # whoever opens it waits for ever
+    cluster = clusters(prefix=["bwrap", "--die-with-parent", "--dev-bind", "/", "/",
+                               "--bind", str(links), f"/tmp/sconverge-{os.geteuid()}"])
+    assert ops(cluster.plan()) == ["create"]
+    assert "not a folder that only we can write to" in cluster.apply(status=1).stdout
+    cluster.prefix = []
+
+
 def test_a_cluster_comes_back_after_a_reboot_with_its_queue(cluster):
     key = furnish(cluster)
     cluster.apply()
