@@ -33,8 +33,11 @@ class Determined:
     def install(self):
         """The host is on. Neither service runs yet."""
         self.host.sh("mkdir -p /etc/determined /etc/launcher/scripts /srv/bin")
+        # A host has its own /root and /home, so it may not see the checkout.
+        standin = "/srv/determined_standin.py"
+        self.host.put(standin, (HERE / "determined_standin.py").read_text())
         for unit, role in ("determined-master", "master"), ("launcher", "launcher"):
-            command = shlex.join([sys.executable, "-B", str(HERE / "determined_standin.py"), role])
+            command = shlex.join([sys.executable, "-B", standin, role])
             self.host.put(f"/srv/bin/{unit}", f"#!/bin/sh\nexec {command}\n")
         for name in "systemctl", "journalctl":
             self.host.put(f"/srv/bin/{name}", (HERE / "determined_standin.sh").read_text())
