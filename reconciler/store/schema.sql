@@ -92,5 +92,3 @@ CREATE TABLE announced (
     topic TEXT PRIMARY KEY,
     state TEXT NOT NULL
 ) STRICT;
-
-PRAGMA user_version = 1;

@@ -9,9 +9,13 @@
 #include "base/fs.h"
 
 EMBED(schema_sql, "reconciler/store/schema.sql");
+EMBED(format2_sql, "reconciler/store/format2.sql");
+
+/* Entry N makes format N + 1 from format N. A released one never changes. */
+static const char *const migrations[] = { schema_sql, format2_sql };
 
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = sizeof migrations / sizeof *migrations,
     BUSY_TIMEOUT_MS = 30 * 1000
 };
 
@@ -97,7 +101,7 @@ static int read_version(struct store *store, int64_t *version, struct error *err
         return -1;
     }
     *version = rows.len && rows.items[0].len ? store_to_int(rows.items[0].items[0]) : 0;
-    if (*version > FORMAT_VERSION) {
+    if (*version < 0 || *version > FORMAT_VERSION) {
         return fail(err, ERR_INVALID,
                     "%s has format %" PRId64 ", and this sconverge knows only up to %d: upgrade "
                     "sconverge, or name another folder with --state-dir",
@@ -107,20 +111,23 @@ static int read_version(struct store *store, int64_t *version, struct error *err
 }
 
 /*
- * Another process may be creating the tables too, so the version is read again under the write
+ * Another process may be migrating too, so the version is read again under the write
  * lock.
  */
-static int create_tables(void *argument, struct error *err)
+static int run_migrations(void *argument, struct error *err)
 {
     struct store *store = argument;
     int64_t version = 0;
     if (read_version(store, &version, err) < 0) {
         return -1;
     }
-    if (!version && sqlite3_exec(store->db, schema_sql, NULL, NULL, NULL) != SQLITE_OK) {
-        return store_fail(store, err);
+    for (; version < FORMAT_VERSION; version++) {
+        if (sqlite3_exec(store->db, migrations[version], NULL, NULL, NULL) != SQLITE_OK) {
+            return store_fail(store, err);
+        }
     }
-    return 0;
+    return store_run(store, strf(store->arena, "PRAGMA user_version = %d", FORMAT_VERSION), NULL,
+                     err);
 }
 
 static int migrate(struct store *store, struct error *err)
@@ -129,7 +136,7 @@ static int migrate(struct store *store, struct error *err)
     if (read_version(store, &version, err) < 0) {
         return -1;
     }
-    return version == FORMAT_VERSION ? 0 : store_atomically(store, create_tables, store, err);
+    return version == FORMAT_VERSION ? 0 : store_atomically(store, run_migrations, store, err);
 }
 
 static int connect_to(struct store *store, const char *state_dir, bool create, struct error *err)

@@ -316,16 +316,16 @@ static void a_newer_state_format_is_refused_and_left_alone(void **state)
 {
     (void)state;
     create();
-    edit_state("PRAGMA user_version = 2");
+    edit_state("PRAGMA user_version = 99");
     const char *checksums = "find state -type f | sort | xargs sha256sum";
     const char *before = sandbox_sh(checksums);
 
     struct event event;
-    assert_failed(cloud_plan(FOUR), "has format 2");
+    assert_failed(cloud_plan(FOUR), "has format 99");
     assert_failed(cloud_apply(FOUR), "upgrade sconverge");
-    assert_failed(cloud_destroy(TWO), "has format 2");
+    assert_failed(cloud_destroy(TWO), "has format 99");
     assert_fails(control_approve(sandbox.arena, "state", "admin", "0", &event, &sandbox.err),
-                 ERR_INVALID, "has format 2");
+                 ERR_INVALID, "has format 99");
     assert_string_equal(sandbox_sh(checksums), before);
     assert_int_equal(cloud->sent, 0);
 }
