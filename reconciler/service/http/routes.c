@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/url.h"
 #include "service/http/metrics.h"
+#include "service/http/page_modules.h"
 #include "service/http/tokens.h"
 
 enum {
@@ -44,6 +45,13 @@ static struct api_reply answer_ready(struct arena *arena, const struct service *
                                         "stopping; its log says which");
 }
 
+static struct api_reply answer_module(struct arena *arena, const struct service *service,
+                                      const struct http_call *call)
+{
+    (void)arena, (void)service;
+    return (struct api_reply){ MHD_HTTP_OK, page_module_find(call->path) };
+}
+
 EMBED(index_html, "reconciler/service/page/index.html");
 EMBED(page_css, "reconciler/service/page/page.css");
 EMBED(page_js, "reconciler/service/page/page.js");
@@ -65,6 +73,9 @@ static const struct route table[] = {
     { "POST", "/api/v1/unpause", ACCESS_WRITE, LANE_WRITE, .handler = api_unpause },
     { "POST", "/webhook", ACCESS_WEBHOOK, .type = TEXT("plain"), .text = "accepted\n" },
 };
+
+static const struct route module_route = { "GET", "/js/", ACCESS_OPEN, .type = TEXT("javascript"),
+                                           .handler = answer_module };
 
 static int read_settings(struct routes *routes, const struct service_settings *settings,
                          struct error *err)
@@ -250,6 +261,7 @@ static struct api_reply find_route(struct http_incoming *incoming)
 {
     const struct http_call *call = &incoming->call;
     struct strings paths = { 0 };
+    incoming->route = page_module_find(call->path) ? &module_route : NULL;
     for (const struct route *route = table; route < table + COUNT_OF(table); route++) {
         incoming->route = text_equal(route->path, call->path) ? route : incoming->route;
         PUSH(incoming->arena, &paths, route->path);
