@@ -137,3 +137,21 @@ bool change_reaches_worker(const struct change *change, const struct host *host)
     return change->connection->layout.reaches_workers && host && host->set && !host->unreachable &&
            !host->asleep && state_node(change->target, host->name);
 }
+
+bool change_alters_script(const struct change *change, const char *key)
+{
+    const struct connection *connection = change->connection;
+    struct strings paths = settings_get_all(change->arena, change->target->conf.globals, key);
+    bool changes = strings_contain(change->keys, key);
+    EACH (path, paths) {
+        changes |= !text_equal(bundle_text_at(connection, change->bundle, *path),
+                               bundle_text_at(connection, connection->snapshot->on_disk, *path));
+    }
+    return changes;
+}
+
+bool change_brings_epilog(const struct change *change)
+{
+    return settings_get(change->target->conf.globals, "Epilog") &&
+           change_alters_script(change, "Epilog");
+}

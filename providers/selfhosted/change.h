@@ -30,3 +30,7 @@ const char *change_gres_lines(const struct change *change, const char *node);
 bool change_affects_node(const struct change *change, const char *node);
 /* Is it a worker of the target whose machine is ours, and which answered at the last snapshot? */
 bool change_reaches_worker(const struct change *change, const struct host *host);
+/* Does the key, such as Prolog, name another script after the change, or one with other text? */
+bool change_alters_script(const struct change *change, const char *key);
+/* Is there an epilog after the change that has not been in service? */
+bool change_brings_epilog(const struct change *change);

@@ -77,6 +77,24 @@ drain_nodes() {
     [ -z "$booting" ] || refuse_for_jobs "waits until $booting has booted: a drain would end its job"
 }
 
+# drain_and_await_save HOSTLIST REASON: as drain_nodes, and waits until slurmctld has saved its
+# nodes, which takes up to 5 s. If it lost power before that, it would come back without the drain.
+drain_and_await_save() {
+    open_nodes=$(nodes_where "$1" 'state !~ /DRAIN|^DOWN|FAIL/') || exit
+    save_before=$(last_node_save)
+    drain_nodes "$1" "$2"
+    [ -z "$open_nodes" ] || wait_for 10 has_saved_reason "$2"
+    return 0
+}
+
+has_saved_reason() {
+    [ "$(last_node_save)" != "$save_before" ] && grep -qsF -e "$1" "${STATE_FOLDER:-/var/spool}/node_state"
+}
+
+last_node_save() {
+    stat -c '%i %y' "${STATE_FOLDER:-/var/spool}/node_state" 2>/dev/null
+}
+
 # set_drain NAMES REASON: NAMES may be empty.
 set_drain() {
     [ -z "$1" ] || scontrol update NodeName="$1" State=DRAIN Reason="$2"
@@ -153,7 +171,7 @@ take_over_faults() {
 }
 
 # after_new_epilog HOSTLIST tried|untried: call it once a new epilog is installed, and say whether
-# that was tested. If the previous one was not, nodes that Slurm drained for "Epilog error" are our
+# it has run as root. If the previous one had not, nodes that Slurm drained for "Epilog error" are our
 # fault. They get a Reason of ours, so that a later round resumes them.
 after_new_epilog() {
     if [ -e "$RECORDS_DIR/untried-epilog" ]; then
@@ -161,8 +179,7 @@ after_new_epilog() {
         failed=$(nodes_where "$1" "state ~ /DRAIN/ && reason ~ /^(Epilog error|$RESUMED\$)/") || exit
         [ -z "$failed" ] || drain_nodes "$failed" "sconverge: failed with the last epilog" any
     fi
-    # A node that had room when it was chosen may have been full by the time of its check.
-    if [ "$2" = tried ] && [ -e "$RECORDS_DIR/check-job-ran" ]; then
+    if [ "$2" = tried ]; then
         rm -f "$RECORDS_DIR/untried-epilog"
     else
         : | put_file "$RECORDS_DIR/untried-epilog"

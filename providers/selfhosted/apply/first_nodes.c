@@ -23,9 +23,10 @@ enum suitability {
     FULL,
     CONTROLLER_TOO,
     DRAINING,
-    SILENT,    /* its slurmd has stopped or does not answer, and the trial starts it */
-    SET_ASIDE, /* by an admin, or by us until it has passed its health check */
-    SUSPECT,   /* a check has failed there with the old files */
+    SILENT,               /* its slurmd has stopped or does not answer, and the trial starts it */
+    SET_ASIDE,            /* by an admin, or by us until it has passed its health check */
+    FULL_WITH_NEW_EPILOG, /* which cannot run there */
+    SUSPECT,              /* a check has failed there with the old files */
     UNSUITABLE,
 };
 
@@ -80,6 +81,9 @@ static enum suitability suitability_of(const struct change *change, const struct
     }
     if (drain_owner != CLOSED_BY_NOBODY) {
         return idle ? DRAINED_FOR_THIS_CHANGE : DRAINING;
+    }
+    if (!idle && !first_nodes_has_room(live) && change_brings_epilog(change)) {
+        return FULL_WITH_NEW_EPILOG;
     }
     if (host->roles & ROLE_CONTROLLER) {
         return CONTROLLER_TOO;
@@ -172,6 +176,7 @@ struct strings first_nodes_in_service(const struct connection *connection, struc
         .arena = arena,
         .observed = observed,
         .target = observed,
+        .bundle = connection->snapshot->on_disk,
         .readers = READ_BY_NODES,
         .new_gres =
             gres_conf_parse(arena, named_text_find(connection->snapshot->on_disk, GRES_CONF)),
@@ -197,49 +202,6 @@ static bool can_go_ahead(const struct change *change, const char *node)
     const struct host *host = state_host(change->observed, node);
     return change_reaches_worker(change, host) && !change_alters_node(change, node) &&
            !(host->roles & ROLE_CONTROLLER);
-}
-
-bool first_nodes_script_changes(const struct change *change, const char *key)
-{
-    const struct connection *connection = change->connection;
-    struct strings paths = settings_get_all(change->arena, change->target->conf.globals, key);
-    bool changes = strings_contain(change->keys, key);
-    EACH (path, paths) {
-        changes |= !text_equal(bundle_text_at(connection, change->bundle, *path),
-                               bundle_text_at(connection, connection->snapshot->on_disk, *path));
-    }
-    return changes;
-}
-
-static void call_scripts(struct script *script, const struct change *change,
-                         const struct conf *conf, const char *key)
-{
-    struct strings paths = settings_get_all(change->arena, conf->globals, key);
-    for (size_t i = 0; i < paths.len && first_nodes_script_changes(change, key); i++) {
-        shell_call(&script->body,
-                   ARGV("try_script", text_lower(change->arena, key), paths.items[i]));
-    }
-}
-
-struct outcome first_nodes_run_scripts(struct connection *connection, const struct change *change,
-                                       const struct conf *conf, struct strings nodes)
-{
-    struct arena *arena = change->arena;
-    struct scripts scripts = { 0 };
-    EACH (node, nodes) {
-        struct script script = script_new(arena, *node, TOPIC_SLURMD);
-        call_scripts(&script, change, conf, "Prolog");
-        /*
-         * An epilog may take the node for empty and kill processes, so never run one beside a job.
-         */
-        if (!(state_live_node(change->observed, *node)->flags & NODE_BUSY)) {
-            call_scripts(&script, change, conf, "Epilog");
-        }
-        if (script.body.len) {
-            PUSH(arena, &scripts, script);
-        }
-    }
-    return remote_change(connection, arena, scripts);
 }
 
 static struct outcome try_on(struct connection *connection, const struct change *change,
@@ -294,9 +256,11 @@ struct outcome first_nodes_try(struct connection *connection, const struct chang
      */
     struct script script = record_restarts_script(arena, *tried);
     script.host = connection_controller(connection);
+    /* Nodes that share the controller's files also share its machine, and so its power. */
+    shell_call(&script.body,
+               ARGV(connection->layout.shared_files ? "drain_nodes" : "drain_and_await_save",
+                    hostlist_fold(arena, *tried), DRAIN_REASON_PREFIX " trying new files"));
     call_pause(connection, &script, TRIAL_PAUSE_SECONDS);
-    shell_call(&script.body, ARGV("drain_nodes", hostlist_fold(arena, *tried),
-                                  DRAIN_REASON_PREFIX " trying new files"));
     struct outcome outcome = on_controller(connection, arena, script);
     if (outcome.result == RESULT_DONE) {
         outcome = try_on(connection, change, operation, nodes_one(arena, ahead.items[0]));

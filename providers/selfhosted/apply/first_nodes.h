@@ -22,14 +22,6 @@ struct outcome first_nodes_try(struct connection *connection, const struct chang
                                struct strings *tried);
 /* Could a small job start on it now? */
 bool first_nodes_has_room(const struct live_node *live);
-/* Does the key, such as Prolog, name another script after the change, or one with other text? */
-bool first_nodes_script_changes(const struct change *change, const char *key);
-/*
- * Tests a changed prolog or epilog on nodes where no job can start, by running the scripts that
- * `conf` names directly. An epilog is run only on an idle node.
- */
-struct outcome first_nodes_run_scripts(struct connection *connection, const struct change *change,
-                                       const struct conf *conf, struct strings nodes);
 /*
  * Gives the nodes their old files back, and says whether all have them. With `tell_logs`, the
  * errors that their slurmds have logged are added to the failure.

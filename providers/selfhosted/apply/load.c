@@ -175,8 +175,12 @@ struct outcome load_everywhere(struct load *load)
     }
     if (has_distributed && outcome.result != RESULT_UNKNOWN && !load->loaded &&
         load->connection->snapshot->conf_text) {
-        /* Should this fail too, those hosts are stale at the next snapshot. */
-        distribute_current_files(load->connection, load->arena, load->hosts);
+        /*
+         * Should this fail too, those hosts are stale at the next snapshot. So are the first nodes,
+         * whose slurmds run with the new files and so must keep them until they restart.
+         */
+        distribute_current_files(load->connection, load->arena,
+                                 nodes_without(load->arena, load->hosts, load->tried));
     }
     return outcome;
 }

@@ -17,6 +17,7 @@
 #include "selfhosted/apply/host_changes.h"
 #include "selfhosted/apply/job_checks.h"
 #include "selfhosted/apply/load.h"
+#include "selfhosted/apply/script_checks.h"
 #include "selfhosted/auth.h"
 #include "selfhosted/configless.h"
 #include "selfhosted/connection.h"
@@ -109,7 +110,7 @@ static struct outcome load_closed_and_check(struct load *load)
         shell_call(&checks.body, ARGV("or_exit", "require_restarted", nodes));
     }
     job_checks_call(connection, &checks, &request);
-    if (first_nodes_script_changes(&load->change, "PrologSlurmctld")) {
+    if (change_alters_script(&load->change, "PrologSlurmctld")) {
         struct strings paths =
             settings_get_all(arena, load->target->conf.globals, "PrologSlurmctld");
         checks.topics |= TOPIC_SLURMD;
@@ -121,20 +122,6 @@ static struct outcome load_closed_and_check(struct load *load)
     shell_define(&acceptance.body, "accept_load", &checks.body);
     load->checked = true;
     return load_closed(load, &acceptance, pushed);
-}
-
-#define SCRIPT_EXCUSE "script without a job"
-
-static struct outcome run_scripts_without_job(struct load *load, struct strings nodes)
-{
-    if (strings_contain(load->connection->checks->excused, SCRIPT_EXCUSE)) {
-        return (struct outcome){ .result = RESULT_DONE };
-    }
-    struct outcome outcome =
-        first_nodes_run_scripts(load->connection, &load->change, &load->target->conf, nodes);
-    load->failed_script = outcome.result == RESULT_FAILED ? outcome.nodes : (struct strings){ 0 };
-    outcome.nodes = (struct strings){ 0 };
-    return outcome;
 }
 
 static bool is_set_aside(const struct load *load, const char *node)
@@ -152,7 +139,7 @@ static struct outcome check_with_controller(struct load *load)
             PUSH(load->arena, &closed, *node);
         }
     }
-    struct outcome outcome = run_scripts_without_job(load, closed);
+    struct outcome outcome = script_checks_run(load, closed);
     return outcome.result == RESULT_DONE ? load_closed_and_check(load) : outcome;
 }
 
@@ -182,8 +169,7 @@ static struct outcome check_first_nodes(struct load *load)
             PUSH(load->arena, &full, *node);
         }
     }
-    return results.outcome.result == RESULT_DONE ? run_scripts_without_job(load, full)
-                                                 : results.outcome;
+    return results.outcome.result == RESULT_DONE ? script_checks_run(load, full) : results.outcome;
 }
 
 /* One node of each kind gets the files and runs the checks, while no user's job can start. */
@@ -191,8 +177,11 @@ static struct outcome try_first(struct load *load)
 {
     struct connection *connection = load->connection;
     const struct change *change = &load->change;
-    struct outcome outcome = auth_prepare_change(connection, load->arena, &load->observed->conf,
-                                                 &load->target->conf, load->hosts);
+    struct outcome outcome = script_checks_epilog_before_trial(load);
+    if (outcome.result == RESULT_DONE) {
+        outcome = auth_prepare_change(connection, load->arena, &load->observed->conf,
+                                      &load->target->conf, load->hosts);
+    }
     if (outcome.result == RESULT_DONE) {
         outcome = first_nodes_try(connection, change, load->operation, load->first, &load->tried);
     }
@@ -200,6 +189,9 @@ static struct outcome try_first(struct load *load)
         change->readers == READ_AT_LAUNCH || !load->tried.len || load_reaches_all_workers(load);
     if (outcome.result == RESULT_DONE) {
         outcome = needs_controller ? check_with_controller(load) : check_first_nodes(load);
+    }
+    if (outcome.result == RESULT_DONE) {
+        outcome = script_checks_epilog_after_trial(load);
     }
     if (outcome.result == RESULT_FAILED || outcome.result == RESULT_REFUSED) {
         load->undone = first_nodes_undo(connection, change, load->tried, load->checked, &outcome);
@@ -271,46 +263,12 @@ static struct outcome take_over_faults(const struct load *load, struct outcome o
     return outcome.result == RESULT_DONE ? faults : outcome;
 }
 
-/*
- * Records whether the new epilog was tested, which it cannot be on a full node. If an untested one
- * drains nodes, the change that replaces it resumes them: see after_new_epilog in nodes.sh.
- */
-static void note_new_epilog(const struct load *load)
-{
-    struct arena *arena = load->arena;
-    struct strings untried = { 0 };
-    struct strings all = { 0 };
-    EACH (node, load->first) {
-        const struct live_node *live = state_live_node(load->observed, *node);
-        if (live && live->flags & NODE_BUSY && settings_get(load->target->conf.globals, "Epilog") &&
-            (!first_nodes_has_room(live) || is_set_aside(load, *node))) {
-            PUSH(arena, &untried, *node);
-        }
-    }
-    if (untried.len) {
-        log_event(LOG_WARNING, load->connection->spec->name,
-                  "the new epilog was not tried, as no job can start on %s. If it fails, Slurm "
-                  "drains each node as a job ends there, until a commit replaces it",
-                  strings_join(arena, untried, ", "));
-    }
-    EACH (node, load->target->conf.nodes) {
-        PUSH(arena, &all, node->name);
-    }
-    on_controller(load->connection, arena,
-                  script_calling(arena, NULL, TOPIC_NODES,
-                                 ARGV("after_new_epilog", hostlist_fold(arena, all),
-                                      untried.len ? "untried" : "tried")));
-}
-
 /* Does something fail with the old files too, so that the change is worth another try? */
 static bool was_failing_before(const struct load *load)
 {
     struct connection *connection = load->connection;
     if (load->failed_script.len) {
-        struct outcome old = first_nodes_run_scripts(connection, &load->change,
-                                                     &load->observed->conf, load->failed_script);
-        return old.result == RESULT_FAILED &&
-               connection_excuse(connection, SCRIPT_EXCUSE, old.detail);
+        return script_checks_excuse(load);
     }
     return load->checked && job_checks_excuse(connection, load->arena, load->observed, load->first);
 }
@@ -334,6 +292,9 @@ struct outcome operate_load(struct connection *connection, struct arena *arena,
     struct outcome outcome = check_files(connection, &load.change);
     if (outcome.result == RESULT_DONE && can_try_first(&load)) {
         outcome = try_first(&load);
+        if (outcome.result == RESULT_REFUSED && load.loaded) {
+            return go_back(&load, outcome);
+        }
     }
     if (outcome.result == RESULT_DONE) {
         outcome = load_everywhere(&load);
@@ -345,8 +306,8 @@ struct outcome operate_load(struct connection *connection, struct arena *arena,
         outcome = take_over_faults(&load, outcome);
     }
     if (outcome.result == RESULT_DONE && load.observed->presence == PRESENT &&
-        first_nodes_script_changes(&load.change, "Epilog")) {
-        note_new_epilog(&load);
+        change_alters_script(&load.change, "Epilog")) {
+        script_checks_record_epilog(&load);
     }
     if (outcome.result != RESULT_FAILED || load.observed->presence != PRESENT ||
         load.observed->seen->visibility == VISIBILITY_LOST) {

@@ -4,6 +4,8 @@
 # at every load, so lists of names (one to a line) are handled by the shell's built-ins.
 
 STAGE=$RECORDS_DIR/stage.$HOST
+# The files to keep, if the last install spared others: see install_sparing_scripts in slurmd.sh.
+STILL_WANTED=$RECORDS_DIR/wanted
 
 is_primary() {
     [ -e "$RECORDS_DIR/cluster" ]
@@ -109,6 +111,7 @@ stage_remove() {
 # drop_leftovers WANTED: removes each file of ours that is not in WANTED, or puts the host's own
 # back in its place.
 drop_leftovers() {
+    [ ! -e "$STILL_WANTED" ] || rm -f "$STILL_WANTED" || exit
     read_our_names
     remaining=
     for name in $OUR_NAMES; do

@@ -157,7 +157,7 @@ check_on_node() {
     if [ "${ways#*job}" != "$ways" ] && can_start_now "$user" "$@"; then
         said=$(as_check_user "$user" timeout -k 5 "$seconds" srun "$@" /bin/sh -c "$line")
         status=$?
-        # Only a job runs the epilog. after_new_epilog in nodes.sh asks whether one did.
+        # Only a job runs the epilog. script_checks.c asks whether one did.
         [ "$ON_TRIAL" = 0 ] || touch "$RECORDS_DIR/check-job-ran" 2>/dev/null
         [ "$status" = 0 ] || scancel -Q -p "$CHECK_PARTITION" 2>/dev/null
         if [ "$status" != 0 ]; then
@@ -188,6 +188,10 @@ check_on_node() {
     fi
     # If our check made Slurm drain the node, and no new files are under test, resume it.
     [ -z "$fault" ] || [ "$ON_TRIAL" = 1 ] || resume_nodes "$node"
+}
+
+check_job_ran() {
+    [ -e "$RECORDS_DIR/check-job-ran" ]
 }
 
 is_closed() {

@@ -44,14 +44,14 @@ install_unaffected() {
 install_before_restart() {
     stage_bundle
     worker_keep_files "$1"
-    install_staged "$@"
+    install_sparing_scripts "$@"
 }
 
 install_before_reconfigure() {
     stage_bundle
     worker_keep_files "$1"
     before_reconfigure
-    install_staged "$@"
+    install_sparing_scripts "$@"
 }
 
 # Puts the controller's files back, after the controller did not load the new ones.
@@ -64,8 +64,12 @@ install_after_failed_load() {
 # For a host that missed a load. Its slurmd is restarted by a later script.
 install_to_catch_up() {
     stage_bundle
-    ! has_role worker || worker_keep_files "$1"
-    install_staged "$@"
+    if has_role worker; then
+        worker_keep_files "$1"
+        install_sparing_scripts "$@"
+    else
+        install_staged "$@"
+    fi
     ! has_role controller || controller_restart || exit
     sackd_reload
 }
@@ -73,6 +77,25 @@ install_to_catch_up() {
 install_staged() {
     stage_install "$1" "$2"
     stage_remove
+}
+
+# The running slurmd may still name a prolog that is not in WANTED, and without it every job would
+# fail there. So programs stay until slurmd has taken the new files.
+install_sparing_scripts() {
+    read_our_names
+    spared=
+    for name in $OUR_NAMES; do
+        has_line "$2" "$name" || [ ! -x "$CONF_DIR/$name" ] || spared=$spared$NEWLINE$name
+    done
+    [ -z "$spared" ] || worker_runs || spared=
+    install_staged "$1" "$2$spared"
+    [ -z "$spared" ] || printf '%s' "$2" >"$STILL_WANTED" || exit
+}
+
+# slurmd runs with the installed files, so the old ones and the spared scripts can go.
+confirm_new_files() {
+    worker_confirm_files
+    [ ! -e "$STILL_WANTED" ] || drop_leftovers "$(cat "$STILL_WANTED")"
 }
 
 worker_errors() {
@@ -97,7 +120,7 @@ start_or_go_back() {
 
 restart_or_go_back() {
     start_or_go_back
-    worker_confirm_files
+    confirm_new_files
 }
 
 # Sets `state` and `registered` to what slurmctld says of this node.
@@ -135,27 +158,65 @@ try_files() {
     esac
 }
 
-# run_without_job NAME CONTEXT PATH_OR_GLOB [PREFIX...]: runs the script as Slurm would, but with no
-# job. The job id is one that Slurm reserves for `srun --no-allocate`, so it is no real job's.
+# run_script_alone CONTEXT PATH_OR_GLOB [PREFIX...]: runs the script as Slurm would, but with no job,
+# and sets `said` to the end of its output. The job id is one that Slurm reserves for
+# `srun --no-allocate`, so it is no real job's.
 # shellcheck disable=SC2016
-run_without_job() {
-    script_name=$1 script_context=$2 script_paths=$3
-    shift 3
+run_script_alone() {
+    script_context=$1 script_paths=$2
+    shift 2
     said=$(cd "$CONF_DIR" && on_host "$@" env -i SLURM_CONF="$SLURM_CONF" SLURM_SCRIPT_CONTEXT="$script_context" \
         SLURMD_NODENAME="$HOST" SLURM_JOB_ID=4294901760 SLURM_JOBID=4294901760 \
         SLURM_JOB_UID="$(id -u)" SLURM_UID="$(id -u)" SLURM_JOB_GID="$(id -g)" SLURM_JOB_USER="$(id -un)" \
         /bin/sh -c 'IFS=; for path in $0; do
             case $path in /*) ;; *) path=./$path ;; esac
             timeout 60 "$path" || exit
-        done' "$script_paths" 2>&1) ||
-        die "the $script_name $script_paths exited with status $? when it was run without a job, as none can start on the" \
-            "node: $(printf '%s\n' "$said" | tail -n 3)"
+        done' "$script_paths" 2>&1)
+    script_status=$?
+    said=$(printf '%s\n' "$said" | tail -n 3)
+    return "$script_status"
 }
 
-# try_script prolog|epilog PATH_OR_GLOB
-try_script() {
+# run_without_job NAME CONTEXT PATH_OR_GLOB [PREFIX...]: the same, and dies if the script fails.
+run_without_job() {
+    script_name=$1
+    shift
+    run_script_alone "$@" ||
+        die "the $script_name $2 exited with status $? when it was run without a job, as none can start on the node: $said"
+}
+
+# try_prolog PATH_OR_GLOB
+try_prolog() {
     worker_see_trial_files
-    run_without_job "$1" "$1_slurmd" "$2"
+    run_without_job prolog prolog_slurmd "$1"
+}
+
+# try_epilog PATH_OR_GLOB: an epilog may take the node for empty and kill processes, so root never
+# runs one beside a user's job.
+try_epilog() {
+    worker_see_trial_files
+    jobs=$(SLURM_CONF=$(worker_conf) timeout 20 squeue -a -h -w "$HOST" -o '%u %j') ||
+        refuse "cannot see whether $HOST is empty, so the new epilog cannot be tried there"
+    ! printf '%s' "$jobs" | grep -qv "^$(id -un) sconverge" ||
+        refuse "$HOST has just got a job, so the cluster must be read again"
+    run_without_job epilog epilog_slurmd "$1"
+}
+
+# try_epilog_unprivileged PATH_OR_GLOB [TEXT]: runs the epilog, or TEXT in its place, as the user
+# nobody, who can harm no job. A good epilog may need root, so a failure only makes the change wait.
+try_epilog_unprivileged() {
+    no_room="waits for a node with room for a job, to try the new epilog there; draining one node makes room"
+    [ "$(id -u)" = 0 ] || refuse_for_jobs "$no_room"
+    copy=
+    if [ $# = 2 ]; then
+        copy=$(on_host mktemp /tmp/sconverge-epilog.XXXXXX) || exit
+        printf '%s' "$2" | on_host tee "$copy" >/dev/null && on_host chmod 755 "$copy" || exit
+    fi
+    run_script_alone epilog_slurmd "${copy:-$1}" setpriv --reuid 65534 --regid 65534 --clear-groups --no-new-privs
+    status=$?
+    [ -z "$copy" ] || on_host rm -f "$copy"
+    [ "$status" = 0 ] ||
+        refuse_for_jobs "$no_room. Without a job and without root, it exited with status $status${said:+: $said}"
 }
 
 # try_controller_prolog PATH_OR_GLOB: on the controller, after the checks of jobs.sh. Slurm runs this
@@ -163,7 +224,7 @@ try_script() {
 # room to run as a job, it is run here, as SlurmUser.
 try_controller_prolog() {
     [ -z "${failures:-}" ] || exit 1
-    [ ! -e "$RECORDS_DIR/check-job-ran" ] || return 0
+    ! check_job_ran || return 0
     slurm_user=$(scontrol show config | sed -n 's/^SlurmUser *= \([^(]*\).*/\1/p')
     set -- "controller's prolog" prolog_slurmctld "$1"
     if [ "$(id -u)" = 0 ] && [ "${slurm_user:-root}" != root ]; then
@@ -214,5 +275,5 @@ after_reconfigure() {
     fi
     wait_for 30 slurmd_answers_or_stopped
     worker_runs || go_back "slurmd stopped as it read the new files" ""
-    worker_confirm_files
+    confirm_new_files
 }

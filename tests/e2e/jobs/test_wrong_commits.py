@@ -3,12 +3,13 @@
 import contextlib
 import copy
 import json
+import os
 
 import pytest
 
 from support.accounting import install_database
 from support.processes import said
-from support.require import require_programs
+from support.require import require, require_programs
 from support.slurm import require_release, slurm_release
 from support.ssh import CGROUP_CONF, COMMANDS
 from support.wait import wait_until
@@ -248,12 +249,32 @@ def test_a_controllers_prolog_is_tried_on_a_full_cluster(clusters, sites, provid
     full.finish()
 
 
-def test_nodes_that_an_untried_epilog_drains_come_back_with_its_revert(cluster):
+def test_a_new_epilog_on_a_full_cluster_waits_unless_it_passes_without_root(sites):
+    site = sites(workers=2).boot_bare()
+    site.apply()
+    full = [site.submit("-w", node, "--exclusive").wait_running() for node in site.workers]
+    before = (site.daemons(), files_of(site))
+    for body in "echo no disk; exit 1", "pkill -u 0 sleep; touch /etc/cleaned":
+        site.spec["scripts"] = {"epilog": script(body)}
+        told = said(site.apply(status=3, timeout="0"))
+        assert "waits for a node with room" in told and "exited with status 1" in told
+    assert (site.daemons(), files_of(site)) == before and site.drained() == []
+
+    site.scontrol("update NodeName=w2 State=DRAIN Reason=room")
+    full.pop().finish()
+    site.spec["scripts"] = {"epilog": script("touch /etc/cleaned")}
+    site.apply()
+    assert site.hosts["w2"].read("/etc/cleaned") == ""
+    full.pop().finish()
+
+
+def test_nodes_that_an_epilog_drains_only_as_root_come_back_with_its_revert(cluster):
+    require(os.geteuid() == 0, "running an epilog as another user needs root")
     cluster.apply()
     full = cluster.submit(f"-N{cluster.spec['workers']}", "--exclusive").wait_running()
     with reverted(cluster):
-        cluster.spec["scripts"] = {"epilog": script("exit 1")}
-        assert "the new epilog was not tried" in cluster.apply().stderr
+        cluster.spec["scripts"] = {"epilog": script('[ "$(id -u)" != 0 ]')}
+        assert "tried only without a job and without root" in cluster.apply().stderr
     full.finish()
     wait_until(lambda: len(cluster.drained()) == cluster.spec["workers"], "all are drained")
     # These releases keep the Reason of the node that was tried first, and then set no other.
@@ -261,6 +282,23 @@ def test_nodes_that_an_untried_epilog_drains_come_back_with_its_revert(cluster):
     assert {why for _, why in cluster.nodes().values()} == {"Epilog error"} | kept
     cluster.apply()
     assert cluster.drained() == []
+
+
+def test_a_prolog_stays_until_the_slurmd_that_names_it_has_restarted(sites):
+    site = sites(workers=1).boot_bare()
+    worker = site.hosts["w1"]
+    site.spec["scripts"] = {"prolog": script("true")}
+    site.apply()
+    worker.sh("tar -C / -cf /etc/old.tar etc/slurm var/spool/sconverge/files")
+    del site.spec["scripts"]
+    site.apply()
+    worker.sh(f"tar -C / -xf /etc/old.tar && {COMMANDS['restartWorker']}")
+
+    site.spec["provider"]["commands"] = {
+        **COMMANDS, "restartWorker": f"ls /etc/slurm >/etc/seen; {COMMANDS['restartWorker']}"}
+    site.apply()
+    assert "prolog" in worker.read("/etc/seen") and "prolog" not in worker.sh("ls /etc/slurm")
+    site.assert_converged()
 
 
 def test_every_host_goes_back_when_a_later_node_does_not_take_the_files(sites):

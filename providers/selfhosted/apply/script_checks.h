@@ -1,0 +1,25 @@
+/* Testing a new prolog or epilog where no check can run as a job. */
+#pragma once
+
+#include "selfhosted/apply/load_plan.h"
+
+/* Runs a changed prolog by itself on these nodes, and a changed epilog on the empty ones. */
+struct outcome script_checks_run(struct load *load, struct strings nodes);
+/*
+ * An epilog that fails drains every node as its jobs end, so none goes into service untested. If no
+ * first node has room, it is run without privileges, and the load is refused unless it passes.
+ * The first call judges by the snapshot, so that a change which must wait disturbs no node. The
+ * second judges by what the checks could run.
+ */
+struct outcome script_checks_epilog_before_trial(struct load *load);
+struct outcome script_checks_epilog_after_trial(struct load *load);
+/*
+ * Once the files are in service: records whether their epilog has run as root. If one that has not
+ * drains nodes, the change that replaces it resumes them: see after_new_epilog in nodes.sh.
+ */
+void script_checks_record_epilog(const struct load *load);
+/*
+ * After `failed_script` has failed and been undone: runs the old scripts there. If those fail too,
+ * this test blocks no change any more, and the result is true.
+ */
+bool script_checks_excuse(const struct load *load);
