@@ -29,14 +29,14 @@ ifneq ($(filter clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 
-LANGUAGE := -std=c17 -D_GNU_SOURCE -Ireconciler -Iproviders
+LANGUAGE := -std=c17 -D_GNU_SOURCE -Ireconciler -Iproviders -isystem /usr/include/postgresql
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wstrict-prototypes
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
 	-fstack-clash-protection -fPIE
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer -fPIE
 LINKING := -pie -Wl,--as-needed,-z,relro,-z,now,-z,noexecstack
-LIBRARIES := -lyaml -lgit2 -lcurl -ljansson -lsodium -lsqlite3 -lmicrohttpd -lm
+LIBRARIES := -lyaml -lgit2 -lcurl -ljansson -lsodium -lsqlite3 -lpq -lmicrohttpd -lm
 
 MAIN := reconciler/main.c
 SOURCES := $(sort $(shell find reconciler providers -mindepth 2 -name '*.c'))
@@ -157,7 +157,7 @@ else
 demo: $(BUILD)/sconverge
 	@SCONVERGE='$(abspath $<)' examples/demo.sh
 
-test: unit $(ASAN)/sconverge
+test: unit unit-postgres $(ASAN)/sconverge
 	SCONVERGE='$(abspath $(ASAN)/sconverge)' \
 		tools/with-test-programs.sh $(PYTHON) -m pytest $(PYTEST_FLAGS) tests
 
@@ -183,6 +183,15 @@ $(UNIT_RUNS): run/%: $(ASAN)/tests/%
 	@echo "$*: $$(tail -n 1 $<.log)"
 
 unit: $(UNIT_RUNS)
+
+# The programs that use the store, again on PostgreSQL.
+STORE_TESTS := $(patsubst tests/unit/%.c,$(ASAN)/tests/%, \
+	$(shell grep -lE 'include "(cloud\.h|store/)' $(UNIT_SOURCES)))
+.PHONY: unit-postgres
+unit-postgres: $(STORE_TESTS)
+	@tools/with-postgres.sh sh -c 'for test; do \
+		$$test >$$test.postgres.log 2>&1 || { cat $$test.postgres.log; exit 1; }; \
+		echo "$${test##*/} on PostgreSQL: $$(tail -n 1 $$test.postgres.log)"; done' sh $^
 
 # Checking
 

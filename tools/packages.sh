@@ -20,6 +20,7 @@ build                   libcurl4-openssl-dev  libcurl-devel            header  c
 build                   libjansson-dev        jansson-devel            header  jansson.h
 build                   libsodium-dev         libsodium-devel          header  sodium.h
 build                   libsqlite3-dev        sqlite-devel             header  sqlite3.h
+build                   libpq-dev             libpq-devel              links   -lpq
 build                   libmicrohttpd-dev     libmicrohttpd-devel      header  microhttpd.h
 demo,slurm-test,unit,ci git                   =                        program git
 demo,slurm-test,unit,ci slurmctld             slurm-slurmctld          program slurmctld
@@ -39,6 +40,7 @@ slurm-test,unit         openssh-client        openssh-clients          program s
 slurm-test,suite        iproute2              iproute                  program ip
 slurm-test,suite        util-linux-extra      util-linux               program pivot_root
 slurm-test              sudo                  =                        program sudo
+test                    postgresql            postgresql-server        program initdb
 test                    curl                  =                        program curl
 slurm-test,unit,ci      tzdata                =                        file    /usr/share/zoneinfo/Asia/Kolkata
 ci                      ca-certificates       =                        program update-ca-certificates
@@ -72,7 +74,7 @@ lint                    mypy                  python3-mypy             module  m
 
 # The packages that bring a system service, and its name. sconverge runs daemons of its own.
 SERVICES="slurmctld:slurmctld slurmd:slurmd sackd:sackd munge:munge openssh-server:ssh
-prometheus:prometheus slurmdbd:slurmdbd mariadb-server:mariadb"
+prometheus:prometheus slurmdbd:slurmdbd mariadb-server:mariadb postgresql:postgresql"
 
 # Some releases have no such package: sackd came with Slurm 23.11, and before Debian 12 and
 # Ubuntu 23.04 clang brought its own runtime.
@@ -148,7 +150,7 @@ install_as_root() {
         own_policy=yes
         # shellcheck disable=SC2016
         printf '%s\n' '#!/bin/sh' 'for word; do case ${word%.*} in' \
-            'slurmctld | slurmd | sackd | munge | ssh | prometheus | slurmdbd | mariadb) exit 101 ;;' 'esac; done' >"$POLICY"
+            'slurmctld | slurmd | sackd | munge | ssh | prometheus | slurmdbd | mariadb | postgresql) exit 101 ;;' 'esac; done' >"$POLICY"
         chmod 755 "$POLICY"
     fi
     export DEBIAN_FRONTEND=noninteractive

@@ -34,7 +34,7 @@ static struct script script_for(struct accounting_site site, struct arena *arena
 
 static const char *list_path(struct accounting_site site, struct arena *arena)
 {
-    return strf(arena, "%s/accounting", site.folder);
+    return strf(arena, "%s/" ACCOUNTING_RECORD, site.folder);
 }
 
 /* Leaves *text NULL if there is no list. */
@@ -72,7 +72,8 @@ static struct outcome write_list(struct accounting_site site, struct arena *aren
         return on_controller(site.connection, arena, script);
     }
     if (folder_make(site.folder, 0700, &err) < 0 ||
-        file_replace(list_path(site, arena), text, 0600, &err) < 0) {
+        file_replace(list_path(site, arena), text, 0600, &err) < 0 ||
+        context_save_files(site.connection->context, &err) < 0) {
         return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
     }
     return (struct outcome){ .result = RESULT_DONE };

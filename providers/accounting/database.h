@@ -6,6 +6,8 @@
 
 #include "remote/transport.h"
 
+#define ACCOUNTING_RECORD "accounting" /* the file in a site's folder */
+
 struct accounting_site {
     struct connection *connection; /* its controller runs sacctmgr; NULL if there is no way in */
     /*

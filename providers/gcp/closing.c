@@ -7,7 +7,6 @@
  * The partitions that the last plan closed, each with its deployed file. This only saves Terraform
  * a plan: without it, the plan for the spec alone shows which they are.
  */
-#define CLOSING "closing.json"
 
 static const struct tree *parse_file(struct arena *arena, const char *text)
 {
@@ -36,7 +35,8 @@ static bool may_close(const struct gcp *gcp)
 static struct named_texts load(const struct gcp *gcp, struct arena *arena)
 {
     struct named_texts closing = { 0 };
-    SCOPED(json_t) *json = json_load_file(path_in(arena, gcp->deployment.folder, CLOSING), 0, NULL);
+    SCOPED(json_t) *json =
+        json_load_file(path_in(arena, gcp->deployment.folder, CLOSING_RECORD), 0, NULL);
     const char *name = NULL;
     json_t *file = NULL;
     json_object_foreach (json, name, file) {
@@ -54,7 +54,7 @@ static int save(const struct gcp *gcp, struct arena *arena, struct named_texts c
     EACH (partition, closing) {
         json_object_set_new(json, partition->name, json_from_text(partition->text));
     }
-    return folder_put(gcp->deployment.folder, CLOSING, json_to_text(arena, json), err);
+    return folder_put(gcp->deployment.folder, CLOSING_RECORD, json_to_text(arena, json), err);
 }
 
 static void count_as_removed(struct gcp *gcp, struct arena *arena, const struct gcp_files *files)

@@ -3,6 +3,18 @@
 
 #include "base/fs.h"
 
+/* The files that go with the cluster from one machine to another. The rest is Terraform's. */
+#define CLAIM_RECORD "creating"
+#define VMS_RECORD "vms.json"
+#define OLD_MOUNTS_RECORD "old-mounts.json"
+#define CLOSING_RECORD "closing.json"
+#define CLOSED_RECORD                                                                              \
+    "closed"                     /* "NAME=STATE ..." of the partitions that the last deploy closed \
+                                  */
+#define LEAVING_RECORD "leaving" /* the hostlist of the nodes that it removes */
+#define MEMBERS_RECORD "members" /* "NAME=HOSTLIST ..." of the partitions that had those nodes */
+#define STARTED_RECORD "started" /* the id of the operation that started it */
+
 const char *path_in(struct arena *arena, const char *folder, const char *name);
 /* NULL if it cannot be read. */
 const char *folder_get(struct arena *arena, const char *folder, const char *name);

@@ -10,11 +10,7 @@
 #include "gcp/login_call.h"
 #include "plan/nodes.h"
 
-#define CLOSED "closed"   /* "NAME=STATE ..." of the partitions that the last deploy closed */
-#define LEAVING "leaving" /* the hostlist of the nodes that it removes */
-#define MEMBERS "members" /* "NAME=HOSTLIST ..." of the partitions that had those nodes */
 #define RELOADS "reloads" /* not empty if it changed a file for which slurmctld restarts */
-#define STARTED "started" /* the id of the operation that started it */
 #define LOG "apply.log"   /* Terraform's, which tells how far it got */
 
 enum {
@@ -49,7 +45,7 @@ static bool is_logged(const struct gcp *gcp, struct arena *arena, const char *pa
 /* A partition whose file is gone stays closed: the controller is about to drop it. */
 static struct strings partitions_to_reopen(const struct gcp *gcp, struct arena *arena)
 {
-    const struct strings closed = saved_words(gcp, arena, CLOSED);
+    const struct strings closed = saved_words(gcp, arena, CLOSED_RECORD);
     struct strings staying = { 0 };
     EACH (each, closed) {
         const char *name = text_slice(arena, *each, strcspn(*each, "="));
@@ -67,7 +63,7 @@ static struct strings members_to_restore(const struct gcp *gcp, struct arena *ar
 {
     return is_logged(gcp, arena, "*.nodeset_config*: * complete after *")
                ? (struct strings){ 0 }
-               : saved_words(gcp, arena, MEMBERS);
+               : saved_words(gcp, arena, MEMBERS_RECORD);
 }
 
 static struct strings leaving_nodes(struct arena *arena, const struct operation *operation)
@@ -144,16 +140,17 @@ struct outcome guarded_deploy_start(const struct gcp *gcp, struct arena *arena,
     bool reloads = gcp->changes.reloads && gcp->changes.has_controller;
     struct error err;
     if (folder_put(folder, LOG, "", &err) < 0 ||
-        folder_put(folder, CLOSED, strings_join(arena, states, " "), &err) < 0 ||
-        folder_put(folder, LEAVING, withdrawn, &err) < 0 ||
-        folder_put(folder, MEMBERS, strings_join(arena, members, " "), &err) < 0 ||
-        folder_put(folder, STARTED, operation->id, &err) < 0 ||
-        folder_put(folder, RELOADS, reloads ? "yes" : "", &err) < 0) {
+        folder_put(folder, CLOSED_RECORD, strings_join(arena, states, " "), &err) < 0 ||
+        folder_put(folder, LEAVING_RECORD, withdrawn, &err) < 0 ||
+        folder_put(folder, MEMBERS_RECORD, strings_join(arena, members, " "), &err) < 0 ||
+        folder_put(folder, STARTED_RECORD, operation->id, &err) < 0 ||
+        folder_put(folder, RELOADS, reloads ? "yes" : "", &err) < 0 ||
+        context_save_files(gcp->deployment.context, &err) < 0) {
         return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
     }
     struct outcome outcome = call(gcp, arena, "close_partitions", names);
     if (outcome.result == RESULT_DONE) {
-        outcome = call(gcp, arena, "withdraw_nodes", saved_words(gcp, arena, LEAVING));
+        outcome = call(gcp, arena, "withdraw_nodes", saved_words(gcp, arena, LEAVING_RECORD));
     }
     if (outcome.result == RESULT_DONE) {
         outcome = deployment_start(&gcp->deployment, arena, operation->id);
@@ -168,7 +165,7 @@ struct outcome guarded_deploy_start(const struct gcp *gcp, struct arena *arena,
 static void keep_nodes_withdrawn(const struct gcp *gcp, struct arena *arena)
 {
     const struct outcome outcome =
-        call(gcp, arena, "withdraw_nodes", saved_words(gcp, arena, LEAVING));
+        call(gcp, arena, "withdraw_nodes", saved_words(gcp, arena, LEAVING_RECORD));
     if (outcome.result == RESULT_REFUSED && outcome.hold == HOLD_JOBS) {
         deployment_stop_for_job(&gcp->deployment, outcome.detail);
     }
@@ -179,7 +176,7 @@ struct outcome guarded_deploy_poll(const struct gcp *gcp, struct arena *arena,
 {
     const struct outcome outcome = deployment_poll(&gcp->deployment, arena, operation->id);
     /* An operation that was killed as it began has closed nothing, and may not even be a deploy. */
-    const char *started = folder_get(arena, gcp->deployment.folder, STARTED);
+    const char *started = folder_get(arena, gcp->deployment.folder, STARTED_RECORD);
     if (started && !text_equal(started, operation->id)) {
         return outcome;
     }

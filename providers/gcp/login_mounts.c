@@ -6,11 +6,11 @@
 
 /* By folder: the "volume" that the spec had there, and what was "mounted" there on the login node.
  */
-#define FILE_NAME "old-mounts.json"
 
 static json_t *load(const struct gcp *gcp, struct arena *arena)
 {
-    json_t *records = json_load_file(path_in(arena, gcp->deployment.folder, FILE_NAME), 0, NULL);
+    json_t *records =
+        json_load_file(path_in(arena, gcp->deployment.folder, OLD_MOUNTS_RECORD), 0, NULL);
     return records ? records : json_object();
 }
 
@@ -36,7 +36,7 @@ int login_mounts_record(const struct gcp *gcp, struct arena *arena,
                                           "mounted", json_from_text(mounted)));
         }
     }
-    return folder_put(gcp->deployment.folder, FILE_NAME, json_to_text(arena, records), err);
+    return folder_put(gcp->deployment.folder, OLD_MOUNTS_RECORD, json_to_text(arena, records), err);
 }
 
 void login_mounts_note(const struct gcp *gcp, struct arena *arena, struct strings mounts,

@@ -14,7 +14,6 @@
 #include "slurm/hostlist.h"
 
 #define APPLYING "Terraform is applying its plan"
-#define CLAIM "creating"
 
 static const char *identity_of(struct arena *arena, const struct gcp *gcp)
 {
@@ -28,12 +27,13 @@ static const char *identity_of(struct arena *arena, const struct gcp *gcp)
 int gcp_claim_creation(const struct gcp *gcp, struct error *err)
 {
     SCOPED_ARENA(arena);
-    return folder_put(gcp->deployment.folder, CLAIM, identity_of(arena, gcp), err);
+    return folder_put(gcp->deployment.folder, CLAIM_RECORD, identity_of(arena, gcp), err);
 }
 
 static bool is_claimed(struct arena *arena, const struct gcp *gcp)
 {
-    return text_equal(folder_get(arena, gcp->deployment.folder, CLAIM), identity_of(arena, gcp));
+    return text_equal(folder_get(arena, gcp->deployment.folder, CLAIM_RECORD),
+                      identity_of(arena, gcp));
 }
 
 static const char *describe_lag(struct arena *arena, const struct lag *lag)
@@ -143,7 +143,7 @@ int gcp_observe(struct gcp *gcp, struct arena *arena, const struct state *rememb
     observed->seen->busy = busy ? "waits while " APPLYING : NULL;
     bool exists = planned ? gcp->changes.existing > 0 : known;
     if (deployment->context->writing && !busy && (known || !exists)) {
-        unlink(path_in(arena, deployment->folder, CLAIM));
+        unlink(path_in(arena, deployment->folder, CLAIM_RECORD));
     }
     if (!exists) {
         observe_absence(arena, remembered, desired, observed);

@@ -1,6 +1,7 @@
 #include "gcp/provider.h"
 
 #include "accounting/database.h"
+#include "gcp/folder.h"
 #include "gcp/guarded_deploy.h"
 #include "gcp/import.h"
 #include "gcp/login_mounts.h"
@@ -131,6 +132,14 @@ static struct outcome start(struct connection *connection, struct arena *arena,
     return reserved.result == RESULT_DONE ? guarded_deploy_start(gcp, arena, operation) : reserved;
 }
 
+/* Only Terraform does. */
+static bool runs_here(const struct operation *operation)
+{
+    return operation->action == ACTION_APPLY && !accounting_has_operation(operation) &&
+           !operation_is_of_reservations(operation) && !step_rolls(operation->steps.items[0]) &&
+           operation->steps.items[0]->op != OP_ADOPT;
+}
+
 static struct outcome poll_apply(struct connection *connection, struct arena *arena,
                                  const struct operation *operation)
 {
@@ -182,9 +191,17 @@ static int render(struct arena *arena, const struct spec *spec, const char *form
     return text_equal(format, "blueprint") ? gcp_blueprint_text(arena, spec, text, err) : 0;
 }
 
+static const char *const record_files[] = {
+    CLAIM_RECORD,   VMS_RECORD,     OLD_MOUNTS_RECORD, CLOSING_RECORD,    CLOSED_RECORD,
+    LEAVING_RECORD, MEMBERS_RECORD, STARTED_RECORD,    ACCOUNTING_RECORD, RESERVATIONS_RECORD,
+    NULL,
+};
+
 const struct provider provider_gcp = {
     .platform = &platform_gcp,
     .remembers = true,
+    .record_files = record_files,
+    .runs_here = runs_here,
     .project = gcp_project,
     .method = gcp_method,
     .local_code = local_code,

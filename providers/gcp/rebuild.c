@@ -50,7 +50,8 @@ struct outcome rebuild_start(const struct gcp *gcp, struct arena *arena,
         state_drain_owner(operation->observed, name) == CLOSED_BY_OTHERS) {
         record->admin_reason = node->reason;
     }
-    if (vm_records_save(&records, &err) < 0) {
+    if (vm_records_save(&records, &err) < 0 ||
+        context_save_files(gcp->deployment.context, &err) < 0) {
         return failure(arena, err.message);
     }
     const struct outcome outcome =

@@ -5,8 +5,6 @@
 #include "base/json.h"
 #include "gcp/folder.h"
 
-#define FILE_NAME "vms.json"
-
 struct vm_record *vm_record_of(struct vm_records *records, const char *node)
 {
     struct vm_record *record = map_get(&records->by_node, node);
@@ -23,7 +21,7 @@ int vm_records_load(struct arena *arena, const char *folder, struct vm_records *
                     struct error *err)
 {
     *out = (struct vm_records){ .arena = arena, .folder = folder };
-    const char *path = path_in(arena, folder, FILE_NAME);
+    const char *path = path_in(arena, folder, VMS_RECORD);
     if (access(path, F_OK) < 0) {
         return 0;
     }
@@ -60,5 +58,5 @@ int vm_records_save(const struct vm_records *records, struct error *err)
                       "oldBootTime", (json_int_t)record->old_boot_time, "staysDown",
                       record->stays_down));
     }
-    return folder_put(records->folder, FILE_NAME, json_to_text(records->arena, json), err);
+    return folder_put(records->folder, VMS_RECORD, json_to_text(records->arena, json), err);
 }

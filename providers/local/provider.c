@@ -335,6 +335,7 @@ static struct rehearsal_provider local_for_rehearsals(struct arena *arena)
 const struct provider provider_local = {
     .platform = &platform_local,
     .for_rehearsals = local_for_rehearsals,
+    .lives_here = true,
     .project = local_project,
     .method = local_method,
     .local_code = local_code,

@@ -104,7 +104,8 @@ static void write_preamble(const struct connection *connection, const struct scr
     EACH (launch, script->launches) {
         buf_printf(&calls, "%s\n", launch->call);
     }
-    buf_printf(&calls, "%s\nend_output\n", buf_text(&script->body));
+    buf_printf(&calls, "%s\n%s\nend_output\n", text_or(connection->transport->guard, ""),
+               buf_text(&script->body));
     write_variables(connection, script, separator, text);
     write_library(connection, script, &library);
     prune_library(text, buf_text(&library), buf_text(&calls));
@@ -141,7 +142,7 @@ static const char *framed_text(struct arena *arena, const void *argument)
     const struct script *script = visit->script;
     struct buf text = { .arena = arena };
     write_preamble(visit->connection, script, visit->separator, &text);
-    buf_puts(&text, "{\n");
+    buf_printf(&text, "{\n%s\n", text_or(visit->connection->transport->guard, ""));
     EACH (launch, script->launches) {
         SCOPED_ARENA(scratch);
         buf_printf(&text, "%s ", launch->call);

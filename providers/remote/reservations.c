@@ -94,6 +94,10 @@ static struct outcome make_step(struct connection *slurm, struct connection *rec
     if (action == RESERVATION_CREATE) {
         outcome = record(records, arena, step);
     }
+    struct error err;
+    if (outcome.result == RESULT_DONE && context_save_files(slurm->context, &err) < 0) {
+        return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
+    }
     if (outcome.result == RESULT_DONE && action != RESERVATION_KEEP) {
         outcome = on_controller(slurm, arena, change_script(arena, operation, step));
     }

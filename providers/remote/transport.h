@@ -54,6 +54,8 @@ struct transport {
     /* Generates files from slurm.conf, such as gres.conf, for a spec that does not give them. */
     struct named_texts (*derive_files)(const struct connection *connection, struct arena *arena,
                                        const struct conf *conf);
+    /* The name of a platform's function that each script calls first, unless it is detached. */
+    const char *guard;
     /* Called before each operation. */
     int (*before_change)(struct connection *connection, struct error *err);
 

@@ -91,6 +91,9 @@ static void variables(const struct connection *connection, const char *host, str
     const struct spec *spec = connection->spec;
     const struct service_commands *commands = &((struct link *)connection->own)->settings->commands;
     struct arena *arena = script->arena;
+    bool locked =
+        connection->context->writing && text_equal(host, connection_controller(connection));
+    shell_assign(script, "LOCK_HOLDER", locked ? connection->context->holder : "");
     shell_assign(script, "RECORDS_DIR", RECORDS_FOLDER);
     shell_assign(script, "RESTART_CONTROLLER", commands->restart_controller);
     shell_assign(script, "RESTART_WORKER", commands->restart_worker);
@@ -142,6 +145,7 @@ static const struct transport ssh_transport = {
     .lost = ssh_lost,
     .explain = ssh_explain,
     .variables = variables,
+    .guard = "require_no_later_writer",
     .before_change = ssh_transport_check_lock,
     .share_key = auth_share_key,
 };

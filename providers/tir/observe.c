@@ -16,7 +16,7 @@ enum {
 
 const char *tir_drained_path(const struct tir *tir, struct arena *arena)
 {
-    return strf(arena, "%s/drained", tir->folder);
+    return strf(arena, "%s/" TIR_DRAINED_RECORD, tir->folder);
 }
 
 int tir_find_login(struct tir *tir, const struct tir_record *record, struct error *err)

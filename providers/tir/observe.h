@@ -8,6 +8,7 @@
 #include "tir/record.h"
 #include "tir/restart_watch.h"
 
+#define TIR_DRAINED_RECORD "drained"
 #define TIR_NO_LOGIN                                                                               \
     "TIR does not show the login node's address: set provider.ssh.host, or attach a reserved IP"
 

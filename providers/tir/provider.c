@@ -134,7 +134,8 @@ static struct outcome start(struct connection *connection, struct arena *arena,
     struct error err;
     if (folder_make(tir->folder, 0700, &err) < 0 ||
         (operation->action == ACTION_DRAIN &&
-         file_replace(tir_drained_path(tir, arena), "", 0600, &err) < 0)) {
+         file_replace(tir_drained_path(tir, arena), "", 0600, &err) < 0) ||
+        context_save_files(tir->context, &err) < 0) {
         return unsent(arena, &err);
     }
     if (accounting_has_operation(operation)) {
@@ -143,7 +144,8 @@ static struct outcome start(struct connection *connection, struct arena *arena,
     if (operation->action != ACTION_APPLY || operation_is_of_reservations(operation)) {
         return login_node_operate(tir->login, arena, operation);
     }
-    if (tir_restart_watch_begin(tir->folder, tir->id, tir->spec, operation, &err) < 0) {
+    if (tir_restart_watch_begin(tir->folder, tir->id, tir->spec, operation, &err) < 0 ||
+        context_save_files(tir->context, &err) < 0) {
         return unsent(arena, &err);
     }
     const struct step *step = operation->steps.items[0];
@@ -151,6 +153,11 @@ static struct outcome start(struct connection *connection, struct arena *arena,
                                                                 : send_step(tir, arena, step);
     tir_restart_watch_update(tir->folder, operation, outcome.result);
     return outcome;
+}
+
+static bool runs_here(const struct operation *operation)
+{
+    return operation->action == ACTION_APPLY && operation->steps.items[0]->method.how == HOW_HOOK;
 }
 
 /* Only hooks can be polled. An API request has no task under its id, so its result is UNKNOWN. */
@@ -203,10 +210,15 @@ static int login(struct connection *connection, struct arena *arena, const char 
     return 0;
 }
 
+static const char *const record_files[] = { TIR_DRAINED_RECORD, TIR_RESTART_RECORD,
+                                            ACCOUNTING_RECORD, RESERVATIONS_RECORD, NULL };
+
 const struct provider provider_tir = {
     .platform = &platform_tir,
     .remembers = true,
     .if_unreachable = "check that this machine can reach TIR's API, or try again later",
+    .record_files = record_files,
+    .runs_here = runs_here,
     .project = tir_project,
     .method = tir_method,
     .local_code = local_code,

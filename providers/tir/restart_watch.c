@@ -20,7 +20,7 @@ bool tir_step_restarts_workers(const struct step *step)
 
 static const char *watch_path(struct arena *arena, const char *folder)
 {
-    return strf(arena, "%s/restart.json", folder);
+    return strf(arena, "%s/" TIR_RESTART_RECORD, folder);
 }
 
 /* 0 for a node whose slurmd does not answer, or has yet to register. */

@@ -8,6 +8,8 @@
 
 #include "plan/provider.h"
 
+#define TIR_RESTART_RECORD "restart.json"
+
 bool tir_step_restarts_workers(const struct step *step);
 
 /* Below, `folder` is the cluster's own in the state folder. */

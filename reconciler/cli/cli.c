@@ -8,17 +8,20 @@
 
 #include "base/log.h"
 #include "cli/command.h"
+#include "store/store.h"
 
 static const char version[] = "0.1.0";
 
 /* In the order that help shows. */
 static const struct subcommand *const commands[] = {
-    &init_command,    &validate_command,  &render_command,     &plan_command,    &apply_command,
-    &sync_command,    &serve_command,     &status_command,     &history_command, &approve_command,
-    &resolve_command, &pause_command,     &unpause_command,    &exec_command,    &destroy_command,
-    &import_command,  &capture_command,   &drain_command,      &resume_command,  &restart_command,
-    &doctor_command,  &rehearse_command,  &comment_command,    &schema_command,  &keygen_command,
-    &seal_command,    &reference_command, &completion_command,
+    &init_command,       &validate_command, &render_command,     &plan_command,
+    &apply_command,      &sync_command,     &serve_command,      &status_command,
+    &history_command,    &approve_command,  &resolve_command,    &pause_command,
+    &unpause_command,    &exec_command,     &destroy_command,    &import_command,
+    &capture_command,    &drain_command,    &resume_command,     &restart_command,
+    &doctor_command,     &rehearse_command, &comment_command,    &schema_command,
+    &keygen_command,     &seal_command,     &move_state_command, &reference_command,
+    &completion_command,
 };
 
 static const struct subcommands subcommands = { commands, COUNT_OF(commands) };
@@ -85,6 +88,8 @@ static int dispatch(struct call *call, const char *const *arguments,
 {
     struct strings words = { 0 };
     const char *name = take_name(call->arena, arguments, &words);
+    database_login_hide_arguments(call->arena, words);
+    call->environment = database_login_read(call->arena);
     if (text_equal(name, "--version") || text_equal(name, "version")) {
         printf("sconverge %s\n", version);
         return STATUS_OK;
@@ -106,7 +111,9 @@ static int dispatch(struct call *call, const char *const *arguments,
         return STATUS_OK;
     }
     call->words = words.items;
-    return call_prepare(call, err) < 0 ? -1 : (*command)->run(call, err);
+    return call_prepare(call, err) < 0 || call_use_database(call, err) < 0
+               ? -1
+               : (*command)->run(call, err);
 }
 
 static void prepare_process(void)
@@ -131,6 +138,7 @@ int cli_main(const struct provider *const *providers, const char *const *argumen
     const struct subcommand *command = NULL;
     struct error err = { 0 };
     int status = dispatch(&call, arguments, &command, &err);
+    store_disconnect();
     if (status < 0) {
         log_event(LOG_ERROR, NULL, "%s", err.message);
         status = err.kind == ERR_USAGE ? STATUS_USAGE : STATUS_FAILED;

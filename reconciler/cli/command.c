@@ -8,6 +8,8 @@
 #include "base/keyring.h"
 #include "base/log.h"
 #include "base/shell.h"
+#include "store/postgres_url.h"
+#include "store/store.h"
 
 const char *subcommand_operand(struct arena *arena, const struct subcommand *command)
 {
@@ -119,5 +121,21 @@ int call_prepare(struct call *call, struct error *err)
     if (options->state_dir) {
         call->program = strf(arena, "sconverge --state-dir %s", shell_quote(arena, state_dir));
     }
+    call->database = text_or(options->database, call->environment.url);
+    if (call->database && postgres_url_check(call->database, err) < 0) {
+        return -1;
+    }
+    if (options->database) {
+        call->program = strf(arena, "%s --database %s", call->program,
+                             shell_quote(arena, postgres_url_shown(arena, call->database)));
+    }
     return 0;
+}
+
+int call_use_database(const struct call *call, struct error *err)
+{
+    if (call->database) {
+        database_login_hide_environment();
+    }
+    return store_use_postgres(call->database, call->environment.password, err);
 }

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "cli/database_login.h"
 #include "cli/options.h"
 #include "engine/converge.h"
 #include "report/page.h"
@@ -29,7 +30,9 @@ struct call {
     const char *const *words;       /* the arguments without the command's name; ends with NULL */
     struct options options;
     struct run run;
-    const char *program; /* "sconverge", with the --state-dir that was given */
+    struct database_login environment;
+    const char *database; /* the URL of --database or the environment; NULL for SQLite */
+    const char *program;  /* "sconverge", with the --state-dir and --database that were given */
 };
 
 struct subcommand {
@@ -47,7 +50,7 @@ extern const struct subcommand init_command, validate_command, render_command, p
     resolve_command, pause_command, unpause_command, exec_command, destroy_command, import_command,
     capture_command, drain_command, resume_command, restart_command, doctor_command,
     rehearse_command, comment_command, schema_command, keygen_command, seal_command,
-    reference_command, completion_command;
+    reference_command, completion_command, move_state_command;
 
 /* What its usage calls its operand, such as "PATH" or "bash|zsh"; empty if it has none. */
 const char *subcommand_operand(struct arena *arena, const struct subcommand *command);
@@ -56,8 +59,10 @@ struct strings subcommand_words(struct arena *arena, const struct subcommand *co
 /* The providers that `init` has a spec for. */
 struct strings init_providers(struct arena *arena);
 
-/* Fills `run` and `program` from the options. */
+/* Fills `run`, `database` and `program` from the options. */
 MUST_CHECK int call_prepare(struct call *call, struct error *err);
+/* Makes that database the process's. */
+MUST_CHECK int call_use_database(const struct call *call, struct error *err);
 struct strings call_provider_names(const struct call *call);
 bool call_wants_json(const struct call *call);
 /* call_page makes an empty page of output for a stream; the function after it prints the page. */

@@ -26,7 +26,7 @@
 #define FLAG_CLUSTER FLAG(14)
 #define FLAG_SELECTOR FLAG(15)
 #define FLAG_FORMAT FLAG(16)
-#define FLAG_STATE_DIR FLAG(17)
+#define FLAG_STATE_DIR FLAG(17) /* and --database */
 #define FLAG_SSH_CONFIG FLAG(18)
 #define FLAG_HELP FLAG(19)
 #define FLAG_FILE FLAG(20)
@@ -83,7 +83,7 @@ struct syntax {
 };
 
 struct options {
-    const char *provider, *repo, *branch, *rev, *format, *state_dir, *ssh_config;
+    const char *provider, *repo, *branch, *rev, *format, *state_dir, *database, *ssh_config;
     const char *file, *ssh, *login_nodes, *conf_dir, *nodes, *reason;
     const char *tir, *region, *endpoint, *blueprint, *deployment_file;
     struct strings allowed_env, allowed_endpoints, allowed_providers, steps;

@@ -59,13 +59,35 @@ static const char *origin_key(struct arena *arena, const struct options *options
                         16);
 }
 
-static int fill_settings(const struct call *given, struct service_settings *out, struct error *err)
+/* What reading the settings needs, at the start and on each SIGHUP. */
+struct serving {
+    const struct call *given;
+    bool started;
+    const char *database; /* as at the start */
+};
+
+static int take_database(struct serving *serving, const struct call *call, struct error *err)
 {
-    struct call call = { .arena = out->arena, .run.providers = given->run.providers };
+    if (serving->started) {
+        return text_equal(call->database, serving->database)
+                   ? 0
+                   : fail(err, ERR_INVALID, "the database changes only with a restart");
+    }
+    serving->started = true;
+    serving->database = text_dup(serving->given->arena, call->database);
+    return call_use_database(call, err);
+}
+
+static int fill_settings(struct serving *serving, struct service_settings *out, struct error *err)
+{
+    const struct call *given = serving->given;
+    struct call call = { .arena = out->arena,
+                         .environment = given->environment,
+                         .run.providers = given->run.providers };
     const struct options *options = &call.options;
     struct fetch fetch;
     if (read_options(given, &call, err) < 0 || fetch_options_prepare(&call, &fetch, err) < 0 ||
-        check_options(options, err) < 0) {
+        check_options(options, err) < 0 || take_database(serving, &call, err) < 0) {
         return -1;
     }
     *out = (struct service_settings){
@@ -90,12 +112,12 @@ static int fill_settings(const struct call *given, struct service_settings *out,
     return notify_check(out, err);
 }
 
-static int read_settings(void *given, struct service_settings **out, struct error *err)
+static int read_settings(void *serving, struct service_settings **out, struct error *err)
 {
     struct arena *arena = arena_new();
     struct service_settings *settings = NEW(arena, struct service_settings);
     settings->arena = arena;
-    if (fill_settings(given, settings, err) < 0) {
+    if (fill_settings(serving, settings, err) < 0) {
         arena_free(arena);
         return -1;
     }
@@ -127,7 +149,7 @@ static void hide_login(struct call *call)
 static int run_serve(struct call *call, struct error *err)
 {
     hide_login(call);
-    return supervisor_run(read_settings, call, err);
+    return supervisor_run(read_settings, &(struct serving){ .given = call }, err);
 }
 
 const struct subcommand serve_command = {

@@ -18,7 +18,7 @@ static int run_status(struct call *call, struct error *err)
         report_statuses(&page, statuses);
     } else {
         page_paragraph(&page, 0, INK_PLAIN, "No cluster is recorded in",
-                       text_or(server, call->run.state_dir));
+                       text_or(server, store_place(call->run.state_dir)));
     }
     call_show(&page, stdout);
     return STATUS_OK;

@@ -55,6 +55,7 @@ struct decide_input {
     struct strings busy_nodes;          /* sorted: operations are running on them */
     const struct strings *resumes_only; /* sorted; NULL: any node whose drain is no longer needed */
     const char *busy;                   /* an operation that excludes all others is running */
+    bool busy_is_unknown;               /* or it may be, on a machine that was lost */
     struct hold unresolved; /* holds `once` steps until the cluster shows the last one */
 };
 

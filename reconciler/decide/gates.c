@@ -82,7 +82,7 @@ static void apply_gates(struct round *round, struct step *step, const char *cut_
         return;
     }
     if (busy) {
-        round_hold(step, HOLD_PROVIDER, busy);
+        round_hold(step, input->busy_is_unknown ? HOLD_MANUAL : HOLD_PROVIDER, busy);
     }
     if (needs_slurm(round, step)) {
         round_hold(step, HOLD_UNREACHABLE, observed->seen->visibility_detail);

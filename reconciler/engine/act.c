@@ -2,6 +2,7 @@
 
 #include "base/digest.h"
 #include "base/log.h"
+#include "engine/machines.h"
 #include "plan/diff.h"
 #include "plan/json.h"
 
@@ -27,7 +28,13 @@ static int settle(struct session *session, struct journal_entry *entry,
                                  entry->operation.nodes);
         }
     }
-    return journal_update(session->store, session->spec->name, entry, outcome, err);
+    bool ended_here = outcome->result != RESULT_RUNNING && entry->machine &&
+                      text_equal(entry->machine, session->machine);
+    if (machines_save_files(session, err) < 0 ||
+        journal_update(session->store, session->spec->name, entry, outcome, err) < 0) {
+        return -1;
+    }
+    return ended_here ? journal_set_machine(session->store, entry, NULL, err) : 0;
 }
 
 /*
@@ -105,10 +112,30 @@ int act_start(struct session *session, struct arena *arena, const struct operati
     if (journal_begin(session->store, &session->signature, ops, &entry, err) < 0) {
         return -1;
     }
+    const struct provider *provider = session->provider;
+    if (session->machine && !entry.operation.addon && provider->runs_here &&
+        provider->runs_here(operation) &&
+        journal_set_machine(session->store, &entry, session->machine, err) < 0) {
+        return -1;
+    }
     log_event(LOG_PROGRESS, session->spec->name, "%s", operation->summary);
     attempts_note_start(&session->attempts, &entry);
     struct outcome outcome = session_start(session, arena, &entry.operation);
     return settle(session, &entry, &outcome, err);
+}
+
+/* Work on another machine cannot be asked after, and may still be running. It is not sent again. */
+static struct outcome poll_entry(struct session *session, struct arena *arena,
+                                 struct journal_entry *entry)
+{
+    if (!entry->machine || text_equal(entry->machine, session->machine)) {
+        return session_poll(session, arena, &entry->operation);
+    }
+    entry->once = true;
+    return (struct outcome){
+        .result = RESULT_UNKNOWN,
+        .detail = strf(arena, "it ran on %s, where no instance is running", entry->machine),
+    };
 }
 
 int act_poll(struct session *session, struct arena *arena, struct progress *out, struct error *err)
@@ -122,12 +149,13 @@ int act_poll(struct session *session, struct arena *arena, struct progress *out,
         if (entry->accepted) {
             continue;
         }
-        struct outcome outcome = session_poll(session, arena, &entry->operation);
+        struct outcome outcome = poll_entry(session, arena, entry);
+        bool was_here = entry->machine && text_equal(entry->machine, session->machine);
         bool running = outcome.result == RESULT_RUNNING;
         bool unchanged =
             running ? !entry->unknown &&
                           (!outcome.handle || text_equal(outcome.handle, entry->operation.handle))
-                    : outcome.result == RESULT_UNKNOWN && entry->unknown;
+                    : outcome.result == RESULT_UNKNOWN && entry->unknown && !was_here;
         out->running += running;
         out->ended += !running && !unchanged;
         if (!unchanged && settle(session, entry, &outcome, err) < 0) {

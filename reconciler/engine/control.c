@@ -7,6 +7,7 @@
 #include "base/fs.h"
 #include "base/json.h"
 #include "store/cluster_record.h"
+#include "store/instances.h"
 
 const char *control_wakeup_folder(struct arena *arena, const char *state_dir)
 {
@@ -19,6 +20,13 @@ const char *control_wakeup_folder(struct arena *arena, const char *state_dir)
  */
 void control_wakeup(const char *state_dir, const char *cluster)
 {
+    if (store_is_shared()) {
+        SCOPED_STORE *store = NULL;
+        struct error ignored;
+        (void)!(store_open(state_dir, false, &store, &ignored) < 0 ||
+                instances_wake(store, cluster, &ignored) < 0);
+        return;
+    }
     SCOPED_ARENA(arena);
     const char *path = strf(arena, "%s/%s", control_wakeup_folder(arena, state_dir), cluster);
     SCOPED_FD fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
@@ -55,7 +63,7 @@ int control_approve(struct arena *arena, const char *state_dir, const char *acto
         return fail(err, ERR_INVALID,
                     "nothing in %s waits for approval under the digest %s: `sconverge plan` and "
                     "`sconverge status` show the current one",
-                    state_dir, digest);
+                    store_place(state_dir), digest);
     }
     *out = event_now(arena, &signature, "approve", strings_join(arena, request.titles, "; "));
     if (cluster_record_approve(store, &signature, digest, &request, err) < 0) {
@@ -144,7 +152,7 @@ static int give_order(const char *state_dir, struct control_request *order,
                    : fail(err, ERR_NOT_FOUND,
                           "no cluster is recorded in %s: name the right folder with --state-dir, "
                           "or a service with --server",
-                          state_dir);
+                          store_place(state_dir));
     }
     order->store = store;
     if (store_atomically(store, work, order, err) < 0) {

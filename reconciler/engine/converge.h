@@ -17,6 +17,11 @@ struct run_commit {
     const char *revision, *author;
 };
 
+/* Where a service's pass read its spec in the database. Both are NULL for other commands. */
+struct run_desired {
+    const char *origin, *digest;
+};
+
 /* When a command gives up waiting. */
 struct run_limits {
     int64_t timeout_seconds;           /* for jobs, windows and the provider */
@@ -32,6 +37,7 @@ struct run {
     struct strings seal_keys; /* files of private keys, for sealed secrets */
     struct grants grants;
     struct run_commit commit;
+    struct run_desired desired;
     struct run_limits limits;
 
     /* Who asks, and what they have agreed to. */

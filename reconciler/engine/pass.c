@@ -5,6 +5,7 @@
 #include "engine/pass.h"
 
 #include "base/clock.h"
+#include "engine/machines.h"
 #include "engine/resolve.h"
 #include "engine/snapshot.h"
 #include "engine/window.h"
@@ -40,7 +41,9 @@ static int observe(struct session *session, struct arena *arena, struct snapshot
         snapshot->observed.seen->visibility == VISIBILITY_NEVER) {
         snapshot->observed.seen->visibility = VISIBILITY_NO_JOBS;
     }
-    return pending_operations_confirm(session, arena, snapshot, err);
+    return machines_save_files(session, err) < 0
+               ? -1
+               : pending_operations_confirm(session, arena, snapshot, err);
 }
 
 /*

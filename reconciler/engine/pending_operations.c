@@ -35,6 +35,14 @@ static struct hold await_entry(struct arena *arena, struct snapshot *snapshot,
 {
     const char *summary = entry->operation.summary;
     int64_t patience = input->policy.hook_timeout_seconds + entry->takes_seconds;
+    if (entry->unknown && entry->machine) {
+        return (struct hold){
+            HOLD_MANUAL, strf(arena,
+                              "the outcome of \"%s\" is unknown: it ran on %s. Start an instance "
+                              "there again; or see that it has ended, then run `sconverge resolve`",
+                              summary, entry->machine)
+        };
+    }
     if (entry->unknown) {
         return (struct hold){ HOLD_MANUAL,
                               strf(arena,
@@ -70,6 +78,10 @@ void pending_operations_note(const struct session *session, struct arena *arena,
         if (entry->unknown || entry->accepted) {
             input->unresolved = await_entry(arena, snapshot, entry, input);
             note_unsettled(arena, snapshot->plan, input->unresolved.detail);
+            if (entry->unknown && entry->machine) {
+                input->busy = input->unresolved.detail;
+                input->busy_is_unknown = true;
+            }
         } else if (entry->exclusive && (polled || entry->operation.handle || entry->once)) {
             input->busy = waits;
         } else if (polled) {

@@ -10,6 +10,12 @@
 static int close_entry(struct session *session, struct journal_entry *entry, struct error *err)
 {
     const struct outcome resolved = { .result = RESULT_DONE, .detail = "resolved by hand" };
+    /* Its own machine never polled it to its end, which is when a provider reopens what it closed.
+     */
+    if (entry->machine) {
+        SCOPED_ARENA(arena);
+        session_poll(session, arena, &entry->operation);
+    }
     entry->target = entry->awaited & 1U << SUBJECT_CLUSTER ? NULL : entry->target;
     entry->awaited = 0;
     return journal_update(session->store, session->spec->name, entry, &resolved, err);

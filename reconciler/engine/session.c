@@ -6,22 +6,56 @@
 #include "base/digest.h"
 #include "base/fs.h"
 #include "base/process.h"
+#include "engine/machines.h"
 #include "spec/json.h"
+#include "store/cluster_lock.h"
+#include "store/desired_specs.h"
+#include "store/lease.h"
 
 enum {
     LOCK_POLL_MS = 100
 };
 
-static int take_lock(struct session *session, struct error *err)
+static int try_lock(struct session *session, struct error *err)
 {
-    struct arena *arena = session->arena;
-    const char *folder = strf(arena, "%s/locks", session->context.state_dir);
-    const char *path = strf(arena, "%s/%s", folder, session->spec->name);
-    int64_t deadline_ms = clock_monotonic_ms() + session->run->limits.lock_wait_seconds * 1000;
-    if (folder_make(folder, 0700, err) < 0) {
+    const struct context *context = &session->context;
+    if (cluster_lock(context->state_dir, context->cluster, context->holder, &session->lock_fd,
+                     err) < 0) {
         return -1;
     }
-    while (file_lock(path, session->context.holder, &session->lock_fd, err) < 0) {
+    session->leased = lease_take(session->store, context->cluster, context->holder, err) == 0;
+    if (!session->leased) {
+        fd_close(&session->lock_fd);
+    }
+    return session->leased ? 0 : -1;
+}
+
+/*
+ * A pass reads its spec before it takes the lease. If it was frozen in between, another instance
+ * may have made a later commit since.
+ */
+static int check_still_desired(const struct session *session, struct error *err)
+{
+    const struct run_desired *asked = &session->run->desired;
+    struct desired_spec now;
+    const char *json = NULL;
+    if (!asked->origin || !store_is_shared()) {
+        return 0;
+    }
+    if (desired_specs_load(session->store, session->arena, asked->origin, session->spec->name, &now,
+                           &json, err) < 0 &&
+        err->kind != ERR_NOT_FOUND) {
+        return -1;
+    }
+    return json && text_equal(now.digest, asked->digest)
+               ? 0
+               : fail(err, ERR_LOCKED, "its spec changed as the pass began");
+}
+
+static int take_lock(struct session *session, struct error *err)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + session->run->limits.lock_wait_seconds * 1000;
+    while (try_lock(session, err) < 0) {
         if (err->kind != ERR_LOCKED) {
             return -1;
         }
@@ -32,7 +66,7 @@ static int take_lock(struct session *session, struct error *err)
         }
         clock_sleep_ms(LOCK_POLL_MS);
     }
-    return 0;
+    return check_still_desired(session, err);
 }
 
 int session_open(struct arena *arena, const struct run *run, const struct spec *spec, bool writing,
@@ -74,7 +108,7 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
         err->kind != ERR_NOT_FOUND) {
         return -1;
     }
-    return writing ? take_lock(out, err) : 0;
+    return writing && take_lock(out, err) < 0 ? -1 : machines_begin(out, err);
 }
 
 int session_connect(struct session *session, struct error *err)
@@ -105,6 +139,11 @@ void session_disconnect(struct session *session)
 void session_close(struct session *session)
 {
     session_disconnect(session);
+    machines_end(session);
+    if (session->leased) {
+        lease_release(session->store, session->spec->name);
+    }
+    session->leased = false;
     store_close(session->store);
     session->store = NULL;
     fd_close(&session->lock_fd);

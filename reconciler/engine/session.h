@@ -27,14 +27,20 @@ struct session {
 
     struct store *store; /* NULL if we only read and there is no state folder */
     int lock_fd;
+    bool leased;
     struct connection *connection;
+
+    /* Set only on a shared database: see machines.h. */
+    const char *machine;     /* ours */
+    const char *saved_files; /* its copy of the provider's files */
+    bool is_home;            /* it says that the cluster lives on our machine */
 
     struct attempts attempts;
     bool resolved; /* `resolve` has been recorded */
     bool shown;    /* the plan callback has been called */
 };
 
-/* `out` can be closed even if this fails. A writer takes the cluster's lock in the state folder. */
+/* `out` can be closed even if this fails. A writer takes the cluster's lock and lease. */
 MUST_CHECK int session_open(struct arena *arena, const struct run *run, const struct spec *spec,
                             bool writing, struct session *out, struct error *err);
 /* Connects unless it is connected. */

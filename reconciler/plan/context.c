@@ -48,6 +48,11 @@ int context_check_endpoint(const struct context *context, const char *url, struc
                           url);
 }
 
+int context_save_files(const struct context *context, struct error *err)
+{
+    return context->save_files ? context->save_files(context->save_files_argument, err) : 0;
+}
+
 int context_open_ssh(struct arena *arena, const struct context *context,
                      const struct ssh_access *access, struct ssh **out, struct error *err)
 {

@@ -19,6 +19,8 @@ struct context {
     const char *cluster;              /* its name, which its sealed secrets are bound to */
     const char *last_spec;    /* the last pass's, as JSON; NULL if the state folder has none */
     struct strings seal_keys; /* as in struct keyring */
+    int (*save_files)(void *argument, struct error *err); /* see context_save_files; may be NULL */
+    void *save_files_argument;
 };
 
 /* The caller frees it. It is NULL if the spec names none. `field` is as `seal --field` has it. */
@@ -27,6 +29,11 @@ MUST_CHECK int context_open_secret(const struct context *context, const struct s
 /* Fails unless the grants let a spec send credentials to this URL. */
 MUST_CHECK int context_check_endpoint(const struct context *context, const char *url,
                                       struct error *err);
+/*
+ * Call it between writing one of the provider's `record_files` and the change that the file
+ * records. Then another machine knows of that change even if this one is lost.
+ */
+MUST_CHECK int context_save_files(const struct context *context, struct error *err);
 MUST_CHECK int context_open_ssh(struct arena *arena, const struct context *context,
                                 const struct ssh_access *access, struct ssh **out,
                                 struct error *err);

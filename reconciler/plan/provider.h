@@ -106,6 +106,13 @@ struct provider {
     /* Only the provider that runs Slurm on this machine has this. Pure. */
     struct rehearsal_provider (*for_rehearsals)(struct arena *arena);
 
+    /* For when several machines share the database. Its folder is STATE/PLATFORM/CLUSTER. */
+    bool lives_here; /* that folder has the cluster itself, which cannot move */
+    const char *const
+        *record_files; /* its files that go with the cluster; ends with NULL. Optional */
+    /* Would the operation go on running on this machine after `start`? Optional. */
+    bool (*runs_here)(const struct operation *operation);
+
     /* Pure, and all that offline commands call. */
     void (*project)(struct arena *arena, const struct spec *spec, struct state *out);
     struct method (*method)(struct arena *arena, const struct state *from, const struct state *to,

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "store/status.h"
+
 enum {
     FIRST_BACK_OFF_MS = 2000,
     LONGEST_BACK_OFF_MS = 10 * 60 * 1000,
@@ -48,6 +50,15 @@ size_t fleet_running(const struct fleet *fleet)
         running += member->pass.pid != 0;
     }
     return running;
+}
+
+size_t fleet_own(const struct fleet *fleet)
+{
+    size_t own = 0;
+    EACH (member, *fleet) {
+        own += !member->elsewhere && !member->gone;
+    }
+    return own;
 }
 
 void member_hurry(struct fleet_member *member, int64_t now_ms)
@@ -97,6 +108,55 @@ void fleet_update(struct fleet *fleet, const json_t *digests, bool all_due, int6
     *fleet = next;
 }
 
+/* Rendezvous hashing: a cluster goes to the instance with which its name hashes highest. */
+static const char *owner_of(const char *cluster, struct strings instances)
+{
+    static const unsigned char key[crypto_shorthash_KEYBYTES];
+    SCOPED_ARENA(arena);
+    unsigned char best[crypto_shorthash_BYTES] = { 0 };
+    const char *owner = NULL;
+    EACH (instance, instances) {
+        unsigned char hash[crypto_shorthash_BYTES];
+        const char *pair = strf(arena, "%s %s", cluster, *instance);
+        crypto_shorthash(hash, (const unsigned char *)pair, strlen(pair), key);
+        if (memcmp(hash, best, sizeof(hash)) >= 0) {
+            memcpy(best, hash, sizeof(hash));
+            owner = *instance;
+        }
+    }
+    return owner;
+}
+
+void fleet_share(struct fleet *fleet, const json_t *shares, int64_t now_ms)
+{
+    SCOPED_ARENA(arena);
+    const char *self = json_get_text(arena, shares, "self");
+    const struct strings instances = json_get_strings(arena, shares, "instances");
+    EACH (member, *fleet) {
+        const char *pinned = json_get_text(arena, json_object_get(shares, "pinned"), member->name);
+        bool ours = self && text_equal(self, pinned ? pinned : owner_of(member->name, instances));
+        if (ours && member->elsewhere) {
+            member_hurry(member, now_ms);
+            member->failures = 0;
+            member->said = 0;
+        }
+        if (!ours) {
+            *member->unrecorded = '\0';
+        }
+        member->elsewhere = !ours;
+    }
+    fleet->is_shared_out = true;
+}
+
+void fleet_hurry(struct fleet *fleet, const char *cluster, int64_t now_ms)
+{
+    EACH (member, *fleet) {
+        if (!cluster || text_equal(cluster, EVERY_CLUSTER) || text_equal(cluster, member->name)) {
+            member_hurry(member, now_ms);
+        }
+    }
+}
+
 void fleet_free(struct fleet *fleet)
 {
     arena_free(fleet->arena);
@@ -123,7 +183,8 @@ struct fleet_member *fleet_next(const struct fleet *fleet, size_t concurrency, i
     }
     struct fleet_member *next = NULL;
     EACH (member, *fleet) {
-        if (member->pass.pid || member->gone || (member->slow && slow && slow >= concurrency / 2)) {
+        if (member->pass.pid || member->gone || member->elsewhere ||
+            (member->slow && slow && slow >= concurrency / 2)) {
             continue;
         }
         if (member->due_ms > now_ms) {

@@ -17,6 +17,7 @@ struct fleet_member {
     bool awaited;           /* `asked` when its last pass started: notify when that ends */
     bool gone;              /* it has left the fleet, and its pass is ending */
     bool outdated;          /* its spec has changed since its last pass started */
+    bool elsewhere;         /* it is another instance's share */
     bool recording;         /* its worker runs no pass, but records that the last one died */
     uint64_t said;          /* a hash of the last state that was logged */
     char unrecorded[240];   /* its last pass's error, in case the disk was too full to record it */
@@ -25,6 +26,7 @@ struct fleet_member {
 struct fleet {
     struct arena *arena;
     VEC(struct fleet_member); /* by name */
+    bool is_shared_out;       /* fleet_share has seen these members */
 };
 
 /* How a pass went. */
@@ -43,9 +45,19 @@ struct pass_result {
  * others are due too, after those.
  */
 void fleet_update(struct fleet *fleet, const json_t *digests, bool all_due, int64_t now_ms);
+/*
+ * Keeps only this instance's share of the clusters; those that it gains are due at once. `shares`
+ * has our name as "self", all "instances", and as "pinned" the instance that some clusters must
+ * have. With NULL, no cluster is ours. When an instance comes or goes, only its own clusters move.
+ */
+void fleet_share(struct fleet *fleet, const json_t *shares, int64_t now_ms);
+/* Makes that cluster due now. NULL or "*" is all of them. */
+void fleet_hurry(struct fleet *fleet, const char *cluster, int64_t now_ms);
 void fleet_free(struct fleet *fleet);
 struct fleet_member *fleet_find(const struct fleet *fleet, const char *name);
 size_t fleet_running(const struct fleet *fleet);
+/* How many clusters are this instance's share. */
+size_t fleet_own(const struct fleet *fleet);
 
 /*
  * The member whose pass should start now, or NULL. Slow ones get at most half of `concurrency`.

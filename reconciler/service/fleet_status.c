@@ -13,7 +13,7 @@ int fleet_status_read(struct arena *arena, const struct service *service, struct
         return -1;
     }
     /* On a full disk the fetch cannot record its error, so use the supervisor's copy. */
-    if (service->fetch_failing && !out->origin.problem) {
+    if (service->fetch_failing && !service->others_fetch && !out->origin.problem) {
         out->origin.problem = service->fetch_problem;
     }
     EACH (status, all) {

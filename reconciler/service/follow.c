@@ -18,13 +18,34 @@ enum {
 struct fetching {
     const struct follower *follower;
     const struct service_settings *settings;
-    bool woken, tidy;
+    bool woken, tidy, others_fetch;
 };
 
-static int record_commit(struct arena *arena, struct store *store,
-                         const struct fetched_specs *taken, struct origin *origin,
-                         struct error *err)
+struct recording {
+    struct arena *arena;
+    struct store *store;
+    const struct fetched_specs *taken;
+    struct origin origin; /* as it was before the fetch; then as it is */
+    bool overtaken;
+};
+
+/* If another instance has stored a commit since our fetch began, ours may be the older one. */
+static int record_commit(void *argument, struct error *err)
 {
+    struct recording *recording = argument;
+    struct arena *arena = recording->arena;
+    struct store *store = recording->store;
+    const struct fetched_specs *taken = recording->taken;
+    struct origin *origin = &recording->origin;
+    const char *before = origin->revision;
+    if (origin_load(store, arena, origin->key, origin, err) < 0) {
+        return -1;
+    }
+    if (!text_equal(origin->revision, before) &&
+        !text_equal(origin->revision, taken->revision.id)) {
+        recording->overtaken = true;
+        return 0;
+    }
     struct origin next = {
         .key = origin->key,
         .repository = taken->fetched.repository,
@@ -63,15 +84,20 @@ static bool fetch_commit(struct arena *arena, const struct fetching *fetching, s
     spec_fetch.fetch.expect_change = fetching->woken;
     struct fetched_specs taken;
     struct error err;
+    struct recording recording = { arena, store, &taken, *origin, false };
     bool failed = spec_fetch_run(arena, &spec_fetch, &taken, &err) < 0 ||
-                  (taken.read && record_commit(arena, store, &taken, origin, &err) < 0);
+                  (taken.read && store_atomically(store, record_commit, &recording, &err) < 0);
+    *origin = failed ? *origin : recording.origin;
     json_object_set_new(answer, "rewritten", json_boolean(taken.fetched.rewritten));
     origin->problem = failed ? text_dup(arena, err.message) : NULL;
     origin->refused = failed ? taken.fetched.refused : NULL;
-    if (origin_save_problem(store, origin, &err) < 0 && !failed) {
+    json_object_set_new(answer, "overtaken", json_boolean(recording.overtaken));
+    /* While another instance can fetch, the fleet follows git, and the fault is only ours. */
+    bool of_fleet = !failed || origin->refused || !fetching->others_fetch;
+    if (of_fleet && origin_save_problem(store, origin, &err) < 0 && !failed) {
         origin->problem = text_dup(arena, err.message);
     }
-    return !failed && taken.read;
+    return !failed && taken.read && !recording.overtaken;
 }
 
 static void tidy(const struct service_settings *settings, struct store *store)
@@ -183,6 +209,7 @@ static bool collect_fetch(struct follower *follower, struct service *service,
     if (read) {
         snprintf(follower->revision, sizeof(follower->revision), "%s", revision);
     }
+    service->woken |= json_get_bool(answer, "overtaken");
     service->ready |= revision != NULL;
     service->counters.force_pushes += json_get_bool(answer, "rewritten");
     return note_outcome(follower, service, json_get_text(arena, answer, "problem")) || read;
@@ -191,7 +218,8 @@ static bool collect_fetch(struct follower *follower, struct service *service,
 static void start(struct follower *follower, struct service *service, int64_t now_ms)
 {
     const struct service_settings *settings = service->settings;
-    struct fetching fetching = { follower, settings, service->woken, now_ms >= follower->tidy_ms };
+    struct fetching fetching = { follower, settings, service->woken, now_ms >= follower->tidy_ms,
+                                 service->others_fetch };
     struct error err;
     service->woken = false;
     follower->started_ms = now_ms;

@@ -9,9 +9,17 @@
 #include "spec/from_text.h"
 #include "store/desired_specs.h"
 
+/* Bounds what a library could leak in one worker. */
+enum {
+    MOST_PASSES_PER_WORKER = 1000
+};
+
+/* It has no pointer into the fleet, of which a reused worker has only an old copy. */
 struct assignment {
     const struct service_settings *settings;
-    const struct fleet_member *member;
+    char name[256], digest[65];
+    uint64_t said;
+    const char *unrecorded; /* only for record_in_worker */
 };
 
 /* The worker reads the spec from the state folder, so that the supervisor need not hold any. */
@@ -23,12 +31,13 @@ static int load_spec(struct arena *arena, const struct assignment *assignment, s
     const char *json = NULL;
     *run = assignment->settings->run;
     if (store_open(run->state_dir, false, &store, err) < 0 ||
-        desired_specs_load(store, arena, assignment->settings->origin, assignment->member->name,
-                           &desired, &json, err) < 0) {
+        desired_specs_load(store, arena, assignment->settings->origin, assignment->name, &desired,
+                           &json, err) < 0) {
         return -1;
     }
     run->commit.revision = desired.revision;
     run->commit.author = desired.author;
+    run->desired = (struct run_desired){ assignment->settings->origin, desired.digest };
     run->unattended = true;
     run->limits.stop = &worker_must_stop;
     log_set_revision(desired.revision);
@@ -58,25 +67,25 @@ static struct strings describe_holds(struct arena *arena, const struct plan *pla
 }
 
 /* Logs the cluster's state unless it is the one that was last logged. Returns its hash. */
-static uint64_t tell_state(struct arena *arena, const struct fleet_member *member,
+static uint64_t tell_state(struct arena *arena, const struct assignment *last,
                            const struct pass *pass)
 {
     const struct plan *plan = pass->plan;
     struct strings lines = describe_holds(arena, plan);
     bool converged = plan_verdict(plan) == VERDICT_CONVERGED;
     const char *state =
-        strf(arena, "%d %s %s %s", converged, text_or(member->digest, ""),
-             strings_join(arena, plan->errors, "\n"), strings_join(arena, lines, "\n"));
+        strf(arena, "%d %s %s %s", converged, last->digest, strings_join(arena, plan->errors, "\n"),
+             strings_join(arena, lines, "\n"));
     uint64_t hash = strtoull(digest_short(arena, state, 15), NULL, 16);
-    if (converged && (hash != member->said || pass->acted)) {
-        log_event(LOG_PROGRESS, member->name, "converged");
+    if (converged && (hash != last->said || pass->acted)) {
+        log_event(LOG_PROGRESS, last->name, "converged");
     }
-    if (hash != member->said) {
+    if (hash != last->said) {
         EACH (error, plan->errors) {
-            log_event(pass->locked_out ? LOG_WARNING : LOG_ERROR, member->name, "%s", *error);
+            log_event(pass->locked_out ? LOG_WARNING : LOG_ERROR, last->name, "%s", *error);
         }
         EACH (line, lines) {
-            log_event(LOG_PROGRESS, member->name, "%s", *line);
+            log_event(LOG_PROGRESS, last->name, "%s", *line);
         }
     }
     return hash;
@@ -100,7 +109,7 @@ static const char *pass_in_worker(struct arena *arena, void *argument)
         json_from_text(errors.len && !pass.locked_out ? errors.items[0] : NULL), "slow",
         pass.out_of_reach, "acted", pass.acted, "waiting", pass.waiting || worker_must_stop,
         "refused", pass.refused, "windowOpens", (json_int_t)pass.window_opens, "said",
-        (json_int_t)tell_state(arena, assignment->member, &pass));
+        (json_int_t)tell_state(arena, assignment, &pass));
     return json_to_text(arena, answer);
 }
 
@@ -111,18 +120,66 @@ static const char *record_in_worker(struct arena *arena, void *argument)
     const struct spec *spec = NULL;
     struct error err;
     if (load_spec(arena, assignment, &run, &spec, &err) < 0 ||
-        engine_record_failure(&run, spec, assignment->member->unrecorded, &err) < 0) {
-        log_event(LOG_WARNING, assignment->member->name, "%s", err.message);
+        engine_record_failure(&run, spec, assignment->unrecorded, &err) < 0) {
+        log_event(LOG_WARNING, assignment->name, "%s", err.message);
     }
     return "";
 }
 
-static int start_worker(const struct service *service, struct fleet_member *member, work *function,
+/*
+ * A connection to PostgreSQL costs more than a whole pass that changes nothing. So there a worker
+ * is kept as a spare for a moment after its pass, with its connection, and makes the next that is
+ * due.
+ */
+static int start_reusing(struct service *service, struct worker *worker,
+                         struct assignment *assignment, int64_t timeout_ms, struct error *err)
+{
+    for (struct worker *spare = service->spares; spare < service->spares + MOST_SPARES; spare++) {
+        if (worker_is_reusable(spare)) {
+            *worker = *spare;
+            *spare = (struct worker){ 0 };
+            worker_reuse(worker, assignment, timeout_ms);
+            return 0;
+        }
+    }
+    return worker_start_reusable(worker, pass_in_worker, assignment, sizeof(*assignment),
+                                 timeout_ms, err);
+}
+
+static void keep_as_spare(struct service *service, struct worker *worker)
+{
+    if (worker->uses >= MOST_PASSES_PER_WORKER) {
+        worker_stop(worker);
+    }
+    for (struct worker *spare = service->spares; spare < service->spares + MOST_SPARES; spare++) {
+        if (!spare->pid) {
+            *spare = *worker;
+            *worker = (struct worker){ 0 };
+            return;
+        }
+    }
+    worker_cancel(worker);
+}
+
+void passes_end_spares(struct service *service, void (*end)(struct worker *worker))
+{
+    for (size_t i = 0; i < MOST_SPARES; i++) {
+        end(&service->spares[i]);
+    }
+}
+
+static int start_worker(struct service *service, struct fleet_member *member, work *function,
                         int64_t *wake_ms, struct error *err)
 {
-    struct assignment assignment = { service->settings, member };
-    int status = worker_start(&member->pass, function, &assignment,
-                              service->settings->pass_timeout_seconds * 1000, err);
+    struct assignment assignment = { .settings = service->settings,
+                                     .said = member->said,
+                                     .unrecorded = member->unrecorded };
+    snprintf(assignment.name, sizeof(assignment.name), "%s", member->name);
+    snprintf(assignment.digest, sizeof(assignment.digest), "%s", text_or(member->digest, ""));
+    int64_t timeout_ms = service->settings->pass_timeout_seconds * 1000;
+    int status = function == pass_in_worker && store_is_shared()
+                     ? start_reusing(service, &member->pass, &assignment, timeout_ms, err)
+                     : worker_start(&member->pass, function, &assignment, timeout_ms, err);
     wake_by(wake_ms, worker_wake_ms(&member->pass));
     return status;
 }
@@ -131,7 +188,7 @@ static void conclude(struct service *service, struct fleet_member *member,
                      struct pass_result pass_result, const char *error)
 {
     pass_result.failed = error != NULL;
-    if (!member->outdated) {
+    if (!member->outdated && !member->elsewhere) {
         snprintf(member->unrecorded, sizeof(member->unrecorded), "%s", text_or(error, ""));
     }
     service->counters.passes++;
@@ -165,8 +222,9 @@ static bool collect_pass(struct service *service, struct fleet_member *member,
         struct error unrecorded;
         service->counters.killed_passes++;
         lose_pass(service, member, strf(arena, "its pass %s", end->failure));
-        member->recording = !member->outdated && start_worker(service, member, record_in_worker,
-                                                              wake_ms, &unrecorded) == 0;
+        member->recording =
+            !member->outdated && !member->elsewhere &&
+            start_worker(service, member, record_in_worker, wake_ms, &unrecorded) == 0;
         return true;
     }
     int64_t opens = json_get_int(answer, "windowOpens");
@@ -191,7 +249,16 @@ bool passes_collect(struct service *service, int64_t *wake_ms)
     EACH (member, service->fleet) {
         struct worker_end end;
         if (worker_poll(&member->pass, arena, wake_ms, &end)) {
+            if (member->pass.pid) {
+                keep_as_spare(service, &member->pass);
+            }
             news |= collect_pass(service, member, &end, wake_ms);
+        }
+    }
+    for (size_t i = 0; i < MOST_SPARES; i++) {
+        struct worker_end end;
+        if (worker_poll(&service->spares[i], arena, wake_ms, &end)) {
+            worker_answer(arena, &end);
         }
     }
     return news;

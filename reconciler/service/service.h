@@ -7,6 +7,10 @@
 #include "service/fleet.h"
 #include "service/settings.h"
 
+enum {
+    MOST_SPARES = 32
+};
+
 /* Since the service started. */
 struct counters {
     uint64_t fetches, failed_fetches, force_pushes;
@@ -25,4 +29,10 @@ struct service {
     char fetch_problem[512]; /* why; else empty */
     bool ready; /* the clusters are known, from git or the state folder, and we are not stopping */
     bool woken; /* a webhook sets it: fetch as soon as possible */
+    struct worker spares[MOST_SPARES]; /* workers between two passes: see passes.c */
+
+    /* On PostgreSQL: see peers.h. */
+    size_t instances;  /* that share the fleet; 0 while we are not among them */
+    bool cut_off;      /* the database does not answer */
+    bool others_fetch; /* another instance's last fetch worked */
 };

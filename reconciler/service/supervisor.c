@@ -14,6 +14,7 @@
 #include "service/http/listener.h"
 #include "service/notify/notify_schedule.h"
 #include "service/passes.h"
+#include "service/peers.h"
 #include "service/systemd.h"
 
 struct supervisor {
@@ -21,6 +22,7 @@ struct supervisor {
     void *argument;
     struct service service;
     struct follower follower;
+    struct peers peers;
     struct notify_schedule schedule;
     struct listener *listener;
     int signal_fd, wakeup_fd;
@@ -47,10 +49,13 @@ static int open_signals(struct supervisor *supervisor, struct error *err)
 static int open_state(struct supervisor *supervisor, struct error *err)
 {
     SCOPED_ARENA(arena);
-    SCOPED_STORE *store = NULL;
+    struct store *store = NULL;
     const char *state_dir = supervisor->service.settings->run.state_dir;
     const char *wakeup_folder = control_wakeup_folder(arena, state_dir);
-    if (store_open(state_dir, true, &store, err) < 0 || folder_make(wakeup_folder, 0700, err) < 0) {
+    int status = store_open(state_dir, true, &store, err);
+    store_close(store);
+    store_disconnect();
+    if (status < 0 || folder_make(wakeup_folder, 0700, err) < 0) {
         return -1;
     }
     supervisor->wakeup_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
@@ -69,12 +74,8 @@ static void read_wakeups(struct supervisor *supervisor)
     while ((len = read(supervisor->wakeup_fd, events, sizeof(events))) > 0) {
         for (const char *next = events; next < events + len;) {
             const struct inotify_event *event = (const struct inotify_event *)next;
-            bool all = !event->len || text_equal(event->name, EVERY_CLUSTER);
-            EACH (member, supervisor->service.fleet) {
-                if (all || text_equal(member->name, event->name)) {
-                    member_hurry(member, clock_monotonic_ms());
-                }
-            }
+            fleet_hurry(&supervisor->service.fleet, event->len ? event->name : NULL,
+                        clock_monotonic_ms());
             next += sizeof(*event) + event->len;
         }
     }
@@ -102,6 +103,7 @@ static int take_settings(struct supervisor *supervisor, const struct service_set
         worker_stop(&member->pass);
         member->failures = 0;
     }
+    passes_end_spares(&supervisor->service, worker_stop);
     /* Which clusters the new settings select is unknown until the next fetch, so converge none. */
     if (!select_same_clusters(old, next)) {
         fleet_update(&supervisor->service.fleet, NULL, false, clock_monotonic_ms());
@@ -138,6 +140,10 @@ static void stop(struct supervisor *supervisor)
     EACH (member, *fleet) {
         (supervisor->stopping ? worker_cancel : worker_stop)(&member->pass);
     }
+    if (supervisor->stopping) {
+        worker_cancel(&supervisor->peers.worker);
+    }
+    passes_end_spares(&supervisor->service, worker_stop);
     size_t running = fleet_running(fleet);
     log_event(
         LOG_PROGRESS, NULL, "stopping%s",
@@ -182,14 +188,16 @@ static void loop(struct supervisor *supervisor)
         systemd_feed_watchdog(&supervisor->watchdog_ms);
         int64_t wake_ms = supervisor->watchdog_ms;
         listener_run(supervisor->listener, service, &wake_ms);
-        bool news = passes_collect(service, &wake_ms);
+        bool news = !supervisor->stopping && follower_run(&supervisor->follower, service, &wake_ms);
+        peers_run(&supervisor->peers, service, listener_url(supervisor->listener),
+                  supervisor->follower.revision, &wake_ms);
+        news |= passes_collect(service, &wake_ms);
         if (!supervisor->stopping) {
-            news |= follower_run(&supervisor->follower, service, &wake_ms);
             passes_start(service, &wake_ms);
         }
         notify_schedule_run(&supervisor->schedule, service, news, supervisor->stopping, &wake_ms);
         if (supervisor->stopping && !fleet_running(&service->fleet) &&
-            !supervisor->schedule.worker.pid) {
+            !supervisor->schedule.worker.pid && !supervisor->peers.worker.pid) {
             return;
         }
         wait_until(supervisor, wake_ms);
@@ -220,6 +228,8 @@ int supervisor_run(settings_reader *read_settings, void *argument, struct error 
         loop(&supervisor);
     }
     listener_close(supervisor.listener);
+    peers_free(&supervisor.peers);
+    passes_end_spares(&supervisor.service, worker_cancel);
     fleet_free(&supervisor.service.fleet);
     arena_free(supervisor.service.settings->arena);
     fd_close(&supervisor.signal_fd);

@@ -6,14 +6,18 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "store/store.h"
 
 enum {
     ANSWER_FD = STDERR_FILENO + 1,
+    CHANNEL_FD = STDERR_FILENO + 2,
+    LONGEST_IDLE_MS = 2000,
     LONGEST_GRACE_MS = 45 * 1000, /* longer than a provider's request may take (30 s) */
 };
 
@@ -25,7 +29,23 @@ static void note_stop(int signal_number)
     worker_must_stop = 1;
 }
 
-static _Noreturn void run_child(pid_t parent, int answer_fd, work *function, void *argument)
+struct task {
+    work *function;
+    void *argument;
+    size_t argument_size; /* 0 unless the worker is reusable */
+    int answer_fd, channel_fd;
+};
+
+/* Tells the parent of the answer, by the signal that our end would raise, and waits for more work.
+ */
+static bool await_reuse(pid_t parent, const struct task *task)
+{
+    return task->argument_size && !worker_must_stop && send(CHANNEL_FD, "", 1, MSG_NOSIGNAL) == 1 &&
+           kill(parent, SIGCHLD) == 0 &&
+           recv(CHANNEL_FD, task->argument, task->argument_size, 0) == (ssize_t)task->argument_size;
+}
+
+static _Noreturn void run_child(pid_t parent, const struct task *task)
 {
     const struct sigaction stop = { .sa_handler = note_stop, .sa_flags = SA_RESTART };
     sigset_t none;
@@ -36,49 +56,111 @@ static _Noreturn void run_child(pid_t parent, int answer_fd, work *function, voi
     signal(SIGHUP, SIG_IGN);
     sigprocmask(SIG_SETMASK, &none, NULL);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
-    if (getppid() != parent || dup2(answer_fd, ANSWER_FD) < 0) {
+    int channel_fd = task->argument_size ? fcntl(task->channel_fd, F_DUPFD, CHANNEL_FD + 1) : -1;
+    if (getppid() != parent || dup2(task->answer_fd, ANSWER_FD) < 0 ||
+        (task->argument_size && dup3(channel_fd, CHANNEL_FD, O_CLOEXEC) < 0)) {
         _exit(EXIT_FAILURE);
     }
-    closefrom(ANSWER_FD + 1);
     fcntl(ANSWER_FD, F_SETFD, FD_CLOEXEC);
-    const char *answer = function(arena_new(), argument);
-    _exit(dprintf(ANSWER_FD, "%s", answer) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+    closefrom((task->argument_size ? CHANNEL_FD : ANSWER_FD) + 1);
+    bool answered = false;
+    do {
+        SCOPED_ARENA(arena);
+        answered = dprintf(ANSWER_FD, "%s", task->function(arena, task->argument)) >= 0;
+    } while (answered && await_reuse(parent, task));
+    store_disconnect();
+    _exit(answered ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static void start_clock(struct worker *worker, int64_t timeout_ms)
+{
+    worker->started_ms = clock_monotonic_ms();
+    worker->deadline_ms = worker->started_ms + timeout_ms;
+    worker->grace_ms = timeout_ms < LONGEST_GRACE_MS ? timeout_ms : LONGEST_GRACE_MS;
+}
+
+static int start(struct worker *worker, struct task task, int64_t timeout_ms, struct error *err)
+{
+    /* The answer's file is in memory, so that a worker can still report a full disk. */
+    task.answer_fd = memfd_create("answer", MFD_CLOEXEC);
+    pid_t parent = getpid();
+    fflush(NULL);
+    pid_t pid = task.answer_fd < 0 ? -1 : fork();
+    if (pid == 0) {
+        run_child(parent, &task);
+    }
+    if (pid < 0) {
+        int status = fail_errno(err, "cannot start a process");
+        fd_close(&task.answer_fd);
+        return status;
+    }
+    *worker = (struct worker){ .pid = pid, .answer_fd = task.answer_fd };
+    start_clock(worker, timeout_ms);
+    return 0;
 }
 
 int worker_start(struct worker *worker, work *function, void *argument, int64_t timeout_ms,
                  struct error *err)
 {
-    /* The answer's file is in memory, so that a worker can still report a full disk. */
-    int answer_fd = memfd_create("answer", MFD_CLOEXEC);
-    pid_t parent = getpid();
-    fflush(NULL);
-    pid_t pid = answer_fd < 0 ? -1 : fork();
-    if (pid == 0) {
-        run_child(parent, answer_fd, function, argument);
+    return start(worker, (struct task){ .function = function, .argument = argument }, timeout_ms,
+                 err);
+}
+
+int worker_start_reusable(struct worker *worker, work *function, void *argument,
+                          size_t argument_size, int64_t timeout_ms, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
+        return fail_errno(err, "cannot start a process");
     }
-    if (pid < 0) {
-        int status = fail_errno(err, "cannot start a process");
-        fd_close(&answer_fd);
-        return status;
+    SCOPED_FD theirs = ends[1];
+    if (start(worker, (struct task){ function, argument, argument_size, .channel_fd = theirs },
+              timeout_ms, err) < 0) {
+        fd_close(&ends[0]);
+        return -1;
     }
-    int64_t now_ms = clock_monotonic_ms();
-    *worker = (struct worker){
-        .pid = pid,
-        .answer_fd = answer_fd,
-        .started_ms = now_ms,
-        .deadline_ms = now_ms + timeout_ms,
-        .grace_ms = timeout_ms < LONGEST_GRACE_MS ? timeout_ms : LONGEST_GRACE_MS,
-    };
+    worker->uses = 1;
+    worker->channel_fd = ends[0];
+    worker->argument_size = argument_size;
     return 0;
+}
+
+bool worker_is_reusable(const struct worker *worker)
+{
+    return worker->idle && !worker->stopping;
+}
+
+/* If the worker has died meanwhile, worker_poll reports that. */
+void worker_reuse(struct worker *worker, const void *argument, int64_t timeout_ms)
+{
+    worker->idle = false;
+    worker->uses++;
+    start_clock(worker, timeout_ms);
+    if (ftruncate(worker->answer_fd, 0) < 0 || lseek(worker->answer_fd, 0, SEEK_SET) < 0 ||
+        send(worker->channel_fd, argument, worker->argument_size, MSG_NOSIGNAL | MSG_DONTWAIT) <
+            0) {
+        kill(worker->pid, SIGKILL);
+    }
 }
 
 void worker_stop(struct worker *worker)
 {
     if (worker->pid && !worker->stopping) {
         kill(worker->pid, SIGTERM);
+        if (worker->uses) {
+            shutdown(worker->channel_fd, SHUT_WR);
+        }
         worker->stopping = true;
         worker->deadline_ms = clock_monotonic_ms() + worker->grace_ms;
     }
+}
+
+static void forget(struct worker *worker)
+{
+    if (worker->uses) {
+        fd_close(&worker->channel_fd);
+    }
+    *worker = (struct worker){ 0 };
 }
 
 void worker_cancel(struct worker *worker)
@@ -88,7 +170,7 @@ void worker_cancel(struct worker *worker)
         waitpid(worker->pid, NULL, 0);
         fd_close(&worker->answer_fd);
     }
-    *worker = (struct worker){ 0 };
+    forget(worker);
 }
 
 void wake_by(int64_t *wake_ms, int64_t time_ms)
@@ -128,7 +210,9 @@ bool worker_poll(struct worker *worker, struct arena *arena, int64_t *wake_ms,
     if (!worker->pid) {
         return false;
     }
-    if (waitpid(worker->pid, &status, WNOHANG) == 0) {
+    char byte = 0;
+    bool answered = worker->uses && recv(worker->channel_fd, &byte, 1, MSG_DONTWAIT) == 1;
+    if (!answered && waitpid(worker->pid, &status, WNOHANG) == 0) {
         enforce_deadline(worker, wake_ms);
         return false;
     }
@@ -137,10 +221,18 @@ bool worker_poll(struct worker *worker, struct arena *arena, int64_t *wake_ms,
     lseek(worker->answer_fd, 0, SEEK_SET);
     *end = (struct worker_end){ describe_failure(arena, worker, status, took_ms), worker->answer_fd,
                                 len < 0 ? 0 : (size_t)len, took_ms };
+    if (answered) {
+        end->answer_fd = fcntl(worker->answer_fd, F_DUPFD_CLOEXEC, 0);
+        worker->idle = true;
+        worker->deadline_ms = clock_monotonic_ms() + LONGEST_IDLE_MS;
+        /* If it is stopping, it may have ended too, with no further signal to say so. */
+        wake_by(wake_ms, worker->stopping ? 0 : worker->deadline_ms);
+        return true;
+    }
     if (end->failure) {
         fd_close(&end->answer_fd);
     }
-    *worker = (struct worker){ 0 };
+    forget(worker);
     return true;
 }
 

@@ -17,6 +17,12 @@ struct worker {
     int64_t started_ms, deadline_ms;
     int64_t grace_ms; /* between the request to stop and SIGKILL */
     bool stopping, killed;
+
+    /* Only a reusable worker has these. */
+    unsigned uses; /* how often it has been given work */
+    int channel_fd;
+    size_t argument_size;
+    bool idle; /* it has answered, and waits for more */
 };
 
 /* In a worker: it has been asked to stop, and should do so at the next safe point. */
@@ -27,6 +33,16 @@ typedef const char *work(struct arena *arena, void *argument);
 
 MUST_CHECK int worker_start(struct worker *worker, work *function, void *argument,
                             int64_t timeout_ms, struct error *err);
+/*
+ * A worker that stays after its answer, with its connection to the database, for worker_reuse. It
+ * is stopped if that does not come within moments.
+ */
+MUST_CHECK int worker_start_reusable(struct worker *worker, work *function, void *argument,
+                                     size_t argument_size, int64_t timeout_ms, struct error *err);
+bool worker_is_reusable(const struct worker *worker);
+/* Runs its function again. The argument is copied, and may point only to what it had at its start.
+ */
+void worker_reuse(struct worker *worker, const void *argument, int64_t timeout_ms);
 /* Sends it SIGTERM. It is killed if it has not ended after grace_ms. */
 void worker_stop(struct worker *worker);
 /* Kills and reaps it at once. It need not be running. */
@@ -40,8 +56,9 @@ struct worker_end {
 };
 
 /*
- * True once it has ended, which leaves it all zeroes. Until then it enforces the deadline, and
- * lowers *wake_ms to the time (by clock_monotonic_ms) when it must be called again.
+ * True once it has ended, which leaves it all zeroes, or a reusable one has answered. Until then it
+ * enforces the deadline, and lowers *wake_ms to the time (by clock_monotonic_ms) when it must be
+ * called again.
  */
 bool worker_poll(struct worker *worker, struct arena *arena, int64_t *wake_ms,
                  struct worker_end *end);

@@ -132,7 +132,7 @@ int cluster_record_load(struct store *store, struct arena *arena, const char *cl
     struct rows waits = { 0 };
     if (load_cluster(store, arena, cluster, out, err) < 0 ||
         status_pause(store, arena, cluster, &out->pause, err) < 0 ||
-        store_query(store, arena, "SELECT claims FROM requests WHERE cluster = ? AND approved",
+        store_query(store, arena, "SELECT claims FROM requests WHERE cluster = ? AND approved = 1",
                     ARGV(cluster), &approved, err) < 0 ||
         store_query(store, arena, "SELECT thing, since FROM waits WHERE cluster = ?", ARGV(cluster),
                     &waits, err) < 0) {
@@ -155,17 +155,21 @@ int cluster_record_remember(struct store *store, const char *cluster, const stru
 
 struct new_waits {
     struct store *store;
-    const char *const *values; /* the cluster, and a JSON object of thing to time */
+    const char *cluster;
+    struct strings pairs; /* each thing, and then its time */
 };
 
 static int replace_waits(void *argument, struct error *err)
 {
     const struct new_waits *waits = argument;
-    if (store_run(waits->store, "DELETE FROM waits WHERE cluster = ?", waits->values, err) < 0) {
-        return -1;
+    int status =
+        store_run(waits->store, "DELETE FROM waits WHERE cluster = ?", ARGV(waits->cluster), err);
+    for (size_t i = 0; i < waits->pairs.len && status == 0; i += 2) {
+        status =
+            store_run(waits->store, "INSERT INTO waits VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                      ARGV(waits->cluster, waits->pairs.items[i], waits->pairs.items[i + 1]), err);
     }
-    return store_run(waits->store, "INSERT INTO waits SELECT ?1, key, value FROM json_each(?2)",
-                     waits->values, err);
+    return status;
 }
 
 int cluster_record_save_waits(struct store *store, const char *cluster,
@@ -178,17 +182,17 @@ int cluster_record_save_waits(struct store *store, const char *cluster,
     }
     const struct clock_reading *loaded = &known->clock;
     int64_t now = loaded->wall + clock_elapsed(*loaded, clock_read(arena));
-    SCOPED(json_t) *json = json_object();
+    struct new_waits replacement = { store, cluster, { 0 } };
     EACH (thing, waits) {
         const int64_t *since = map_get(&known->waits, *thing);
-        json_object_set_new(json, *thing, json_integer(since ? *since : now));
+        PUSH(arena, &replacement.pairs, *thing);
+        PUSH(arena, &replacement.pairs, store_from_int(arena, since ? *since : now));
     }
     if (waits.len) {
         const char *uptime = store_from_int(arena, loaded->uptime);
-        json_object_set_new(json, strf(arena, CLOCK_ROW "%s %s", loaded->boot, uptime),
-                            json_integer(loaded->wall));
+        PUSH(arena, &replacement.pairs, strf(arena, CLOCK_ROW "%s %s", loaded->boot, uptime));
+        PUSH(arena, &replacement.pairs, store_from_int(arena, loaded->wall));
     }
-    struct new_waits replacement = { store, ARGV(cluster, json_to_text(arena, json)) };
     return store_atomically(store, replace_waits, &replacement, err);
 }
 
@@ -237,10 +241,12 @@ int cluster_record_save_pass(struct store *store, const struct signature *signat
         store,
         "INSERT INTO clusters (name, spec, status, revision, applied_revision, policy,"
         " spec_digest, settled, failures)"
-        " VALUES (?1, ?2, ?3, ?4, iif(?5 IS NULL, NULL, ?4), ?5, ?6, iif(?5 IS NULL, NULL, ?6), ?7)"
-        " ON CONFLICT DO UPDATE SET spec = ?2, status = ?3, revision = ?4, spec_digest = ?6,"
-        " applied_revision = iif(?5 IS NULL, applied_revision, ?4), failures = ?7,"
-        " settled = iif(?5 IS NOT NULL OR settled = ?6, ?6, NULL), policy = coalesce(?5, policy)",
+        " VALUES (?1, ?2, ?3, ?4, CASE WHEN ?5 <> '' THEN ?4 END, ?5, ?6,"
+        "  CASE WHEN ?5 <> '' THEN ?6 END, ?7)"
+        " ON CONFLICT (name) DO UPDATE SET spec = ?2, status = ?3, revision = ?4, spec_digest = ?6,"
+        " applied_revision = CASE WHEN ?5 IS NULL THEN clusters.applied_revision ELSE ?4 END,"
+        " settled = CASE WHEN ?5 IS NOT NULL OR clusters.settled = ?6 THEN ?6 END,"
+        " failures = ?7, policy = coalesce(?5, clusters.policy)",
         ARGV(spec->name, json, status_encode(arena, spec, observed, plan), signature->revision,
              policy, digest_hex(arena, json), failures_encode(arena, failures)),
         err);
@@ -250,14 +256,14 @@ int cluster_record_save_failure(struct store *store, const char *revision, const
                                 const struct plan *plan, struct error *err)
 {
     SCOPED_ARENA(arena);
-    return store_run(
-        store,
-        "INSERT INTO clusters (name, status, revision, spec_digest)"
-        " VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET status = ?2,"
-        " revision = ?3, spec_digest = ?4, failures = iif(spec_digest = ?4, failures, NULL)",
-        ARGV(spec->name, status_encode(arena, spec, NULL, plan), revision,
-             digest_hex(arena, spec_to_text(arena, spec))),
-        err);
+    return store_run(store,
+                     "INSERT INTO clusters (name, status, revision, spec_digest)"
+                     " VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO UPDATE SET status = ?2,"
+                     " revision = ?3, spec_digest = ?4,"
+                     " failures = CASE WHEN clusters.spec_digest = ?4 THEN clusters.failures END",
+                     ARGV(spec->name, status_encode(arena, spec, NULL, plan), revision,
+                          digest_hex(arena, spec_to_text(arena, spec))),
+                     err);
 }
 
 int cluster_record_load_spec(struct store *store, struct arena *arena, const char *cluster,
@@ -280,8 +286,8 @@ int cluster_record_save_request(struct store *store, const char *cluster, const 
 {
     SCOPED_ARENA(arena);
     return store_run(store,
-                     "INSERT OR IGNORE INTO requests (digest, cluster, claims, titles)"
-                     " VALUES (?, ?, ?, ?)",
+                     "INSERT INTO requests (digest, cluster, claims, titles)"
+                     " VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
                      ARGV(digest, cluster, strings_join(arena, request->claims, "\n"),
                           strings_join(arena, request->titles, "\n")),
                      err);
@@ -316,7 +322,9 @@ int cluster_record_approve(struct store *store, const struct signature *signatur
     if (journal_note(store, signature, "approve", summary, err) < 0) {
         return -1;
     }
-    return store_run(store, "UPDATE requests SET approved = (digest = ?) WHERE cluster = ?",
+    return store_run(store,
+                     "UPDATE requests SET approved = CASE WHEN digest = ? THEN 1 ELSE 0 END"
+                     " WHERE cluster = ?",
                      ARGV(digest, signature->cluster), err);
 }
 
@@ -324,7 +332,7 @@ int cluster_record_trim_requests(struct store *store, const char *cluster, struc
 {
     return store_run(
         store,
-        "DELETE FROM requests WHERE cluster = ?1 AND NOT approved AND rowid NOT IN"
+        "DELETE FROM requests WHERE cluster = ?1 AND approved = 0 AND rowid NOT IN"
         " (SELECT rowid FROM requests WHERE cluster = ?1 ORDER BY rowid DESC LIMIT 300)",
         ARGV(cluster), err);
 }
@@ -332,6 +340,6 @@ int cluster_record_trim_requests(struct store *store, const char *cluster, struc
 int cluster_record_forget_requests(struct store *store, const char *cluster, const char *keep,
                                    struct error *err)
 {
-    return store_run(store, "DELETE FROM requests WHERE cluster = ? AND digest IS NOT ?",
+    return store_run(store, "DELETE FROM requests WHERE cluster = ? AND digest <> coalesce(?, '')",
                      ARGV(cluster, keep), err);
 }

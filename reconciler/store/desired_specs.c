@@ -34,8 +34,9 @@ int origin_save_problem(struct store *store, const struct origin *origin, struct
 {
     return store_run(store,
                      "INSERT INTO origins (key, problem, refused) VALUES (?1, ?2, ?3)"
-                     " ON CONFLICT DO UPDATE SET problem = ?2, refused = ?3"
-                     " WHERE problem IS NOT ?2 OR refused IS NOT ?3",
+                     " ON CONFLICT (key) DO UPDATE SET problem = ?2, refused = ?3"
+                     " WHERE coalesce(origins.problem, '') <> coalesce(?2, '')"
+                     " OR coalesce(origins.refused, '') <> coalesce(?3, '')",
                      ARGV(origin->key, origin->problem, origin->refused), err);
 }
 
@@ -79,8 +80,12 @@ static int save_valid(const struct commit *commit, const struct loaded_cluster *
     SCOPED(json_t) *labels = labels_to_json(cluster->labels);
     const struct origin *origin = commit->origin;
     const char *spec = spec_to_text(arena, cluster->spec);
+    if (store_run(commit->store, "DELETE FROM wanted WHERE name = ? AND origin = ?",
+                  ARGV(cluster->name, origin->key), err) < 0) {
+        return -1;
+    }
     return store_run(commit->store,
-                     "INSERT OR REPLACE INTO wanted"
+                     "INSERT INTO wanted"
                      " (name, origin, file, labels, digest, revision, author, spec)"
                      " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                      ARGV(cluster->name, origin->key, cluster->file, json_to_text(arena, labels),
@@ -111,9 +116,11 @@ static int save_invalid(struct commit *commit, const struct loaded_cluster *clus
     return store_run(
         commit->store,
         "INSERT INTO wanted (name, origin, file, labels, problem)"
-        " VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET"
-        " file = ?3, orphaned = 0, labels = iif(digest IS NULL, ?4, labels), problem ="
-        " ?5 || iif(digest IS NULL, '', '; keeping to ' || substr(revision, 1, 12))",
+        " VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (name, origin) DO UPDATE SET"
+        " file = ?3, orphaned = 0,"
+        " labels = CASE WHEN wanted.digest IS NULL THEN ?4 ELSE wanted.labels END,"
+        " problem = CASE WHEN wanted.digest IS NULL THEN ?5"
+        "  ELSE ?5 || '; keeping to ' || substr(wanted.revision, 1, 12) END",
         ARGV(cluster->name, commit->origin->key, cluster->file, json_to_text(arena, json), problem),
         err);
 }
@@ -139,7 +146,7 @@ static int save_unnamed(struct commit *commit, struct error *err)
 {
     struct rows rows = { 0 };
     if (store_query(commit->store, commit->arena,
-                    "SELECT name, file FROM wanted WHERE origin = ? AND NOT orphaned",
+                    "SELECT name, file FROM wanted WHERE origin = ? AND orphaned = 0",
                     ARGV(commit->origin->key), &rows, err) < 0) {
         return -1;
     }
@@ -174,9 +181,11 @@ static int save_commit(void *argument, struct error *err)
     }
     origin->strays = list_errors(commit->arena, &commit->loaded->diags, &commit->owned);
     return store_run(commit->store,
-                     "INSERT OR REPLACE INTO origins"
+                     "INSERT INTO origins"
                      " (key, repository, branch, revision, author, subject, errors, strays)"
-                     " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                     " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (key) DO UPDATE SET"
+                     " repository = ?2, branch = ?3, revision = ?4, author = ?5, subject = ?6,"
+                     " errors = ?7, strays = ?8, problem = NULL, refused = NULL",
                      ARGV(origin->key, origin->repository, origin->branch, origin->revision,
                           origin->author, origin->subject, origin->errors, origin->strays),
                      err);
@@ -198,9 +207,9 @@ int desired_specs_save(struct store *store, struct arena *arena, struct origin *
 int desired_specs_prune(struct store *store, struct error *err)
 {
     return store_run(store,
-                     "DELETE FROM wanted WHERE orphaned AND NOT EXISTS (SELECT 1 FROM clusters"
+                     "DELETE FROM wanted WHERE orphaned = 1 AND NOT EXISTS (SELECT 1 FROM clusters"
                      " WHERE name = wanted.name AND spec IS NOT NULL"
-                     " AND json_extract(status, '$.exists'))",
+                     " AND status LIKE '%,\"exists\":true%')",
                      NULL, err);
 }
 
@@ -237,7 +246,7 @@ int desired_specs_load(struct store *store, struct arena *arena, const char *ori
     struct rows rows = { 0 };
     if (store_query(store, arena,
                     "SELECT " DESIRED_COLUMNS
-                    ", spec FROM wanted WHERE name = ? AND origin = ? AND digest NOT NULL",
+                    ", spec FROM wanted WHERE name = ? AND origin = ? AND digest IS NOT NULL",
                     ARGV(name, origin), &rows, err) < 0) {
         return -1;
     }

@@ -13,3 +13,37 @@
 
 -- Leases -----------------------------------------------------------------------------------------
 
+-- These stay empty on SQLite. Their times are milliseconds since 1970, by the server's clock. A
+-- machine is a state folder, by the name in its file "machine".
+
+-- The one writer of each cluster, and the one sender of each origin's notifications.
+CREATE TABLE leases (
+    name TEXT PRIMARY KEY,
+    token TEXT NOT NULL,  -- random: each write of the holder must show it
+    holder TEXT NOT NULL, -- for whoever is refused
+    expires INTEGER NOT NULL
+) STRICT;
+
+-- Each running service. Those of one fleet divide its clusters among them.
+CREATE TABLE instances (
+    name TEXT PRIMARY KEY,
+    fleet TEXT NOT NULL, -- a digest of its origin and selector
+    machine TEXT NOT NULL,
+    fetching INTEGER NOT NULL, -- its last fetch worked
+    expires INTEGER NOT NULL
+) STRICT;
+
+-- The machine of each `local` cluster.
+CREATE TABLE homes (
+    cluster TEXT PRIMARY KEY,
+    machine TEXT NOT NULL
+) STRICT;
+
+-- A copy of the records that a provider keeps in the state folder.
+CREATE TABLE provider_files (
+    cluster TEXT PRIMARY KEY,
+    files TEXT NOT NULL -- JSON: each file's text, by its name
+) STRICT;
+
+-- Where the operation may still be running, if it runs on a machine of ours, as Terraform does.
+ALTER TABLE events ADD COLUMN machine TEXT;

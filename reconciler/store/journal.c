@@ -92,11 +92,20 @@ int journal_note(struct store *store, const struct signature *signature, const c
     return insert(store, signature, op, summary, NULL, &id, err);
 }
 
+int journal_set_machine(struct store *store, struct journal_entry *entry, const char *machine,
+                        struct error *err)
+{
+    SCOPED_ARENA(arena);
+    entry->machine = machine;
+    return store_run(store, "UPDATE events SET machine = ? WHERE id = ?",
+                     ARGV(machine, store_from_int(arena, entry->id)), err);
+}
+
 int journal_remember(struct store *store, const char *cluster, const char *state, struct error *err)
 {
     return store_run(store,
                      "INSERT INTO clusters (name, remembered) VALUES (?1, ?2)"
-                     " ON CONFLICT DO UPDATE SET remembered = ?2",
+                     " ON CONFLICT (name) DO UPDATE SET remembered = ?2",
                      ARGV(cluster, state), err);
 }
 
@@ -142,7 +151,7 @@ int journal_open_entries(struct store *store, struct arena *arena, const char *c
 {
     struct rows rows = { 0 };
     if (store_query(store, arena,
-                    "SELECT id, summary, result, operation FROM events"
+                    "SELECT id, summary, result, operation, machine FROM events"
                     " WHERE cluster = ? AND operation IS NOT NULL ORDER BY id",
                     ARGV(cluster), &rows, err) < 0) {
         return -1;
@@ -156,6 +165,7 @@ int journal_open_entries(struct store *store, struct arena *arena, const char *c
         entry.id = store_to_int(row->items[0]);
         entry.operation.summary = row->items[1];
         entry.unknown = text_equal(row->items[2], "unknown");
+        entry.machine = row->items[4];
         PUSH(arena, out, entry);
     }
     return 0;

@@ -22,6 +22,7 @@ struct journal_entry {
     bool exclusive;             /* nothing else may start while it runs */
     bool unknown;               /* its latest outcome was RESULT_UNKNOWN */
     const char *target;         /* JSON to remember once it is done; may be NULL */
+    const char *machine;        /* on a shared database: ours on which it may be running, or NULL */
 
     /* A `once` operation has ended only when the cluster shows it. */
     unsigned awaited;      /* 1 << subject for each that is to show; 0 if none can */
@@ -40,6 +41,9 @@ MUST_CHECK int journal_begin(struct store *store, const struct signature *signat
 /* Records the outcome. An entry stays open while it runs, is awaited, or is `once` and unknown. */
 MUST_CHECK int journal_update(struct store *store, const char *cluster, struct journal_entry *entry,
                               const struct outcome *outcome, struct error *err);
+/* Says on which machine an entry's operation runs. `machine` is borrowed. */
+MUST_CHECK int journal_set_machine(struct store *store, struct journal_entry *entry,
+                                   const char *machine, struct error *err);
 /* `state` is the JSON of what the cluster is now believed to be. */
 MUST_CHECK int journal_remember(struct store *store, const char *cluster, const char *state,
                                 struct error *err);

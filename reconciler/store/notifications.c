@@ -16,16 +16,34 @@ int notifications_load(struct store *store, const char *prefix, json_t *states, 
     return 0;
 }
 
+struct changes {
+    struct store *store;
+    const char *prefix;
+    const json_t *states;
+};
+
+static int save_changes(void *argument, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    const struct changes *changes = argument;
+    const char *topic = NULL;
+    const json_t *value = NULL;
+    json_object_foreach ((json_t *)changes->states, topic, value) {
+        const char *state = json_string_value(value);
+        if (store_run(changes->store,
+                      text_or(state, NULL) ? "INSERT INTO announced VALUES (?1, ?2)"
+                                             " ON CONFLICT (topic) DO UPDATE SET state = ?2"
+                                           : "DELETE FROM announced WHERE topic = ?",
+                      ARGV(strf(arena, "%s%s", changes->prefix, topic), state), err) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
 int notifications_save(struct store *store, const char *prefix, const json_t *changes,
                        struct error *err)
 {
-    SCOPED_ARENA(arena);
-    if (!json_object_size(changes)) {
-        return 0;
-    }
-    if (store_run(store, "REPLACE INTO announced SELECT ?1 || key, value FROM json_each(?2)",
-                  ARGV(prefix, json_to_text(arena, changes)), err) < 0) {
-        return -1;
-    }
-    return store_run(store, "DELETE FROM announced WHERE state = ''", NULL, err);
+    struct changes all = { store, prefix, changes };
+    return json_object_size(changes) ? store_atomically(store, save_changes, &all, err) : 0;
 }

@@ -1,8 +1,10 @@
+import contextlib
 import os
 import subprocess
 
 import pytest
 
+from support import postgres
 from support.cluster import Cluster
 from support.local import ordinary_user
 from support.paths import SCONVERGE
@@ -79,3 +81,22 @@ def serve(clusters, sites, tenant):
     yield start
     for each in made:
         each.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgres.server() as folder:
+        yield folder
+
+
+@pytest.fixture
+def database(postgres_server):
+    """An empty PostgreSQL database."""
+    return postgres.Database(postgres_server)
+
+
+@pytest.fixture
+def stack(clusters, sites, tenant):
+    """Its callbacks run before the clusters go."""
+    with contextlib.ExitStack() as made:
+        yield made

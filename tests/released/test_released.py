@@ -1,25 +1,79 @@
 """What each release promised and stored still holds. record.py writes a release's folder."""
 
+import contextlib
+import fcntl
 import json
 import re
 import shutil
 import socket
+import sqlite3
 
 import pytest
 
+from support import postgres
 from support.interface import interface
 from support.release import RELEASES, Upgraded, shown
 
 
 @pytest.fixture(params=sorted(path.parent.name for path in RELEASES.glob("*/state.sql")))
-def site(request, tmp_path):
+def unmoved(request, tmp_path):
     made = Upgraded(tmp_path, RELEASES / request.param)
+    made.env.pop("SCONVERGE_DATABASE", None)
     yield made
     shutil.rmtree(made.state_dir / "local")  # or it would be destroyed, though it never ran
     made.tear_down()
 
 
-def test_no_name_has_left_the_interface(site):
+@pytest.fixture(scope="module")
+def server():
+    with postgres.server() as folder:
+        yield folder
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def site(request, unmoved):
+    """As the release left it, and after `move-state`."""
+    if request.param == "postgres":
+        database = postgres.Database(request.getfixturevalue("server"))
+        unmoved.env["SCONVERGE_DATABASE"] = database.url()
+        unmoved.run("move-state")
+    return unmoved
+
+
+def test_a_move_takes_every_row_and_leaves_no_second_state(unmoved, server):
+    site, database = unmoved, postgres.Database(server)
+    there = f"--database={database.url()}"
+    assert "sconverge move-state" in site.run("status", there, status=1).stderr
+    (site.state_dir / "locks").mkdir(exist_ok=True)
+    with open(site.state_dir / "locks/llama", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "stop what is working on llama" in site.run("move-state", there, status=1).stderr
+    with contextlib.closing(sqlite3.connect(site.state_dir / "state.db")) as old, old:
+        old.executemany(
+            "INSERT INTO events (cluster, started, ended, actor, ops, summary, result)"
+            " VALUES ('llama', ?1, ?1, 'ops', 'pause', 'pause: ' || ?1, 'done')",
+            [(2**32 + number,) for number in range(1000)])
+    site.run("move-state", there)
+
+    with contextlib.closing(sqlite3.connect(site.state_dir / "state.db.moved")) as old:
+        for (table,) in old.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
+            found = old.execute(f"SELECT * FROM {table}")
+            names = [column[0] for column in found.description]
+            copied = database.sql(f"SELECT json_build_array({', '.join(names)}) FROM {table}")
+            if table not in ("homes", "provider_files"):  # the move fills these from the folder
+                assert sorted(repr(tuple(json.loads(row))) for (row,) in copied) == sorted(
+                    map(repr, found))
+    assert [row[0] for row in database.sql("SELECT * FROM homes")] == ["lab"]
+    site.run("pause", "--reason=Moved", there)
+    events = site.json("history", "--limit=2", there)["events"]
+    assert [x["summary"] for x in events] == [f"pause: {2**32 + 999}", "pause: Moved"]
+    assert "is kept in PostgreSQL" in site.run("pause", "--reason=x", status=1).stderr
+    shutil.copy(site.state_dir / "state.db.moved", site.state_dir / "state.db")
+    assert "is in use already" in site.run("move-state", there, status=1).stderr
+
+
+def test_no_name_has_left_the_interface(unmoved):
+    site = unmoved
     entries = re.findall(r"^(\S.*):((?:.*\n )*.*)", site.read("interface.txt"), re.MULTILINE)
     released = {(owner, name) for owner, names in entries for name in names.split()}
     assert released and sorted(released - interface(site)) == []

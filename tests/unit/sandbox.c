@@ -1,14 +1,34 @@
 #include "sandbox.h"
 
+#include <libpq-fe.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/fs.h"
 #include "base/process.h"
+#include "store/store.h"
 
 struct sandbox sandbox;
 static const char *origin;
+
+/* Under tools/with-postgres.sh, each test has an empty database there. */
+static int choose_database(void)
+{
+    const char *folder = getenv("TEST_POSTGRES");
+    if (!folder) {
+        return 0;
+    }
+    const char *url = strf(sandbox.arena, "postgresql://postgres@:5432/postgres?host=%s", folder);
+    PGconn *connection = PQconnectdb(url);
+    PGresult *result =
+        PQexec(connection,
+               "SET client_min_messages = error; DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+    bool emptied = PQresultStatus(result) == PGRES_COMMAND_OK;
+    PQclear(result);
+    PQfinish(connection);
+    return emptied ? store_use_postgres(url, NULL, &sandbox.err) : -1;
+}
 
 int sandbox_enter(void **state)
 {
@@ -20,13 +40,14 @@ int sandbox_enter(void **state)
         return -1;
     }
     sandbox.path = path_absolute(sandbox.arena, ".");
-    return setenv("HOME", sandbox.path, 1);
+    return setenv("HOME", sandbox.path, 1) < 0 ? -1 : choose_database();
 }
 
 int sandbox_leave(void **state)
 {
     (void)state;
     int result = chdir(origin) < 0 ? -1 : folder_remove(sandbox.path, &sandbox.err);
+    store_disconnect();
     arena_free(sandbox.arena);
     return result;
 }

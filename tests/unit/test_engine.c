@@ -1,5 +1,3 @@
-#include <sqlite3.h>
-
 #include "cloud.h"
 #include "engine/control.h"
 
@@ -230,10 +228,12 @@ static void manual_and_unsupported_steps_hold_up_no_other(void **state)
 
 static void edit_state(const char *sql)
 {
-    sqlite3 *db = NULL;
-    assert_int_equal(sqlite3_open("state/state.db", &db), SQLITE_OK);
-    assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
-    sqlite3_close(db);
+    SCOPED_STORE *store = NULL;
+    const struct strings statements = strings_split(sandbox.arena, sql, ";");
+    assert_succeeds(store_open("state", false, &store, &sandbox.err));
+    EACH (statement, statements) {
+        assert_succeeds(store_run(store, *statement, NULL, &sandbox.err));
+    }
 }
 
 static void new_jobs_may_force_any_number_of_drains(void **state)
@@ -306,9 +306,9 @@ static void a_damaged_record_is_not_taken_for_an_empty_one(void **state)
     (void)state;
     create();
     edit_state("UPDATE events SET operation = '{\"once\": tr'");
-    assert_failed(cloud_apply(FOUR), "state.db has a damaged record");
+    assert_failed(cloud_apply(FOUR), "has a damaged record");
     edit_state("UPDATE events SET operation = NULL; UPDATE clusters SET remembered = '{'");
-    assert_failed(cloud_apply(FOUR), "state.db has a damaged record");
+    assert_failed(cloud_apply(FOUR), "has a damaged record");
     assert_int_equal(cloud->sent, 0);
 }
 
@@ -316,7 +316,8 @@ static void a_newer_state_format_is_refused_and_left_alone(void **state)
 {
     (void)state;
     create();
-    edit_state("PRAGMA user_version = 99");
+    edit_state(store_is_shared() ? "UPDATE sconverge_format SET version = 99"
+                                 : "PRAGMA user_version = 99");
     const char *checksums = "find state -type f | sort | xargs sha256sum";
     const char *before = sandbox_sh(checksums);
 

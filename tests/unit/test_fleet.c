@@ -70,7 +70,7 @@ static void clusters_that_do_not_answer_get_half_of_the_places(void **state)
 {
     (void)state;
     struct fleet_member members[6] = { { .slow = true }, { .slow = true }, { .slow = true } };
-    const struct fleet fleet = { NULL, members, COUNT_OF(members), COUNT_OF(members) };
+    const struct fleet fleet = { .items = members, .len = COUNT_OF(members) };
     int64_t wake_ms = INT64_MAX;
     struct buf started = { .arena = sandbox.arena };
     for (struct fleet_member *next = NULL; (next = fleet_next(&fleet, 4, 0, &wake_ms));) {
@@ -80,6 +80,56 @@ static void clusters_that_do_not_answer_get_half_of_the_places(void **state)
     assert_string_equal(buf_text(&started), "0134");
 }
 
+static void share(struct fleet *fleet, const char *self, const char *instances, int64_t now_ms)
+{
+    json_t *json = json_loads(
+        strf(sandbox.arena, "{\"self\": \"%s\", \"instances\": [%s], \"pinned\": {\"c7\": \"b\"}}",
+             self, instances),
+        0, NULL);
+    fleet_share(fleet, json, now_ms);
+    json_decref(json);
+}
+
+static void instances_have_even_shares_and_only_a_lost_ones_move(void **state)
+{
+    (void)state;
+    static const char *const names[] = { "a", "b", "c" };
+    struct fleet fleets[3] = { 0 };
+    struct strings pairs = { 0 };
+    for (int i = 0; i < 1000; i++) {
+        PUSH(sandbox.arena, &pairs, strf(sandbox.arena, "\"c%d\": \"x\"", i));
+    }
+    for (size_t i = 0; i < 3; i++) {
+        follow(&fleets[i], strf(sandbox.arena, "{%s}", strings_join(sandbox.arena, pairs, ",")),
+               false, 0);
+        share(&fleets[i], names[i], "\"a\", \"b\", \"c\"", 0);
+        assert_in_range(fleet_own(&fleets[i]), 290, 380);
+    }
+    assert_false(fleet_find(&fleets[1], "c7")->elsewhere);
+    bool had[1000];
+    for (size_t i = 0; i < 1000; i++) {
+        struct fleet_member *member = &fleets[0].items[i];
+        assert_int_equal(
+            member->elsewhere + fleets[1].items[i].elsewhere + fleets[2].items[i].elsewhere, 2);
+        had[i] = !member->elsewhere;
+        member_start(member);
+    }
+    share(&fleets[0], "a", "\"a\", \"b\"", 5);
+    for (size_t i = 0; i < 1000; i++) {
+        const struct fleet_member *member = &fleets[0].items[i];
+        bool gained = !had[i] && !member->elsewhere;
+        assert_false(had[i] && member->elsewhere);
+        assert_false(gained && fleets[2].items[i].elsewhere);
+        assert_int_equal(member->due_ms == 5, gained);
+    }
+    int64_t wake_ms = INT64_MAX;
+    fleet_share(&fleets[0], NULL, 6);
+    assert_null(fleet_next(&fleets[0], 8, 6, &wake_ms));
+    for (size_t i = 0; i < 3; i++) {
+        fleet_free(&fleets[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -87,6 +137,7 @@ int main(void)
         SANDBOXED(a_nudge_during_a_pass_is_not_lost),
         SANDBOXED(a_changed_spec_goes_first_and_ends_its_back_off),
         SANDBOXED(clusters_that_do_not_answer_get_half_of_the_places),
+        SANDBOXED(instances_have_even_shares_and_only_a_lost_ones_move),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

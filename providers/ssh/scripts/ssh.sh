@@ -9,6 +9,13 @@
 #   MOUNTS                                           the spec's mount points, as in fstab, one to a line
 #   KEEPS_KEYS                                       1 if sshKeys go to this host
 #   HAD_KEYS                                         1 if they do, or may once have
+#   LOCK_HOLDER                                      our line in the lock, if this host has it
+
+# A script from a machine that was frozen or cut off can arrive after another writer has taken over.
+require_no_later_writer() {
+    [ -n "$LOCK_HOLDER" ] && [ -r /run/sconverge.lock ] && IFS= read -r lock_line </run/sconverge.lock || return 0
+    [ "$lock_line" = "$LOCK_HOLDER" ] || refuse "our lock has passed to $lock_line"
+}
 
 on_host() {
     "$@"

@@ -173,7 +173,8 @@ static void put_service(struct metrics_text *sheet, const struct service *servic
         const char *help;
     } rows[] = {
         { "start_time_seconds", (double)service->started, "When the service started." },
-        { "ready", service->ready, "1 if the fleet is known and the service is not stopping." },
+        { "ready", service->ready && !service->cut_off,
+          "1 if the fleet is known and the service is not stopping." },
         { "state_readable", readable, "0 if the state folder cannot be read." },
         { "fetch_failing", service->fetch_failing, "1 if the last fetch failed or was refused." },
         { "last_fetch_timestamp_seconds", (double)service->fetched,
@@ -183,6 +184,10 @@ static void put_service(struct metrics_text *sheet, const struct service *servic
         { "force_pushes_total", (double)counters->force_pushes, "Rewrites of the branch." },
         { "webhooks_total", (double)counters->webhooks, "Webhooks accepted." },
         { "refused_webhooks_total", (double)counters->refused_webhooks, "Webhooks refused." },
+        { "instances", store_is_shared() ? (double)service->instances : 1,
+          "Instances that share the fleet; 0 while this one is not among them." },
+        { "own_clusters", (double)fleet_own(&service->fleet),
+          "Clusters in this instance's share." },
         { "passes_running", (double)fleet_running(&service->fleet), "Passes under way." },
         { "passes_total", (double)counters->passes, "Passes that have ended." },
         { "failed_passes_total", (double)counters->failed_passes, "Passes that failed." },

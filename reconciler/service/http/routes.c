@@ -39,6 +39,10 @@ static struct api_reply answer_ready(struct arena *arena, const struct service *
                                      const struct http_call *call)
 {
     (void)call;
+    if (service->cut_off) {
+        return reply_error(arena, MHD_HTTP_SERVICE_UNAVAILABLE,
+                           "not ready: the database does not answer");
+    }
     return service->ready ? (struct api_reply){ MHD_HTTP_OK, "ready\n" }
                           : reply_error(arena, MHD_HTTP_SERVICE_UNAVAILABLE,
                                         "not ready: the service has read no commit yet, or is "

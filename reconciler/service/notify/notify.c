@@ -3,11 +3,14 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/http.h"
+#include "base/process.h"
 #include "service/notify/channels.h"
 #include "source/remote.h"
+#include "store/lease.h"
 
 enum {
-    LONGEST_WAIT_SECONDS = 60 * 60 /* GitHub's rate limit lasts an hour at most */
+    LONGEST_WAIT_SECONDS = 60 * 60, /* GitHub's rate limit lasts an hour at most */
+    TURN_POLL_MS = 200,
 };
 
 struct channels {
@@ -193,13 +196,9 @@ static int send_unless_limited(const struct notify_context *context, const char 
     return notifications_save(context->store, prefix, change, err) < 0 ? -1 : status;
 }
 
-int notify_send(struct arena *arena, const struct service *service, struct error *err)
+static int send_news(struct arena *arena, const struct service *service, struct store *store,
+                     struct error *err)
 {
-    const struct service_settings *settings = service->settings;
-    SCOPED_STORE *store = NULL;
-    if (store_open(settings->run.state_dir, true, &store, err) < 0) {
-        return -1;
-    }
     struct notify_context context = { .arena = arena, .store = store, .service = service };
     if (read_snapshot(&context, err) < 0) {
         return -1;
@@ -212,4 +211,24 @@ int notify_send(struct arena *arena, const struct service *service, struct error
         PUSH(arena, &failures, strf(arena, "cannot set a commit status: %s", err->message));
     }
     return failures.len ? fail(err, err->kind, "%s", strings_join(arena, failures, "; ")) : 0;
+}
+
+/* Instances take turns, so that each finds in the database what the one before has sent. */
+int notify_send(struct arena *arena, const struct service *service, struct error *err)
+{
+    const struct service_settings *settings = service->settings;
+    const char *lease = strf(arena, "notify %s", settings->origin);
+    SCOPED_STORE *store = NULL;
+    if (store_open(settings->run.state_dir, true, &store, err) < 0) {
+        return -1;
+    }
+    while (lease_take(store, lease, process_actor(arena), err) < 0) {
+        if (err->kind != ERR_LOCKED || worker_must_stop) {
+            return err->kind == ERR_LOCKED ? 0 : -1;
+        }
+        clock_sleep_ms(TURN_POLL_MS);
+    }
+    int status = send_news(arena, service, store, err);
+    lease_release(store, lease);
+    return status;
 }

@@ -197,7 +197,16 @@ def test_a_second_writer_is_refused_and_a_cut_link_frees_the_lock(sites):
 
     run(*route, "del", "blackhole", ctl.address)
     site.apply(elsewhere)
+
+    # A script of one writer arrives only after the next has had the lock.
+    late = site.shared / "late"
+    ssh = site.wrap("ssh", f'case $* in *"ctl "*"sh -s"*) tee {late} | $real "$@" ;; '
+                           '*) exec $real "$@" ;; esac')
     site.apply()
+    ssh.unlink()
+    ctl.sh(f"sh -s <{late}")
+    site.apply()
+    assert "our lock has passed to" in ctl.sh(f"! sh -s <{late} 2>&1")
     job.finish()
     assert site.reach(2) == site.workers and len(site.confs()) == 1
     site.assert_converged()

@@ -11,6 +11,7 @@ import yaml
 from support.hooks import Hook
 from support.jobs import Job
 from support.paths import SCONVERGE
+from support.postgres import Database
 from support.processes import wait_gone
 from support.require import require_programs
 from support.slurm import fields
@@ -30,6 +31,8 @@ class Cluster:
         self.prefix = list(prefix)  # what runs the program, such as setpriv for another user
         self.env = {**os.environ, "SCONVERGE_STATE_DIR": str(self.state_dir)}
         self.env.pop("CI", None)  # With it, plans hide the lines that only the cluster has.
+        if "TEST_POSTGRES" in os.environ:  # see tools/with-postgres.sh
+            self.env["SCONVERGE_DATABASE"] = Database(os.environ["TEST_POSTGRES"]).url()
         self.jobs = []
         self.hooks = []
         self.gates = []

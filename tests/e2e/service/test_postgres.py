@@ -1,0 +1,178 @@
+"""Commands and instances on PostgreSQL. test_failover.py has them under random faults."""
+
+import json
+import pathlib
+import signal
+
+import pytest
+import yaml
+
+from fakes.forges import Chat
+from fakes.tir_http import Pause
+from support.git import commit
+from support.hooks import Gate
+from support.instances import Instance
+from support.postgres import PASSWORD
+from support.processes import said
+from support.service import TOKEN, chat_flags, secret_file
+from support.wait import wait_until
+
+SECRET = "the-secret-of-the-webhook"
+
+
+@pytest.fixture
+def instances(database, stack):
+    def start(name, cluster, *flags, **options):
+        instance = Instance(name, cluster, database, *flags, **options)
+        stack.callback(instance.tear_down)
+        return instance.start()
+
+    return start
+
+
+def machine(cluster, name):
+    return f"--state-dir={cluster.folder}/machine-{name}"
+
+
+def test_the_password_reaches_no_output_and_no_child(tenant, database):
+    url = database.url()
+    tenant.env.pop("SCONVERGE_DATABASE", None)
+    for bad in url.replace(database.name, "nobody", 1), url + "/none", url + "&x=1", f"a{url}":
+        done = tenant.run("status", "--database", bad, status=None)
+        assert done.returncode in (1, 2) and "database" in done.stderr
+        assert PASSWORD not in said(done)
+
+    tenant.env.update(SCONVERGE_DATABASE=url, PGPASSWORD=PASSWORD)
+    tenant.create()
+    gate = Gate(tenant, "hook")
+    tenant.spec["hooks"] = {"reconfigure": f"#!/bin/sh\nenv >{tenant.shared}/env\n{gate.line}\n"}
+    tenant.spec["slurmConf"] = {"KillWait": 61}
+    process = tenant.start("apply", "--yes", f"--database={url}")
+    gate.wait_reached()
+    proc = pathlib.Path(f"/proc/{process.pid}")
+    for path in proc / "cmdline", proc / "environ", tenant.shared / "env":
+        assert PASSWORD not in path.read_text()
+    refused = said(tenant.apply(machine(tenant, "b"), status=1))
+    assert "locked by" in refused and f"(process {process.pid})" in refused
+    gate.let_go()
+    assert PASSWORD not in process.communicate(timeout=240)[0] and process.returncode == 0
+
+    # A forgotten --database starts no second state.
+    del tenant.env["SCONVERGE_DATABASE"]
+    assert "is kept in PostgreSQL" in said(tenant.apply(status=1))
+
+
+def test_a_frozen_writer_is_killed_and_its_records_go_with_the_cluster(tenant, database):
+    tenant.env["SCONVERGE_DATABASE"] = database.url()
+    tenant.with_sight().create()
+    tenant.spec["slurmReservations"] = {"course": {
+        "startTime": "2035-01-01T09:00", "duration": "1:00:00", "nodes": "ALL", "users": ["root"]}}
+    tenant.apply()
+    tenant.spec["workers"] = 3
+    purchase = tenant.api.inject("scale_cluster", Pause("last"))
+    frozen = tenant.start("apply", "--yes")
+    assert purchase.reached.wait(120)
+    frozen.send_signal(signal.SIGSTOP)
+    assert frozen.wait(120) == -signal.SIGKILL
+
+    # Only the first machine's folder says that the reservation is ours.
+    elsewhere = machine(tenant, "b")
+    del tenant.spec["slurmReservations"]
+    wait_until(lambda: "is unknown" in said(tenant.try_once(elsewhere)), "the lease has run out")
+    purchase.let_go()
+    (plan,) = json.loads(tenant.run("plan", "--format=json", elsewhere).stdout)["clusters"]
+    tenant.apply(elsewhere, *(["--approve", plan["digest"]] if plan["digest"] else []))
+    assert tenant.api.writes() == ["scale_cluster"] and tenant.tir.only().nodes == 3
+    assert "course" not in tenant.slurm.scontrol("show reservation")
+    tenant.assert_converged()
+
+
+def test_any_instance_serves_the_whole_fleet(tenant, instances):
+    names = [f"cloud{number}" for number in range(12)]
+
+    def commit_all(workers):
+        tenant.spec["workers"] = workers
+        for name in names:
+            text = yaml.safe_dump({**tenant.spec, "name": name})
+            (tenant.repo / f"specs/{name}.yaml").write_text(text)
+        return commit(tenant)
+
+    def wait_all(instance, revision):
+        for name in names:
+            instance.service.wait_status(
+                lambda x: (x["status"], x["appliedRevision"]) == ("converged", revision),
+                f"{name} converges", name)
+
+    tenant.tir.free_nodes = 100
+    first = commit_all(1)
+    with Chat() as chat:
+        flags = [*chat_flags(tenant, chat), "--webhook-secret-file",
+                 secret_file(tenant.folder, "secret", SECRET)]
+        a = instances("a", tenant, *flags, interval="1h")
+        wait_all(a, first)
+        b = instances("b", tenant, *flags, interval="1h")
+        for instance in a, b:
+            instance.wait_among(2)
+        assert a.service.request("/api/v1/pause", {"reason": "An audit"}, TOKEN)[0] == 200
+        second = commit_all(2)
+        assert b.service.request("/webhook", b"{}", headers={"X-Gitlab-Token": SECRET})[0] == 202
+        for name in names:
+            b.service.wait_held("paused", name)
+        tenant.run("unpause", "--database", a.link.url, machine(tenant, "laptop"))
+        wait_all(a, second)
+        assert tenant.api.writes().count("create") == len(names) + 1
+        assert tenant.api.writes().count("scale_cluster") == len(names) + 1
+
+        b.cut()
+        b.service.wait(lambda: b.service.request("/readyz")[0] == 503, "it is not ready")
+        b.heal()
+        b.service.wait(lambda: b.service.request("/readyz")[0] == 200, "it is ready again")
+        wait_until(lambda: chat.lines("no longer paused"), "the chat hears of the unpause")
+        for instance in a, b:
+            instance.service.stop()
+    told = chat.lines("")
+    assert len(chat.lines("no longer paused")) == len(set(chat.lines("no longer paused"))), told
+
+
+def test_a_hook_stays_with_its_machine_and_is_unknown_without_it(tenant, database, instances):
+    tenant.env["SCONVERGE_DATABASE"] = database.url()
+    tenant.create()
+    gate = Gate(tenant, "hook")
+    calls = tenant.shared / "calls"
+    tenant.spec["hooks"] = {"reconfigure": f"#!/bin/sh\necho >>{calls}\n{gate.line}\n"}
+    tenant.spec["slurmConf"] = {"KillWait": 61}
+    revision = commit(tenant)
+    a = instances("a", tenant, "--allow-local-hooks")
+    gate.wait_reached()
+    wait_until(lambda: "is running on" in said(tenant.apply(status=1, timeout="0")),
+               "another machine is refused")
+
+    a.service.stop()
+    b = instances("b", tenant, "--allow-local-hooks")
+    (step,) = b.service.wait_held("manual")["steps"]
+    assert "is unknown" in step["hold"]["detail"] and "machine-a" in step["hold"]["detail"]
+    gate.let_go()
+    a.start()
+    b.service.wait_status(lambda x: x["appliedRevision"] == revision, "it converges")
+    assert calls.read_text() == "\n" and tenant.history()[-1]["result"] == "done"
+
+
+def test_a_local_cluster_stays_with_its_machine(cluster, database, instances):
+    cluster.env["SCONVERGE_DATABASE"] = database.url()
+    cluster.spec["workers"] = 1
+    cluster.apply()
+    for command in ["plan"], ["apply", "--yes"]:
+        refusal = said(cluster.run(*command, machine(cluster, "b"), status=1))
+        assert "is a local cluster on" in refusal and str(cluster.state_dir) in refusal
+    b = instances("b", cluster)
+    b.service.wait_status(lambda x: "no instance is running" in "".join(x["errors"]), "it fails")
+
+    cluster.spec["partitions"]["main"]["maxTime"] = "1:00:00"
+    revision = commit(cluster)
+    home = instances("home", cluster, env={"SCONVERGE_STATE_DIR": str(cluster.state_dir)})
+    home.service.wait_converged(revision)
+    assert not (b.state_dir / "local").exists()
+    for instance in b, home:
+        instance.service.stop()
+    cluster.run("destroy", "--cluster=lab", "--yes")
+    assert database.sql("SELECT * FROM homes") == []
