@@ -7,6 +7,7 @@
 #include "yaml/document.h"
 #include "yaml/edit.h"
 #include "yaml/encoding.h"
+#include "yaml/typed.h"
 
 /* Reading */
 
@@ -261,7 +262,7 @@ static bool reads_as(struct arena *arena, const char *text, const struct tree *t
 {
     struct master_file file;
     struct error err;
-    return read_file(arena, text, &file, &err) == 0 && file.tags == tags &&
+    return text && read_file(arena, text, &file, &err) == 0 && file.tags == tags &&
            yaml_same(arena, file.tree, tree);
 }
 
@@ -270,7 +271,7 @@ static int write_file(const struct merger *merger, const struct master_file *fil
 {
     struct arena *arena = merger->arena;
     struct master_merge *out = merger->out;
-    out->text = yaml_edit(arena, file->text, file->tree, merger->tree);
+    out->text = yaml_edit(arena, file->text, 0, YAML_FOR_OTHER, merger->tree);
     if (reads_as(arena, out->text, merger->tree, file->tags)) {
         return 0;
     }
@@ -281,7 +282,7 @@ static int write_file(const struct merger *merger, const struct master_file *fil
                     file->tag_line);
     }
     out->rewritten = true;
-    out->text = yaml_block(arena, merger->tree);
+    out->text = yaml_edit(arena, "", 0, YAML_FOR_OTHER, merger->tree);
     if (!reads_as(arena, out->text, merger->tree, 0)) {
         return fail(err, ERR_INVALID,
                     "master.yaml cannot hold a value of determined.master: a secret must be UTF-8");

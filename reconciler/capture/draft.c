@@ -6,7 +6,7 @@
 #include "slurm/grammar.h"
 #include "spec/files.h"
 #include "yaml/document.h"
-#include "yaml/edit_path.h"
+#include "yaml/edit.h"
 
 enum {
     MOST_PAIRED = 16 /* refused changes that are tried again two at a time */

@@ -1,294 +1,443 @@
 #include "yaml/edit.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
+#include "yaml/document.h"
+#include "yaml/outline.h"
+#include "yaml/typed.h"
 #include "yaml/write.h"
 
-/* Meaning */
+enum {
+    MOST_EDITS = 200 /* each has the whole text parsed again */
+};
 
-static bool is_one_of(const char *text, const char *const *words)
+struct editor {
+    struct arena *arena;
+    enum yaml_reader reader;
+    size_t document;
+};
+
+/* Trees */
+
+static struct documents parse_text(struct arena *arena, const char *text)
 {
-    while (*words && !text_equal(text, *words)) {
-        words++;
-    }
-    return *words != NULL;
+    struct text_file *file = NEW(arena, struct text_file);
+    *file = (struct text_file){ .name = "", .text = text, .arena = arena };
+    return documents_parse(arena, file, arena);
 }
 
-/*
- * The boolean or number that an unquoted scalar means, in one spelling, so that `yes` equals
- * `true`. NULL for other text.
- */
-static const char *typed_value(struct arena *arena, const char *text)
+const struct tree *yaml_document_tree(struct arena *arena, const char *text, size_t document)
 {
-    if (is_one_of(text,
-                  ARGV("y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON"))) {
-        return "true";
-    }
-    if (is_one_of(text, ARGV("n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off",
-                             "OFF"))) {
-        return "false";
-    }
-    if (!*text || !strchr("0123456789+-.", *text)) {
+    const struct documents all = parse_text(arena, text);
+    return document < all.len && !all.items[document].diags.errors ? all.items[document].tree
+                                                                   : NULL;
+}
+
+/* A document with nothing in it is an empty map. NULL if it has an error. */
+static const struct tree *read_tree(const struct editor *editor, const char *text)
+{
+    const struct documents all = parse_text(editor->arena, text);
+    const struct document *found = editor->document < all.len ? &all.items[editor->document] : NULL;
+    /* Other programs take tags and characters that are mistakes in a spec. */
+    if (found && (found->cut_short || (found->diags.errors && editor->reader == YAML_FOR_SPEC))) {
         return NULL;
     }
-    const char *digits = strings_join(arena, strings_split(arena, text, "_"), "");
-    char *end = NULL;
-    errno = 0;
-    long long integer = strtoll(digits, &end, 0);
-    if (!*end && !errno) {
-        return strf(arena, "%lld", integer);
-    }
-    double real = strtod(digits, &end);
-    bool is_decimal = !digits[strspn(digits, "0123456789+-.eE")];
-    return !*end && is_decimal ? strf(arena, "%.17g", real) : NULL;
+    return found && found->tree->kind != TREE_NULL
+               ? found->tree
+               : tree_new(editor->arena, TREE_MAP, (struct position){ 0 });
 }
 
-bool yaml_same(struct arena *arena, const struct tree *a, const struct tree *b)
+static struct strings path_rest(struct strings path)
 {
-    if (a == b) {
-        return true;
+    return (struct strings){ path.items + 1, path.len - 1, 0 };
+}
+
+static const struct tree *tree_with(struct arena *arena, const struct tree *tree,
+                                    struct strings path, const struct tree *value)
+{
+    if (!path.len) {
+        return value;
     }
-    if (!a || !b || a->kind != b->kind || a->len != b->len) {
-        return false;
-    }
-    if (a->kind == TREE_SCALAR) {
-        const char *typed_a = a->plain ? typed_value(arena, a->text) : NULL;
-        const char *typed_b = b->plain ? typed_value(arena, b->text) : NULL;
-        return typed_a || typed_b ? text_equal(typed_a, typed_b) : text_equal(a->text, b->text);
-    }
-    for (size_t i = 0; i < a->len; i++) {
-        const struct tree_entry *other =
-            a->kind == TREE_MAP ? tree_find(b, a->items[i].key) : &b->items[i];
-        if (!other || !yaml_same(arena, a->items[i].value, other->value)) {
-            return false;
+    const struct tree *inner =
+        tree_with(arena, tree_get(tree, path.items[0]), path_rest(path), value);
+    struct tree *map = tree_new(arena, TREE_MAP, (struct position){ 0 });
+    for (size_t i = 0; tree && tree->kind == TREE_MAP && i < tree->len; i++) {
+        struct tree_entry entry = tree->items[i];
+        entry.value = text_equal(entry.key, path.items[0]) ? inner : entry.value;
+        if (entry.value) {
+            tree_add(arena, map, entry);
         }
     }
-    return true;
-}
-
-/* Writing */
-
-/* Can the text be written without quotes, and still be a string to every YAML reader? */
-static bool is_bare_word(struct arena *arena, const char *text)
-{
-    for (const char *at = text; *at; at++) {
-        if (!isalnum((unsigned char)*at) && !strchr("_./-=@+", *at)) {
-            return false;
-        }
+    if (inner && !tree_find(map, path.items[0])) {
+        tree_add(arena, map, (struct tree_entry){ path.items[0], .value = inner });
     }
-    return (isalpha((unsigned char)*text) || *text == '/' || *text == '_') &&
-           !typed_value(arena, text) && !text_equal_nocase(text, "null");
+    return map;
 }
 
-static const char *quoted(struct arena *arena, const char *text)
+/* Appends the keys that lead to the first difference. A null counts as absent. */
+static bool find_difference(const struct editor *editor, const struct tree *a, const struct tree *b,
+                            struct strings *path)
 {
-    return is_bare_word(arena, text) ? text : yaml_quoted(arena, text);
+    if (!a || !b || a->kind != b->kind) {
+        return a != b;
+    }
+    if (a->kind != TREE_MAP && editor->reader == YAML_FOR_OTHER) {
+        return !yaml_same(editor->arena, a, b);
+    }
+    if (a->kind != TREE_MAP) {
+        bool differs =
+            a->len != b->len || (a->kind == TREE_SCALAR && !text_equal(a->text, b->text));
+        for (size_t i = 0; !differs && i < a->len; i++) {
+            differs = find_difference(editor, a->items[i].value, b->items[i].value,
+                                      &(struct strings){ 0 });
+        }
+        return differs;
+    }
+    for (size_t i = 0; i < a->len + b->len; i++) {
+        const char *key = i < a->len ? a->items[i].key : b->items[i - a->len].key;
+        if (i >= a->len && tree_find(a, key)) {
+            continue;
+        }
+        PUSH(editor->arena, path, key);
+        if (find_difference(editor, tree_get(a, key), tree_get(b, key), path)) {
+            return true;
+        }
+        path->len--;
+    }
+    return false;
 }
 
-/* A scalar or an empty collection. */
-static const char *leaf_text(struct arena *arena, const struct tree *tree)
+/* Writing values */
+
+static const char *as_text(const struct editor *editor, const char *text, bool in_flow)
 {
-    switch (tree->kind) {
-    case TREE_SCALAR:
-        return tree->plain && !strchr(tree->text, '\n') ? tree->text : quoted(arena, tree->text);
-    case TREE_LIST:
-        return "[]";
-    case TREE_MAP:
-        return "{}";
-    default:
+    if (editor->reader == YAML_FOR_OTHER) {
+        return yaml_string(editor->arena, text);
+    }
+    return in_flow ? yaml_flow_scalar(editor->arena, text) : yaml_scalar(editor->arena, text);
+}
+
+static const char *on_one_line(const struct editor *editor, const struct tree *tree, bool in_flow)
+{
+    struct arena *arena = editor->arena;
+    if (tree->kind == TREE_NULL) {
         return "null";
     }
-}
-
-const char *yaml_flow(struct arena *arena, const struct tree *tree, bool (*hides)(const char *key))
-{
-    if (!tree->len) {
-        return leaf_text(arena, tree);
+    if (tree->kind == TREE_SCALAR) {
+        bool is_word = tree->plain && !strpbrk(text_or(tree->text, " "), " \n,:?[]{}");
+        return is_word ? tree->text : as_text(editor, tree->text, in_flow);
     }
     struct strings parts = { 0 };
     EACH (entry, *tree) {
-        const char *value = hides(entry->key) ? "********" : yaml_flow(arena, entry->value, hides);
-        PUSH(arena, &parts, entry->key ? strf(arena, "%s: %s", entry->key, value) : value);
+        const char *value = on_one_line(editor, entry->value, true);
+        PUSH(arena, &parts,
+             entry->key ? strf(arena, "%s: %s", as_text(editor, entry->key, true), value) : value);
     }
     const char *joined = strings_join(arena, parts, ", ");
     return tree->kind == TREE_MAP ? strf(arena, "{%s}", joined) : strf(arena, "[%s]", joined);
 }
 
-/* With `continues`, the line has been started, by a list's "- ". */
-static void put_entry(struct buf *out, const struct tree_entry *entry, int indent, bool continues)
+/* A list of scalars reads best on one line. */
+static bool suits_lines(const struct tree *tree)
 {
-    const struct tree *value = entry->value;
-    buf_printf(out, "%*s", continues ? 0 : indent, "");
-    buf_puts(out, entry->key ? strf(out->arena, "%s:", quoted(out->arena, entry->key)) : "-");
-    if (!value->len) {
-        buf_printf(out, " %s\n", leaf_text(out->arena, value));
-        return;
+    EACH (entry, *tree) {
+        if (entry->key || entry->value->len) {
+            return true;
+        }
     }
-    buf_puts(out, entry->key ? "\n" : " ");
-    EACH (inner, *value) {
-        put_entry(out, inner, indent + 2, !entry->key && inner == value->items);
-    }
+    return false;
 }
 
-const char *yaml_block(struct arena *arena, const struct tree *map)
+static bool suits_literal_block(const struct tree *tree)
+{
+    return tree->kind == TREE_SCALAR && strchr(tree->text, '\n') && yaml_is_printable(tree->text) &&
+           !isspace((unsigned char)*tree->text) && !text_ends_with(tree->text, "\n\n");
+}
+
+static const char *literal_header(const char *text)
+{
+    return text_ends_with(text, "\n") ? "|" : "|-";
+}
+
+/* Each line has a line end before it, and none after. */
+static const char *indented_lines(struct arena *arena, const char *text, int indent)
 {
     struct buf out = { .arena = arena };
-    EACH (entry, *map) {
-        put_entry(&out, entry, 0, false);
+    while (*text) {
+        size_t len = strcspn(text, "\n");
+        buf_printf(&out, "\n%*s%.*s", len ? indent : 0, "", (int)len, text);
+        text += len + (text[len] == '\n');
     }
     return buf_text(&out);
 }
 
-/* Editing */
+static const char *block_entries(const struct editor *editor, const struct tree *tree, int indent);
 
-/* Lines count from 0. Those before `done` have been copied or replaced. */
-struct editor {
-    struct buf out;
-    struct strings lines; /* with their line ends */
-    size_t done;
-};
-
-static void copy_until(struct editor *editor, size_t line)
+/* Likewise with a line end before it. With no key it is an item of a list. */
+static const char *block_entry(const struct editor *editor, const char *key,
+                               const struct tree *value, int indent, bool flow)
 {
-    for (; editor->done < line && editor->done < editor->lines.len; editor->done++) {
-        buf_puts(&editor->out, editor->lines.items[editor->done]);
+    struct arena *arena = editor->arena;
+    struct buf out = { .arena = arena };
+    buf_printf(&out, "\n%*s%s%c", indent, "", key ? as_text(editor, key, false) : "",
+               key ? ':' : '-');
+    if (suits_literal_block(value)) {
+        buf_printf(&out, " %s%s", literal_header(value->text),
+                   indented_lines(arena, value->text, indent + 2));
+    } else if (suits_lines(value) && !flow) {
+        /* An item's first line goes on after its dash. */
+        buf_puts(&out, block_entries(editor, value, indent + 2) + (key ? 0 : indent + 2));
+    } else {
+        buf_printf(&out, " %s", on_one_line(editor, value, false));
     }
+    return buf_text(&out);
 }
 
-/* The line from this column, which counts characters from 1. */
-static const char *from_column(const char *line, uint32_t column)
+static const char *block_entries(const struct editor *editor, const struct tree *tree, int indent)
 {
-    for (; column > 1 && *line; column--) {
-        do {
-            line++;
-        } while ((*line & 0xC0) == 0x80);
+    struct buf out = { .arena = editor->arena };
+    EACH (entry, *tree) {
+        buf_puts(&out, block_entry(editor, entry->key, entry->value, indent, false));
     }
-    return line;
+    return buf_text(&out);
 }
 
-static char char_at(const struct editor *editor, struct position at)
+/* Editing text. Each function returns the new text. */
+
+static const char *splice(struct arena *arena, const char *text, size_t start, size_t end,
+                          const char *with)
 {
-    const char *line = at.line - 1 < editor->lines.len ? editor->lines.items[at.line - 1] : "";
-    return *from_column(line, at.column);
+    return strf(arena, "%.*s%s%s", (int)start, text, with, text + end);
 }
 
-/* Does the value end in a scalar of several lines, in which "#" starts no comment? */
-static bool ends_in_block_scalar(const struct editor *editor, const struct tree *tree)
+static size_t line_start(const char *text, size_t at)
 {
-    while (tree->len) {
-        tree = tree->items[tree->len - 1].value;
+    while (at && text[at - 1] != '\n') {
+        at--;
     }
-    return tree->literal || char_at(editor, tree->at) == '>';
+    return at;
 }
 
-/* The line after the entry's last. Comments and blank lines below it belong to what follows. */
-static size_t entry_end(const struct editor *editor, const struct tree_entry *entry)
+static size_t line_end(const char *text, size_t at)
 {
-    size_t own = entry->at.column - 1;
-    size_t end = entry->at.line;
-    bool in_scalar = ends_in_block_scalar(editor, entry->value);
-    for (size_t i = end; i < editor->lines.len; i++) {
-        size_t indent = strspn(editor->lines.items[i], " \t");
-        const char *text = editor->lines.items[i] + indent;
-        if (*text == '\n' || (*text == '#' && !(in_scalar && indent > own))) {
-            continue;
-        }
-        bool is_item = text_after(text, "- ") || text_after(text, "-\n");
-        if (indent <= own && !(indent == own && is_item) && !strchr("]}", *text)) {
-            break;
-        }
-        end = i + 1;
+    return at + strcspn(text + at, "\n");
+}
+
+static int column_of(const char *text, const struct outline *node)
+{
+    return (int)(node->start - line_start(text, node->start));
+}
+
+static const char *insert_entry(const struct editor *editor, const char *text,
+                                const struct outline *map, const char *key,
+                                const struct tree *value)
+{
+    struct arena *arena = editor->arena;
+    const struct outline *last = map->len ? map->items[map->len - 1] : NULL;
+    if (map->flow || !last) {
+        size_t at = last ? last->end : map->start + 1;
+        return splice(arena, text, at, at,
+                      strf(arena, "%s%s: %s", last ? ", " : "", as_text(editor, key, true),
+                           on_one_line(editor, value, true)));
     }
-    return end;
+    int indent = column_of(text, map->items[0]);
+    bool like_last = indent && last->flow && last->kind == OUTLINE_MAP;
+    size_t at = line_end(text, last->end);
+    return splice(arena, text, at, at, block_entry(editor, key, value, indent, like_last));
 }
 
-static bool starts_its_line(const struct editor *editor, const struct tree_entry *entry)
+static const char *remove_lines(struct arena *arena, const char *text, size_t start, size_t end)
 {
-    return entry->at.line - 1 < editor->lines.len &&
-           strspn(editor->lines.items[entry->at.line - 1], " ") == entry->at.column - 1;
+    end = line_end(text, end);
+    return splice(arena, text, line_start(text, start), end + (text[end] == '\n'), "");
+}
+
+/* `index` is the key's. */
+static const char *remove_entry(struct arena *arena, const char *text, const struct outline *map,
+                                size_t index)
+{
+    size_t start = map->items[index]->start;
+    size_t end = map->items[index + 1]->end;
+    size_t next = end + strspn(text + end, " \t");
+    bool has_comma = text[next] == ',';
+    next += has_comma ? 1 + strspn(text + next + 1, " \t") : 0;
+    size_t line = line_start(text, start);
+    if (!map->flow || (line + strspn(text + line, " ") == start && strchr("#\n", text[next]))) {
+        return remove_lines(arena, text, start, end);
+    }
+    if (has_comma) {
+        return splice(arena, text, start, next, "");
+    }
+    bool follows = index && map->items[index - 1]->end >= line;
+    return splice(arena, text, follows ? map->items[index - 1]->end : start, end, "");
+}
+
+/* Items that stay keep their lines, and so their comments. `now` is what `old` means. */
+static const char *replace_items(const struct editor *editor, const char *text,
+                                 const struct outline *old, const struct tree *now,
+                                 const struct tree *list)
+{
+    size_t first = line_start(text, old->items[0]->start);
+    int indent = (int)strspn(text + first, " ");
+    struct buf out = { .arena = editor->arena };
+    size_t done = first;
+    size_t kept = 0;
+    for (size_t i = 0; i < old->len; i++) {
+        size_t start = line_start(text, old->items[i]->start);
+        size_t end = line_end(text, old->items[i]->end);
+        end += text[end] == '\n';
+        bool stays = kept < list->len && now && i < now->len &&
+                     !find_difference(editor, now->items[i].value, list->items[kept].value,
+                                      &(struct strings){ 0 });
+        buf_append(&out, text + done, (stays ? end : start) - done);
+        kept += stays;
+        done = end;
+    }
+    for (; kept < list->len; kept++) {
+        buf_printf(&out, "%s\n",
+                   block_entry(editor, NULL, list->items[kept].value, indent, false) + 1);
+    }
+    return splice(editor->arena, text, first, done, buf_text(&out));
+}
+
+static const char *in_quotes_of(const struct editor *editor, char quote, const struct tree *value,
+                                bool in_flow)
+{
+    /* For another program, quotes would make text of a number. */
+    bool may_quote =
+        value->kind == TREE_SCALAR && !(value->plain && editor->reader == YAML_FOR_OTHER);
+    const char *text = may_quote ? value->text : NULL;
+    if (text && quote == '\'' && !strpbrk(text, "'\n") && yaml_is_printable(text)) {
+        return strf(editor->arena, "'%s'", text);
+    }
+    return text && quote == '"' ? yaml_quoted(editor->arena, text)
+                                : on_one_line(editor, value, in_flow);
+}
+
+/* `index` is the key's. A comment on the key's line stays. */
+static const char *replace_value(const struct editor *editor, const char *text,
+                                 const struct outline *map, size_t index, const struct tree *value)
+{
+    struct arena *arena = editor->arena;
+    const struct outline *key = map->items[index];
+    const struct outline *old = map->items[index + 1];
+    int indent = column_of(text, key) + 2;
+    size_t start = old->start;
+    size_t end = old->end;
+    /* The lines below the key's are taken out first, from `cut` to the old value's end. */
+    size_t cut = 0;
+    if (old->len && !old->flow) {
+        start = end = key->end + strcspn(text + key->end, ":") + 1;
+        cut = line_end(text, start);
+    } else if (start < end && strchr("|>", text[start])) {
+        end = start + strcspn(text + start, " \t\n");
+        cut = line_end(text, start);
+        size_t content = cut + strspn(text + cut, " \n");
+        indent = content < old->end ? (int)(content - line_start(text, content)) : indent;
+    }
+    if (cut && cut < old->end) {
+        text = splice(arena, text, cut, line_end(text, old->end), "");
+    }
+    size_t below = line_end(text, end);
+    if (!map->flow && start == end && suits_lines(value)) {
+        return splice(arena, text, below, below, block_entries(editor, value, indent));
+    }
+    const char *written = in_quotes_of(editor, text[start], value, map->flow);
+    if (!map->flow && suits_literal_block(value)) {
+        text = splice(arena, text, below, below, indented_lines(arena, value->text, indent));
+        written = literal_header(value->text);
+    }
+    return splice(arena, text, start, end, start == end ? strf(arena, " %s", written) : written);
+}
+
+static size_t find_key(const struct outline *map, const char *key)
+{
+    size_t index = 0;
+    while (index < map->len && !text_equal(map->items[index]->text, key)) {
+        index += 2;
+    }
+    return index;
 }
 
 /*
- * The map's first key. NULL unless the map is in block style at this place, and not in { } or an
- * alias.
+ * One edit that brings `map`, which means `now`, closer to `goal` along the path. A key that `goal`
+ * lacks is removed, or set to null if it comes through `<<`.
  */
-static const struct tree_entry *first_of_block(const struct editor *editor, const struct tree *map)
+static const char *edit_towards(const struct editor *editor, const char *text,
+                                const struct outline *map, struct strings path,
+                                const struct tree *now, const struct tree *goal)
 {
-    if (map->kind != TREE_MAP || !map->len || map->items[0].merged ||
-        !starts_its_line(editor, &map->items[0]) || map->items[0].at.line - 1 < editor->done) {
-        return NULL;
+    static const struct tree null = { .kind = TREE_NULL };
+    struct arena *arena = editor->arena;
+    const char *key = path.items[0];
+    const struct tree_entry *wanted = tree_find(goal, key);
+    size_t index = find_key(map, key);
+    if (index >= map->len) {
+        return insert_entry(editor, text, map, key, wanted ? wanted->value : &null);
     }
-    return char_at(editor, map->at) == '{' ? NULL : &map->items[0];
+    if (!wanted) {
+        return remove_entry(arena, text, map, index);
+    }
+    const struct outline *old = map->items[index + 1];
+    const struct tree *value = wanted->value;
+    bool descends = path.len > 1 && value->kind == TREE_MAP && value->len;
+    if (descends && old->kind == OUTLINE_MAP) {
+        return edit_towards(editor, text, old, path_rest(path), tree_get(now, key), value);
+    }
+    if (descends && old->kind == OUTLINE_ALIAS) {
+        return splice(arena, text, old->start, old->end,
+                      strf(arena, "{<<: %.*s}", (int)(old->end - old->start), text + old->start));
+    }
+    if (old->kind == OUTLINE_LIST && !old->flow && value->kind == TREE_LIST && value->len) {
+        return replace_items(editor, text, old, tree_get(now, key), value);
+    }
+    return replace_value(editor, text, map, index, value);
 }
 
-static void edit_map(struct editor *editor, const struct tree *before, const struct tree *after);
-
-static void edit_entry(struct editor *editor, const struct tree_entry *old,
-                       const struct tree_entry *new)
+/* The first edit is along `path`, if that is not empty, and the others mend what still differs. */
+static const char *edit_until_equal(const struct editor *editor, const char *text,
+                                    struct strings path, const struct tree *goal)
 {
-    struct arena *arena = editor->out.arena;
-    size_t end = entry_end(editor, old);
-    copy_until(editor, old->at.line - 1);
-    if (new &&new->value->kind == TREE_MAP &&new->value->len &&
-        first_of_block(editor, old->value)) {
-        edit_map(editor, old->value, new->value);
-        return;
+    for (size_t edits = 0; edits < MOST_EDITS; edits++, path = (struct strings){ 0 }) {
+        SCOPED_ARENA(scratch);
+        const struct editor turn = { scratch, editor->reader, editor->document };
+        const struct tree *now = read_tree(&turn, text);
+        if (!now || now->kind != TREE_MAP) {
+            return NULL;
+        }
+        if (!path.len && !find_difference(&turn, now, goal, &path)) {
+            return text;
+        }
+        const struct outline *top = outline_parse(scratch, text, editor->document);
+        const char *edited = NULL;
+        if (top && top->kind == OUTLINE_MAP) {
+            edited = edit_towards(&turn, text, top, path, now, goal);
+        } else if (goal->len) {
+            edited = strf(scratch, "%s%s\n", text, block_entries(&turn, goal, 0) + 1);
+        }
+        if (!edited || (edits && text_equal(edited, text))) {
+            return NULL;
+        }
+        text = text_dup(editor->arena, edited);
     }
-    struct position at = old->value->at;
-    if (new && !new->value->len && old->value->text &&end == old->at.line &&at.line == end) {
-        /* The key's spelling and the comment after the value stay. */
-        const char *line = editor->lines.items[end - 1];
-        const char *value = from_column(line, at.column);
-        buf_append(&editor->out, line, (size_t)(value - line));
-        buf_printf(&editor->out, "%s%s%s", at.length ? "" : " ", leaf_text(arena, new->value),
-                   from_column(value, at.length + 1));
-    } else if (new) {
-        put_entry(&editor->out, new, (int)old->at.column - 1, false);
-    }
-    editor->done = end;
+    return NULL;
 }
 
-static void edit_map(struct editor *editor, const struct tree *before, const struct tree *after)
+const char *yaml_edit(struct arena *arena, const char *text, size_t document,
+                      enum yaml_reader reader, const struct tree *goal)
 {
-    struct arena *arena = editor->out.arena;
-    size_t end = 0;
-    EACH (old, *before) {
-        if (old->merged || !starts_its_line(editor, old)) {
-            continue;
-        }
-        const struct tree_entry *new = tree_find(after, old->key);
-        if (!new || !yaml_same(arena, old->value, new->value)) {
-            edit_entry(editor, old, new);
-        }
-        end = entry_end(editor, old);
-    }
-    copy_until(editor, end);
-    EACH (new, *after) {
-        const struct tree_entry *old = tree_find(before, new->key);
-        if (!old || (old->merged && !yaml_same(arena, old->value, new->value))) {
-            put_entry(&editor->out, new, (int)before->items[0].at.column - 1, false);
-        }
-    }
+    SCOPED_ARENA(scratch);
+    const struct editor editor = { scratch, reader, document };
+    return text_dup(arena, edit_until_equal(&editor, text, (struct strings){ 0 }, goal));
 }
 
-const char *yaml_edit(struct arena *arena, const char *text, const struct tree *before,
-                      const struct tree *after)
+const char *yaml_edit_path(struct arena *arena, const char *text, size_t document,
+                           struct strings path, const struct tree *value)
 {
-    struct editor editor = { .out = { .arena = arena } };
-    for (const char *line = text; *line;) {
-        size_t len = strcspn(line, "\n");
-        PUSH(arena, &editor.lines, strf(arena, "%.*s\n", (int)len, line));
-        line += len + (line[len] == '\n');
-    }
-    if (first_of_block(&editor, before)) {
-        edit_map(&editor, before, after);
-    }
-    copy_until(&editor, editor.lines.len);
-    if (!before->len) {
-        buf_puts(&editor.out, yaml_block(arena, after));
-    }
-    return buf_text(&editor.out);
+    SCOPED_ARENA(scratch);
+    const struct editor editor = { scratch, YAML_FOR_SPEC, document };
+    const struct tree *now = path.len ? yaml_document_tree(scratch, text, document) : NULL;
+    return now ? text_dup(arena, edit_until_equal(&editor, text, path,
+                                                  tree_with(scratch, now, path, value)))
+               : NULL;
 }

@@ -86,16 +86,16 @@ static void only_the_lines_of_changed_keys_are_touched(void **state)
           "# top\nport:   2  # why\n\n# db\ndb: {port: 007}\n" },
         { "db:\n    user: 'é' # u\n    host:\n    name: # n\n\n# next\nport: 1\n",
           "db: {user: a, host: b, name: c, port: 1}", "",
-          "db:\n    user: a # u\n    host: b\n    name: c # n\n    port: \"1\"\n\n# next\nport: "
+          "db:\n    user: 'a' # u\n    host: b\n    name: c # n\n    port: \"1\"\n\n# next\nport: "
           "1\n" },
         { "db:\n#  user: a\nport: 1\n", "db: {user: b}", "",
           "db:\n  user: b\n#  user: a\nport: 1\n" },
         { "db: {\n  port: '1', name: 0x10\n}\nport: 1\n", "db: {user: b}", "",
-          "db:\n  port: \"1\"\n  name: 0x10\n  user: b\nport: 1\n" },
+          "db: {\n  port: '1', name: 0x10, user: b\n}\nport: 1\n" },
         { "reserved_ports:\n- 1\n# two\n- 2\n# port\nport: 1\n", "reserved_ports: 3", "",
-          "reserved_ports:\n  - 3\n# port\nport: 1\n" },
+          "reserved_ports:\n# two\n- 3\n# port\nport: 1\n" },
         { "root: |\n  a\n  # b\n# c\nport: 1\n", "root: \"x: y\\n\"", "",
-          "root: \"x: y\\n\"\n# c\nport: 1\n" },
+          "root: |\n  x: y\n# c\nport: 1\n" },
         { "log:\n  level: >\n    a\n    # b\nport: 1\n", "log: {color: no}", "",
           "log:\n  level: >\n    a\n    # b\n  color: false\nport: 1\n" },
         { "port: 1\n", "resource_pools: [{pool_name: y, provider: {type: hpc, partition: all}}]",
@@ -111,6 +111,16 @@ static void only_the_lines_of_changed_keys_are_touched(void **state)
         { "db:\n  user: a\n  name: b\nlog:\n  color: true\nport: 1\n", "", "db.user log.color root",
           "db:\n  name: b\nport: 1\n" },
         { "port: 1\n", "", "port", "" },
+        { "port: '1'\n", "port: 1", "", "port: 1\n" },
+        { "{\"port\": 1, root: !!binary YQ==}", "port: 2", "",
+          "{\"port\": 2, root: !!binary YQ==}\n" },
+        { "oidc: &a\n  user: a\ndb: *a\n", "oidc: {user: b}", "",
+          "oidc: &a\n  user: b\ndb: {<<: *a, user: a}\n" },
+        { "db: &a\n  user: a\noidc: *a\n", "oidc: {user: b}", "",
+          "db: &a\n  user: a\noidc: {<<: *a, user: b}\n" },
+        { "resource_pools:\n- pool_name: a # ours\n- pool_name: b\n",
+          "resource_pools: [{pool_name: a}, {pool_name: c, description: d}]", "",
+          "resource_pools:\n- pool_name: a # ours\n- pool_name: c\n  description: d\n" },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct master_merge merged =
@@ -123,15 +133,12 @@ static void only_the_lines_of_changed_keys_are_touched(void **state)
 static void what_cannot_be_edited_is_written_anew_with_its_types(void **state)
 {
     (void)state;
-    struct master_merge merged = merge(
-        "{\"port\": 1, \"oidc\": {\"a\": \"1\", \"b\": [yes, [], null]}}", own_keys("port: 2"), "");
+    const struct master_merge merged =
+        merge("db: &a {user: a}\noidc: {a: '1', b: [yes, [], null], c: *a}\n", own_keys("port: 2"),
+              "db.user");
     assert_true(merged.rewritten);
     assert_string_equal(merged.text,
-                        "port: 2\noidc:\n  a: \"1\"\n  b:\n    - yes\n    - []\n    - null\n");
-    merged = merge("oidc: &a\n  user: a\ndb: *a\n", own_keys("oidc: {user: b}"), "");
-    assert_string_equal(merged.text, "oidc:\n  user: b\ndb:\n  user: a\n");
-    merged = merge("db: &a\n  user: a\noidc: *a\n", own_keys("oidc: {user: b}"), "");
-    assert_string_equal(merged.text, "db: &a\n  user: a\noidc:\n  user: b\n");
+                        "oidc:\n  a: \"1\"\n  b: [yes, [], null]\n  c:\n    user: a\nport: 2\n");
 }
 
 static void values_are_compared_by_meaning(void **state)
@@ -250,8 +257,7 @@ static void a_file_that_cannot_be_kept_is_refused(void **state)
         { "db: {}\ndb: {password: hunter2}\n", "master.yaml:2: \"db\" is set twice" },
         { "hunter2\n", "not a map" },
         { "port: 1\n---\nport: 2\n", "only the first YAML document" },
-        { "{root: !!binary YQ==}\n", "would lose this YAML tag" },
-        { "db: {port: !!int \"1\"}\n", "would lose this YAML tag" },
+        { "db: {user: !!binary YQ==}\n", "would lose this YAML tag" },
         { "root: \xFF\n", "master.yaml:1: " },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -1,6 +1,6 @@
 #include "capture/pasted.h"
 #include "spec_fixture.h"
-#include "yaml/edit_path.h"
+#include "yaml/edit.h"
 
 struct edit_case {
     const char *text, *path, *value, *expected; /* `value` is YAML; NULL removes the key */
