@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "plan/diff_builder.h"
+#include "slurm/redact.h"
 #include "slurm/secrets.h"
 
 static bool is_unknown(const struct diff_builder *builder, enum subject subject)
@@ -122,14 +123,31 @@ static void add_key_change(struct arena *arena, struct key_changes *changes, con
     }
 }
 
-static struct key_changes compare_keys(struct arena *arena, enum key_scope scope,
+/* Plans are posted on pull requests, so a value that holds a password is hidden. */
+static const char *shown_value(const char *key, const char *value)
+{
+    return slurm_setting_holds_secret(key, value) ? REDACTED : value;
+}
+
+/* A cluster's own value was never reviewed, so more of it is hidden than of a spec's. */
+static const char *shown_before(const struct diff_builder *builder, enum key_scope scope,
+                                const char *key, const char *before, const char *after)
+{
+    return builder->from->seen ? redact_found_value(builder->arena, scope, key, before, after)
+                               : shown_value(key, before);
+}
+
+static struct key_changes compare_keys(const struct diff_builder *builder, enum key_scope scope,
                                        struct settings before, struct settings after)
 {
+    struct arena *arena = builder->arena;
     struct key_changes changes = { 0 };
     struct strings keys = settings_differences(arena, scope, before, after);
     EACH (key, keys) {
-        add_key_change(arena, &changes, *key, settings_get(before, *key),
-                       settings_get(after, *key));
+        const char *wanted = settings_get(after, *key);
+        add_key_change(arena, &changes, *key,
+                       shown_before(builder, scope, *key, settings_get(before, *key), wanted),
+                       wanted);
     }
     return changes;
 }
@@ -205,7 +223,7 @@ static void compare_partitions(struct diff_builder *builder, const struct conf_p
 {
     struct arena *arena = builder->arena;
     struct key_changes changes =
-        compare_keys(arena, KEY_PARTITION, settings_with(arena, old->settings, "State", NULL),
+        compare_keys(builder, KEY_PARTITION, settings_with(arena, old->settings, "State", NULL),
                      settings_with(arena, new->settings, "State", NULL));
     compare_partition_state(builder, old, new, &changes);
     /* Nodes that join or leave Slurm take their partitions with them, in the step that scales. */
@@ -256,12 +274,6 @@ static const char *all_values(struct arena *arena, struct settings settings, con
     return values.len ? strings_join(arena, values, "; ") : NULL;
 }
 
-/* Plans are posted on pull requests, so a value that holds a password is hidden. */
-static const char *shown_value(const char *key, const char *value)
-{
-    return slurm_setting_holds_secret(key, value) ? "(hidden)" : value;
-}
-
 static void diff_globals(struct diff_builder *builder)
 {
     struct arena *arena = builder->arena;
@@ -275,7 +287,7 @@ static void diff_globals(struct diff_builder *builder)
             .verb = VERB_CHANGE,
             .subject = SUBJECT_SETTING,
             .target = *key,
-            .before = shown_value(*key, all_values(arena, old, *key)),
+            .before = shown_before(builder, KEY_GLOBAL, *key, all_values(arena, old, *key), wanted),
             .after = shown_value(*key, wanted),
         };
         step.summary = diff_arrow(arena, step.before, step.after);
@@ -294,7 +306,7 @@ static struct step *node_step(struct diff_builder *builder, const struct conf_no
                               const struct conf_node *new)
 {
     struct arena *arena = builder->arena;
-    struct key_changes changes = compare_keys(arena, KEY_NODE, conf_node_settings(arena, old),
+    struct key_changes changes = compare_keys(builder, KEY_NODE, conf_node_settings(arena, old),
                                               conf_node_settings(arena, new));
     if (!changes.summary.len) {
         return NULL;

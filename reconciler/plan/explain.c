@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "plan/accounting_step.h"
 #include "slurm/hostlist.h"
 #include "slurm/redact.h"
 #include "source/unified_diff.h"
@@ -101,11 +102,32 @@ static void add_user(struct arena *arena, const struct user *user, const struct 
     }
 }
 
-static const char *root_granted(struct arena *arena, const struct spec *spec,
+static bool is_slurm_admin(const struct record *record)
+{
+    return record && record->kind == RECORD_USER && !text_equal(record->name, "root") &&
+           text_equal(record->values[ACCT_ADMIN_LEVEL], "admin");
+}
+
+/* Slurm trusts an administrator as it does root and SlurmUser. `old` may be NULL. */
+static void add_slurm_admins(struct arena *arena, const struct accounting *old,
+                             struct records records, struct strings *grants)
+{
+    EACH (record, records) {
+        if (is_slurm_admin(*record) && !is_slurm_admin(accounting_get(old, (*record)->id))) {
+            PUSH(arena, grants, strf(arena, "%s, by Slurm's adminLevel admin", (*record)->name));
+        }
+    }
+}
+
+static const char *root_granted(struct arena *arena, const struct plan *plan,
                                 const struct step *step)
 {
+    const struct spec *spec = plan->to->spec;
     struct strings grants = { 0 };
-    if (step->subject == SUBJECT_KEYS) {
+    if (step->records) {
+        add_slurm_admins(arena, plan->from ? plan->from->accounting : NULL, step->records->records,
+                         &grants);
+    } else if (step->subject == SUBJECT_KEYS) {
         add_root_keys(arena, spec, step->old_item, step->new_item, &grants);
     } else if (step->subject == SUBJECT_USER && step->new_item->groups.len) {
         EACH (user, spec->users) {
@@ -124,6 +146,9 @@ const char *explain_root_holders(struct arena *arena, const struct spec *spec)
     EACH (user, spec->users) {
         add_user(arena, user, NULL, NULL, &grants);
     }
+    if (spec->accounting) {
+        add_slurm_admins(arena, NULL, spec->accounting->records, &grants);
+    }
     return text_or(strings_join(arena, grants, "; "), NULL);
 }
 
@@ -135,8 +160,9 @@ void explain_step(struct arena *arena, const struct plan *plan, struct step *ste
     if (step->subject == SUBJECT_FILE) {
         step->diff = file_diff(arena, plan, step);
     }
-    if (step->new_item && plan->to && plan->to->spec) {
-        step->grants_root = root_granted(arena, plan->to->spec, step);
+    bool may_grant = step->new_item || (step->records && step->verb != VERB_REMOVE);
+    if (may_grant && plan->to && plan->to->spec) {
+        step->grants_root = root_granted(arena, plan, step);
     }
     const char *note = text_or(step->method.note, "");
     if (plan->from && step_empties_cluster(step) && text_ends_with(note, "every node first")) {

@@ -8,6 +8,7 @@
 #include "report/forecast.h"
 #include "slurm/hostlist.h"
 #include "slurm/timelimit.h"
+#include "source/unified_diff.h"
 
 enum {
     NOTE_COLUMN = 70,
@@ -185,7 +186,11 @@ void report_diff(struct page *page, int indent, const char *diff)
     EACH (line, lines) {
         enum ink ink = **line == '+' ? INK_GREEN : **line == '-' ? INK_RED : INK_DIM;
         page_print(page, INK_PLAIN, "%*s", indent, "");
-        page_print(page, ink, "%s", *line);
+        if (text_equal(*line, HIDDEN_CHANGE)) {
+            page_print(page, INK_YELLOW, "!%s", *line + 1);
+        } else {
+            page_print(page, ink, "%s", *line);
+        }
         page_end_line(page);
     }
 }

@@ -17,9 +17,19 @@ static void secrets_are_hidden_as_people_write_them(void **state)
         { "local API_KEY = 'hunter2'", "local API_KEY = (hidden)" },
         { "{\"token\": \"hunter2\"}", "{\"token\": (hidden)" },
         { "tool --api-key hunter2", "tool --api-key (hidden)" },
-        { "curl -H 'Authorization: Bearer x'", "curl -H 'Authorization: (hidden)" },
-        { "curl -su x https://u:hunter2@h/", "curl -su x https://(hidden)" },
-        { "mysql -u slurm -phunter2 db", "mysql -u slurm -p(hidden)" },
+        { "curl -H 'Authorization: Bearer x'", "curl -H 'Authorization: (hidden)'" },
+        { "curl -su x https://u:hunter2@h/", "curl -su x https://(hidden)@h/" },
+        { "mysql -u slurm -phunter2 db", "mysql -u slurm -p(hidden) db" },
+        { "mysql -p'hunter 2' -e x; mysql -phunter2", "mysql -p(hidden) -e x; mysql -p(hidden)" },
+        { "curl -u a:hunter2 https://h/x | sh", "curl -u(hidden) https://h/x | sh" },
+        { "get https://h/?key=hunter2", "get https://h/?key=(hidden)" },
+        { "tool --token $(echo hunter 2) -f", "tool --token (hidden) -f" },
+        { "#!/bin/sh\nTOKEN=hunter2; rm -rf /x", "#!/bin/sh\nTOKEN=(hidden); rm -rf /x" },
+        { "#!/bin/sh\nTOKEN='a; b' && go", "#!/bin/sh\nTOKEN=(hidden) && go" },
+        { "password: hunter 2; 3", "password: (hidden)" },
+        { "prod2024databasepassword = hunter2", "(hidden) = (hidden)" },
+        { "pw = 'hunter' .. '2'", "pw = (hidden)" },
+        { "# don't use password: hunter' 2", "# don't use password: (hidden)" },
         { "echo mei:hunter2 | chpasswd", "(hidden)" },
         { "post https://hooks.slack.com/services/T/B/x",
           "post https://hooks.slack.com/services/(hidden)" },
@@ -56,11 +66,41 @@ static void a_diff_shows_that_a_secret_changed_and_not_how(void **state)
     (void)state;
     const char *diff = unified_diff(sandbox.arena, "x.conf", "Pass=hunter2\n1\n2\n3\n4\nToken=a\n",
                                     "Pass=hunter2\n1\n2\n3\n4\nToken=b");
-    assert_string_equal(diff, "--- a/x.conf\n+++ b/x.conf\n@@ -3,4 +3,4 @@\n 2\n 3\n 4\n"
-                              "-Token=(hidden)\n+Token=(hidden)\n\\ No newline at end of file\n");
+    assert_string_equal(
+        diff,
+        "--- a/x.conf\n+++ b/x.conf\n@@ -3,4 +3,4 @@\n 2\n 3\n 4\n"
+        "-Token=(hidden)\n+Token=(hidden)\n\\ No newline at end of file\n" HIDDEN_CHANGE "\n");
+    assert_string_equal(
+        unified_diff(sandbox.arena, "x", "mysql -px a\n", "mysql -px b\n"),
+        "--- a/x\n+++ b/x\n@@ -1,1 +1,1 @@\n-mysql -p(hidden) a\n+mysql -p(hidden) b\n");
+    assert_contains(unified_diff(sandbox.arena, "x", "end\n", "TOKEN=$(rm -rf /x)\nend\n"),
+                    "+TOKEN=(hidden)\n" HIDDEN_CHANGE "\n end\n");
     assert_string_equal(unified_diff(sandbox.arena, "x", NULL, "a\n"),
                         "--- /dev/null\n+++ b/x\n@@ -0,0 +1,1 @@\n+a\n");
     assert_null(unified_diff(sandbox.arena, "x", "a\n", "a\n"));
+}
+
+static void what_was_typed_into_slurm_conf_is_hidden(void **state)
+{
+    (void)state;
+    static const char *const cases[][4] = {
+        { "JobCompLoc", "https://h/hunter2/_doc", NULL, "(hidden)" },
+        { "JobCompLoc", "/var/log/jobs", NULL, "/var/log/jobs" },
+        { "AuthInfo", "ttl=9,hunter2", "ttl=9", "ttl=9,(hidden)" },
+        { "AuthAltParameters", "jwt_key=/etc/jwt.key", NULL, "jwt_key=/etc/jwt.key" },
+        { "HealthCheckProgram", "/bin/check hunter2", "/bin/check", "(hidden)" },
+        { "SiteLogin", "hunter2", NULL, "(hidden)" },
+        { "PluginDir", "/a:pwd=hunter2", NULL, "/a:pwd=(hidden)" },
+        { "SchedulerParameters", "defer,bf_window=9", "defer", "defer,bf_window=9" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_string_equal(
+            redact_found_value(sandbox.arena, KEY_GLOBAL, cases[i][0], cases[i][1], cases[i][2]),
+            cases[i][3]);
+    }
+    assert_string_equal(
+        redact_parse_errors(sandbox.arena, "line 3: \"A=\"hunter2\"\"; why\nbad token=hunter2"),
+        "line 3: (hidden); why\nbad token=(hidden)");
 }
 
 int main(void)
@@ -68,6 +108,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SANDBOXED(secrets_are_hidden_as_people_write_them),
         SANDBOXED(ordinary_lines_are_shown),
+        SANDBOXED(what_was_typed_into_slurm_conf_is_hidden),
         SANDBOXED(a_diff_shows_that_a_secret_changed_and_not_how),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

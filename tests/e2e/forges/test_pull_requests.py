@@ -363,6 +363,7 @@ def test_a_files_diff_is_in_every_format_and_stays_text(repo):
     assert "2 changes" in markdown.splitlines()[0] and ", and sets Epilog" in markdown
     assert f"```diff\n{hunk}```" in markdown and "      +ConstrainCores=yes\n" in text
     assert "<img" in markdown and not re.search(r"[<@\[`]", outside_code(markdown))
+    assert all("hidden text above is new" in each for each in (markdown, text, json.dumps(lab)))
     assert "+mysql -p(hidden)" in text and "hunter2" not in json.dumps(lab) + markdown + text
 
 
@@ -406,6 +407,17 @@ def test_a_change_of_access_is_one_row_and_root_is_called_out(repo, before, afte
         f"### sconverge: 1 change in 1 cluster, {'**grants root**' if whom else 'impact none'}")
     if not before and "users" in after:
         assert step["nodes"] == ["ctl", "n1", "n2", "n3", "n4"] and "laptop" in step["summary"]
+
+
+def test_a_new_slurm_admin_is_called_out(repo):
+    def levels(**users):
+        return {"accounting": {"accounts": {"ops": {"users": ["mei", "ravi", "ana"]}}, "users": {
+            name: {"adminLevel": level} for name, level in users.items()}}}
+
+    lab, _ = edited(repo, levels(ana="admin"), levels(ana="admin", mei="Admin", ravi="operator"))
+    assert [step["grantsRoot"] for step in lab["steps"] if step["grantsRoot"]] == [
+        "mei, by Slurm's adminLevel admin"]
+    assert "**grants root**" in repo.markdown().splitlines()[0]
 
 
 def test_regrouping_is_one_note_and_hides_no_price(repo):
