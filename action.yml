@@ -9,6 +9,9 @@ inputs:
   rehearse:
     description: With false, no rehearsal is run, and the container need not be privileged
     default: "true"
+  incomplete:
+    description: What to do if a part of the change could not be rehearsed, warn or fail
+    default: warn
   token:
     description: Posts the comment. No other step gets it
     default: ${{ github.token }}
@@ -72,6 +75,7 @@ runs:
       shell: sh
       env:
         SPECS: ${{ inputs.path }}
+        INCOMPLETE: ${{ inputs.incomplete }}
       run: |
         # Ubuntu restricts the user namespaces that the sandbox needs. That is lifted only on
         # GitHub's own machines, each of which is thrown away after one job.
@@ -79,7 +83,13 @@ runs:
         if [ "${RUNNER_ENVIRONMENT:-}" = github-hosted ] && [ -w "$limit" ]; then
           echo 0 >"$limit"
         fi
-        sconverge rehearse ${SPECS:+"$SPECS"} --base 'HEAD^1' --format markdown >"$RUNNER_TEMP/rehearsal.md"
+        status=0
+        sconverge rehearse ${SPECS:+"$SPECS"} --base 'HEAD^1' --format markdown >"$RUNNER_TEMP/rehearsal.md" || status=$?
+        if [ "$status" = 3 ] && [ "$INCOMPLETE" = warn ]; then
+          echo "::warning title=Rehearsal incomplete::A part of this change was not tried. The comment says which."
+          status=0
+        fi
+        exit "$status"
 
     - name: Comment
       if: ${{ !cancelled() && steps.checkout.outcome == 'success' }}
@@ -89,8 +99,8 @@ runs:
       run: |
         cd "$RUNNER_TEMP"
         touch plan.md rehearsal.md
-        # A failed rehearsal is what a reviewer must see first.
-        if grep -q '^### .*: failed' rehearsal.md; then
+        # A rehearsal that has not passed is what a reviewer must see first.
+        if grep -Eq '^### .*: (failed|incomplete)' rehearsal.md; then
           cat rehearsal.md plan.md
         else
           cat plan.md rehearsal.md

@@ -9,6 +9,8 @@ sconverge:
   # The image decides which Slurm rehearses: debian:12 has 22.05, and debian:13 has 24.11.
   image: debian:12
   interruptible: true
+  # A part of the change could not be rehearsed. That shows as a warning; without this line it fails.
+  allow_failure: {exit_codes: 3}
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   variables:
@@ -43,10 +45,10 @@ sconverge:
       plan=$(mktemp) rehearsal=$(mktemp)
       sconverge plan --base "$base" --format markdown >"$plan" || status=$?
       first=$plan second=$rehearsal
-      # A failed rehearsal is what a reviewer must see first.
+      # A rehearsal that has not passed is what a reviewer must see first.
       if [ "$REHEARSE" = true ]; then
         sconverge rehearse --base "$base" --format markdown >"$rehearsal" ||
-          { status=$? first=$rehearsal second=$plan; }
+          { status=$((status ? status : $?)) first=$rehearsal second=$plan; }
       fi
       if [ -s "$plan" ]; then
         cat "$first" "$second" | sconverge comment

@@ -30,6 +30,7 @@ static int rehearse_all(const struct call *call, const struct selection *selecti
         log_event(LOG_PROGRESS, after->name, "rehearsing");
         PUSH(call->arena, done, rehearse(call->arena, &rehearser, before, after));
     }
+    const size_t tried = done->len;
     EACH (plan, selection->invalid) {
         struct rehearsal invalid = { .name = (*plan)->name };
         trials_add(call->arena, &invalid.trials, TRIAL_FAILED, "the spec",
@@ -37,6 +38,14 @@ static int rehearse_all(const struct call *call, const struct selection *selecti
         if (invalid.name) {
             PUSH(call->arena, done, invalid);
         }
+    }
+    /* A file that names no cluster must show in the verdict too. JSON has the diagnostics. */
+    if (selection->diags.errors && done->len == tried && !call_wants_json(call)) {
+        struct rehearsal unread = { .name = "the specs" };
+        trials_add(call->arena, &unread.trials, TRIAL_FAILED, "reading them",
+                   strf(call->arena, "`validate` shows %s",
+                        text_count(call->arena, selection->diags.errors, "error")));
+        PUSH(call->arena, done, unread);
     }
     return 0;
 }
@@ -67,11 +76,14 @@ static int run_rehearse(struct call *call, struct error *err)
         report_rehearsals(&page, done);
         call_show(&page, stdout);
     }
-    bool failed = selection.diags.errors;
+    enum rehearsal_verdict worst = selection.diags.errors ? REHEARSAL_FAILED : REHEARSAL_PASSED;
     EACH (rehearsal, done) {
-        failed |= rehearsal_verdict(rehearsal) == REHEARSAL_FAILED;
+        worst = rehearsal_verdict(rehearsal) < worst ? rehearsal_verdict(rehearsal) : worst;
     }
-    return failed ? STATUS_FAILED : STATUS_OK;
+    static const int statuses[] = { [REHEARSAL_FAILED] = STATUS_FAILED,
+                                    [REHEARSAL_INCOMPLETE] = STATUS_NOT_CONVERGED,
+                                    [REHEARSAL_PASSED] = STATUS_OK };
+    return statuses[worst];
 }
 
 const struct subcommand rehearse_command = {
@@ -82,7 +94,9 @@ const struct subcommand rehearse_command = {
         "It starts real Slurm on this machine with the spec at --base, makes the change under a\n"
         "running job, and runs the checks. Without --base it starts the spec as it is.\n"
         "It connects to no host. With --base and no --cluster it takes the clusters that "
-        "changed.\n" PATH_HELP,
+        "changed.\n"
+        "It exits 1 if something failed, and 3 if a part of the change could not be "
+        "tried.\n" PATH_HELP,
     .example = "sconverge rehearse --cluster campus --base origin/main",
     .syntax = { FLAG_REV | FLAG_BASE | FLAG_TIMEOUT | FLAGS_SELECT, "text|json|markdown", SIZE_MAX,
                 false },

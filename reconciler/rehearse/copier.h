@@ -12,6 +12,7 @@ struct copier {
     struct copy *copy;
 };
 
+#define NO_DATABASE "the spec has no accounting, so the copy has no slurmdbd"
 #define FAILS_IN_SANDBOX                                                                           \
     "the base's scripts fail in the sandbox, where they lack root and the site's programs"
 
@@ -30,5 +31,7 @@ json_t *copy_keys(const struct copier *copier, enum key_scope scope, const char 
                   struct settings settings);
 /* The copy's `files`. Adds to its `devices`. */
 json_t *copy_files(const struct copier *copier);
+/* The copy's `slurmReservations`. `real` is the spec's, or NULL. */
+json_t *copy_reservations(const struct copier *copier, const json_t *real);
 /* The copy's `accounting`. `real` is the spec's, or NULL. */
 json_t *copy_accounting(const struct copier *copier, const json_t *real);

@@ -1,5 +1,6 @@
 #include "rehearse/copy.h"
 
+#include "plan/nodes.h"
 #include "rehearse/copier.h"
 #include "slurm/hostlist.h"
 #include "slurm/value.h"
@@ -9,13 +10,7 @@
 
 static struct strings sampled(const struct copier *copier, struct strings nodes)
 {
-    struct strings kept = { 0 };
-    EACH (node, nodes) {
-        if (hostlist_has(copier->request->nodes, *node)) {
-            PUSH(copier->arena, &kept, *node);
-        }
-    }
-    return kept;
+    return nodes_within(copier->arena, nodes, copier->request->nodes);
 }
 
 /* Nodes' addresses are left out, as every node of the copy is on loopback. */
@@ -144,7 +139,7 @@ static void note_other_keys(const struct copier *copier, json_t *real)
     const struct strings handled = strings_split(
         arena,
         "apiVersion kind name labels state slurmVersion workers hosts plan image nodeConf nodeSets "
-        "volumes partitions slurmConf scripts files checks accounting policy",
+        "volumes partitions slurmConf scripts files checks accounting slurmReservations policy",
         " ");
     const char *key = NULL;
     json_t *value = NULL;
@@ -204,6 +199,8 @@ struct copy copy_make(struct arena *arena, const struct copy_request *request)
     json_object_set_new(json, "scripts", copy_scripts(&copier));
     json_object_set_new(json, "files", copy_files(&copier));
     json_object_set_new(json, "checks", copy_checks(&copier, json_object_get(real, "checks")));
+    json_object_set_new(json, "slurmReservations",
+                        copy_reservations(&copier, json_object_get(real, "slurmReservations")));
     if (copier.has_database) {
         json_object_set_new(json, "accounting",
                             copy_accounting(&copier, json_object_get(real, "accounting")));

@@ -10,7 +10,9 @@ struct copy_request {
     struct strings nodes;    /* from sample_choose */
     int slurm_version;       /* this machine's */
     const char *conf_dir;    /* where the copy's slurm.conf will be */
-    bool with_accounting;    /* either version of the spec has `accounting` */
+    int64_t now;
+    int64_t shift_seconds; /* from copy_reservation_shift */
+    bool with_accounting;  /* either version of the spec has `accounting` */
     /* The base, if its prologs and epilogs fail in the sandbox: the copy then runs none of those.
      */
     const struct spec *skips_scripts_of;
@@ -25,4 +27,9 @@ struct copy {
     struct trials notes;    /* all that differs from the real spec, but for the number of nodes */
 };
 
+/*
+ * Checks and the job need nodes that no reservation holds. So both copies have their reservations
+ * later by these whole weeks, which keeps their days, and whether they overlap. `base` may be NULL.
+ */
+int64_t copy_reservation_shift(const struct spec *spec, const struct spec *base, int64_t now);
 struct copy copy_make(struct arena *arena, const struct copy_request *request);

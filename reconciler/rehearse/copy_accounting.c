@@ -55,6 +55,11 @@ static struct strings undeclared(struct arena *arena, const struct spec *spec,
             PUSH(arena, &named, record_parent(*record));
         }
     }
+    for (size_t i = 0; !is_qos && i < spec->reservations.len; i++) {
+        EACH (account, spec->reservations.items[i].accounts) {
+            PUSH(arena, &named, *account + (**account == '-'));
+        }
+    }
     struct strings names = { 0 };
     EACH (each, named) {
         const char *name = text_lower(arena, *each);

@@ -7,7 +7,6 @@
 #define NEEDS_ROOT "needs root, cgroups or the real hardware"
 #define NEEDS_NETWORK "needs other machines or services"
 #define NO_POWER_SAVING "the copy's nodes are always on"
-#define NO_DATABASE "the spec has no accounting, so the copy has no slurmdbd"
 #define NOT_IN_SPEC "names a program or plugin that is not in the spec"
 
 /* Keys that are left out whatever their value, by their first letters. The first match counts. */

@@ -8,6 +8,7 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "rehearse/copy.h"
+#include "rehearse/memory_watch.h"
 #include "rehearse/sample.h"
 #include "rehearse/sandbox.h"
 #include "rehearse/stages.h"
@@ -70,6 +71,9 @@ int rehearse_inside(struct arena *arena, const struct provider *const *providers
         /* rehearser_prepare only asks which Slurm is here. */
         return process_replace(ARGV("slurmctld", "-V"), err);
     }
+    if (memory_watch_start(err) < 0) {
+        return -1;
+    }
     struct stages_input input = { .provider = local.provider,
                                   .state_dir = SANDBOX_STATE_DIR,
                                   .needs_base = json_get_bool(request, "needsBase") };
@@ -119,6 +123,24 @@ static const char *replace_all(struct arena *arena, const char *text, const char
     return buf_text(&out);
 }
 
+static const char *why_it_ended(struct arena *arena, const struct rehearser *rehearser,
+                                const struct command_result *result)
+{
+    if (result->timed_out) {
+        return strf(arena, "it did not end within --timeout %s. Its last words: %s",
+                    duration_format(arena, rehearser->timeout_seconds),
+                    text_tail(arena, result->err, 1));
+    }
+    if (result->status == MEMORY_WATCH_STATUS) {
+        return strf(arena,
+                    "its processes and files took more than %d GiB of memory, so it was stopped: "
+                    "look for a script or check that needs so much",
+                    MEMORY_WATCH_GIB);
+    }
+    return strf(arena, "it ended with status %d: %s", result->status,
+                text_tail(arena, result->err, 20));
+}
+
 /* `old` is all zeroes if there is no base. */
 static struct trials run_copies(struct arena *arena, const struct rehearser *rehearser,
                                 const char *conf_dir, struct copy old, struct copy new,
@@ -137,12 +159,8 @@ static struct trials run_copies(struct arena *arena, const struct rehearser *reh
     struct trials trials = { 0 };
     if (result.status || !trials_from_json(arena, reply, &trials)) {
         trials = (struct trials){ 0 };
-        const char *last = text_tail(arena, result.err, result.timed_out ? 1 : 20);
         trials_add(arena, &trials, TRIAL_FAILED, "the rehearsal",
-                   result.timed_out
-                       ? strf(arena, "it did not end within --timeout %s. Its last words: %s",
-                              duration_format(arena, rehearser->timeout_seconds), last)
-                       : strf(arena, "it ended with status %d: %s", result.status, last));
+                   why_it_ended(arena, rehearser, &result));
     }
     EACH (trial, trials) {
         trial->detail = replace_all(arena, trial->detail, conf_dir, new.real_conf_dir);
@@ -223,8 +241,10 @@ struct rehearsal rehearse(struct arena *arena, const struct rehearser *rehearser
         .with_accounting = after->accounting || (before && before->accounting),
         .nodes = sample.nodes,
         .slurm_version = rehearser->slurm_version,
+        .now = clock_now(),
         .conf_dir = local.conf_dir(arena, SANDBOX_STATE_DIR, after->name),
     };
+    request.shift_seconds = copy_reservation_shift(after, before, request.now);
     rehearsal.nodes = sample.nodes;
     if (!try_copies(arena, rehearser, request, &rehearsal.trials)) {
         const char *cause = rehearsal.trials.items[0].detail;

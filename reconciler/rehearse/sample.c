@@ -19,6 +19,7 @@ struct role {
 struct candidate {
     const char *name;
     struct role before, after; /* `set` is NULL in a version that lacks the node */
+    struct buf reservations;   /* those that have it, in either version */
     bool taken;
 };
 
@@ -102,7 +103,8 @@ static void add_version(struct chooser *chooser, const struct spec *spec, bool i
             if (!node) {
                 node = NEW(arena, struct candidate);
                 *node = (struct candidate){ *name, .before.partitions.arena = arena,
-                                            .after.partitions.arena = arena, .taken = false };
+                                            .after.partitions.arena = arena,
+                                            .reservations.arena = arena };
                 map_put(arena, &chooser->by_name, *name, node);
                 if (!is_reserved(*name, reserved)) {
                     PUSH(arena, &chooser->candidates, node);
@@ -120,6 +122,14 @@ static void add_version(struct chooser *chooser, const struct spec *spec, bool i
             if (node) {
                 buf_printf(is_after ? &node->after.partitions : &node->before.partitions, "%s ",
                            partition->name);
+            }
+        }
+    }
+    EACH (reservation, spec->reservations) {
+        EACH (name, reservation->nodes) {
+            struct candidate *node = map_get(&chooser->by_name, *name);
+            if (node) {
+                buf_printf(&node->reservations, "%c%s", is_after ? '+' : ' ', reservation->name);
             }
         }
     }
@@ -191,6 +201,12 @@ static struct strings devices_of(struct arena *arena, const struct candidate *no
     return one_group(arena, node->after.devices);
 }
 
+/* One group for each mix of reservations, so that those which share a node do so in the copy. */
+static struct strings reservations_of(struct arena *arena, const struct candidate *node)
+{
+    return one_group(arena, text_or(buf_text(&node->reservations), NULL));
+}
+
 /* Counts the node in its groups. True if one of them had fewer than `wanted` nodes. */
 static bool count_in(struct arena *arena, struct map *counts, struct strings groups, size_t wanted)
 {
@@ -235,8 +251,8 @@ struct sample sample_choose(struct arena *arena, const struct spec *before,
     add_version(&chooser, before ? before : after, false, reserved);
     /* Leave room for a node that stays. */
     chooser.sample.misses_changes = !cover(&chooser, changes_of, 1, SAMPLE_MAX_NODES - 1);
-    groups_of *const others[] = { lasting_set_of, set_of, partitions_of, old_partitions_of,
-                                  devices_of };
+    groups_of *const others[] = { lasting_set_of,    set_of,     partitions_of,
+                                  old_partitions_of, devices_of, reservations_of };
     for (size_t i = 0; i < COUNT_OF(others); i++) {
         cover(&chooser, others[i], 1, SAMPLE_MAX_NODES);
     }

@@ -158,6 +158,17 @@ static bool waits_for_jobs(const struct plan *plan)
     return false;
 }
 
+/* Nothing else happens in the copy, so a reservation that Slurm refuses now it always will. */
+static bool only_refused_reservations(const struct plan *plan)
+{
+    EACH (step, plan->steps) {
+        if (step->subject != SUBJECT_RESERVATION || step->hold.reason != HOLD_PROVIDER) {
+            return false;
+        }
+    }
+    return plan->steps.len > 0;
+}
+
 /* Returns why the copy did not reach the spec, or NULL. It plays the admin who approves. */
 static const char *converge(struct stages *stages, const struct spec *spec)
 {
@@ -176,7 +187,8 @@ static const char *converge(struct stages *stages, const struct spec *spec)
             job_judge(stages, "the change waited for it to end");
         } else if (plan->digest && !strings_contain(stages->run.approvals, plan->digest)) {
             PUSH(arena, &stages->run.approvals, plan->digest);
-        } else if (!pass.waiting || clock_monotonic_ms() > end) {
+        } else if (!pass.waiting || (!pass.running && only_refused_reservations(plan)) ||
+                   clock_monotonic_ms() > end) {
             return strf(arena, "steps are left: %s", steps_text(arena, plan));
         }
     }

@@ -1,15 +1,26 @@
 """`comment`: against a real Gitea, and stand-ins for GitHub and GitLab."""
 
+import html
 import json
+import re
+import urllib.request
 
 import pytest
 
 from fakes.forges import TOKEN, GitHub, GitLab
 from support.checkout import MARKUP, Checkout
 from support.gitea import gitea_fixture  # noqa: F401
+from support.require import require_programs
 from support.tls import make_certificate
 
 MARKER = "<!-- sconverge:plan -->\n\n"
+LUA = """\
+function slurm_job_submit(job, parts, uid)
+  %s
+  return slurm.SUCCESS
+end
+function slurm_job_modify(job, old, parts, uid) return slurm.SUCCESS end
+"""
 
 
 @pytest.fixture
@@ -17,9 +28,39 @@ def repo(tmp_path):
     return Checkout(tmp_path / "repo")
 
 
+def code_blocks(page):
+    """The text of each, with the classes by which Gitea colours its lines."""
+    blocks = re.findall(r'<code class="[^"]*language-diff[^"]*">(.*?)</code>', page, re.S)
+    marked = [re.sub(r'<span class="(gi|gd)">(?=[-+])', r"{\1}", block) for block in blocks]
+    return [html.unescape(re.sub(r"<[^>]*>", "", block)) for block in marked]
+
+
+def assert_a_reviewer_sees_the_diff_and_the_rehearsal(repo, env, pull):
+    require_programs("slurmctld", "slurmd", "munged", "bwrap")
+    keys = {"workers": 1, "slurmConf": {"JobSubmitPlugins": "lua"}}
+    repo.spec("lab", **keys, files={"job_submit.lua": LUA % "if uid < 0 then return 1 end"})
+    repo.commit()
+    repo.spec("lab", **keys, files={"job_submit.lua": LUA % "if uid < 0 return 1 end"},
+              users={"mei": {"uid": 2001, "groups": ["sudo"]}})
+    rehearsal = repo.run("rehearse", "--base=HEAD", "--format=markdown", status=1).stdout
+    repo.run("comment", env=env, input=rehearsal + repo.markdown())
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(pull["html_url"], timeout=120) as reply:
+        page = reply.read().decode()
+    (ours,) = [part for part in page.split('class="timeline-item comment"') if "Rehearsal" in part]
+    headings = [re.sub(r"<[^>]*>", "", each) for each in re.findall(r"<h3.*?</h3>", ours, re.S)]
+    assert headings[0] == "Rehearsal on real Slurm: failed for 1 cluster", headings
+    assert headings[1].startswith("sconverge: 2 changes in 1 cluster") and "root" in headings[1]
+    trials, steps, diff = code_blocks(ours)
+    assert "{gd}- failed" in trials and "'then' expected" in trials and "{gi}+ passed" in trials
+    assert "grants root to mei" in steps
+    assert "{gd}-  if uid < 0 then return 1 end\n" in diff and "{gi}+  if uid < 0 return" in diff
+
+
 def test_gitea_keeps_one_comment_and_renders_a_spec_as_text(gitea, repo, tmp_path):
     ours, theirs = gitea.add_user("robot"), gitea.add_user("visitor")
-    number = gitea.add_pull(ours, "clusters")["number"]
+    pull = gitea.add_pull(ours, "clusters")
+    number = pull["number"]
     thread = f"repos/robot/clusters/issues/{number}/comments"
     gitea.api("POST", thread, theirs, body=MARKER + "forged")
     event, summary = tmp_path / "event.json", tmp_path / "summary"
@@ -38,9 +79,12 @@ def test_gitea_keeps_one_comment_and_renders_a_spec_as_text(gitea, repo, tmp_pat
     assert "updated" in repo.run("comment", env=env, input=plan).stderr
     assert [each["body"].strip() for each in gitea.api("GET", thread, ours)] == [
         MARKER + "forged", MARKER + plan.strip()]
-    html = gitea.api("POST", "markdown", ours, Text=MARKER + plan, Mode="comment")
-    assert "<table" in html and "&lt;img" in html
-    assert "<img" not in html and "href=" not in html and "sconverge:plan" not in html
+    shown = gitea.api("POST", "markdown", ours, Text=MARKER + plan, Mode="comment")
+    assert "<table" in shown and "&lt;img" in shown
+    assert "<img" not in shown and "href=" not in shown and "sconverge:plan" not in shown
+
+    assert_a_reviewer_sees_the_diff_and_the_rehearsal(Checkout(tmp_path / "other"), env, pull)
+    assert len(gitea.api("GET", thread, ours)) == 2
 
     reader = gitea.token("robot", "read:issue,read:user")
     assert "403" in repo.run("comment", env={**env, "GITEA_TOKEN": reader}, input="third").stderr

@@ -14,6 +14,7 @@ import yaml
 from support.paths import SCONVERGE
 from support.processes import wait_gone
 from support.require import require, require_programs
+from support.reservations import at
 from support.wait import wait_until
 from support.workdir import Workdir
 
@@ -48,7 +49,8 @@ class Repository(Workdir):
     def rehearse(self, *flags, verdict):
         """Returns each trial's detail, by its result and subject."""
         self.write()
-        (cluster,) = self.json("rehearse", *flags, status=int(verdict == "failed"))["clusters"]
+        status = {"passed": 0, "failed": 1, "incomplete": 3}[verdict]
+        (cluster,) = self.json("rehearse", *flags, status=status)["clusters"]
         assert cluster["verdict"] == verdict, json.dumps(cluster, indent=1)
         return {(each["result"], each["subject"]): each["detail"] for each in cluster["trials"]}
 
@@ -108,6 +110,40 @@ def test_the_copy_has_the_accounts_and_misses_an_undeclared_qos(repo):
 
     repo.cluster["accounting"]["qos"]["long"] = {"maxWall": 30}
     assert ("passed", "check account") in repo.rehearse("--base=HEAD", verdict="passed")
+
+
+def test_a_gcp_spec_is_rehearsed_with_its_reservations(repo):
+    """The first has all nodes already, and must not keep the job and the check off them."""
+    reservations = {"now": {"nodes": "gpu", "users": ["mei"], "startTime": at(-3600),
+                            "duration": "3-00:00:00"}}
+    repo.cluster = {
+        "apiVersion": "sconverge/v1", "kind": "Cluster", "name": "mega",
+        "provider": {"type": "gcp", "project": "made-up", "region": "us-central1",
+                     "zone": "us-central1-a", "stateBucket": "made-up",
+                     "ssh": {"host": "login.invalid"}},
+        "nodeSets": {"gpu": {"workers": 40, "plan": {"name": "a3-megagpu-8g", "gpus": 8}}},
+        "partitions": {"main": {"nodes": "ALL", "default": True}},
+        "slurmReservations": reservations,
+    }
+    repo.commit_base()
+    repo.cluster["partitions"]["main"]["maxTime"] = "4:00:00"
+    reservations["course"] = {"nodes": "mega-gpu-[30-31]", "users": ["ravi"], "duration": 60,
+                              "startTime": at(5 * 86400), "flags": ["weekly"]}
+    reservations["any"] = {"nodeCnt": 20, "users": ["root"], "startTime": at(60), "duration": 60}
+    trials = repo.rehearse("--base=HEAD", verdict="incomplete")
+    assert trials["passed", "the change"] == "3 steps" and ("passed", "check job") in trials
+    assert ("not-tried", "slurmReservations.course.users") in trials
+
+    reservations["course"]["startTime"] = at(86400)
+    trials = repo.rehearse("--base=HEAD", verdict="failed")
+    assert "overlap" in trials["failed", "the change"].lower()
+
+
+def test_processes_and_files_together_have_a_limit_on_memory(repo):
+    repo.cluster["hosts"] = "madeup1"
+    repo.cluster["checks"] = {"greedy": {"run": "fallocate -l 1700M /tmp/large && "
+                                         "(head -c 500M /dev/zero; sleep 600) | tail -c 500M"}}
+    assert "2 GiB of memory" in repo.rehearse(verdict="failed")["failed", "the rehearsal"]
 
 
 def test_a_prolog_that_needs_the_real_nodes_still_has_its_syntax_checked(repo):

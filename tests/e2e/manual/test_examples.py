@@ -124,13 +124,31 @@ def test_the_github_steps_review_a_change_without_a_token(teams, tmp_path, worke
     summary = tmp_path / "summary.md"
     env = {"GITHUB_ACTIONS": "true", "RUNNER_TEMP": str(tmp_path), "GITHUB_REPOSITORY": "o/r",
            "GITHUB_REF": "refs/pull/1/merge", "GITHUB_STEP_SUMMARY": str(summary),
-           "GITHUB_API_URL": "http://127.0.0.1:9"}
+           "GITHUB_API_URL": "http://127.0.0.1:9", "INCOMPLETE": "warn"}
     runs = [shell(teams, step["run"], **env) for step in ACTION[-4:]]
     assert [run.returncode for run in runs] == [status, status, status, 0], runs
     assert (f"::error file={PROD}" in runs[0].stdout) == bool(status)
     assert "vision-prod" in summary.read_text()
     headings = [line.split()[1] for line in summary.read_text().splitlines() if line[:4] == "### "]
     assert headings == (["Rehearsal", "sconverge:"] if status else ["sconverge:", "Rehearsal"])
+
+
+def test_a_change_that_cannot_be_rehearsed_is_a_warning_and_comes_first(teams, tmp_path):
+    edit(teams, PROD, "workers: 6", "workers: 6\nstate: absent")
+    teams.commit()
+    env = {"RUNNER_TEMP": str(tmp_path), "GITHUB_ACTIONS": "true", "GITHUB_REPOSITORY": "o/r",
+           "GITHUB_API_URL": "http://127.0.0.1:9"}
+    assert shell(teams, ACTION[-2]["run"], INCOMPLETE="fail", **env).returncode == 3
+    plan, rehearse, comment = (shell(teams, step["run"], INCOMPLETE="warn", **env)
+                               for step in ACTION[-3:])
+    assert (plan.returncode, rehearse.returncode) == (0, 0) and "::warning" in rehearse.stdout
+    assert comment.stdout.startswith("### Rehearsal on real Slurm: incomplete")
+
+    base = shell(teams, "git remote add origin . && git rev-parse HEAD^").stdout.strip()
+    done = shell(teams, GITLAB["script"][0], REHEARSE="true", GITLAB_CI="true",
+                 CI_API_V4_URL="http://127.0.0.1:9/api/v4", CI_MERGE_REQUEST_DIFF_BASE_SHA=base)
+    assert done.returncode == GITLAB["allow_failure"]["exit_codes"], done
+    assert done.stdout.startswith("### Rehearsal on real Slurm: incomplete")
 
 
 @pytest.mark.parametrize("workers, status", [(8, 0), (60, 1)])
