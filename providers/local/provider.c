@@ -15,6 +15,7 @@
 #include "selfhosted/apply/job_checks.h"
 #include "selfhosted/apply/operate.h"
 #include "selfhosted/connection.h"
+#include "selfhosted/item_keys.h"
 #include "selfhosted/observe/diagnose.h"
 #include "selfhosted/observe/observe.h"
 #include "selfhosted/observe/readings.h"
@@ -338,6 +339,7 @@ const struct provider provider_local = {
     .lives_here = true,
     .project = local_project,
     .method = local_method,
+    .item_keys = selfhosted_item_keys,
     .local_code = local_code,
     .local_access = local_access,
     .open = local_open,

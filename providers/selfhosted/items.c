@@ -92,6 +92,31 @@ struct item volume_item(struct arena *arena, const struct volume *volume)
     return make_volume(arena, volume->name, fields, options);
 }
 
+struct volume volume_item_parse(struct arena *arena, const struct item *item)
+{
+    const char **fields = strings_split(arena, item->value, " ").items;
+    const struct strings options = strings_split(arena, fields[FSTAB_OPTIONS], ",");
+    struct volume volume = {
+        .name = item->label,
+        .type = fstab_unescape(arena, fields[FSTAB_TYPE]),
+        .source = fstab_unescape(arena, fields[FSTAB_SOURCE]),
+        .mount = fstab_unescape(arena, fields[FSTAB_MOUNT]),
+    };
+    struct strings others = { 0 };
+    for (size_t i = 0; i < options.len; i++) {
+        if (text_equal(options.items[i], "bind")) {
+            volume.type = "bind";
+        } else if (text_equal(options.items[i], "ro") && i + 1 == options.len) {
+            volume.read_only = true;
+        } else if (!text_equal(options.items[i], "defaults")) {
+            PUSH(arena, &others, fstab_unescape(arena, options.items[i]));
+        }
+    }
+    volume.options = text_or(strings_join(arena, others, ","), NULL);
+    volume.source = text_equal(volume.type, "tmpfs") ? NULL : volume.source;
+    return volume;
+}
+
 static struct item check_mounted(struct arena *arena, struct item item, const char *mounted)
 {
     struct strings points = strings_split(arena, mounted, "\n");
@@ -217,6 +242,21 @@ void keys_item_read(struct arena *arena, const char *authorized_keys, struct ite
     if (ours.len) {
         PUSH(arena, items, make_keys(arena, ours));
     }
+}
+
+struct ssh_keys key_lines_parse(struct arena *arena, const char *lines)
+{
+    struct ssh_keys keys = { 0 };
+    const struct strings each = strings_split(arena, lines, "\n");
+    EACH (line, each) {
+        const char *mark = strstr(*line, " " KEY_MARK);
+        if (mark) {
+            PUSH(arena, &keys,
+                 { fstab_unescape(arena, mark + strlen(" " KEY_MARK)),
+                   text_slice(arena, *line, (size_t)(mark - *line)) });
+        }
+    }
+    return keys;
 }
 
 const char *key_line_base64(struct arena *arena, const char *line)

@@ -11,6 +11,8 @@ struct item volume_item(struct arena *arena, const struct volume *volume);
  */
 void volume_items_read(struct arena *arena, const char *fstab, const char *mounted,
                        struct items *items);
+/* The volume that would give this item, which must have a value. */
+struct volume volume_item_parse(struct arena *arena, const struct item *item);
 bool volume_is_read_only(const struct item *item);
 /* Puts an ITEM_PLAIN_FOLDER at each mount point in `covered`, where a mount would hide files. */
 void volume_items_cover(struct arena *arena, const char *covered, struct items *items);
@@ -25,6 +27,8 @@ struct item keys_item(struct arena *arena, struct ssh_keys keys);
 /* Appends that item if the authorized_keys file has any of our lines. */
 void keys_item_read(struct arena *arena, const char *authorized_keys, struct items *items);
 
+/* The keys of such an item's value. */
+struct ssh_keys key_lines_parse(struct arena *arena, const char *lines);
 /* The key itself in one of our lines of authorized_keys. */
 const char *key_line_base64(struct arena *arena, const char *line);
 /* The lines of `lines` whose key is in none of `others`. Either may be NULL. */

@@ -7,6 +7,7 @@
 #include "selfhosted/auth.h"
 #include "selfhosted/connection.h"
 #include "selfhosted/image_probe.h"
+#include "selfhosted/item_keys.h"
 #include "selfhosted/observe/diagnose.h"
 #include "selfhosted/observe/observe.h"
 #include "selfhosted/observe/readings.h"
@@ -177,6 +178,7 @@ const struct provider provider_ssh = {
     .if_unreachable = "check that it is up, and that plain `ssh` to it works without a prompt",
     .project = ssh_project,
     .method = ssh_method,
+    .item_keys = selfhosted_item_keys,
     .open = ssh_transport_open,
     .close = ssh_transport_close,
     .observe = ssh_observe,

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/digest.h"
 #include "plan/generic.h"
 
 struct item tir_plan_item(struct arena *arena, const struct node_type *type)
@@ -77,6 +78,47 @@ const char *tir_user_without_ids(const struct item *item)
 bool tir_volume_has_homes(const struct item *item)
 {
     return text_ends_with(item->value, ", homes");
+}
+
+/* The item's value has the keys, and what it shows is "LABEL (DIGEST), ...". */
+static struct settings labelled_keys(struct arena *arena, const struct item *item)
+{
+    struct settings settings = { 0 };
+    const struct strings keys = strings_split(arena, item->value, "\n");
+    const struct strings labels = strings_split(arena, item->shown, ",");
+    EACH (key, keys) {
+        const char *ending = strf(arena, " (%s)", digest_short(arena, *key, 8));
+        EACH (label, labels) {
+            if (text_ends_with(*label, ending)) {
+                const char *name = text_slice(arena, *label, strlen(*label) - strlen(ending));
+                PUSH(arena, &settings, { text_trim(arena, name), *key });
+            }
+        }
+    }
+    return settings;
+}
+
+struct settings tir_item_keys(struct arena *arena, const struct item *item)
+{
+    struct settings settings = { 0 };
+    bool is_plan = item->subject == SUBJECT_NODE && text_equal(item->id, TIR_PLAN);
+    /* An image is "NAME VERSION", and a plan "NAME, BILLING". */
+    const char *last = strrchr(item->value, is_plan ? ',' : ' ');
+    if (item->subject == SUBJECT_KEYS) {
+        return labelled_keys(arena, item);
+    }
+    if (item->subject == SUBJECT_VOLUME) {
+        PUSH(arena, &settings, { "mount", item->id });
+    } else if (item->subject == SUBJECT_IMAGE && text_after(item->value, "id ")) {
+        PUSH(arena, &settings, { "id", text_after(item->value, "id ") });
+    } else if (item->subject == SUBJECT_IMAGE && !last) {
+        PUSH(arena, &settings, { "name", item->value });
+    } else if (item->subject == SUBJECT_IMAGE || (is_plan && !text_after(item->value, "id "))) {
+        PUSH(arena, &settings,
+             { "name", text_slice(arena, item->value, (size_t)(last - item->value)) });
+        PUSH(arena, &settings, { is_plan ? "billing" : "version", text_trim(arena, last + 1) });
+    }
+    return settings;
 }
 
 const char *tir_former_cluster(const struct state *observed)

@@ -27,6 +27,9 @@ const char *tir_user_without_ids(const struct item *item);
 /* Was the item made from a volume with `homes: true`? */
 bool tir_volume_has_homes(const struct item *item);
 
+/* See `item_keys` in plan/provider.h. */
+struct settings tir_item_keys(struct arena *arena, const struct item *item);
+
 /* Names a cluster that has vanished in a message. We know its id only if TIR once listed it. */
 const char *tir_former_cluster(const struct state *observed);
 /* Appends to the method's note. */

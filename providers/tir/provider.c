@@ -221,6 +221,7 @@ const struct provider provider_tir = {
     .runs_here = runs_here,
     .project = tir_project,
     .method = tir_method,
+    .item_keys = tir_item_keys,
     .local_code = local_code,
     .open = open_tir,
     .close = close_tir,

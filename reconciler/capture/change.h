@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/provider.h"
 #include "yaml/tree.h"
 
 struct spec_edit {
@@ -25,6 +25,7 @@ struct spec_changes {
 
 struct capture {
     struct arena *arena;
+    const struct provider *provider;
     const struct spec *spec;            /* with the edits so far */
     const struct state *seen, *desired; /* the cluster, and that spec */
     /*

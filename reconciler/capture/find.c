@@ -1,6 +1,7 @@
 #include "capture/find.h"
 
 #include "capture/accounting.h"
+#include "capture/items.h"
 #include "capture/nodes.h"
 #include "capture/reservations.h"
 #include "plan/nodes.h"
@@ -190,21 +191,6 @@ static void find_unloaded(struct capture *capture, const struct step *step)
     }
 }
 
-/* Is the step only there because slurm.conf still has partitions that Slurm and the spec lack? */
-static bool tidies_deleted_partitions(const struct plan *plan, const struct step *step)
-{
-    const struct strings deleted = plan->from->seen->deleted_partitions;
-    if (step->subject == SUBJECT_PARTITION) {
-        return step->verb == VERB_REMOVE && strings_contain(deleted, step->target);
-    }
-    EACH (name, deleted) {
-        if (state_partition(plan->to, *name)) {
-            return false;
-        }
-    }
-    return step->subject == SUBJECT_CONTROLLER && deleted.len;
-}
-
 /* Files */
 
 static const char *text_in(const struct state *state, const char *id)
@@ -266,6 +252,7 @@ void capture_find_changes(struct capture *capture, const struct plan *plan)
 {
     capture_find_nodes(capture, plan);
     capture_find_accounting(capture, plan);
+    capture_find_items(capture, plan);
     EACH (step, plan->steps) {
         if (step->subject == SUBJECT_SETTING) {
             find_setting(capture, step);
@@ -282,12 +269,4 @@ void capture_find_changes(struct capture *capture, const struct plan *plan)
                 "sconverge never reads a secret file: seal its new text with `sconverge seal`";
         }
     }
-}
-
-bool capture_ignores(const struct plan *plan, const struct step *step)
-{
-    return step->subject == SUBJECT_STALE || step->subject == SUBJECT_DAEMON ||
-           step->subject == SUBJECT_RETIRE || step->subject == SUBJECT_RESUME ||
-           capture_ignores_reservation(step) || capture_ignores_accounting(step) ||
-           tidies_deleted_partitions(plan, step);
 }

@@ -8,5 +8,3 @@
  * partitions that named the old one, so the caller repeats this until it finds no edit.
  */
 void capture_find_changes(struct capture *capture, const struct plan *plan);
-/* Is it work for `apply` that no spec could do without, such as copying files to a worker? */
-bool capture_ignores(const struct plan *plan, const struct step *step);

@@ -22,6 +22,16 @@ static int select_spec(struct call *call, struct source *source, const struct sp
                                            strings_join(call->arena, selection.names, ", "));
 }
 
+static bool misses_change(const struct capture_result *result)
+{
+    EACH (left, *result) {
+        if (left->undoes_change) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void show(const struct call *call, const struct draft *draft,
                  const struct capture_result *result)
 {
@@ -39,11 +49,13 @@ static void show(const struct call *call, const struct draft *draft,
     if (edited) {
         page_print(&page, INK_PLAIN, "edited %s", text_count(call->arena, edited, "file"));
     } else {
-        page_print(&page, INK_PLAIN, "%s", result->len ? "edited nothing" : "nothing to capture");
+        page_print(&page, INK_PLAIN, "%s",
+                   misses_change(result) ? "edited nothing" : "nothing to capture");
     }
     page_end_line(&page);
     EACH (left, *result) {
-        page_paragraph(&page, 2, INK_RED, "not captured:", left->title);
+        page_paragraph(&page, 2, left->undoes_change ? INK_RED : INK_YELLOW,
+                       left->undoes_change ? "not captured:" : "left for `apply`:", left->title);
         EACH (reason, left->reasons) {
             page_paragraph(&page, 6, INK_PLAIN, *reason, NULL);
         }
@@ -51,9 +63,9 @@ static void show(const struct call *call, const struct draft *draft,
     EACH (note, result->notes) {
         page_paragraph(&page, 2, INK_DIM, "note:", *note);
     }
-    if (result->len) {
-        page_paragraph(&page, 2, INK_BOLD, "next:",
-                       "edit the spec for what is not captured, or `apply` makes those steps");
+    if (misses_change(result)) {
+        page_paragraph(&page, 2, INK_BOLD,
+                       "next:", "see to what is not captured, or `apply` undoes it");
     }
     call_show(&page, stdout);
 }
@@ -73,7 +85,7 @@ static int run_capture(struct call *call, struct error *err)
         return -1;
     }
     show(call, &draft, &result);
-    return result.len ? STATUS_FAILED : STATUS_OK;
+    return misses_change(&result) ? STATUS_FAILED : STATUS_OK;
 }
 
 const struct subcommand capture_command = {

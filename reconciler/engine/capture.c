@@ -69,21 +69,25 @@ static struct strings topics_of(struct arena *arena, const struct step *step)
             PUSH(arena, &topics, strf(arena, "node %s", *node));
         }
     }
+    if (step->subject == SUBJECT_IMAGE) {
+        PUSH(arena, &topics, "image");
+    }
     if (!topics.len) {
         PUSH(arena, &topics, strf(arena, "%d %s", (int)step->subject, step->target));
     }
     return topics;
 }
 
-static void list_steps(struct capture_run *run, const struct plan *plan,
-                       struct spec_changes changes, struct capture_round *out)
+static void list_steps(struct capture_run *run, const struct capture *capture,
+                       const struct plan *plan, struct capture_round *out)
 {
     struct arena *arena = run->arena;
     const struct steps rows = plan_rows(arena, plan);
     EACH (step, rows) {
-        const char *title = step_title(arena, step);
-        if (capture_ignores(plan, step)) {
-            PUSH(arena, &out->result.notes, strf(arena, "left for `apply`: %s", title));
+        const struct left_step left = capture_explain_left(capture, step);
+        PUSH(arena, &out->result, left);
+        /* Hosts' files are compared only once the controller has loaded its own. */
+        if (!left.undoes_change || step->subject == SUBJECT_STALE) {
             continue;
         }
         const struct strings topics = topics_of(arena, step);
@@ -91,18 +95,34 @@ static void list_steps(struct capture_run *run, const struct plan *plan,
             if (!run->round) {
                 map_put(arena, &run->at_first, *topic, *topic);
             }
-            out->new_step = map_get(&run->at_first, *topic) ? out->new_step : title;
+            out->new_step = map_get(&run->at_first, *topic) ? out->new_step : left.title;
         }
-        struct uncaptured left = { .title = title };
-        EACH (change, changes) {
-            const char *problem = (*change)->problem;
-            if (problem && text_equal((*change)->step->goal, step->goal) &&
-                !strings_contain(left.reasons, problem)) {
-                PUSH(arena, &left.reasons, problem);
-            }
-        }
-        PUSH(arena, &out->result, left);
     }
+}
+
+/* A provider's dry run can add steps, as Terraform's does for what was changed in the cloud. */
+static int list_dry_run(const struct session *session, const struct capture *capture,
+                        struct plan *plan, struct capture_result *out, struct error *err)
+{
+    struct arena *arena = capture->arena;
+    struct map known = { 0 };
+    EACH (step, plan->steps) {
+        map_put(arena, &known, step->goal, step->goal);
+    }
+    if (session->provider->preview &&
+        session->provider->preview(session->connection, arena, capture->seen, capture->desired,
+                                   plan, err) < 0) {
+        return -1;
+    }
+    EACH (step, plan->steps) {
+        if (!step->folded && !map_get(&known, step->goal)) {
+            struct left_step left = { .title = step_title(arena, step), .undoes_change = true };
+            PUSH(arena, &left.reasons,
+                 "only the provider's dry run shows it, and that names no key of the spec");
+            PUSH(arena, out, left);
+        }
+    }
+    return 0;
 }
 
 /* Plans the draft as it is, and then edits it further. */
@@ -122,18 +142,18 @@ static int look_and_edit(struct capture_run *run, struct session *session, struc
     }
     struct plan *plan = plan_diff(arena, session->provider, &seen, &desired);
     session_plan_addon(session, arena, &seen, plan);
-    struct capture capture = { arena,        draft->spec,  &seen, &desired,
-                               run->applied, run->written, { 0 } };
+    struct capture capture = { arena,    session->provider, draft->spec,  &seen,
+                               &desired, run->applied,      run->written, { 0 } };
     capture_find_changes(&capture, plan);
     out->edited = draft_apply(draft, capture.changes);
-    list_steps(run, plan, capture.changes, out);
+    list_steps(run, &capture, plan, out);
     const struct strings unknown = subjects_to_names(arena, seen.unknown);
     if (unknown.len) {
         PUSH(arena, &out->result.notes,
              strf(arena, "cannot be read, and so not captured: %s",
                   strings_join(arena, unknown, ", ")));
     }
-    return 0;
+    return out->edited ? 0 : list_dry_run(session, &capture, plan, &out->result, err);
 }
 
 int engine_capture(struct arena *arena, const struct run *run, struct draft *draft,

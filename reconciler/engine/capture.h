@@ -2,16 +2,11 @@
 #pragma once
 
 #include "capture/draft.h"
+#include "capture/left.h"
 #include "engine/converge.h"
 
-/* A step that the plan still has after the edits. */
-struct uncaptured {
-    const char *title;
-    struct strings reasons;
-};
-
 struct capture_result {
-    VEC(struct uncaptured);
+    VEC(struct left_step); /* what the plan still has after the edits */
     struct strings notes;
 };
 

@@ -117,6 +117,11 @@ struct provider {
     void (*project)(struct arena *arena, const struct spec *spec, struct state *out);
     struct method (*method)(struct arena *arena, const struct state *from, const struct state *to,
                             const struct step *step);
+    /*
+     * For `capture`: the keys of the spec's entry that would give this volume, user, image, plan or
+     * set of SSH keys. A user's keys are "sshKeys.LABEL". None if it cannot tell. Optional.
+     */
+    struct settings (*item_keys)(struct arena *arena, const struct item *item);
     /* What in the spec would run on our own machine, or NULL. Optional. */
     const char *(*local_code)(struct arena *arena, const struct spec *spec);
 

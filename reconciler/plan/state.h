@@ -125,8 +125,9 @@ struct observation {
     const char *unloaded;              /* how the running Slurm differs from its files */
     struct strings deleted_partitions; /* in the loaded file only, as after `scontrol delete` */
     enum load_need unloaded_need;      /* what it takes to be sure that they agree again */
-    const char *busy;                  /* why the provider takes no operation now */
-    const char *access;                /* how a person logs in */
+    const char *digests; /* what sha256sum prints for the files that hosts copy; may be NULL */
+    const char *busy;    /* why the provider takes no operation now */
+    const char *access;  /* how a person logs in */
     struct strings other_nodes; /* the platform's own, beside those of `conf`; we drain them too */
     /* What hosts had when they were adopted and no spec has named since, in the provider's words.
      */

@@ -44,7 +44,8 @@ static void assert_captures(const char *written, const char *expected)
     assert_int_equal(draft_open(arena, source, platforms, spec, &draft, &err), 0);
     for (size_t round = 0; round < 5; round++) {
         const struct state *desired = provider_project(arena, provider, draft.spec);
-        struct capture capture = { arena, draft.spec, seen, desired, applied, applied, { 0 } };
+        struct capture capture = { arena,   provider, draft.spec, seen,
+                                   desired, applied,  applied,    { 0 } };
         capture_find_changes(&capture, plan_diff(arena, provider, seen, desired));
         draft_apply(&draft, capture.changes);
     }
@@ -119,11 +120,45 @@ static void accounting_keeps_its_spelling_and_its_lists(void **state)
         "    mei: {defaultAccount: astro}\n");
 }
 
+#define KEY_A "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIBLAPLSoOiBkRsHB2x7Ftw5lV3zzxqYx5Q5sBet8XXIK"
+#define KEY_B "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIPgbeTMUpPNCudkBswSXnsPwUWhXc8z3wUmVMQu/n3cr"
+
+static void what_all_hosts_have_is_captured(void **state)
+{
+    (void)state;
+    assert_captures(SSH "volumes:\n"
+                        "  data: {type: nfs, source: \"nas:/data\", mount: /data}  # shared\n"
+                        "  old: {type: tmpfs, mount: /old}\n"
+                        "sshKeys: {ops: " KEY_A ", spare: " KEY_B "}\n"
+                        "users:\n"
+                        "  mei: {uid: 2001, groups: [sudo, video], sshKeys: {a: " KEY_A
+                        ", b: " KEY_B "}}\n"
+                        "  ravi: {uid: 2002}\n",
+                    SSH "volumes:\n"
+                        "  data: {type: nfs, source: \"nas2:/data\", mount: /data, options: "
+                        "noatime, readOnly: true}  # shared\n"
+                        "sshKeys: {spare: " KEY_B ", new: " KEY_A "}\n"
+                        "users:\n"
+                        "  mei: {uid: 2001, groups: [video], sshKeys: {b: " KEY_B "}}\n");
+}
+
+static void a_set_that_runs_another_image_gets_its_own(void **state)
+{
+    (void)state;
+#define SETS                                                                                       \
+    HEAD "partitions: {a: {nodes: ALL}}\nimage: {version: v1, probe: cat /etc/v}\nnodeSets:\n  "   \
+         "a: {hosts: a1}\n  b:\n    hosts: "                                                       \
+         "b[1-2]\n"
+    assert_captures(SETS, SETS "    image:\n      version: v2\n      probe: cat /etc/v\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SANDBOXED(a_changed_node_leaves_its_set_and_keeps_its_partition),
         SANDBOXED(nodes_come_and_go),
+        SANDBOXED(what_all_hosts_have_is_captured),
+        SANDBOXED(a_set_that_runs_another_image_gets_its_own),
         SANDBOXED(keys_that_are_valid_only_together_are_captured_together),
         SANDBOXED(accounting_keeps_its_spelling_and_its_lists),
     };

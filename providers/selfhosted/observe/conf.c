@@ -12,6 +12,7 @@
 #include "slurm/conf_parse.h"
 #include "slurm/drift.h"
 #include "slurm/effect.h"
+#include "slurm/redact.h"
 
 struct includes {
     struct arena *arena;
@@ -137,13 +138,16 @@ static int choose_conf(struct arena *arena, const struct reply *reply, struct st
     bool has_copy = parse_section(arena, reply, "loaded", version, &copy, &no_copy) == 0;
     bool has_file = parse_section(arena, reply, "conf", version, &file, err) == 0;
     if (!has_file && !has_copy) {
-        return observed->presence == FORMING ? 0 : error_prefix(err, "on %s", reply->host);
+        return observed->presence == FORMING ? 0
+                                             : fail(err, err->kind, "on %s: %s", reply->host,
+                                                    redact_parse_errors(arena, err->message));
     }
     bool copy_runs = has_copy && is_loaded(arena, reply, "loaded-config");
     if (!has_file || (has_copy && syntax && syntax->status)) {
         observed->conf = copy;
         set_unloaded(observed,
-                     strf(arena, "is broken: %s", has_file ? syntax->errors : err->message),
+                     strf(arena, "is broken: %s",
+                          redact_parse_errors(arena, has_file ? syntax->errors : err->message)),
                      copy_runs ? LOAD_RECONFIGURE : LOAD_RESTART_ALL);
         return 0;
     }
@@ -163,11 +167,25 @@ static int choose_conf(struct arena *arena, const struct reply *reply, struct st
     return 0;
 }
 
+static void forget_partition(struct arena *arena, struct state *observed, const char *name)
+{
+    struct conf_partitions others = { 0 };
+    EACH (partition, observed->conf.partitions) {
+        if (!text_equal(partition->name, name)) {
+            PUSH(arena, &others, *partition);
+        }
+    }
+    observed->conf.partitions = others;
+    state_index(arena, observed);
+}
+
 /*
  * Applies what scontrol reports on top of the file. If a partition or node is in only one of the
- * two, as after `scontrol delete`, the file must be loaded again.
+ * two, as after `scontrol delete`, the file must be loaded again. That is not so for a partition
+ * which the spec lacks too: like a key that scontrol has set, it is then as the spec says.
  */
-static void overlay_live(struct connection *connection, struct arena *arena, struct state *observed)
+static void overlay_live(struct connection *connection, struct arena *arena,
+                         const struct state *desired, struct state *observed)
 {
     struct strings drifted = { 0 };
     struct conf written = observed->conf;
@@ -188,7 +206,14 @@ static void overlay_live(struct connection *connection, struct arena *arena, str
     }
     bool file_is_loaded = !observed->seen->unloaded;
     EACH (partition, written.partitions) {
-        if (!state_live_partition(observed, partition->name)) {
+        if (state_live_partition(observed, partition->name)) {
+            continue;
+        }
+        if (file_is_loaded && observed->presence == PRESENT && partition->mark != MARK_CLOSING &&
+            desired->conf.partitions.len && !conf_find_partition(&desired->conf, partition->name)) {
+            forget_partition(arena, observed, partition->name);
+            connection->snapshot->differs_from_disk = true;
+        } else {
             if (file_is_loaded) {
                 PUSH(arena, &observed->seen->deleted_partitions, partition->name);
             }
@@ -301,7 +326,7 @@ int observe_conf(struct connection *connection, struct arena *arena, const struc
         set_unloaded(observed, "is being loaded for the first time", LOAD_RESTART_ALL);
     }
     if (observed->seen->live.partitions.len || observed->seen->live.nodes.len) {
-        overlay_live(connection, arena, observed);
+        overlay_live(connection, arena, desired, observed);
     }
     read_files(connection, arena, reply, desired, observed);
     find_included(connection, arena, reply, observed->slurm_version);

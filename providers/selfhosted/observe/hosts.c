@@ -505,7 +505,7 @@ void observe_hosts(struct connection *connection, struct arena *arena, const str
         observed->seen->busy = "waits for slurmctld to load its files";
     }
     struct strings call = { 0 };
-    scan.digests = expected_digests(&scan, &call);
+    scan.digests = observed->seen->digests = expected_digests(&scan, &call);
     scan.key = text_or(reply_text(reply, "auth-key"), NULL);
     scan.compared = digest_short(
         arena, strf(arena, "%s%s%d", scan.digests, text_or(scan.key, ""), scan.keys.newer), 16);

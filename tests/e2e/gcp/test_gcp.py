@@ -345,6 +345,10 @@ def test_a_stale_plan_is_made_again_and_judged_again(project):
     assert "refused" in [event["result"] for event in project.history()]
     assert project.sizes() == {"nodesa": 2} and len(project.applies()) == 2
 
+    # Only Terraform's plan shows the damaged controller, and `capture` must not miss it.
+    left = " ".join(project.run("capture", status=1).stdout.split())
+    assert "not captured: reconfigure controller" in left and "dry run" in left, left
+
 
 def test_a_kill_during_apply_is_taken_up_by_the_next_run(project):
     project.hold()

@@ -1,6 +1,7 @@
 """`capture` brings what was changed by hand back into a spec, as people write them."""
 
 import json
+import re
 
 import pytest
 
@@ -131,13 +132,13 @@ def test_fixes_by_hand_are_shown_and_captured_line_by_line(cluster):
     files["lab.yaml"] = "\ufeff" + (SPEC[:SPEC.index("nodeSets")] + CAPTURED).replace("\n", "\r\n")
     assert {path.name: path.read_bytes().decode() for path in specs.iterdir()} == files
     assert (specs / "notes.txt").stat().st_mode & 0o777 == 0o750
-    # slurm.conf still has the partition that was deleted.
-    assert "left for `apply`: partition old: remove" in said
-    (plan,) = json.loads(run("plan", "--format=json"))["clusters"]
-    assert [step["target"] for step in plan["steps"]] == ["slurm.conf", "old"]
+    assert json.loads(run("plan", "--format=json"))["clusters"][0]["steps"] == []
+    # The next load keeps the fixes, though slurm.conf lacked them and had the deleted partition.
     before = {name: keys["MaxTime"] for name, keys in cluster.partitions().items()}
+    edit(specs / "base.yaml", "MaxArraySize: 500", "MaxArraySize: 500, WaitTime: 7")
     run("apply", "--yes")
     assert {name: keys["MaxTime"] for name, keys in cluster.partitions().items()} == before
+    assert "PartitionName=old" not in cluster.conf.read_text()
 
 
 def test_what_cannot_be_captured_is_named_and_no_secret_leaves_the_controller(cluster):
@@ -181,6 +182,13 @@ def test_what_cannot_be_captured_is_named_and_no_secret_leaves_the_controller(cl
     cluster.run("apply", "--yes", "--timeout=0", write=False, status=3)
     assert "scripts.epilog" in cluster.run("status", "--format=json", write=False).stdout
     assert not any(b"xyzzy" in db.read_bytes() for db in cluster.state_dir.glob("state.db*"))
+
+    good = cluster.conf.read_text()
+    for typed in "JobCompLoc=https://127.0.0.1/xyzzy", "xyzzy", "KillWait=5 xyzzy", "Login=xyzzy":
+        cluster.conf.write_text(f"{good}{typed}\n")
+        shown = cluster.run("plan", "--format=json", write=False, status=None)
+        assert re.search("is broken|JobCompLoc|Login", shown.stdout), shown
+        assert "xyzzy" not in (shown.stdout + shown.stderr).replace("-login xyzzy", ""), shown
 
     (path.parent / "clone.yaml").write_text(
         "apiVersion: sconverge/v1\nkind: Cluster\nname: clone\nextends: lab.yaml\n")

@@ -30,6 +30,25 @@ def test_a_node_that_was_changed_alone_gets_a_set_of_its_own(sites):
     assert spec["files"]["cgroup.conf"].endswith("v1\nConstrainCores=no\n")
     assert spec["nodeSets"]["workers-2"]["nodeConf"] == {"Weight": 5}
 
+    def left(status):
+        return " ".join(site.run("capture", write=False, status=status).stdout.split())
+
+    site.hosts["w2"].sh("echo ConstrainSwapSpace=no >>/etc/slurm/cgroup.conf")
+    said = left(1)
+    assert "not captured:" in said and "cgroup.conf on w2 is not the controller's" in said
+    site.hosts["w2"].sh("sed -i /Swap/d /etc/slurm/cgroup.conf")
+    site.hosts["ctl"].sh("echo ConstrainRAMSpace=no >>/etc/slurm/cgroup.conf")
+    said = left(0)
+    assert "left for `apply`" in said and "cgroup.conf has yet to be copied to" in said, said
+
+    path.write_text(path.read_text() + "users:\n  mei: {uid: 2001, groups: [users, staff]}\n")
+    site.run("apply", "--yes", write=False)
+    site.hosts["w1"].sh("gpasswd -d mei staff")
+    assert "and w1, and a spec says the same of all" in left(1)
+    for name, host in site.hosts.items():
+        host.sh("true" if name == "w1" else "gpasswd -d mei staff")
+    assert capture()["users"]["mei"]["groups"] == ["users"]
+
 
 ACCOUNTING = """\
 accounting:

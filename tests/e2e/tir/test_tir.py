@@ -419,6 +419,19 @@ def test_what_only_the_console_can_do_is_spelt_out_and_resolved(tenant):
     assert tenant.api.writes() == [] and record.nodes == 1
 
 
+def test_what_was_changed_in_the_console_is_captured(tenant):
+    record = tenant.create()
+    theirs = new_key(tenant.folder, "theirs")
+    record.keys.append(tenant.tir.add_key("theirs", theirs))
+    record.nodes, record.image, record.price = 3, 3, 3426
+    tenant.run("capture", write=False)
+    tenant.spec = spec = yaml.safe_load((tenant.repo / "specs/llama.yaml").read_text())
+    assert (spec["workers"], spec["image"]["version"], spec["plan"]["name"]) == (3, V3, H200)
+    assert spec["sshKeys"] == {"ops": tenant.key, "theirs": " ".join(theirs.split()[:2])}
+    tenant.assert_converged()
+    assert tenant.api.writes() == []
+
+
 def test_hooks_stand_in_for_the_console(tenant):
     tir = tenant.tir
     record = tenant.create()
