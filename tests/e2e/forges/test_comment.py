@@ -37,7 +37,8 @@ def code_blocks(page):
 
 def assert_a_reviewer_sees_the_diff_and_the_rehearsal(repo, env, pull):
     require_programs("slurmctld", "slurmd", "munged", "bwrap")
-    keys = {"workers": 1, "slurmConf": {"JobSubmitPlugins": "lua"}}
+    keys = {"provider": {"type": "ssh", "controller": "ctl.invalid"}, "workers": 1, "hosts": "n1",
+            "slurmConf": {"JobSubmitPlugins": "lua"}}
     repo.spec("lab", **keys, files={"job_submit.lua": LUA % "if uid < 0 then return 1 end"})
     repo.commit()
     repo.spec("lab", **keys, files={"job_submit.lua": LUA % "if uid < 0 return 1 end"},

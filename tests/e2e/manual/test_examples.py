@@ -146,6 +146,7 @@ def test_a_change_that_cannot_be_rehearsed_is_a_warning_and_comes_first(teams, t
 
     base = shell(teams, "git remote add origin . && git rev-parse HEAD^").stdout.strip()
     done = shell(teams, GITLAB["script"][0], REHEARSE="true", GITLAB_CI="true",
+                 CI_MERGE_REQUEST_PROJECT_ID="1", CI_MERGE_REQUEST_IID="1",
                  CI_API_V4_URL="http://127.0.0.1:9/api/v4", CI_MERGE_REQUEST_DIFF_BASE_SHA=base)
     assert done.returncode == GITLAB["allow_failure"]["exit_codes"], done
     assert done.stdout.startswith("### Rehearsal on real Slurm: incomplete")

@@ -44,7 +44,7 @@ def test_a_node_that_was_changed_alone_gets_a_set_of_its_own(sites):
     path.write_text(path.read_text() + "users:\n  mei: {uid: 2001, groups: [users, staff]}\n")
     site.run("apply", "--yes", write=False)
     site.hosts["w1"].sh("gpasswd -d mei staff")
-    assert "and w1, and a spec says the same of all" in left(1)
+    assert "it differs between w1 and ctl,login,w2," in left(1)
     for name, host in site.hosts.items():
         host.sh("true" if name == "w1" else "gpasswd -d mei staff")
     assert capture()["users"]["mei"]["groups"] == ["users"]
