@@ -8,6 +8,8 @@
 #include "slurm/hostlist.h"
 
 EMBED(placeholder_sh, "providers/remote/scripts/placeholder.sh");
+EMBED(lapse_sh, "providers/remote/scripts/lapse.sh");
+EMBED(reboot_sh, "providers/remote/scripts/reboot.sh");
 
 static const char *number(struct arena *arena, int64_t value)
 {
@@ -25,6 +27,9 @@ static void call_placeholder(struct buf *body, const char *node, const struct bo
         shell_call(body, ARGV("submit_placeholder", node, placeholder_name(arena, node),
                               booking->partition, text_or(booking->excluded, ""), minutes, deadline,
                               priority, booking->comment));
+        if (booking->node_is_empty) {
+            shell_call(body, ARGV("await_placeholder"));
+        }
     } else if (booking->reservation) {
         shell_call(body, ARGV("close_under_placeholder", node, booking->job, minutes,
                               booking->comment, booking->reservation));
@@ -60,6 +65,10 @@ struct outcome book_or_release(struct connection *connection, struct arena *aren
         shell_call(&script.body,
                    ARGV("reserve_nodes", booking->reservation, nodes, number(arena, booking->time),
                         number(arena, booking->time + booking->seconds)));
+        if (booking->lapses) {
+            shell_call(&script.body, ARGV("detach", lapse_sh, "sconverge-lapse",
+                                          booking->reservation, number(arena, booking->lapses)));
+        }
     } else {
         call_release(&script.body, nodes, booking);
     }
@@ -71,4 +80,16 @@ struct outcome book_or_release(struct connection *connection, struct arena *aren
     }
     outcome.nodes = outcome.result == RESULT_DONE ? outcome.nodes : operation->nodes;
     return outcome;
+}
+
+void call_reboot_by_slurm(struct script *script, const char *node, int64_t seconds)
+{
+    struct arena *arena = script->body.arena;
+    script->topics |= TOPIC_BOOKINGS;
+    shell_assign(&script->body, "PLACEHOLDER", placeholder_sh);
+    buf_puts(&script->body, reboot_sh);
+    shell_call(&script->body,
+               ARGV("reboot_node", node, placeholder_name(arena, node),
+                    number(arena, PLACEHOLDER_SECONDS / 60), number(arena, PRIORITY_TOP),
+                    our_reservation_name(arena, RESERVED_CHANGING, node), number(arena, seconds)));
 }

@@ -6,3 +6,8 @@
 /* For ACTION_PLACEHOLDER, ACTION_RESERVE and ACTION_RELEASE. */
 struct outcome book_or_release(struct connection *connection, struct arena *arena,
                                const struct operation *operation);
+/*
+ * For a task on the controller: Slurm reboots the node, which is drained or under a placeholder and
+ * stays so. The task fails if the node is not back within so many seconds.
+ */
+void call_reboot_by_slurm(struct script *script, const char *node, int64_t seconds);

@@ -193,6 +193,19 @@ static void check_image_hooks(const struct spec *spec, struct diags *diags)
     }
 }
 
+static void check_image_reboots(const struct spec *spec, struct diags *diags)
+{
+    EACH (set, spec->sets) {
+        if (set->image.reboot && !settings_get(spec->conf.globals, "RebootProgram")) {
+            diag_error(diags, KEY_AT(node_set_holder(spec, set, "image"), "image", "reboot"),
+                       "missing-key", "image.reboot needs slurmConf.RebootProgram");
+            diag_hint(diags, "add RebootProgram: /sbin/reboot, and a ResumeTimeout that is longer "
+                             "than a boot takes");
+            return;
+        }
+    }
+}
+
 static void ssh_validate(struct arena *arena, const struct spec *spec, struct diags *diags)
 {
     check_volume_types(spec, diags, "the file system, as in fstab, such as nfs or lustre");
@@ -200,6 +213,7 @@ static void ssh_validate(struct arena *arena, const struct spec *spec, struct di
     check_job_checks(arena, spec, diags);
     check_image_probes(spec, diags);
     check_image_hooks(spec, diags);
+    check_image_reboots(spec, diags);
     refuse_key_files(spec, diags);
     EACH (volume, spec->volumes) {
         check_mount(spec, volume, false, diags);
@@ -262,7 +276,8 @@ const struct platform platform_ssh = {
     .settings = ssh_fields,
     .settings_size = sizeof(struct ssh_settings),
     .features = SELFHOSTED_FEATURES | FEATURE_HOSTS | FEATURE_USERS | FEATURE_ACCOUNTING |
-                FEATURE_ADDONS | FEATURE_VOLUME_OPTIONS | FEATURE_VOLUME_HOMES,
+                FEATURE_ADDONS | FEATURE_VOLUME_OPTIONS | FEATURE_VOLUME_HOMES |
+                FEATURE_IMAGE_REBOOT,
     .hooks = selfhosted_hooks,
     .unquoted = ARGV("provider.commands"),
     .derive = ssh_derive,

@@ -63,6 +63,17 @@ static struct method method_without_image_hook(const struct state *from, const s
     };
 }
 
+static bool image_reboots(const struct spec *spec, const struct step *step)
+{
+    EACH (node, step->nodes) {
+        const struct node_set *set = map_get(&spec->sets_by_node, *node);
+        if (set && set->image.reboot) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static struct method ssh_method(struct arena *arena, const struct state *from,
                                 const struct state *to, const struct step *step)
 {
@@ -81,6 +92,12 @@ static struct method ssh_method(struct arena *arena, const struct state *from,
                !ssh_layout(to->spec).reaches_workers) {
         method.how = HOW_UNSUPPORTED;
         method.note = "with \"manage: controller\" we never log in to workers";
+    } else if (step->subject == SUBJECT_IMAGE && method.drains && image_reboots(to->spec, step)) {
+        method.takes_seconds = to->spec->policy.hook_timeout_seconds;
+        method.note = "drains first; reboots";
+    } else if (step->subject == SUBJECT_RESTART && method.drains) {
+        /* Only a reboot that Slurm makes itself needs no drain. */
+        method.spares_placeholder = settings_get(from->conf.globals, "RebootProgram") != NULL;
     } else if (step->subject == SUBJECT_USER) {
         method.batch = method.revokes ? "revoked users" : "users";
         method.note = step->verb == VERB_REMOVE ? "locks the account; keeps its home" : NULL;

@@ -11,6 +11,9 @@ enum {
     LINGER_SECONDS = 60 * 60,
     /* A reservation is moved only if it is off by more than this. */
     TOLERANCE_SECONDS = 30,
+    /* A window's reservation is renewed so often, and lapses after so many missed renewals. */
+    RENEWAL_SECONDS = 12 * 60 * 60,
+    RENEWALS_TO_LAPSE = 4,
 };
 
 enum booking_stage booking_stage(const struct round *round, const char *node)
@@ -112,6 +115,7 @@ static void submit_placeholder(struct round *round, const char *node, const char
     }
     booking.partition = choice->partition->name;
     booking.excluded = hostlist_fold(arena, others);
+    booking.node_is_empty = !queue_jobs_on(&round->queue, node).len;
     round->bookings.pending++;
     add(round, ACTION_PLACEHOLDER, nodes_one(arena, node), booking,
         strf(arena, "book %s with a placeholder job: %s", node, why));
@@ -215,27 +219,29 @@ static void use_placeholder(struct round *round, const char *node, const char *w
     }
 }
 
-static void reserve(struct round *round, const char *name, struct strings nodes, int64_t from,
-                    const char *why)
+/* Makes the reservation, or moves it if its start is off by more than `slack` seconds. */
+static void reserve(struct round *round, struct booking booking, struct strings nodes,
+                    int64_t slack, const char *why)
 {
-    const struct reservation *old = map_get(&round->bookings.reservations, name);
-    keep(round, name);
+    const struct reservation *old = map_get(&round->bookings.reservations, booking.reservation);
+    keep(round, booking.reservation);
     if (old && strings_equal(old->nodes, nodes) &&
-        imaxabs(old->start_time - from) <= TOLERANCE_SECONDS) {
+        imaxabs(old->start_time - booking.time) <= slack) {
         return;
     }
-    add(round, ACTION_RESERVE, nodes,
-        (struct booking){ .reservation = name, .time = from, .seconds = RESERVATION_SECONDS },
+    booking.seconds = RESERVATION_SECONDS;
+    add(round, ACTION_RESERVE, nodes, booking,
         strf(round->arena, "reserve %s from %s: %s", hostlist_fold(round->arena, nodes),
-             time_words(round, from), why));
+             time_words(round, booking.time), why));
 }
 
 static void use_reservation(struct round *round, const char *node, const struct way_choice *choice)
 {
     struct arena *arena = round->arena;
     enum reserved_for purpose = choice->failed ? RESERVED_FALLBACK : RESERVED_WAITING;
-    reserve(round, our_reservation_name(arena, purpose, node), nodes_one(arena, node), choice->from,
-            choice->why);
+    const struct booking booking = { .reservation = our_reservation_name(arena, purpose, node),
+                                     .time = choice->from };
+    reserve(round, booking, nodes_one(arena, node), TOLERANCE_SECONDS, choice->why);
     note(round, node,
          strf(arena, "booked with a reservation, so shorter jobs still start there (%s)",
               choice->why));
@@ -248,10 +254,20 @@ static bool is_half_changed(const struct round *round, const char *node)
     return round_node_is_busy(round, node) || (host && host->needs_health_check);
 }
 
+/* Then its bookings are left to the task that has Slurm reboot it: see remote/scripts/reboot.sh. */
+static bool is_rebooting(const struct round *round, const char *node)
+{
+    return map_get(&round->bookings.rebooting, node) && round_node_is_busy(round, node);
+}
+
 void booking_get(struct round *round, const char *node, const char *why, bool needs_drain)
 {
     struct arena *arena = round->arena;
     if (map_get(&round->kept_drained, node)) {
+        return;
+    }
+    if (is_rebooting(round, node)) {
+        map_put(arena, &round->kept_drained, node, node);
         return;
     }
     if (!needs_drain && can_stay_under_placeholder(round, node)) {
@@ -302,14 +318,15 @@ bool booking_is_queued(const struct round *round, const char *node)
            !queue_jobs_on(&round->queue, node).len;
 }
 
-void booking_get_at_window(struct round *round, struct strings nodes)
+/* Those of the nodes that can be reserved from that time. The plan has a note for each node. */
+static struct strings reservable(struct round *round, struct strings nodes, int64_t from,
+                                 const char *text)
 {
     struct arena *arena = round->arena;
-    const struct opening opening = round->input->next_window;
     struct strings free = { 0 };
     EACH (node, nodes) {
         const struct reservation *other =
-            other_reservation_at(round, *node, opening.time, opening.time + RESERVATION_SECONDS);
+            other_reservation_at(round, *node, from, from + RESERVATION_SECONDS);
         const struct failed_attempt *refusal = round_failed_attempt(round, GOAL_RESERVE, *node);
         if (other || refusal) {
             note(round, *node,
@@ -319,13 +336,37 @@ void booking_get_at_window(struct round *round, struct strings nodes)
         } else if (state_live_node(round->observed, *node) &&
                    !map_get(&round->kept_drained, *node)) {
             PUSH(arena, &free, *node);
-            note(round, *node, "reserved from the window's opening, so only shorter jobs start");
+            note(round, *node, text);
             note_lost_place(round, *node, "to the reservation");
         }
     }
-    if (free.len) {
-        reserve(round, our_reservation_name(arena, RESERVED_WINDOW, NULL), free, opening.time,
-                "the window opens then");
+    return free;
+}
+
+void booking_get_at_window(struct round *round, struct strings nodes)
+{
+    struct booking booking = { .time = round->input->next_window.time };
+    int64_t lapses = (round->input->now / RENEWAL_SECONDS + RENEWALS_TO_LAPSE) * RENEWAL_SECONDS;
+    booking.lapses = lapses < booking.time ? lapses : 0;
+    booking.reservation = window_reservation_name(round->arena, booking.lapses);
+    const char *text =
+        strf(round->arena, "reserved from the window's opening, so only shorter jobs start%s",
+             booking.lapses ? "; that lapses unless sconverge runs at least once a day" : "");
+    nodes = reservable(round, nodes, booking.time, text);
+    if (nodes.len) {
+        reserve(round, booking, nodes, TOLERANCE_SECONDS, "the window opens then");
+    }
+}
+
+void booking_get_in(struct round *round, struct strings nodes, int64_t seconds)
+{
+    const struct booking booking = { .reservation = turn_reservation_name(round->arena, seconds),
+                                     .time = round->input->now + seconds };
+    nodes = reservable(round, nodes, booking.time,
+                       "reserved for this window, so only jobs that end before their turn start");
+    if (nodes.len) {
+        reserve(round, booking, nodes, (seconds ? seconds : RESERVATION_SECONDS) / 2,
+                "their turn in the window is yet to come");
     }
 }
 
@@ -333,7 +374,7 @@ void booking_get_at_window(struct round *round, struct strings nodes)
 static bool may_release(const struct round *round, const char *node, bool changing)
 {
     const struct strings *own = round->input->resumes_only;
-    return !round_failed_attempt(round, GOAL_RELEASE, node) &&
+    return !round_failed_attempt(round, GOAL_RELEASE, node) && !is_rebooting(round, node) &&
            (!own || state_node_is_closed(round->observed, node) ||
             map_get(&round->kept_drained, node) || (changing && hostlist_has(*own, node)));
 }
@@ -377,7 +418,7 @@ static void release_reservation(struct round *round, const struct reservation *r
     const char *node = reservation->nodes.len ? reservation->nodes.items[0] : NULL;
     bool changing =
         node && reservation == booked_reservation(&round->bookings, RESERVED_CHANGING, node);
-    bool for_window = reservation == booked_reservation(&round->bookings, RESERVED_WINDOW, NULL);
+    bool for_window = reservation_is_for_window(reservation->name);
     if (!node || is_kept(round, reservation->name) || !may_release(round, node, changing) ||
         (for_window && round->input->resumes_only)) {
         return;

@@ -36,6 +36,8 @@ bool booking_is_ready(const struct round *round, const char *node);
 bool booking_is_queued(const struct round *round, const char *node);
 /* Has these sorted nodes empty when the next window opens. Call it at most once in a round. */
 void booking_get_at_window(struct round *round, struct strings nodes);
+/* Has these sorted nodes empty in so many seconds, counted anew in each round that asks. */
+void booking_get_in(struct round *round, struct strings nodes, int64_t seconds);
 /*
  * Releases the bookings that this round has not asked for, fills `round->booking_operations`, and
  * adds the plan's notes. `checked` are the nodes that are due for their health check, sorted.

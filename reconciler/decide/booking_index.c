@@ -54,20 +54,36 @@ struct booking_index booking_index(struct arena *arena, const struct state *obse
     const struct live *live = &observed->seen->live;
     struct booking_index index = { .arena = arena,
                                    .partitions = NEW(arena, struct map),
+                                   .shortest_pending = INT64_MAX,
                                    .observed = observed };
     EACH (placeholder, live->placeholders) {
         const struct placeholder *other = map_get(&index.placeholders, placeholder->node);
         if (!text_equal(placeholder->job.state, "COMPLETING") && (!other || other->job.pending)) {
             map_put(arena, &index.placeholders, placeholder->node, placeholder);
         }
+        if (placeholder->changing && placeholder->job.pending) {
+            map_put(arena, &index.rebooting, placeholder->node, placeholder);
+        }
         index.pending += placeholder->job.pending;
     }
     EACH (reservation, live->our_reservations) {
         map_put(arena, &index.reservations, reservation->name, reservation);
+        const struct strings nodes = reservation_is_for_window(reservation->name)
+                                         ? reservation->nodes
+                                         : (struct strings){ 0 };
+        EACH (node, nodes) {
+            map_put(arena, &index.for_window, *node, reservation);
+        }
     }
     struct map usable = { 0 };
     EACH (job, live->jobs) {
-        if (job->pending && !job->held && job->node_count > 1 && reason_is_nodes(job->reason)) {
+        if (!job->pending || job->held || !reason_is_nodes(job->reason)) {
+            continue;
+        }
+        if (job->limit_seconds < index.shortest_pending) {
+            index.shortest_pending = job->limit_seconds;
+        }
+        if (job->node_count > 1) {
             usable = usable.len ? usable : count_usable(arena, observed);
             index_pending_job(arena, &index, &usable, job);
         }
@@ -123,10 +139,9 @@ bool node_is_booked(const struct booking_index *index, const char *node)
            booked_reservation(index, RESERVED_FALLBACK, node);
 }
 
-bool booked_for_window(const struct booking_index *index, const char *node)
+const struct reservation *booked_for_window(const struct booking_index *index, const char *node)
 {
-    const struct reservation *reservation = booked_reservation(index, RESERVED_WINDOW, NULL);
-    return reservation && hostlist_has(reservation->nodes, node);
+    return map_get(&index->for_window, node);
 }
 
 bool booked_as_changing(const struct booking_index *index, const char *node)

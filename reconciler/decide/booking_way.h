@@ -7,11 +7,6 @@
 #include "decide/round.h"
 
 enum {
-    /*
-     * A placeholder's time limit. Slurm plans other jobs after it, so it is short, and is raised
-     * for as long as the change goes on.
-     */
-    PLACEHOLDER_SECONDS = 3 * 60,
     RESERVATION_SECONDS = 30 * 60,
 };
 

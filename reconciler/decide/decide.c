@@ -386,7 +386,7 @@ struct decision decide(struct arena *arena, const struct decide_input *input, st
     hostlist_sort(&round.staging.withdrawn);
     if (observed->seen->visibility == VISIBILITY_FULL && !input->force) {
         rollout_prepare(&round);
-        rollout_prepare_window(&round);
+        window_nodes_prepare(&round);
         booking_finish(&round, rollout_finished_nodes(&round));
     }
     /* A step that was refused keeps its drains, for a later pass to try again. */

@@ -37,6 +37,11 @@ struct opening {
     /* "22:00 CET on Sat 2026-03-07", in the window's time zone. NULL if none will open again. */
     const char *words;
     int64_t until; /* that window stays open at least so long */
+    bool on_date;  /* it is not weekly */
+};
+
+struct openings {
+    VEC(struct opening);
 };
 
 struct decide_input {
@@ -45,6 +50,7 @@ struct decide_input {
     const char *why_paused; /* set if the pause does not come from the spec */
     int64_t now;
     struct opening next_window;
+    struct openings later_windows;  /* for the forecast: those of the year after that one */
     bool approved;                  /* an approval covers all the steps that need one */
     struct strings approved_claims; /* among them, the jobs that may be ended or stranded */
     bool force;                     /* the user has agreed to lose every job */
@@ -68,6 +74,8 @@ struct decision {
     struct strings waits;         /* what we wait for jobs to leave, such as "node w1" */
     bool waits_first;             /* they name canaries, so store them before an operation starts */
     int64_t window_opens;         /* 0 unless a step waits for a window */
+    /* How far from now, either way, the last limit on a rollout's node ends; or 0. */
+    int64_t node_due_seconds;
 };
 
 /* Takes a plan that has been through job_effects_add. Also sets the jobs that each step waits for,

@@ -70,15 +70,14 @@ static void count_nodes(const struct rollout_work *work, struct forecast *foreca
     forecast->done = forecast->nodes - work->nodes.len;
 }
 
-/* The node's operations and its health check, by history. Clears *learned if that lacks one. */
-static int64_t change_seconds(const struct decide_input *input, const struct node_work *node,
-                              bool *learned)
+int64_t forecast_change_seconds(const struct decide_input *input, struct step_refs steps,
+                                bool *learned)
 {
     const int64_t *check = map_get(&input->usual_seconds, GOAL_RESUME);
     int64_t seconds = check ? *check : 0;
     bool known = true;
     unsigned counted = 0; /* steps of one op mostly share an operation */
-    EACH (step, node->steps) {
+    EACH (step, steps) {
         const int64_t *usual = map_get(&input->usual_seconds, op_name((*step)->op));
         known &= usual != NULL;
         seconds += usual && !(counted & 1U << (*step)->op) ? *usual : 0;
@@ -106,10 +105,10 @@ struct load {
 
 struct estimate {
     struct load *loads;
-    struct map pools;         /* by name */
-    struct map counted_jobs;  /* a job's nodes are drained together, so it is waited for once */
-    bool endless;             /* a job has no end */
-    int64_t shortest_pending; /* the time limit of the shortest job that waits for nodes */
+    struct map pools;        /* by name */
+    struct map counted_jobs; /* a job's nodes are drained together, so it is waited for once */
+    bool endless;            /* a job has no end */
+    int64_t longest_wait;    /* for a job that runs now */
     bool priced, unpriced;
 };
 
@@ -132,7 +131,7 @@ static void add_idle_time(const struct rollout_work *work, const struct node_wor
     cpus = text_to_int(text_or(settings_get(settings, "CPUs"), ""), &cpus) ? greater(cpus, 1) : 1;
     /* Until it is empty, all of it that no job has is idle, unless backfill has a job for it. */
     bool filled = input->policy.rollout == ROLLOUT_BACKFILL &&
-                  node->drain_owner == CLOSED_BY_NOBODY && estimate->shortest_pending <= wait;
+                  node->drain_owner == CLOSED_BY_NOBODY && work->bookings.shortest_pending <= wait;
     double draining = (double)wait;
     EACH (job, node->jobs) {
         draining -= share_of(*job, gpus, cpus) * (double)job_seconds_left(input, *job);
@@ -158,16 +157,31 @@ static int64_t start_time(const struct decide_input *input)
     return input->next_window.words ? greater(input->next_window.time, input->now) : input->now;
 }
 
-/* Nodes that a window leaves over wait for a later one, which is not counted. */
-static bool outlasts_window(const struct decide_input *input, int64_t end)
+/*
+ * The time at which windows will have been open for so many seconds since `from`. Of each window
+ * but the first, `lost` seconds do not count. 0 if the windows are too few.
+ */
+static int64_t after_open_seconds(const struct decide_input *input, int64_t from, int64_t seconds,
+                                  int64_t lost)
 {
-    return input->policy.windows.len && end > input->next_window.until;
+    if (!input->policy.windows.len) {
+        return from + seconds;
+    }
+    for (size_t i = 0; i <= input->later_windows.len; i++) {
+        const struct opening *window = i ? &input->later_windows.items[i - 1] : &input->next_window;
+        int64_t begin = greater(window->time + (i ? lost : 0), from);
+        if (begin + seconds < window->until) {
+            return begin + seconds;
+        }
+        seconds -= greater(window->until - begin, 0);
+    }
+    return 0;
 }
 
 static void add_node(const struct rollout_work *work, const struct node_work *node,
                      struct estimate *estimate, struct forecast *forecast)
 {
-    int64_t change = change_seconds(work->input, node, &forecast->learned);
+    int64_t change = forecast_change_seconds(work->input, node->steps, &forecast->learned);
     int64_t wait = 0;
     const struct job *last = NULL;
     EACH (job, node->jobs) {
@@ -180,6 +194,7 @@ static void add_node(const struct rollout_work *work, const struct node_work *no
     if (node->drain_owner != CLOSED_BY_OTHERS) {
         add_idle_time(work, node, wait, change, estimate, forecast);
     }
+    estimate->longest_wait = greater(estimate->longest_wait, wait);
     if (booked_for_window(&work->bookings, node->name)) {
         wait = greater(wait - (start_time(work->input) - work->input->now), 0);
     }
@@ -194,8 +209,9 @@ static void add_node(const struct rollout_work *work, const struct node_work *no
     forecast->change_seconds = greater(forecast->change_seconds, change);
 }
 
-static int64_t expected_seconds(const struct rollout_work *work, const struct estimate *estimate,
-                                int64_t change)
+/* The time for all turns, with or without the waits for jobs. */
+static int64_t rolling_seconds(const struct rollout_work *work, const struct estimate *estimate,
+                               bool with_waits)
 {
     int64_t seconds = 0;
     for (size_t i = 0; i < work->budgets.len; i++) {
@@ -203,20 +219,48 @@ static int64_t expected_seconds(const struct rollout_work *work, const struct es
         int64_t nodes = (int64_t)load->nodes;
         int64_t limit = (int64_t)work->budgets.limits[i];
         if (nodes) {
-            int64_t turns = (nodes + limit - 1) / limit;
-            seconds = greater(seconds, greater(load->waits / limit + load->changes * turns / nodes,
-                                               load->longest));
+            int64_t changes = load->changes * ((nodes + limit - 1) / limit) / nodes;
+            seconds =
+                greater(seconds, with_waits ? greater(load->waits / limit + changes, load->longest)
+                                            : changes);
         }
     }
-    int64_t first = 0;
+    return seconds;
+}
+
+/* What the canaries add to that. */
+static int64_t canary_seconds(const struct rollout_work *work, int64_t change)
+{
+    int64_t seconds = 0;
     EACH (each, work->groups) {
         const struct canary_group *group = *each;
         size_t limit = work->budgets.limits[budget_of(&work->budgets, group->left.items[0])];
         if (canary_group_holds_back(work->input, group)) {
-            first = greater(first, group->soak_left + (group->soaking || limit == 1 ? 0 : change));
+            seconds =
+                greater(seconds, group->soak_left + (group->soaking || limit == 1 ? 0 : change));
         }
     }
-    return first + seconds;
+    return seconds;
+}
+
+/* 0 if policy.windows leave too little time. */
+static int64_t expected_end(const struct rollout_work *work, const struct estimate *estimate,
+                            int64_t change)
+{
+    const struct decide_input *input = work->input;
+    int64_t after_canaries = start_time(input) + canary_seconds(work, change);
+    int64_t end = after_canaries + rolling_seconds(work, estimate, true);
+    if (!input->policy.windows.len || end <= input->next_window.until) {
+        return end;
+    }
+    /*
+     * Soaks and jobs go on between windows, and nodes are emptied for the next. The last change
+     * need only begin inside one.
+     */
+    int64_t others = greater(rolling_seconds(work, estimate, false) - change, 0);
+    int64_t last_turn = after_open_seconds(input, after_canaries, others, 0);
+    int64_t last_free = after_open_seconds(input, input->now + estimate->longest_wait, 0, 0);
+    return last_turn && last_free ? greater(last_turn, last_free) + change : 0;
 }
 
 struct forecast forecast_make(struct arena *arena, const struct decide_input *input,
@@ -239,13 +283,6 @@ struct forecast forecast_make(struct arena *arena, const struct decide_input *in
     count_nodes(&work, &forecast);
 
     struct estimate estimate = { .loads = NEW_ARRAY(arena, struct load, work.budgets.len) };
-    estimate.shortest_pending = INT64_MAX;
-    EACH (job, input->observed->seen->live.jobs) {
-        if (job->pending && !job->held && reason_is_nodes(job->reason) &&
-            job->limit_seconds < estimate.shortest_pending) {
-            estimate.shortest_pending = job->limit_seconds;
-        }
-    }
     EACH (pool, input->desired->pools) {
         map_put(arena, &estimate.pools, pool->name, pool);
     }
@@ -260,15 +297,14 @@ struct forecast forecast_make(struct arena *arena, const struct decide_input *in
     if (forecast.why_unbounded) {
         return forecast;
     }
-    int64_t start = start_time(input);
-    int64_t latest = start + forecast_bound(&work, &forecast.why_unbounded);
-    if (!forecast.why_unbounded && outlasts_window(input, latest)) {
-        forecast.why_unbounded = "it may need more than one of policy.windows";
+    /* The bound's waits pass whether or not a window is open, so it holds for open time alone. */
+    int64_t bound = forecast_bound(&work, &forecast.why_unbounded);
+    if (!forecast.why_unbounded) {
+        forecast.done_by = after_open_seconds(input, start_time(input), bound, NOTICE_SECONDS);
+        forecast.why_unbounded =
+            forecast.done_by ? NULL : "policy.windows may leave too little time for it";
     }
-    forecast.done_by = forecast.why_unbounded ? 0 : latest;
-    int64_t end = start + expected_seconds(&work, &estimate, forecast.change_seconds);
-    if (!estimate.endless && (forecast.done_by || !outlasts_window(input, end))) {
-        forecast.expected_end = forecast.done_by && forecast.done_by < end ? forecast.done_by : end;
-    }
+    int64_t end = estimate.endless ? 0 : expected_end(&work, &estimate, forecast.change_seconds);
+    forecast.expected_end = forecast.done_by && forecast.done_by < end ? forecast.done_by : end;
     return forecast;
 }

@@ -12,3 +12,6 @@
 /* Takes a plan whose steps have their holds. Its `nodes` is 0 if no step rolls. */
 struct forecast forecast_make(struct arena *arena, const struct decide_input *input,
                               const struct plan *plan);
+/* How long a node's steps and health check take, by history. Clears *learned if that lacks one. */
+int64_t forecast_change_seconds(const struct decide_input *input, struct step_refs steps,
+                                bool *learned);

@@ -10,8 +10,6 @@
 #include "slurm/timelimit.h"
 
 enum {
-    /* For each wait or operation: until Slurm has acted on a limit, and a pass has seen that. */
-    NOTICE_SECONDS = 5 * 60,
     JOINING_OPERATIONS = 3,                          /* provision, prepare, load */
     LONGEST_BOUND_SECONDS = 10 * 365 * 24 * 60 * 60, /* sums are cut off here, and mean "never" */
 };

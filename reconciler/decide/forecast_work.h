@@ -3,6 +3,11 @@
 
 #include "decide/canary.h"
 
+enum {
+    /* For each wait or operation: until Slurm has acted on a limit, and a pass has seen that. */
+    NOTICE_SECONDS = 5 * 60,
+};
+
 /* A node that has yet to be changed, or to pass its health check. */
 struct node_work {
     const char *name;

@@ -29,6 +29,17 @@ struct job_refs queue_jobs_on(const struct queue *queue, const char *node)
     return jobs ? *jobs : (struct job_refs){ 0 };
 }
 
+int64_t queue_last_end_on(const struct queue *queue, const char *node)
+{
+    const struct job_refs jobs = queue_jobs_on(queue, node);
+    int64_t last = 0;
+    EACH (job, jobs) {
+        int64_t end = (*job)->end_time ? (*job)->end_time : INT64_MAX;
+        last = end > last ? end : last;
+    }
+    return last;
+}
+
 bool queue_node_is_empty(const struct queue *queue, const char *node)
 {
     const struct state *state = queue->state;

@@ -16,6 +16,8 @@ struct queue {
 struct queue queue_index(struct arena *arena, const struct state *state);
 /* Running, suspended or completing there. */
 struct job_refs queue_jobs_on(const struct queue *queue, const char *node);
+/* When the last time limit of those ends: 0 if there are none, and INT64_MAX if it is unknown. */
+int64_t queue_last_end_on(const struct queue *queue, const char *node);
 /* Closed to new jobs, and known to have none. */
 bool queue_node_is_empty(const struct queue *queue, const char *node);
 

@@ -7,8 +7,11 @@
  * `booked` still takes jobs, so more of those may wait than the budget. booking.h has how a node is
  * got, and canary.h which nodes go first.
  */
+#include <inttypes.h>
+
 #include "decide/booking.h"
 #include "decide/canary.h"
+#include "decide/forecast.h"
 
 struct rollout_candidate {
     const char *name;
@@ -54,9 +57,7 @@ static bool may_work(const struct round *round, const struct step_work *task, co
            has_work(round, task->step, node);
 }
 
-/*
- * Slurm ends a job, and so a placeholder, when its node reboots or gets other CPUs, memory or GRES.
- */
+/* Slurm ends a job, and so a placeholder, when its node is rebuilt or gets other CPUs or GRES. */
 static bool needs_drain(struct round *round, const char *node)
 {
     const struct step_work_refs tasks = round_tasks_on(round, node);
@@ -81,12 +82,8 @@ static void get_node(struct round *round, const char *node, const char *why)
 static int64_t rank_of(const struct round *round, const struct rollout_candidate *candidate)
 {
     const struct live_node *live = state_live_node(round->observed, candidate->name);
-    int64_t rank = live && live->flags & NODE_PLANNED ? 1 : 0;
-    EACH (job, candidate->jobs) {
-        int64_t end = (*job)->end_time ? (*job)->end_time : INT64_MAX;
-        rank = end > rank ? end : rank;
-    }
-    return rank;
+    int64_t end = queue_last_end_on(&round->queue, candidate->name);
+    return !end && live && live->flags & NODE_PLANNED ? 1 : end;
 }
 
 static int compare_candidates(const void *left, const void *right)
@@ -149,10 +146,27 @@ static struct candidates in_turn(struct round *round, struct canary_groups *grou
     return kept;
 }
 
+struct times {
+    VEC(int64_t);
+};
+
 /* For one budget. */
 struct rollout_counts {
     size_t budget, taken, changing, booked;
+    struct times free_at; /* ascending: when each taken or booked node is free at the latest */
 };
+
+static void note_free_at(const struct round *round, struct rollout_counts *tally, const char *node)
+{
+    int64_t end = queue_last_end_on(&round->queue, node);
+    end = end > round->input->now ? end : round->input->now;
+    PUSH(round->arena, &tally->free_at, end);
+    int64_t *place = &tally->free_at.items[tally->free_at.len - 1];
+    for (; place > tally->free_at.items && place[-1] > end; place--) {
+        *place = place[-1];
+    }
+    *place = end;
+}
 
 static struct rollout_counts *count_nodes(const struct round *round, const struct map *candidates)
 {
@@ -177,10 +191,12 @@ static struct rollout_counts *count_nodes(const struct round *round, const struc
             !state_node(round->input->desired, node->name) || (unfit && !host->needs_health_check);
         if (busy || (ours && !out_anyway)) {
             tally->taken++;
+            note_free_at(round, tally, node->name);
             tally->changing += busy || host->needs_health_check || !map_get(candidates, node->name);
         } else if (map_get(candidates, node->name) &&
                    booking_stage(round, node->name) == BOOKING_WAITING) {
             tally->booked++;
+            note_free_at(round, tally, node->name);
         }
     }
     return tallies;
@@ -221,11 +237,25 @@ static void begin_change(struct round *round, const char *node)
     }
 }
 
+/* Tells the engine when the node should be free, so that it looks more often around that time. */
+static void expect_free(struct round *round, const char *node)
+{
+    const struct placeholder *placeholder = booked_placeholder(&round->bookings, node);
+    int64_t end = queue_last_end_on(&round->queue, node);
+    end = !end && placeholder ? placeholder->until : end;
+    int64_t away = imaxabs(end - round->input->now) + 1;
+    int64_t *nearest = &round->decision.node_due_seconds;
+    if (end && (!*nearest || away < *nearest)) {
+        *nearest = away;
+    }
+}
+
 static void advance_closed(struct round *round, const struct rollout_candidate *candidate,
                            struct rollout_counts *tally)
 {
     if (candidate->jobs.len) {
         round_wait(round, wait_name_of_node(round->arena, candidate->name), candidate->jobs, true);
+        expect_free(round, candidate->name);
     }
     bool counted = candidate->host->needs_health_check && candidate->drain_owner == CLOSED_BY_US;
     if (candidate->turn <= TURN_NOW && booking_is_ready(round, candidate->name) &&
@@ -240,6 +270,7 @@ static void advance_closed(struct round *round, const struct rollout_candidate *
 static void wait_for_booked(struct round *round, const struct rollout_candidate *candidate)
 {
     const char *thing = wait_name_of_node(round->arena, candidate->name);
+    expect_free(round, candidate->name);
     if (round->input->policy.jobs == JOBS_WAIT) {
         round_wait(round, thing, candidate->jobs, true);
     } else {
@@ -264,6 +295,29 @@ static size_t most_booked(const struct round *round, size_t budget)
     return policy->jobs == JOBS_WAIT && !policy->windows.len ? 2 * budget : budget;
 }
 
+/*
+ * If it were booked now, beyond the budget, would the node stand empty until its turn, though a
+ * pending job could use that time?
+ */
+static bool is_early(struct round *round, const struct rollout_candidate *candidate,
+                     const struct rollout_counts *tally)
+{
+    const int64_t now = round->input->now;
+    if (tally->free_at.len < tally->budget) {
+        return false;
+    }
+    /* Its turn comes when the change of this node ends. */
+    int64_t before = tally->free_at.items[tally->free_at.len - tally->budget];
+    bool learned = true;
+    int64_t change = forecast_change_seconds(
+        round->input, round_rolling_steps_on(round, candidate->name), &learned);
+    int64_t wait = candidate->rank - now;
+    /* A mere assumption must not hold a booking back for long. */
+    change = learned || change < wait / 3 ? change : wait / 3;
+    return before != INT64_MAX && wait < before - now + change &&
+           round->bookings.shortest_pending < before - now + change;
+}
+
 static void take_if_room(struct round *round, const struct rollout_candidate *candidate,
                          const struct map *candidates, struct rollout_counts *tallies)
 {
@@ -278,13 +332,16 @@ static void take_if_room(struct round *round, const struct rollout_candidate *ca
         return;
     }
     bool fills = booking_would_fill(round, candidate->name);
-    if (fills ? waiting >= most || booking_must_wait(round, candidate->name) : !room) {
+    if (fills ? waiting >= most || booking_must_wait(round, candidate->name) ||
+                    is_early(round, candidate, tally)
+              : !room) {
         return;
     }
     struct strings group = with_job_mates(round, candidate, candidates);
     EACH (node, group) {
         struct rollout_counts *own = &tallies[budget_of(&round->budgets, *node)];
         ++*(fills ? &own->booked : &own->taken);
+        note_free_at(round, own, *node);
         get_node(round, *node, candidate->why);
     }
 }
@@ -377,61 +434,6 @@ void rollout_prepare(struct round *round)
             hostlist_sort(&task->on);
         }
     }
-}
-
-/* Of the nodes that rolling steps wait for, as many as may change at once. */
-static struct strings first_to_roll(struct round *round, struct strings nodes)
-{
-    struct candidates candidates = { 0 };
-    EACH (node, nodes) {
-        struct rollout_candidate candidate = { .name = *node,
-                                               .jobs = queue_jobs_on(&round->queue, *node) };
-        /* The choice stands, or long jobs would get onto each node in turn. */
-        candidate.rank =
-            booked_for_window(&round->bookings, *node) ? -1 : rank_of(round, &candidate);
-        if (state_node(round->observed, *node) && !state_node_is_closed(round->observed, *node) &&
-            !map_get(&round->kept_drained, *node)) {
-            PUSH(round->arena, &candidates, candidate);
-        }
-    }
-    SORT(&candidates, compare_candidates);
-    struct canary_groups groups =
-        canary_groups_find(round->arena, round->input, &round->bookings, round->plan);
-    candidates = in_turn(round, &groups, candidates);
-    size_t *used = NEW_ARRAY(round->arena, size_t, round->budgets.len);
-    struct strings first = { 0 };
-    EACH (candidate, candidates) {
-        size_t budget = budget_of(&round->budgets, candidate->name);
-        if (used[budget]++ < round->budgets.limits[budget]) {
-            PUSH(round->arena, &first, candidate->name);
-        }
-    }
-    return first;
-}
-
-void rollout_prepare_window(struct round *round)
-{
-    struct arena *arena = round->arena;
-    struct strings rolling = { 0 };
-    struct strings nodes = { 0 };
-    if (round->input->policy.rollout != ROLLOUT_BACKFILL || !round->input->next_window.words) {
-        return;
-    }
-    EACH (task, round->tasks) {
-        const struct step *step = task->step;
-        /* A deletion waits for the pending jobs too, so those must go on starting. */
-        if (!task->finishing || step->method.loses_queue || step_drains_resource(step) ||
-            step->subject == SUBJECT_PARTITION) {
-            continue;
-        }
-        strings_append(arena, step_rolls(step) ? &rolling : &nodes,
-                       step_empties_cluster(step) ? state_node_names(arena, round->observed)
-                                                  : step->nodes);
-    }
-    hostlist_sort(&rolling);
-    strings_append(arena, &nodes, first_to_roll(round, rolling));
-    hostlist_sort(&nodes);
-    booking_get_at_window(round, nodes);
 }
 
 /*

@@ -26,10 +26,26 @@ struct step_work_refs round_tasks_on(struct round *round, const char *node)
     return tasks ? *tasks : (struct step_work_refs){ 0 };
 }
 
+struct step_refs round_rolling_steps_on(struct round *round, const char *node)
+{
+    struct step_refs steps = { 0 };
+    const struct step_work_refs tasks = round_tasks_on(round, node);
+    EACH (task, tasks) {
+        if (step_rolls((*task)->step)) {
+            PUSH(round->arena, &steps, (*task)->step);
+        }
+    }
+    return steps;
+}
+
 bool round_node_is_busy(const struct round *round, const char *node)
 {
     const struct host *host = state_host(round->observed, node);
-    return (host && host->busy) || hostlist_has(round->input->busy_nodes, node);
+    const struct live_node *live =
+        map_get(&round->bookings.rebooting, node) ? state_live_node(round->observed, node) : NULL;
+    /* Slurm goes on with a reboot even if the task that asked for it is gone. */
+    bool rebooting = live && strstr(text_or(live->state, ""), "REBOOT");
+    return rebooting || (host && host->busy) || hostlist_has(round->input->busy_nodes, node);
 }
 
 const struct failed_attempt *round_failed_attempt(const struct round *round, const char *goal,

@@ -53,6 +53,8 @@ struct round {
 
 /* The tasks whose steps have this node, in the plan's order. */
 struct step_work_refs round_tasks_on(struct round *round, const char *node);
+/* Of those, the steps that roll. */
+struct step_refs round_rolling_steps_on(struct round *round, const char *node);
 bool round_node_is_busy(const struct round *round, const char *node);
 /*
  * The failed attempt at this goal that concerns this node. With a NULL node, only one that concerns
@@ -91,10 +93,10 @@ bool job_gate_hold_partial(struct round *round);
 void drain_prepare(struct round *round, struct step_work *task);
 /* rollout.c: steps that change nodes a few at a time. */
 void rollout_prepare(struct round *round);
-/* Has the nodes of the steps that wait for a window empty when it opens. */
-void rollout_prepare_window(struct round *round);
 /* The nodes that are due for their health check. */
 struct strings rollout_finished_nodes(struct round *round);
+/* window_nodes.c: has the nodes of the steps that wait for a window empty when it opens. */
+void window_nodes_prepare(struct round *round);
 /* order.c: clears `open` and `finishing` of each step for which not even a drain may begin yet. */
 void order_close_waiting(struct round *round);
 /* Holds each ready step that must wait for another. */

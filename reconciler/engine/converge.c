@@ -9,6 +9,7 @@
 
 enum {
     SHORTEST_PAUSE_MS = 200,
+    PAUSE_MS_PER_SECOND_LEFT = 10,
     LONGEST_PAUSE_MS = 10 * 1000
 };
 
@@ -81,6 +82,15 @@ static void tell_waiting(struct cluster *cluster)
     }
 }
 
+/* An empty node idles until we notice it, so we ask more often as its jobs near their limits. */
+static int64_t shorten_for_nodes(int64_t pause_ms, const struct pass *pass)
+{
+    int64_t due = pass->node_due_seconds;
+    return due && due < (pause_ms - SHORTEST_PAUSE_MS) / PAUSE_MS_PER_SECOND_LEFT
+               ? SHORTEST_PAUSE_MS + due * PAUSE_MS_PER_SECOND_LEFT
+               : pause_ms;
+}
+
 static void run_passes(struct cluster *clusters, size_t count, int64_t timeout_seconds)
 {
     int64_t started_ms = clock_monotonic_ms();
@@ -88,6 +98,7 @@ static void run_passes(struct cluster *clusters, size_t count, int64_t timeout_s
     int64_t deadline = clock_now() + timeout_seconds;
     for (;;) {
         bool waiting = false;
+        int64_t longest_ms = LONGEST_PAUSE_MS;
         for (struct cluster *cluster = clusters; cluster < clusters + count; cluster++) {
             if (cluster->done) {
                 continue;
@@ -106,6 +117,7 @@ static void run_passes(struct cluster *clusters, size_t count, int64_t timeout_s
             } else {
                 tell_waiting(cluster);
                 waiting = true;
+                longest_ms = shorten_for_nodes(longest_ms, &cluster->pass);
             }
         }
         int64_t waited_ms = clock_monotonic_ms() - started_ms;
@@ -115,7 +127,7 @@ static void run_passes(struct cluster *clusters, size_t count, int64_t timeout_s
         }
         /* The longer nothing has moved, the less often we ask. */
         int64_t pause_ms = SHORTEST_PAUSE_MS + (clock_monotonic_ms() - acted_ms) / 20;
-        pause_ms = pause_ms < LONGEST_PAUSE_MS ? pause_ms : LONGEST_PAUSE_MS;
+        pause_ms = pause_ms < longest_ms ? pause_ms : longest_ms;
         clock_sleep_ms(pause_ms < left_ms ? pause_ms : left_ms);
     }
 }

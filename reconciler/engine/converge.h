@@ -65,10 +65,11 @@ struct plan **engine_converge(struct arena *arena, const struct run *run, struct
 
 /* The result of a pass. */
 struct pass {
-    struct plan *plan;    /* what is left, by the last snapshot of the cluster */
-    bool running;         /* operations are running, or their result does not show yet */
-    bool out_of_reach;    /* the plan's error is that the cluster did not answer */
-    int64_t window_opens; /* 0 unless a step waits for a window */
+    struct plan *plan;        /* what is left, by the last snapshot of the cluster */
+    bool running;             /* operations are running, or their result does not show yet */
+    bool out_of_reach;        /* the plan's error is that the cluster did not answer */
+    int64_t window_opens;     /* 0 unless a step waits for a window */
+    int64_t node_due_seconds; /* as in struct decision */
 
     /* From engine_pass only. */
     bool acted;

@@ -16,6 +16,7 @@
 /* Detached work that ends this soon is followed up in the same pass. */
 enum {
     LINGER_MS = 3000,
+    SHORT_LINGER_MS = 500,
     FIRST_POLL_MS = 10,
     LAST_POLL_MS = 250
 };
@@ -99,6 +100,8 @@ static int make_decision(struct session *session, struct arena *arena, struct sn
         .next_window =
             windows_next_open(arena, session->spec->policy.windows, snapshot->plan->time),
     };
+    input.later_windows =
+        windows_after(arena, input.policy.windows, input.next_window, snapshot->plan);
     struct strings inherited = { 0 };
     if (session->provider->remembers) {
         inherited = approval_mark_inherited(arena, snapshot);
@@ -171,10 +174,15 @@ static int start_operations(struct session *session, struct arena *arena,
     return 0;
 }
 
-/* Gives running operations a moment to end. */
-static int linger(struct session *session, struct progress *progress, struct error *err)
+/*
+ * Gives running operations a moment to end. Slurm is not read meanwhile, so that moment is short if
+ * a node may fall empty, and another pass follows anyway.
+ */
+static int linger(struct session *session, const struct decision *decision,
+                  struct progress *progress, struct error *err)
 {
-    int64_t deadline_ms = clock_monotonic_ms() + LINGER_MS;
+    bool in_a_hurry = decision->node_due_seconds && session->run->limits.timeout_seconds;
+    int64_t deadline_ms = clock_monotonic_ms() + (in_a_hurry ? SHORT_LINGER_MS : LINGER_MS);
     int64_t pause_ms = FIRST_POLL_MS;
     progress->ended = 0;
     while (progress->running && !progress->ended && !must_stop(session) &&
@@ -209,7 +217,7 @@ static enum round_end act(struct session *session, struct arena *arena,
     if (has_work && !cut_short && !session->purpose.resolving) {
         return start_operations(session, arena, snapshot, err) < 0 ? ROUND_FAILED : ROUND_AGAIN;
     }
-    if (linger(session, progress, err) < 0) {
+    if (linger(session, &snapshot->decision, progress, err) < 0) {
         return ROUND_FAILED;
     }
     if (progress->ended) {
@@ -256,6 +264,7 @@ static enum round_end run_round(struct session *session, struct arena *result_ar
             .plan = plan_copy_for_report(result_arena, snapshot.plan),
             .running = progress.running > 0 || snapshot.settling,
             .window_opens = snapshot.decision.window_opens,
+            .node_due_seconds = snapshot.decision.node_due_seconds,
         };
     }
     return end;

@@ -207,6 +207,9 @@ static void add_forecast(struct session *session, const struct state *observed, 
         .policy = plan->to->spec->policy,
         .now = plan->time,
     };
+    const struct windows windows = input.policy.windows;
+    input.next_window = windows_next_open(arena, windows, plan->time);
+    input.later_windows = windows_after(arena, windows, input.next_window, plan);
     struct error err;
     if (session->store && journal_usual_seconds(session->store, arena, plan->name, plan,
                                                 &input.usual_seconds, &err) < 0) {
@@ -222,6 +225,10 @@ static void add_forecast(struct session *session, const struct state *observed, 
     }
     plan->forecast = forecast_make(arena, &input, &approved);
     plan->forecast.not_merged = true;
+    if (windows.len && plan->forecast.done_by) {
+        plan->forecast.done_by = 0;
+        plan->forecast.why_unbounded = "with policy.windows, that depends on when it is merged";
+    }
 }
 
 static int observe(struct session *session, struct state *observed, struct error *err)

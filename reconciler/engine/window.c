@@ -37,12 +37,28 @@ static bool is_open(const struct window *window, int64_t time)
     return (today && minute >= window->from_minute) || (yesterday && minute < window->to_minute);
 }
 
+/* The next full minute at which the window could open or close. */
+static int64_t next_edge(const struct window *window, int64_t time)
+{
+    struct tm before;
+    struct tm after;
+    localtime_r(&(time_t){ time }, &before);
+    int64_t minute = before.tm_hour * 60L + before.tm_min;
+    int64_t edge = DAY_SECONDS / 60;
+    edge = window->from_minute > minute && window->from_minute < edge ? window->from_minute : edge;
+    edge = window->to_minute > minute && window->to_minute < edge ? window->to_minute : edge;
+    int64_t next = time - time % 60 + (edge - minute) * 60;
+    /* If the clocks change on the way, go minute by minute. */
+    localtime_r(&(time_t){ next }, &after);
+    return after.tm_gmtoff == before.tm_gmtoff ? next : time - time % 60 + 60;
+}
+
 /* When a window that is open at this time closes. For one that never does, a week later. */
 static int64_t open_until(const struct window *window, int64_t time)
 {
     int64_t end = time + 7L * DAY_SECONDS;
     while (time < end && is_open(window, time)) {
-        time += 60 - time % 60;
+        time = next_edge(window, time);
     }
     return time;
 }
@@ -73,15 +89,33 @@ struct opening windows_next_open(struct arena *arena, struct windows windows, in
         end = first.words && first.time < end ? first.time : end;
         int64_t time = earliest > now ? earliest : now;
         while (time < end && !is_open(window, time)) {
-            time += 60 - time % 60;
+            time = next_edge(window, time);
         }
         if (time < end) {
             first = (struct opening){ time, time_format_local(arena, time, "%H:%M %Z on %a %F"),
-                                      open_until(window, time) };
+                                      open_until(window, time), window->date != 0 };
         }
     }
     use_zone(our_zone);
     return first;
+}
+
+struct openings windows_after(struct arena *arena, struct windows windows, struct opening first,
+                              const struct plan *plan)
+{
+    struct openings later = { 0 };
+    bool rolls = false;
+    EACH (step, plan->steps) {
+        rolls |= step_rolls(step);
+    }
+    struct opening next = first;
+    while (rolls && next.words && next.until < first.time + 365L * DAY_SECONDS) {
+        next = windows_next_open(arena, windows, next.until);
+        if (next.words) {
+            PUSH(arena, &later, next);
+        }
+    }
+    return later;
 }
 
 static const char *days_text(struct arena *arena, const struct window *window)

@@ -29,6 +29,7 @@ static const struct {
     { "plan.gpuType", BIT(SUBJECT_NODE) },
     { "nodeConf", BIT(SUBJECT_NODE) },
     { "image.probe", 0 },
+    { "image.reboot", 0 },
     { "image", BIT(SUBJECT_IMAGE) },
     { "volumes", BIT(SUBJECT_VOLUME) },
     { "sshKeys", BIT(SUBJECT_KEYS) },

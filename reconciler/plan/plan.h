@@ -51,7 +51,7 @@ struct method {
     bool
         inherited; /* it removes what was there at the adoption, and needs an approval of its own */
     bool staged;   /* we write slurm.conf, so what joins or leaves does so in stages */
-    bool spares_placeholder; /* it rolls, and a job that does nothing on the node outlives it */
+    bool spares_placeholder; /* it rolls, and can be made on a node under a placeholder job */
     bool together;           /* its batch is made whole or not at all, so its nodes drain at once */
     unsigned omits;          /* of a creation: 1 << subject for each kind that later steps add */
     int64_t takes_seconds;   /* how long the platform may need, beyond policy.hookTimeout */

@@ -36,9 +36,11 @@ struct booking {
     const char *comment;
     const char *partition, *excluded; /* of a new job; the second is a hostlist */
     int64_t priority;
-    int64_t time;    /* a pending job's deadline, or a reservation's start */
-    int64_t seconds; /* the job's whole time limit, or the reservation's length */
-    bool drains;     /* the node is half changed, so it is drained before it is released */
+    int64_t time;       /* a pending job's deadline, or a reservation's start */
+    int64_t seconds;    /* the job's whole time limit, or the reservation's length */
+    int64_t lapses;     /* when a reservation is to be deleted if it is still there; or 0 */
+    bool node_is_empty; /* so a new job should start at once */
+    bool drains;        /* the node is half changed, so it is drained before it is released */
 };
 
 struct operation {

@@ -2,9 +2,11 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "slurm/hostlist.h"
 
 #define NAME_PREFIX OWN_RESERVATION_PREFIX ":"
+#define WINDOW_NAME NAME_PREFIX "window"
 
 const char *placeholder_name(struct arena *arena, const char *node)
 {
@@ -27,8 +29,24 @@ const char *our_reservation_name(struct arena *arena, enum reserved_for purpose,
         [RESERVED_FALLBACK] = "fallback",
         [RESERVED_CHANGING] = "changing",
     };
-    return purpose == RESERVED_WINDOW ? NAME_PREFIX "window"
-                                      : strf(arena, NAME_PREFIX "%s:%s", node, words[purpose]);
+    return strf(arena, NAME_PREFIX "%s:%s", node, words[purpose]);
+}
+
+const char *window_reservation_name(struct arena *arena, int64_t lapses)
+{
+    return lapses ? strf(arena, WINDOW_NAME ":until-%s", time_format_utc(arena, lapses))
+                  : WINDOW_NAME;
+}
+
+const char *turn_reservation_name(struct arena *arena, int64_t seconds)
+{
+    return strf(arena, WINDOW_NAME ":in-%" PRId64 "m", seconds / 60);
+}
+
+bool reservation_is_for_window(const char *name)
+{
+    return text_equal(name, WINDOW_NAME) ||
+           text_starts_with_any(name, ARGV(WINDOW_NAME ":until-", WINDOW_NAME ":in-"));
 }
 
 /* The name alone is not enough: an admin may call a job of root's "sconverge:sync". */

@@ -6,6 +6,14 @@
 
 #include "slurm/live.h"
 
+enum {
+    /*
+     * A placeholder's time limit. Slurm plans other jobs after it, so it is short, and is raised
+     * for as long as the change goes on.
+     */
+    PLACEHOLDER_SECONDS = 3 * 60,
+};
+
 /* A placeholder is named "sconverge:NODE". No name in a spec can have a colon. */
 const char *placeholder_name(struct arena *arena, const char *node);
 /* "changing", "waiting UNTIL" or "waiting UNTIL JOB", from the fields of those names. */
@@ -16,11 +24,17 @@ enum reserved_for {
     RESERVED_WAITING,  /* the node, from the end of its jobs */
     RESERVED_FALLBACK, /* the same, after a placeholder was refused or did not guard the node */
     RESERVED_CHANGING, /* it has begun, and keeps jobs off if the node's placeholder is killed */
-    RESERVED_WINDOW,   /* many nodes, from the opening of a window */
 };
 
-/* "sconverge:NODE:waiting" or the like. RESERVED_WINDOW takes no node. */
+/* "sconverge:NODE:waiting" or the like. */
 const char *our_reservation_name(struct arena *arena, enum reserved_for purpose, const char *node);
+
+/* Of many nodes from a window's opening. Unless `lapses` is 0, the name has that time. */
+const char *window_reservation_name(struct arena *arena, int64_t lapses);
+/* Of the nodes in an open window whose turn comes in so many seconds or more. */
+const char *turn_reservation_name(struct arena *arena, int64_t seconds);
+/* Is it one of those two? */
+bool reservation_is_for_window(const char *name);
 
 /*
  * Moves our bookings from `jobs` and `reservations` to `placeholders` and `our_reservations`, so

@@ -28,6 +28,7 @@ enum feature {
     FEATURE_CHECKS = 1 << 17,
     FEATURE_ACCOUNTING = 1 << 18,
     FEATURE_IMAGE_PROBE = 1 << 19,
+    FEATURE_IMAGE_REBOOT = 1 << 20,
 };
 
 /* Something that only one cluster can have. */

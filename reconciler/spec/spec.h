@@ -87,6 +87,7 @@ struct node_type {
 struct image {
     const char *name, *version, *id, *project;
     const char *probe; /* a shell line that prints the version which a node runs */
+    bool reboot;       /* Slurm reboots a node after hooks.image */
 };
 
 /* With the top-level defaults filled in. */

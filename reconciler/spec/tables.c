@@ -152,6 +152,8 @@ static const struct field image_fields[] = {
       .doc = "The Google project that holds it; the cluster's by default." },
     { "probe", &type_line, OF(probe), .feature = FEATURE_IMAGE_PROBE,
       .doc = "A shell line that prints the version which a node really runs." },
+    { "reboot", &type_bool, OF(reboot), .feature = FEATURE_IMAGE_REBOOT,
+      .doc = "After `hooks.image`, Slurm reboots the node with its `RebootProgram`." },
     { 0 },
 };
 #undef OF

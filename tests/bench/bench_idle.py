@@ -2,7 +2,7 @@
 
 Each way of rolling out gets a cluster of its own for each seed, with and without that job, and all
 run side by side. The jobs only sleep. Each run is compared with the run of its seed that changes
-nothing. BENCH_SEEDS=N sets how many seeds there are.
+nothing. BENCH_SEEDS=N sets the number of seeds, and BENCH_CHANGE_SECONDS=N the change's length.
 """
 
 import os
@@ -16,7 +16,10 @@ from measure import Target
 from support.cluster import Cluster
 
 NODES, GPUS, AT_ONCE = 4, 8, 2
-CHANGE_SECONDS, WARM_UP_SECONDS, WINDOW_SECONDS = 20, 20, 300
+# The target is for a change that takes as long as the shortest time limit. No job can start on a
+# node in the last such span before its change, so a shorter change would mostly measure that gap.
+CHANGE_SECONDS = int(os.environ.get("BENCH_CHANGE_SECONDS", 60))
+WARM_UP_SECONDS, WINDOW_SECONDS = 20, 210 + 2 * CHANGE_SECONDS
 FLOOR = NODES * GPUS * CHANGE_SECONDS
 QUEUED = 30
 LARGE_SECONDS = 15
@@ -37,6 +40,7 @@ class Result:
     idle: float  # GPU-seconds
     rollout: float  # seconds; the window's if it did not end
     large_start: float  # likewise
+    empty: list  # for each changed node, the seconds without a job beyond its change
 
 
 class Run:
@@ -49,7 +53,8 @@ class Run:
         cluster.spec.update(
             workers=NODES, plan={"cpus": 16, "memory": "16G", "gpus": GPUS},
             image={"version": "v1"},
-            hooks={"image": f"#!/bin/sh\nsleep {CHANGE_SECONDS}\ndate +%s >>{self.changed}\n"},
+            hooks={"image": f"#!/bin/sh\nsleep {CHANGE_SECONDS}\n"
+                            f"echo $SCONVERGE_NODE $(date +%s) >>{self.changed}\n"},
             policy={"maxUnavailable": AT_ONCE, "canary": 0,
                     "rollout": "drain" if way == "drain" else "backfill"},
             slurmConf={"SchedulerParameters": SCHEDULER, "MinJobAge": 3600,
@@ -86,7 +91,7 @@ class Run:
             elif issued and time.time() >= issued + CHANGE_SECONDS:
                 cluster.run("restart", f"--nodes={node}")
                 del self.rebooting[node]
-                self.changed.write_text(f"{self.changed.read_text()}{int(time.time())}\n")
+                self.changed.write_text(f"{self.changed.read_text()}{node} {int(time.time())}\n")
         while self.waiting and len(self.rebooting) < AT_ONCE:
             ends = {row[5]: row[4] for row in sorted(self.jobs("-tR"), key=lambda row: row[4])}
             node = min(self.waiting, key=lambda name: ends.get(name, ""))
@@ -115,11 +120,18 @@ class Run:
         busy = sum(int(gpus) * int(count) * max(0, min(int(stop), end) - max(int(start), begin))
                    for _, gpus, count, start, stop, *_ in started)
         assert not self.jobs("-tF,NF,CA,PR"), f"{self.way} harmed a job"
-        changes = [int(x) for x in self.changed.read_text().split()]
+        changes = {node: int(when)
+                   for node, when in map(str.split, self.changed.read_text().splitlines())}
+        empty = []
+        for node, when in changes.items():
+            runs = [(int(row[3]), int(row[4])) for row in started if row[5:] == [node]]
+            empty.append(min([end, *(start for start, _ in runs if start >= when - 1)])
+                         - max([begin, *(stop for start, stop in runs if start < when - 1)])
+                         - CHANGE_SECONDS)
         large = [int(row[3]) for row in started if row[0] == "large"]
         return Result(NODES * GPUS * WINDOW_SECONDS - busy,
-                      min(end, max(changes) if len(changes) == NODES else end) - begin,
-                      min([end, *large]) - begin)
+                      min(end, max(changes.values()) if len(changes) == NODES else end) - begin,
+                      min([end, *large]) - begin, empty)
 
 
 def spread(values):
@@ -147,13 +159,14 @@ def comparisons(folder):
     def rollouts(way, large=False):
         return [results[way, seed, large].rollout for seed in seeds]
 
-    row = "{:<14}{:>18}{:>14}{:>12}{:>24}{:>12}"
+    row = "{:<14}{:>18}{:>14}{:>24}{:>12}{:>24}{:>12}"
     print(f"The floor is {FLOOR} GPU-s. A rollout of {WINDOW_SECONDS} s did not end.")
-    print(row.format("", "extra idle GPU-s", "times floor", "rollout s", "large job's delay, s",
-                     "rollout s"))
+    print(row.format("", "extra idle GPU-s", "times floor", "empty beyond change, s", "rollout s",
+                     "large job's delay, s", "rollout s"))
     for way in WAYS[1:]:
         idle = extra(way, False, "idle")
-        print(row.format(way, spread(idle), f"{statistics.mean(idle) / FLOOR:.1f}",
+        empty = [each for seed in seeds for each in results[way, seed, False].empty]
+        print(row.format(way, spread(idle), f"{statistics.mean(idle) / FLOOR:.2f}", spread(empty),
                          spread(rollouts(way)), spread(extra(way, True, "large_start")),
                          spread(rollouts(way, large=True))))
     yield Target("extra idle GPU-s", statistics.mean(extra("backfill", False, "idle")), 1.5 * FLOOR)

@@ -148,11 +148,13 @@ struct turn model_decide(struct model *model, const struct spec *spec)
     if ((request.claims.len && !model->approved) || unapproved) {
         turn.plan->digest = "DIGEST";
     }
+    const struct opening window = windows_next_open(arena, spec->policy.windows, model->now);
     const struct decide_input input = {
         .observed = &model->state,
         .desired = turn.desired,
         .policy = spec->policy,
-        .next_window = windows_next_open(arena, spec->policy.windows, model->now),
+        .next_window = window,
+        .later_windows = windows_after(arena, spec->policy.windows, window, turn.plan),
         .now = model->now,
         .approved = model->approved,
         .failed_attempts = model->failed_attempts,

@@ -194,6 +194,68 @@ static void a_long_change_keeps_its_placeholder_until_we_are_gone(void **state)
     assert_int_equal(state_drain_owner(&model->state, "workers-1"), CLOSED_BY_US);
 }
 
+static void a_node_that_would_wait_for_its_turn_is_booked_later(void **state)
+{
+    (void)state;
+    begin(2, "", "");
+    struct job job = model->state.seen->live.jobs.items[0];
+    job.id = "2";
+    job.nodes = nodes_one(sandbox.arena, "workers-1");
+    job.end_time += 60;
+    model_add_job(model, job);
+    add_large_job("3", 1, 7);
+    model->state.seen->live.jobs.items[2].limit_seconds = HOUR / 2;
+    assert_null(strstr(pass(), "book workers-1"));
+    model->state.seen->live.jobs.items[1].end_time += 10L * 60;
+    assert_has(pass(), "book workers-1");
+}
+
+static const char *reserved_nodes(const char *name)
+{
+    EACH (reservation, model->state.seen->live.our_reservations) {
+        if (text_equal(reservation->name, name)) {
+            return hostlist_fold(sandbox.arena, reservation->nodes);
+        }
+    }
+    return "";
+}
+
+static void a_weekly_window_empties_the_nodes_that_it_has_time_for(void **state)
+{
+    (void)state;
+    begin(20, "maxUnavailable: 2, windows: [{days: mon, from: '12:00', to: '13:00'}]", "");
+    assert_has(pass(), "reserve workers-[1-12] from 2026-03-02T12:00:00Z");
+    /* 12 nodes in that window, and 8 in the next. */
+    assert_int_equal(model_decide(model, spec).plan->forecast.expected_end,
+                     NOW + 7 * 24 * HOUR + 2 * HOUR + 40 * 60);
+
+    model->now += 2L * HOUR;
+    model->slow = true;
+    pass();
+    assert_string_equal(reserved_nodes("sconverge:window"), "");
+    assert_string_equal(reserved_nodes("sconverge:window:in-0m"), "workers-[3-4]");
+    assert_string_equal(reserved_nodes("sconverge:window:in-10m"), "workers-[5-6]");
+    assert_string_equal(reserved_nodes("sconverge:window:in-20m"), "workers-[7-10]");
+    assert_string_equal(reserved_nodes("sconverge:window:in-40m"), "workers-[11-12]");
+}
+
+static void a_distant_window_has_a_reservation_that_lapses_unless_it_is_renewed(void **state)
+{
+    (void)state;
+    begin(20, "windows: [{date: 2026-03-20, from: '12:00', to: '13:00'}]", "");
+    assert_has(pass(), "that lapses unless sconverge runs at least once a day");
+    assert_string_equal(reserved_nodes("sconverge:window:until-2026-03-04T00:00:00Z"),
+                        "workers-[0-19]");
+    model->now += 24L * HOUR;
+    pass();
+    assert_int_equal(model->state.seen->live.our_reservations.len, 1);
+    assert_string_equal(reserved_nodes("sconverge:window:until-2026-03-05T00:00:00Z"),
+                        "workers-[0-19]");
+    model->now += 16L * 24 * HOUR;
+    pass();
+    assert_string_equal(reserved_nodes("sconverge:window"), "workers-[0-19]");
+}
+
 static void a_users_job_with_our_name_is_a_users_job(void **state)
 {
     (void)state;
@@ -225,6 +287,9 @@ int main(void)
         SANDBOXED(no_job_starts_that_the_deadline_would_end),
         SANDBOXED(a_placeholder_follows_one_large_job_and_no_second),
         SANDBOXED(a_long_change_keeps_its_placeholder_until_we_are_gone),
+        SANDBOXED(a_node_that_would_wait_for_its_turn_is_booked_later),
+        SANDBOXED(a_weekly_window_empties_the_nodes_that_it_has_time_for),
+        SANDBOXED(a_distant_window_has_a_reservation_that_lapses_unless_it_is_renewed),
         SANDBOXED(a_users_job_with_our_name_is_a_users_job),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

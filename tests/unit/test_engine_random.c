@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "dice.h"
+#include "engine/window.h"
 #include "model.h"
 #include "model_bookings.h"
 #include "plan/nodes.h"
@@ -408,6 +409,9 @@ static const char *timed_cluster(void)
     buf_printf(&text, "  maxUnavailable: %s\n", ONE_OF("1", "2", "3", "100%"));
     buf_printf(&text, "  rollout: %s\n", ONE_OF("backfill", "drain"));
     buf_printf(&text, "  jobs: %s\n  drainDeadline: 3h\n", ONE_OF("wait", "requeue", "cancel"));
+    buf_puts(&text,
+             ONE_OF("", "", "", "  windows: [{from: '22:00', to: '10:00'}]\n",
+                    "  windows: [{days: fri-sun}, {days: tue, from: '08:00', to: '09:00'}]\n"));
     return buf_text(&text);
 }
 
@@ -532,6 +536,9 @@ static void skip_to_next_event(struct timed_run *run, const struct turn *turn)
     EACH (placeholder, model->state.seen->live.placeholders) {
         next = placeholder->job.pending ? next : sooner(next, model->now + 30, model->now);
     }
+    next =
+        sooner(next, windows_next_open(sandbox.arena, run->spec->policy.windows, model->now).time,
+               model->now);
     if (next == INT64_MAX) {
         fail_as_stuck(turn->plan);
     }

@@ -178,6 +178,9 @@ static void bad_values_say_what_is_expected(void **state)
         { LOCAL "image: {probe: uname -r}\n",
           "6:9 missing-key: an image with a probe needs \"version\" | give what the probe prints "
           "on a node that is up to date" },
+        { SSH "image: {version: v2, probe: uname, reboot: true}\n",
+          "6:36 missing-key: image.reboot needs slurmConf.RebootProgram | add RebootProgram: "
+          "/sbin/reboot, and a ResumeTimeout that is longer than a boot takes" },
         { SSH "image: {version: v2}\n",
           "6:1 missing-hook: no hook can give the nodes this image | add hooks.image, which "
           "installs it; or image.probe, to declare the version that they already run" },

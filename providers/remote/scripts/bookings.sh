@@ -29,13 +29,16 @@ submit_placeholder() {
     trap 'scancel -Q "$job"' EXIT
     asked="$2 $3 $1 1 $7 $8"
     got=$(squeue -a -h -j "$job" -o '%j %P %n %D %Q %k') || exit
-    [ "$got" = "$asked" ] || die "a job_submit filter changed it from \"$asked\" to \"$got\""
+    [ "$got" = "$asked" ] || die "Slurm or a job_submit filter changed it from \"$asked\" to \"$got\""
     trap - EXIT
+}
+
+# After submit_placeholder on an empty node: it starts at once, and the next snapshot can then go on.
+await_placeholder() {
     wait_for 1 has_left_pending "$job"
     return 0
 }
 
-# On an empty node it starts at once, and the next snapshot can then go on.
 has_left_pending() {
     case $(squeue -a -h -j "$1" -o '%T %r') in "PENDING None") return 1 ;; esac
 }
@@ -46,19 +49,40 @@ rank_placeholder() {
         [ "$(squeue -a -h -j "$1" -o %T)" = RUNNING ] || exit
 }
 
-# close_under_placeholder NODE JOB MINUTES COMMENT RESERVATION: from now on the node is drained if
-# the job ends. The reservation ends before the job, so that it is in no planned job's way.
-close_under_placeholder() {
-    trap '' HUP PIPE
+# guard_placeholder NODE JOB MINUTES RESERVATION: sets the running job's limit, and reserves the node
+# under it. The reservation ends before the job, so that it is in no planned job's way. Sets
+# `comment` to the job's. After a reboot, a task and a pass may both do this at the same moment.
+guard_placeholder() {
     slurm_utc scontrol update JobId="$2" TimeLimit="$3"
     shown=$(squeue -a -h -t R -j "$2" -o '%e %k') || exit
     [ -n "$shown" ] || die "job $2 has ended"
-    end=$(slurm_at $((${shown%% *} - 5)))
-    TZ=UTC0 scontrol update ReservationName="$5" EndTime="$end" >/dev/null 2>&1 ||
-        create_reservation "$5" "$1" now "$end" IGNORE_JOBS
-    [ "${shown#* }" != "$4" ] || return 0
+    end=$(slurm_at $((${shown%% *} - 5))) comment=${shown#* }
+    end_reservation_at "$4" "$end" || (create_reservation "$4" "$1" now "$end" IGNORE_JOBS) ||
+        end_reservation_at "$4" "$end" || exit
+}
+
+end_reservation_at() {
+    TZ=UTC0 scontrol update ReservationName="$1" EndTime="$2" >/dev/null 2>&1
+}
+
+# detach TEXT NAME ARGUMENT...: runs a script that outlives this one.
+detach() {
+    setsid sh -c "$@" </dev/null >/dev/null 2>&1 3>&- 8>&- 9>&- &
+}
+
+# watch_placeholder NODE JOB RESERVATION
+watch_placeholder() {
+    detach "$PLACEHOLDER" sconverge-watcher "$@"
+}
+
+# close_under_placeholder NODE JOB MINUTES COMMENT RESERVATION: from now on the node is drained if
+# the job ends.
+close_under_placeholder() {
+    trap '' HUP PIPE
+    guard_placeholder "$1" "$2" "$3" "$5"
+    [ "$comment" != "$4" ] || return 0
     slurm_utc scontrol update JobId="$2" Comment="$4"
-    setsid sh -c "$PLACEHOLDER" sconverge-watcher "$1" "$2" "$5" </dev/null >/dev/null 2>&1 3>&- 8>&- 9>&- &
+    watch_placeholder "$1" "$2" "$5"
 }
 
 # create_reservation NAME HOSTLIST START END FLAGS. IGNORE_JOBS lets it overlap a running job, which
@@ -69,14 +93,23 @@ create_reservation() {
         StartTime="$3" EndTime="$4" Flags="$5"
 }
 
-# reserve_nodes NAME HOSTLIST START END: makes or moves it. One that has begun cannot be moved, and is
-# made anew. With OVERLAP it can be made before the one that it replaces goes, and is in no admin's way.
+# reserve_nodes NAME HOSTLIST START END: makes or moves it. One that has begun cannot be moved. It is
+# made anew, and another stands in for it meanwhile. With OVERLAP a reservation can be made before the
+# one that it replaces goes, and is in no admin's way.
 reserve_nodes() {
-    start=now
+    trap '' HUP PIPE
+    start=now end=$(slurm_at "$4")
     [ "$3" -le "$(date +%s)" ] || start=$(slurm_at "$3")
-    TZ=UTC0 scontrol update ReservationName="$1" Nodes="$2" StartTime="$start" \
-        EndTime="$(slurm_at "$4")" >/dev/null 2>&1 ||
-        create_reservation "$1" "$2" "$start" "$(slurm_at "$4")" IGNORE_JOBS,OVERLAP
+    said=$(TZ=UTC0 scontrol update ReservationName="$1" Nodes="$2" StartTime="$start" EndTime="$end" 2>&1) &&
+        return
+    case $said in
+    *"is invalid"*) create_reservation "$1" "$2" "$start" "$end" IGNORE_JOBS,OVERLAP ;;
+    *)
+        create_reservation "$1:old" "$2" "$start" "$end" IGNORE_JOBS,OVERLAP
+        create_reservation "$1" "$2" "$start" "$end" IGNORE_JOBS,OVERLAP
+        delete_reservation "$1:old"
+        ;;
+    esac
 }
 
 delete_reservation() {

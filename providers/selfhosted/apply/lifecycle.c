@@ -6,6 +6,7 @@
  */
 #include "base/shell.h"
 #include "plan/nodes.h"
+#include "remote/bookings.h"
 #include "selfhosted/access.h"
 #include "selfhosted/apply/host_changes.h"
 #include "selfhosted/apply/operate.h"
@@ -170,7 +171,26 @@ struct outcome operate_image(struct connection *connection, struct arena *arena,
         call_set_record(&task, "unproven", "1");
         call_set_record(&task, "staged", STAGED_IN_DOUBT);
         task_call_hook(connection, &task, "image", step->new_item->value, step);
+        const struct node_set *set = map_get(&connection->spec->sets_by_node, *node);
+        if (set && set->image.reboot) {
+            call_reboot_by_slurm(&task.script, *node,
+                                 connection->spec->policy.hook_timeout_seconds);
+        }
         call_set_record(&task, "staged", step->new_item->value);
+        PUSH(arena, &tasks, task);
+    }
+    return start_tasks(connection, arena, operation, tasks, ON_CONTROLLER);
+}
+
+/* For a node that is under a placeholder job, which a reboot of our own would end. */
+static struct outcome reboot_by_slurm(struct connection *connection, struct arena *arena,
+                                      const struct operation *operation)
+{
+    struct tasks tasks = { 0 };
+    EACH (node, operation->nodes) {
+        struct task task = task_new(connection, arena, *node, ON_CONTROLLER);
+        call_set_record(&task, "unproven", "1");
+        call_reboot_by_slurm(&task.script, *node, connection->spec->policy.hook_timeout_seconds);
         PUSH(arena, &tasks, task);
     }
     return start_tasks(connection, arena, operation, tasks, ON_CONTROLLER);
@@ -179,6 +199,10 @@ struct outcome operate_image(struct connection *connection, struct arena *arena,
 struct outcome operate_reboot(struct connection *connection, struct arena *arena,
                               const struct operation *operation)
 {
+    if (operation->steps.items[0]->method.spares_placeholder &&
+        !state_node_is_closed(operation->observed, operation->nodes.items[0])) {
+        return reboot_by_slurm(connection, arena, operation);
+    }
     struct script before = script_new(arena, NULL, 0);
     struct buf records = { .arena = arena };
     struct tasks tasks = { 0 };

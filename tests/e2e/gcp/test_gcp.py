@@ -9,6 +9,7 @@ import time
 import pytest
 import yaml
 
+from support.bookings import ways
 from support.gcp import GCLUSTER, Project, own_blueprint
 from support.git import commit, sync
 from support.plans import holds, in_the_way, ops, step_of
@@ -254,7 +255,7 @@ def test_vms_are_rebuilt_one_by_one_around_a_job_a_kill_and_a_bad_image(project)
     busy, idle = "mega-nodesa-0", "mega-nodesa-1"
     project.spec["policy"] = {"maxUnavailable": 1}
     wait_converged(deploy_and_reload(project, "lists"))
-    job = slurm.submit("-w", busy, "--no-requeue").wait_running()
+    job = slurm.submit("-w", busy, "--no-requeue", "-t30").wait_running()
 
     # The deploy waits for no job. The first VM fails, and no run takes a second node.
     project.spec["image"] = {"name": "missing"}
@@ -281,7 +282,8 @@ def test_vms_are_rebuilt_one_by_one_around_a_job_a_kill_and_a_bad_image(project)
 
     process = project.start("apply", "--yes", "--timeout=4m")
     queued.wait_running()
-    wait_until(lambda: slurm.drained() == [busy], "the next node is drained")
+    wait_until(lambda: ways(slurm) == {busy: "placeholder"}, "the next node is booked")
+    slurm.submit("-w", busy, "-t5").wait_running().finish()
     slurm.scontrol(f"update NodeName={busy} State=DRAIN", "Reason=bad fan")
     job.finish()
     read_until(process, f"the login node has not mounted {data}")

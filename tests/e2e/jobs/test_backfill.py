@@ -184,20 +184,36 @@ def test_a_rollout_that_began_by_draining_carries_on(cluster):
 
 
 def test_nodes_are_empty_when_a_window_opens_and_run_shorter_jobs_until_then(cluster):
-    hook = begin(cluster, 2, maxUnavailable="100%")
+    days_on = cluster.shared / "days-on"
+    cluster.wrap("date", f'[ "$*" = +%s ] && [ -e {days_on} ] && exec $real -d "2 days" +%s\n'
+                         'exec $real "$@"')
+    hook = begin(cluster, 3, rollout="drain")
     today = datetime.datetime.now(datetime.timezone.utc).date()
     day = today + datetime.timedelta(days=20)
     cluster.spec["policy"]["windows"] = [{"date": str(day), "from": "08:00", "to": "12:00"}]
-    assert holds(cluster.apply_held()) == {"image-update workers-[0-1]": "window"}
+    assert holds(cluster.apply_held()) == {"image-update workers-[0-2]": "window"}
     opening = datetime.datetime.combine(day, datetime.time(8), datetime.timezone.utc)
-    window = reservations(cluster)["window"]
-    assert (window["Nodes"], int(window["StartTime"])) == ("workers-[0-1]", opening.timestamp())
+    (window,) = reservations(cluster).values()
+    assert (window["Nodes"], int(window["StartTime"])) == ("workers-[0-2]", opening.timestamp())
+
+    # It does not outlive us for long.
+    days_on.touch()
+    wait_until(lambda: not reservations(cluster), "the reservation has lapsed")
+    days_on.unlink()
+    cluster.apply_held()
     long = cluster.submit("-t", "21-0")
     cluster.submit("-t", "18-0").wait_running().finish()
     assert long.state() == "PENDING" and hook.calls() == []
 
-    cluster.spec["policy"]["windows"] = [{"date": str(today + datetime.timedelta(days=x))}
-                                         for x in (0, 1)]
+    # While one node is changed, the others take only jobs that end before their turn.
+    cluster.spec["policy"]["windows"] = [{"days": "mon-sun"}]
+    hook.hold()
+    cluster.apply_held()
+    assert len(hook.calls()) == 1 and sorted(reservations(cluster)) == [
+        "window:in-0m", "window:in-10m"]
+    cluster.submit("-t5").wait_running().finish()
+    assert long.state() == "PENDING"
+    hook.let_go()
     cluster.apply()
-    assert len(hook.calls()) == 2 and ways(cluster) == {}
+    assert len(hook.calls()) == 3 and ways(cluster) == {}
     long.wait_running().finish()

@@ -1,13 +1,11 @@
-"""Where a placeholder job would do harm, not guard its node or not start, another way is used.
-
-Rows that need an accounting database are in tests/unit/test_bookings.c.
-"""
+"""Where a placeholder job would do harm, not guard its node or not start, another way is used."""
 
 import re
 
 import pytest
 
 from support.bookings import QUICK_BACKFILL, placeholders, reservations, wait_backfill, ways
+from support.require import require_programs
 from support.wait import wait_until
 
 pytestmark = pytest.mark.slurm
@@ -106,6 +104,49 @@ def test_the_clusters_settings_choose_the_way_before_they_are_loaded(cluster):
     job.finish()
 
 
+def test_qos_accounts_and_preemption_choose_the_way_and_end_no_job(cluster):
+    """Each node but the last is also in a partition of a higher tier."""
+    require_programs("slurmdbd", "mariadbd")
+    rows = [{"QOS": "narrow"}, {"QOS": "single"}, {"AllowQos": "high"}, {"AllowAccounts": "lab"},
+            {"DenyAccounts": "root"}]
+    for i, keys in enumerate(rows):
+        cluster.spec["partitions"][f"p{i}"] = {"nodes": f"workers-{i}", "PriorityTier": 5, **keys}
+    cluster.spec["accounting"] = {
+        "qos": {"narrow": {"maxTRESPerUser": {"cpu": 1}}, "single": {"maxJobsPerUser": 1},
+                "low": {}, "high": {"preempt": ["low"]}},
+        "accounts": {"lab": {"users": ["root"], "qos": ["normal", "low", "high"]}}}
+    conf = cluster.spec["slurmConf"]
+    conf["AccountingStorageEnforce"] = "associations,limits,qos,safe"
+    begin(cluster, 6)
+    jobs = [cluster.submit("-N6", "-Alab", "-qlow", "-t30").wait_running(),
+            *(cluster.submit("-Alab", f"-pp{i}", "-t20").wait_running() for i in (0, 1))]
+    wait_until(lambda: cluster.apply_held() and list(placeholders(cluster)) == ["workers-5"],
+               "those that a limit holds have given way")
+    assert sorted(reservations(cluster)) == [
+        "workers-0:fallback", "workers-1:fallback", "workers-2:waiting", "workers-3:waiting",
+        "workers-4:fallback"]
+    history = "\n".join(event["summary"] for event in cluster.history())
+    assert "waits for QOSMaxCpuPerUserLimit" in history
+    assert "waits for QOSMaxJobsPerUserLimit" in history
+    assert " Account=root " in cluster.scontrol(
+        f"-o show job {placeholders(cluster)['workers-5']['id']}")
+    for job in jobs[1:]:
+        job.finish()
+
+    long = cluster.submit("-Alab", "-t40")
+    for keys in ({"PreemptType": "preempt/qos", "PreemptMode": "REQUEUE"},
+                 {"PreemptType": "preempt/qos", "PreemptMode": "WITHIN,REQUEUE"},
+                 {"PreemptType": "preempt/none", "PreemptMode": "GANG"}):
+        conf.update(keys)
+        digest = cluster.plan()["digest"]
+        left = cluster.apply_held(*(["--approve", digest] if digest else []))
+        assert [step["op"] for step in left["steps"]] == ["image-update"]
+        assert set(ways(cluster).values()) == {"reservation"} and long.state() == "PENDING"
+        assert "preemption is on" in notes(left)
+    cluster.ask("scancel", long.id)
+    jobs[0].finish()
+
+
 FILTER = """
 function slurm_job_submit(job)
     if job.name == "sconverge:workers-0" then return slurm.ERROR end
@@ -137,9 +178,9 @@ def test_a_filter_that_refuses_or_rewrites_the_placeholder_gets_no_node_changed(
 def test_what_is_on_a_node_chooses_the_way_and_each_pass_checks_the_guard(cluster):
     cluster.spec["slurmConf"]["OverTimeLimit"] = 60
     hook = cluster.hook("image")
-    begin(cluster, 7)
+    begin(cluster, 8)
     jobs = [cluster.submit("-w", f"workers-{i}", "-t", "30" if i else "UNLIMITED")
-            for i in range(7)]
+            for i in range(8)]
     for job in jobs:
         job.wait_running()
     cluster.scontrol(f"suspend {jobs[1].id}")
@@ -147,20 +188,26 @@ def test_what_is_on_a_node_chooses_the_way_and_each_pass_checks_the_guard(cluste
                      "Flags=IGNORE_JOBS", "StartTime=now", "Duration=600")
     cluster.scontrol("update NodeName=workers-3 State=DRAIN Reason=fan")
     left = cluster.apply_held()
-    assert ways(cluster) == {f"workers-{i}": "drain" if i < 4 else "placeholder" for i in range(7)}
+    assert ways(cluster) == {f"workers-{i}": "drain" if i < 4 else "placeholder" for i in range(8)}
     for node, why in enumerate(["has no time limit", "is suspended", "reservation course"]):
         assert_note(left, f"workers-{node}", why)
     booked = placeholders(cluster)["workers-4"]["id"]
     shown = cluster.scontrol(f"-o show job {booked}")
-    assert "ExcNodeList=workers-[0-3,5-6] " in shown and "Priority=4294967293 " in shown
+    assert "ExcNodeList=workers-[0-3,5-7] " in shown and "Priority=4294967293 " in shown
     assert not re.search("Deadline=N/A", shown)
 
     cluster.scontrol(f"update JobId={jobs[4].id} TimeLimit=120")
     cluster.scontrol(f"hold {placeholders(cluster)['workers-5']['id']}")
     # It overruns its limit, and the placeholder goes on waiting.
     cluster.scontrol(f"update JobId={jobs[6].id} EndTime=now+1")
+    # Slurm sorts the jobs of a reservation before all others, and FLEX lets them use any node.
+    cluster.scontrol("update ReservationName=course Flags+=FLEX")
+    inside = cluster.submit("--reservation=course", "-w", "workers-2", "-t120")
+    jobs.append(cluster.submit("--reservation=course", "-w", "workers-7", "-t120").wait_running())
     left = cluster.apply_held()
-    assert sorted(reservations(cluster)) == ["workers-4:fallback", "workers-5:fallback"]
+    assert sorted(reservations(cluster)) == [f"workers-{i}:fallback" for i in (4, 5, 7)]
+    assert inside.state() == "PENDING"
+    cluster.ask("scancel", inside.id)
     history = "\n".join(event["summary"] for event in cluster.history())
     assert "a longer job got past" in history and "waits for JobHeld" in history
     assert list(placeholders(cluster)) == ["workers-6"] and hook.calls() == []

@@ -4,7 +4,7 @@ from fakes.tir import V3
 from fakes.tir_http import dropped, lost
 from support.plans import holds, in_the_way, ops, step_of
 from support.processes import said
-from support.reservations import assert_made_and_removed_through_login
+from support.reservations import assert_made_and_removed_through_login, at, reservations
 from support.ssh_keys import new_key
 from support.tir import mount_point
 
@@ -41,7 +41,13 @@ def test_a_life_of_native_operations_loses_no_job(tenant):
     assert_done(tenant)
 
     tenant.spec["image"]["version"] = V3
+    policy = tenant.spec.setdefault("policy", {})
+    policy["windows"] = [{"date": at(10 * 86400)[:10]}]
+    assert list(holds(tenant.apply_held()).values()) == ["window"]
+    assert [each["NodeCnt"] for each in reservations(slurm).values()] == ["3"]
+    del policy["windows"]
     assert_waits_for(tenant, job, "image-update")
+    assert reservations(slurm) == {}
     job.finish()
     tenant.apply()
     assert record.image == 3

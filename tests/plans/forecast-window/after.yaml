@@ -1,4 +1,4 @@
-# The forecast counts from the window's opening. A bound is given only if it lies inside the window.
+# The forecast counts from the window's opening. A bound is given only if the windows have time for it.
 apiVersion: sconverge/v1
 kind: Cluster
 name: lab
