@@ -7,6 +7,7 @@
 static struct side side_of(struct arena *arena, const struct state *state)
 {
     return (struct side){ .state = state,
+                          .partitions = conf_index_partitions(arena, &state->conf),
                           .out_of_use = effect_nodes_out_of_use(arena, &state->conf) };
 }
 

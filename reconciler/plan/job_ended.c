@@ -23,8 +23,7 @@ enum preemption {
 
 static const struct conf_partition *partition_of(const struct side *side, const struct job *job)
 {
-    return job->partitions.len ? conf_find_partition(&side->state->conf, job->partitions.items[0])
-                               : NULL;
+    return job->partitions.len ? map_get(&side->partitions, job->partitions.items[0]) : NULL;
 }
 
 static bool preempts_by(const struct side *side, const char *plugin)
@@ -75,8 +74,7 @@ static enum preemption preemption_by(struct arena *arena, const struct side *sid
                                      const struct preemptor *preemptor, const struct job *job)
 {
     const struct conf_partition *own = partition_of(side, job);
-    const struct conf_partition *other =
-        conf_find_partition(&side->state->conf, preemptor->partition);
+    const struct conf_partition *other = map_get(&side->partitions, preemptor->partition);
     if (!own || !other ||
         (side->state->conf.nodes.len && !nodes_overlap(job->nodes, other->nodes))) {
         return PREEMPT_OFF;

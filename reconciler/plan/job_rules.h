@@ -6,6 +6,7 @@
 /* The cluster before or after a change. */
 struct side {
     const struct state *state;
+    struct map partitions;     /* those of its slurm.conf, by name */
     struct strings out_of_use; /* sorted: the nodes that its slurm.conf takes out of service */
     struct map fits;           /* a partition and a kind of job, to whether it fits there */
 };

@@ -258,7 +258,7 @@ static enum admission closed(const struct job_request *request)
 {
     struct job_change *change = request->change;
     const char *name = request->partition->name;
-    const struct conf_partition *old = conf_find_partition(&change->before.state->conf, name);
+    const struct conf_partition *old = map_get(&change->before.partitions, name);
     const struct live_partition *live = state_live_partition(change->observed, name);
     bool was_closed = !old || starts_no_job(partition_file_state(change->arena, old)) ||
                       (live && starts_no_job(live->state));
@@ -373,8 +373,7 @@ static bool narrows(const struct admission_rule *rule, const struct job_request 
 static struct job_request request_of(struct job_change *change, struct side *side,
                                      const struct job *job, const char *partition)
 {
-    return (struct job_request){ change, side, job,
-                                 conf_find_partition(&side->state->conf, partition), NULL };
+    return (struct job_request){ change, side, job, map_get(&side->partitions, partition), NULL };
 }
 
 static enum admission ask(const struct admission_rule *rule, struct job_request *request)

@@ -20,10 +20,7 @@ const struct observation *state_seen(const struct state *state)
 void state_index(struct arena *arena, struct state *state)
 {
     state->node_index = conf_index_nodes(arena, &state->conf);
-    state->partition_index = (struct map){ 0 };
-    EACH (partition, state->conf.partitions) {
-        map_put(arena, &state->partition_index, partition->name, partition);
-    }
+    state->partition_index = conf_index_partitions(arena, &state->conf);
     state->host_index = (struct map){ 0 };
     EACH (host, state->hosts) {
         map_put(arena, &state->host_index, host->name, host);

@@ -246,6 +246,15 @@ struct map conf_index_nodes(struct arena *arena, const struct conf *conf)
     return index;
 }
 
+struct map conf_index_partitions(struct arena *arena, const struct conf *conf)
+{
+    struct map index = { 0 };
+    EACH (partition, conf->partitions) {
+        map_put(arena, &index, partition->name, partition);
+    }
+    return index;
+}
+
 /*
  * The NodeSets that have one of these names, which are sorted: name to struct settings. A line that
  * does not parse defines no set.

@@ -93,6 +93,8 @@ bool conf_takes_dynamic_nodes(const struct conf *conf);
 bool conf_uses_slurmdbd(const struct conf *conf);
 /* Name to struct conf_node. */
 struct map conf_index_nodes(struct arena *arena, const struct conf *conf);
+/* Name to struct conf_partition. */
+struct map conf_index_partitions(struct arena *arena, const struct conf *conf);
 /*
  * Appends the nodes of one NodeName line. NodeAddr, NodeHostname, BcastAddr and Port among the
  * settings give one value for each node, or one for all.
