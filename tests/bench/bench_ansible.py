@@ -7,7 +7,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-from measure import Lead, Side
+from measure import Lead, LongSide
 from ssh_site import (FILES, WORKERS, assert_limit, converged_site, measure_on,
                       measure_partition_change, no_change_plan, warm_ssh_options)
 
@@ -59,12 +59,12 @@ def comparisons(folder):
             limits.append(next(minutes))
             set_limit(limits[-1])
 
-        peer = Side("Ansible, the same change", [play], prepare=change_values)
+        peer = LongSide("Ansible, the same change", [play], prepare=change_values)
         measure_on(site, peer, rounds=3, warm_up=False, cwd=folder)
         assert_limit(site, limits[-1])
         yield Lead(change, peer, 30)
 
-        peer = Side("Ansible, no change", [play])
+        peer = LongSide("Ansible, no change", [play])
         with open(folder / "log", "w") as log:
             measure_on(site, peer, rounds=1, warm_up=False, cwd=folder, stdout=log)
         assert set(re.findall(r"changed=(\d+)", (folder / "log").read_text())) == {"0"}

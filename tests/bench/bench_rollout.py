@@ -5,7 +5,7 @@ import subprocess
 import time
 from dataclasses import dataclass
 
-from measure import Comparison, Side
+from measure import Comparison, LongSide
 from ssh_site import APPLY, converged_site, cpu_of, measure_on
 
 SMALL = int(os.environ.get("BENCH_WORKERS", 12))
@@ -14,14 +14,8 @@ IDLE_SECONDS = 10
 
 
 @dataclass
-class Rollout(Side):
-    """It is long enough to be run just once, so that run gives its memory too."""
-
-    report: object = None
+class Rollout(LongSide):
     calls: int = 0  # of ssh
-
-    def measure_memory(self, options):
-        self.peak_kib = int(self.report.read_text())
 
 
 class RolloutGrowth(Comparison):
@@ -43,13 +37,12 @@ def roll(folder, workers):
     spec = {"image": {"version": "1"}, "hooks": {"image": "true"},
             "policy": {"maxUnavailable": 1}}
     with converged_site(folder / str(workers), workers, **spec) as site:
-        done, calls, report = site.shared / "done", site.folder / "calls", site.folder / "peak"
+        done, calls = site.shared / "done", site.folder / "calls"
         site.spec["hooks"] = {"image": f"#!/bin/sh\necho $SCONVERGE_NODE >>{done}\n"}
         site.spec["image"] = {"version": "2"}
         site.write()
         site.wrap("ssh", f'echo >>{calls}\nexec $real "$@"')
-        rollout = Rollout(f"image rollout, {workers} workers",
-                          [["time", "-f%M", "-o", report, *APPLY, "--timeout=1h"]], report=report)
+        rollout = Rollout(f"image rollout, {workers} workers", [[*APPLY, "--timeout=1h"]])
         measure_on(site, rollout, rounds=1, warm_up=False, stderr=subprocess.DEVNULL,
                    served_cpu=cpu_beyond_idle(site))
         assert done.read_text().split() == site.workers

@@ -9,7 +9,7 @@ import re
 
 import yaml
 
-from measure import Growth, Side
+from measure import Growth, LongSide
 from ssh_site import converged_site
 from support.paths import SCONVERGE
 
@@ -61,8 +61,8 @@ def plan(folder, spec, answers, workers):
     (folder / "ssh").chmod(0o755)
     command = ["env", f"PATH={folder}:/usr/bin:/bin", SCONVERGE, "plan", "--check",
                "--state-dir", folder / "state", folder / "spec.yaml"]
-    return Side(f"no-change plan, {workers:,} workers", [command],
-                prepare=lambda: (folder / "calls").write_text(""))
+    return LongSide(f"no-change plan, {workers:,} workers", [command],
+                    prepare=lambda: (folder / "calls").write_text(""))
 
 
 class BoundedGrowth(Growth):

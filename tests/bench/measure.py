@@ -8,6 +8,18 @@ import time
 from dataclasses import dataclass, field
 
 
+def run_together(commands, options):
+    """Returns the seconds of CPU that they took."""
+    processes = [subprocess.Popen(command, **options) for command in commands]
+    cpu = 0.0
+    for process in processes:
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        assert process.returncode == 0, process.args
+        cpu += usage.ru_utime + usage.ru_stime
+    return cpu
+
+
 @dataclass
 class Side:
     """Commands that run all at once. Each must succeed."""
@@ -32,29 +44,36 @@ class Side:
 
     def work(self, options):
         """Returns the seconds of CPU that it took."""
-        processes = [subprocess.Popen(command, **options) for command in self.commands]
-        cpu = 0.0
-        for process in processes:
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-            assert process.returncode == 0, process.args
-            cpu += usage.ru_utime + usage.ru_stime
-        return cpu
+        return run_together(self.commands, options)
 
     def measure_memory(self, options):
         """A child's peak counts what its parent had at the fork, so a small program starts it."""
         if self.prepare:
             self.prepare()
+        self.work_under_time(options)
+
+    def work_under_time(self, options):
+        """Runs the first command, and notes its peak. Returns the seconds of CPU that it took."""
         with tempfile.NamedTemporaryFile("r") as report:
-            command = ["time", "-f", "%M", "-o", report.name, *self.commands[0]]
-            subprocess.run(command, check=True, **options)
+            cpu = run_together([["time", "-f%M", "-o", report.name, *self.commands[0]]], options)
             self.peak_kib = int(report.read())
+        return cpu
 
     def figures(self):
         """Median seconds of wall time, own CPU and CPU with what served it; then the peak MiB."""
         in_all = list(map(sum, zip(self.cpus, self.served_cpus)))
         times = [statistics.median(values) for values in (self.walls, self.cpus, in_all)]
         return [*times, self.peak_kib / 1024]
+
+
+class LongSide(Side):
+    """One command that takes many seconds, so its timed runs give its memory too."""
+
+    def work(self, options):
+        return self.work_under_time(options)
+
+    def measure_memory(self, options):
+        pass
 
 
 def measure(*sides, rounds=21, warm_up=True, served_cpu=lambda: 0.0, **options):
