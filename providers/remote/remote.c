@@ -95,8 +95,9 @@ static void write_library(const struct connection *connection, const struct scri
     }
 }
 
-static void write_preamble(const struct connection *connection, const struct script *script,
-                           const char *separator, struct buf *text)
+/* The functions that the script may call. */
+static void write_functions(const struct connection *connection, const struct script *script,
+                            struct buf *text)
 {
     SCOPED_ARENA(scratch);
     struct buf library = { .arena = scratch };
@@ -106,7 +107,6 @@ static void write_preamble(const struct connection *connection, const struct scr
     }
     buf_printf(&calls, "%s\n%s\nend_output\n", text_or(connection->transport->guard, ""),
                buf_text(&script->body));
-    write_variables(connection, script, separator, text);
     write_library(connection, script, &library);
     prune_library(text, buf_text(&library), buf_text(&calls));
 }
@@ -115,7 +115,8 @@ static const char *detached_text(const struct connection *connection, struct are
                                  const struct script *script)
 {
     struct buf text = { .arena = arena };
-    write_preamble(connection, script, "", &text);
+    write_variables(connection, script, "", &text);
+    write_functions(connection, script, &text);
     buf_puts(&text, buf_text(&script->body));
     return buf_text(&text);
 }
@@ -130,6 +131,7 @@ struct visit {
     const struct connection *connection;
     const struct script *script;
     const char *separator;
+    const char *functions; /* if other hosts get the same script, and share them; else NULL */
 };
 
 /*
@@ -141,7 +143,12 @@ static const char *framed_text(struct arena *arena, const void *argument)
     const struct visit *visit = argument;
     const struct script *script = visit->script;
     struct buf text = { .arena = arena };
-    write_preamble(visit->connection, script, visit->separator, &text);
+    write_variables(visit->connection, script, visit->separator, &text);
+    if (visit->functions) {
+        buf_puts(&text, visit->functions);
+    } else {
+        write_functions(visit->connection, script, &text);
+    }
     buf_printf(&text, "{\n%s\n", text_or(visit->connection->transport->guard, ""));
     EACH (launch, script->launches) {
         SCOPED_ARENA(scratch);
@@ -211,14 +218,27 @@ static struct reply read_reply(const struct connection *connection, struct arena
     return reply;
 }
 
+/* Did scripts_for_hosts make them from one script? */
+static bool are_copies(const struct script *a, const struct script *b)
+{
+    return a->body.data == b->body.data && a->body.len == b->body.len && a->topics == b->topics &&
+           a->launches.items == b->launches.items;
+}
+
 struct reply *remote_run_all(struct connection *connection, struct arena *arena,
                              struct scripts scripts)
 {
     const char *separator = random_hex(arena, 24);
     struct command *commands = NEW_ARRAY(arena, struct command, scripts.len);
     struct visit *visits = NEW_ARRAY(arena, struct visit, scripts.len);
+    struct buf shared = { .arena = arena };
+    if (scripts.len > 1) {
+        write_functions(connection, scripts.items, &shared);
+    }
     for (size_t i = 0; i < scripts.len; i++) {
-        visits[i] = (struct visit){ connection, &scripts.items[i], separator };
+        visits[i] =
+            (struct visit){ connection, &scripts.items[i], separator,
+                            are_copies(scripts.items, &scripts.items[i]) ? shared.data : NULL };
         commands[i] = connection->transport->reach(connection, arena, scripts.items[i].host,
                                                    scripts.items[i].fresh);
         commands[i].make_input = framed_text;

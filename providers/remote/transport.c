@@ -33,14 +33,7 @@ const char *transport_login_line(struct arena *arena, enum sudo_use sudo)
     static const char *const names[] = {
         [SUDO_NEVER] = "never", [SUDO_IF_ALLOWED] = "if-allowed", [SUDO_ALWAYS] = "always"
     };
-    const struct strings lines = strings_split(arena, enter_sh, "\n");
-    struct strings code = { 0 };
-    EACH (line, lines) {
-        if (**line != '#') {
-            PUSH(arena, &code, *line);
-        }
-    }
-    const char *words[] = { "sh", "-c", strings_join(arena, code, "; "), names[sudo] };
+    const char *words[] = { "sh", "-c", shell_as_one_line(arena, enter_sh), names[sudo] };
     return shell_login_line(arena, (struct strings){ words, COUNT_OF(words), COUNT_OF(words) });
 }
 

@@ -19,6 +19,7 @@ struct hosts_snapshot {
     const char *key_problem;     /* why the controller's key must go to no host, or NULL */
     bool key_is_new;             /* no other host has that key yet */
     bool differs_from_disk;      /* the running Slurm is not what slurm.conf says */
+    struct map up_to_date;       /* the hosts that showed the digests of the controller's files */
     struct map restart_due;      /* the nodes whose slurmd has yet to load the current files */
     struct map untaken;          /* the new nodes that may still belong to another cluster */
     const char *claimed;         /* a host that has a primary controller's records, or NULL */

@@ -23,6 +23,7 @@ EMBED(mounts_sh, "providers/ssh/scripts/mounts.sh");
 EMBED(accounts_sh, "providers/ssh/scripts/accounts.sh");
 EMBED(access_sh, "providers/ssh/scripts/access.sh");
 EMBED(machine_sh, "providers/ssh/scripts/machine.sh");
+EMBED(enter_without_sudo_sh, "providers/ssh/scripts/enter_without_sudo.sh");
 EMBED(lock_sh, "providers/ssh/scripts/lock.sh");
 
 #define RECORDS_FOLDER "/var/spool/sconverge"
@@ -68,7 +69,8 @@ static struct command reach(struct connection *connection, struct arena *arena, 
 {
     const struct link *link = connection->own;
     enum sudo_use sudo = connection->context->writing ? SUDO_ALWAYS : SUDO_IF_ALLOWED;
-    const char *line = transport_login_line(arena, link->settings->ssh.sudo ? sudo : SUDO_NEVER);
+    const char *line = link->settings->ssh.sudo ? transport_login_line(arena, sudo)
+                                                : shell_as_one_line(arena, enter_without_sudo_sh);
     return ssh_command(link->ssh, arena, connection_address(connection, host),
                        fresh || !stays_connected(connection, host) ? SSH_FRESH : SSH_SHARED, line);
 }

@@ -28,6 +28,18 @@ char *shell_quote(struct arena *arena, const char *text)
     return quote(arena, text, "'");
 }
 
+const char *shell_as_one_line(struct arena *arena, const char *script)
+{
+    const struct strings lines = strings_split(arena, script, "\n");
+    struct strings code = { 0 };
+    EACH (line, lines) {
+        if (**line != '#') {
+            PUSH(arena, &code, *line);
+        }
+    }
+    return strings_join(arena, code, "; ");
+}
+
 const char *shell_login_script(struct arena *arena, const char *script)
 {
     return strf(arena, "sh -c 'eval \"$(echo \"$0\" | base64 -d)\"' %s",

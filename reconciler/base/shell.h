@@ -12,6 +12,8 @@ char *shell_quote(struct arena *arena, const char *text);
 const char *shell_login_line(struct arena *arena, struct strings words);
 /* The same for a whole POSIX script, which `sh` runs. Words appended to it become $1, $2... */
 const char *shell_login_script(struct arena *arena, const char *script);
+/* The script's lines, without those that are comments, joined by semicolons. */
+const char *shell_as_one_line(struct arena *arena, const char *script);
 /* Appends a line that runs these words. */
 void shell_call(struct buf *script, const char *const *words);
 /* Appends a shell function that runs these lines, of which there must be at least one. */

@@ -184,18 +184,28 @@ is_mine() {
     [ -O "$1" ] && [ -G "$1" ]
 }
 
+# rename_synced STAGED PATH: after a power cut, PATH is the old file or all of the new one.
+rename_synced() {
+    sync "$1" && mv -f "$1" "$2" && sync "${2%/*}"
+}
+
 # commit_file STAGED PATH: puts a finished file in place, with the owner and mode of the old one.
 commit_file() {
     if [ -e "$2" ]; then
         { is_mine "$1" && is_mine "$2"; } || chown --reference="$2" "$1" 2>/dev/null
         chmod --reference="$2" "$1" || return
     fi
-    sync "$1" && mv -f "$1" "$2" && sync "${2%/*}"
+    rename_synced "$1" "$2"
 }
 
 # put_file PATH: replaces the file with standard input, whole or not at all.
 put_file() {
     cat >"$1.sconverge-new" && commit_file "$1.sconverge-new" "$1"
+}
+
+# put_record PATH TEXT: as put_file, for a record of ours, which has no owner or mode to keep.
+put_record() {
+    printf '%s' "$2" >"$1.sconverge-new" && rename_synced "$1.sconverge-new" "$1"
 }
 
 # Sets OUR_NAMES to the files beside slurm.conf that are ours, one to a line.
@@ -228,7 +238,7 @@ is_our_restart() {
 
 # record_volumes LINES, on the controller: records the volumes that workers were last given.
 record_volumes() {
-    printf '%s' "$1" | put_file "$RECORDS_DIR/volumes" || exit
+    put_record "$RECORDS_DIR/volumes" "$1" || exit
 }
 
 # records_set LINES, on the controller: merges lines of "NODE KEY VALUE" into our records of nodes.

@@ -182,7 +182,7 @@ after_new_epilog() {
     if [ "$2" = tried ]; then
         rm -f "$RECORDS_DIR/untried-epilog"
     else
-        : | put_file "$RECORDS_DIR/untried-epilog"
+        put_record "$RECORDS_DIR/untried-epilog" ""
     fi
 }
 

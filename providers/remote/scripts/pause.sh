@@ -57,6 +57,7 @@ agents_idle() {
 # while it passes from the queue to an agent.
 launches_sent() {
     if starts=$(timeout 20 squeue -a -h -t R,S -o %S); then
+        [ -n "$starts" ] || return 0
         printf '%s\n' "$starts" |
             awk -v since=$(($(date +%s) - LAUNCH_SECONDS)) '$1 >= since { exit 1 }' && return 0
     fi
@@ -71,14 +72,18 @@ with_pause_lock() {
 # succeeds without a pause, so that the restart that may cure it can go ahead.
 stop_starts() {
     shown=$(show_partitions 2>/dev/null) || return 0
-    closing=$(states_of "$shown" | sed -n 's/=UP$/ DOWN UP/p; s/=DRAIN$/ INACTIVE DRAIN/p')
-    {
-        printf 'format 1\nuntil %s\n' $(($(date +%s) + LAUNCH_SECONDS + PAUSE_SECONDS))
-        printf '%s\n' "$closing" | sed -n 's/^./partition &/p'
-    } | put_file "$PAUSED" || return
+    closing=
+    for each in $(states_of "$shown"); do
+        case $each in
+        *=UP) closing="${closing}partition ${each%=*} DOWN UP$NEWLINE" ;;
+        *=DRAIN) closing="${closing}partition ${each%=*} INACTIVE DRAIN$NEWLINE" ;;
+        esac
+    done
+    until=$(($(date +%s) + LAUNCH_SECONDS + PAUSE_SECONDS))
+    put_record "$PAUSED" "format 1${NEWLINE}until $until$NEWLINE$closing" || return
     setsid sh -c "$KEEPER" </dev/null >/dev/null 2>&1 8>&- &
-    printf '%s\n' "$closing" | while read -r name paused _; do
-        [ -z "$name" ] || scontrol update PartitionName="$name" State="$paused" </dev/null
+    printf '%s' "$closing" | while read -r _ name paused _; do
+        scontrol update PartitionName="$name" State="$paused" </dev/null
     done
     return 0
 }

@@ -9,12 +9,16 @@
 #include "selfhosted/host_records.h"
 #include "selfhosted/missed_changes.h"
 
-/* A script that installs the bundle with one of the install_* functions of slurmd.sh. */
-static struct script installing(const struct connection *connection, struct arena *arena,
-                                struct named_texts bundle, const char *function)
+/*
+ * A script that installs the bundle with one of the install_* functions of slurmd.sh. Only the
+ * files in `sent` are staged, so the host must have the bundle's others already.
+ */
+static struct script installing_some(const struct connection *connection, struct arena *arena,
+                                     struct named_texts bundle, struct named_texts sent,
+                                     const char *function)
 {
     struct script staging = script_calling(arena, NULL, 0, ARGV("stage_begin"));
-    bundle_call_stage(&staging, bundle);
+    bundle_call_stage(&staging, sent);
     struct script script = script_new(arena, NULL, TOPIC_SLURMD | staging.topics);
     shell_define(&script.body, "stage_bundle", &staging.body);
     shell_call(&script.body, ARGV("unless_primary", function,
@@ -23,17 +27,40 @@ static struct script installing(const struct connection *connection, struct aren
     return script;
 }
 
+static struct script installing(const struct connection *connection, struct arena *arena,
+                                struct named_texts bundle, const char *function)
+{
+    return installing_some(connection, arena, bundle, bundle, function);
+}
+
+/* slurm.conf, and the bundle's other files that the controller does not have yet. */
+static struct named_texts changed_files(const struct connection *connection, struct arena *arena,
+                                        struct named_texts bundle)
+{
+    struct named_texts changed = { 0 };
+    EACH (file, bundle) {
+        if (!text_equal(file->text, named_text_find(connection->snapshot->on_disk, file->name))) {
+            PUSH(arena, &changed, *file);
+        }
+    }
+    return changed;
+}
+
 struct outcome distribute_new_files(struct connection *connection, struct arena *arena,
                                     struct strings hosts, struct named_texts bundle,
                                     struct strings affected, bool reconfigures)
 {
     const struct script plain = installing(connection, arena, bundle, "install_unaffected");
+    const struct script brief = installing_some(
+        connection, arena, bundle, changed_files(connection, arena, bundle), "install_unaffected");
     const struct script keeping =
         installing(connection, arena, bundle,
                    reconfigures ? "install_before_reconfigure" : "install_before_restart");
     struct scripts scripts = { 0 };
     EACH (host, hosts) {
-        PUSH(arena, &scripts, hostlist_has(affected, *host) ? keeping : plain);
+        const struct script *unaffected =
+            map_get(&connection->snapshot->up_to_date, *host) ? &brief : &plain;
+        PUSH(arena, &scripts, hostlist_has(affected, *host) ? keeping : *unaffected);
         scripts.items[scripts.len - 1].host = *host;
     }
     return remote_change(connection, arena, scripts);

@@ -359,6 +359,9 @@ static void finish_host(struct host_scan *scan, const struct reply *reply, struc
     if (in_slurm) {
         compare_key(scan, reply, host);
     }
+    if (!host->busy && text_equal(reply_text(reply, "digests"), scan->digests)) {
+        map_put(arena, &scan->connection->snapshot->up_to_date, host->name, host->name);
+    }
     host->digests = host->stale ? reply_text(reply, "digests") : NULL;
 }
 
@@ -498,6 +501,7 @@ void observe_hosts(struct connection *connection, struct arena *arena, const str
         .keys.newer = reply_text(reply, "auth-key-unused") != NULL,
     };
     connection->snapshot->restart_due = connection->snapshot->untaken = (struct map){ 0 };
+    connection->snapshot->up_to_date = (struct map){ 0 };
     connection->snapshot->claimed = NULL;
     read_host_records(&scan, reply_text(reply, "marks"));
     access_read_records(connection, arena, reply, observed);

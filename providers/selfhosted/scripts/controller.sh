@@ -115,6 +115,7 @@ STATE_CHANGES=$RECORDS_DIR/states
 
 # note_state_changes BEFORE AFTER, each "NAME=STATE ...".
 note_state_changes() {
+    [ "$1" != "$2" ] || [ -s "$STATE_CHANGES" ] || return 0
     printf '%s\n' "$1" "=" "$2" | tr ' ' '\n' | awk -F = '
         $0 == "=" { second = 1; next }
         !second { before[$1] = $2 }

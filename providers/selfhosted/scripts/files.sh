@@ -130,9 +130,12 @@ drop_leftovers() {
 # keys. A file of ours that FOLDER lacks is not linked, since the change removes it.
 link_site_files() {
     read_our_names
+    folder=$1
+    set --
     for path in "$CONF_DIR"/*; do
         name=${path##*/}
         case $name in slurm.conf | *.key | *.jwks | *.pem) continue ;; esac
-        [ ! -e "$path" ] || [ -e "$1/$name" ] || has_line "$OUR_NAMES" "$name" || ln -s "$path" "$1/"
+        [ ! -e "$path" ] || [ -e "$folder/$name" ] || has_line "$OUR_NAMES" "$name" || set -- "$@" "$path"
     done
+    [ $# = 0 ] || ln -s "$@" "$folder/"
 }

@@ -158,7 +158,7 @@ load_new() {
 install_without_load() {
     hashes=$(hash_line "$STAGE/slurm.conf") && [ -n "$hashes" ] || return
     staged=$(ls "$STAGE")
-    mkdir -p "$RECORDS_DIR/loaded" && printf '%s\n' "$hashes" | put_file "$RECORDS_DIR/loaded/hashes" || exit
+    mkdir -p "$RECORDS_DIR/loaded" && put_record "$RECORDS_DIR/loaded/hashes" "$hashes$NEWLINE" || exit
     note_state_changes "$PARTITIONS" "$1" || exit
     stage_install "$staged" "$staged"
     put_file "$RECORDS_DIR/loaded/slurm.conf" <"$STAGE/slurm.conf" || exit
@@ -214,7 +214,7 @@ load_files() {
     fi
     FILE_STATES=$4
     [ "$1" = recover ] || note_state_changes "$PARTITIONS" "$4" || exit
-    : | put_file "$RECORDS_DIR/loading" || exit
+    put_record "$RECORDS_DIR/loading" "" || exit
     stage_install "$staged" "$staged"
     rejected=
     if load_new "$1" && keep_closed "$4" && { (accept_load) || ! rejected=1; }; then

@@ -45,8 +45,10 @@ show_includes() {
 # observe_jobs JOB_FORMAT: reads the queue just before a load. If slurm.conf is broken, squeue would
 # fail, so it gets our copy of the last file that was loaded.
 observe_jobs() {
-    if [ -r "$RECORDS_DIR/loaded/slurm.conf" ] && ! timeout 3 scontrol show hostnames x >/dev/null 2>&1; then
-        SLURM_CONF=$RECORDS_DIR/loaded/slurm.conf
+    loaded=$RECORDS_DIR/loaded/slurm.conf
+    if [ -r "$loaded" ] && ! cmp -s "$loaded" "$SLURM_CONF" &&
+        ! timeout 3 scontrol show hostnames x >/dev/null 2>&1; then
+        SLURM_CONF=$loaded
     fi
     section jobs ask squeue -a -h -O "$1"
     return 0
@@ -115,8 +117,8 @@ digests() {
     cd "$CONF_DIR" && exec sha256sum -- "$@"
 }
 
-# observe_host FILE...
-observe_host() {
+# host_sections FILE...
+host_sections() {
     if [ -d "$RECORDS_DIR/tasks" ] || is_rebooting; then
         section_here host-tasks running_tasks
     fi
@@ -125,4 +127,10 @@ observe_host() {
     observe_secret_files
     platform_observe
     return 0
+}
+
+# observe_host FILE...: prints all in one write, since each write costs sshd and ssh a packet.
+observe_host() {
+    sections=$(host_sections "$@") || exit
+    printf '%s\n' "$sections"
 }

@@ -13,9 +13,13 @@ trial_begin() {
     mkdir "$STAGE" && chmod 755 "$CHECK" || exit
 }
 
+# kill_group FILE: the file, if there is one, has the pid of a `timeout`, which leads its own group.
+kill_group() {
+    { read -r leader <"$1" && kill -s KILL -- "-$leader"; } 2>/dev/null
+}
+
 trial_end() {
-    # timeout leads a process group of its own.
-    [ ! -e "$CHECK/munged" ] || kill -s KILL -- "-$(cat "$CHECK/munged")" 2>/dev/null
+    kill_group "$CHECK/munged"
     rm -rf "$CHECK"
 }
 
@@ -27,20 +31,21 @@ trial_munge() {
     timeout -s KILL 300 munged -F --force --key-file="$CHECK/key" --socket="$CHECK/munge" \
         --pid-file="$CHECK/munge.pid" --seed-file="$CHECK/seed" >/dev/null 2>&1 &
     echo $! >"$CHECK/munged"
-    wait_for 2 test -S "$CHECK/munge"
 }
 
-# trial_folder USER: sets RUN to a new folder for one daemon, with a slurm.key of its own.
+# Sets RUN to a new folder for one daemon, with a slurm.key of its own.
 trial_folder() {
     RUN=$(mktemp -d "$CHECK/run.XXXXXX") && mkdir "$RUN/state" || exit
     (umask 077 && head -c 64 /dev/urandom >"$RUN/slurm.key")
-    # No cgroup is wanted, but slurmd probes for them unless it is told a plugin.
+    TRIAL_USER=$(id -un)
+}
+
+# No cgroup is wanted, but slurmd probes for them unless it is told a plugin.
+trial_without_cgroups() {
     case $(slurmd -V 2>/dev/null) in
     *\ 2[23].*) echo CgroupPlugin=cgroup/v1 ;;
     *) echo CgroupPlugin=disabled ;;
     esac >"$RUN/cgroup.conf"
-    TRIAL_USER=$1
-    chown -R "$TRIAL_USER" "$RUN" && chmod 755 "$RUN" || exit
 }
 
 # trial_write CONF PORT_KEY: writes the trial's slurm.conf. PORT_KEY gets a random port, and the
@@ -63,8 +68,9 @@ trial_write() {
 trial_run() {
     trial_seconds=$1 trial_pattern=$2
     shift 2
+    [ ! -e "$CHECK/munged" ] || wait_for 2 test -S "$CHECK/munge"
     : >"$CHECK/out"
-    rm -f "$CHECK/trial"
+    : >"$CHECK/trial"
     # shellcheck disable=SC2016
     {
         on_trial_host sh -c 'echo $$ >"$0/trial" && exec timeout -s KILL 90 "$@"' "$CHECK" \
@@ -74,7 +80,7 @@ trial_run() {
     trial=$!
     wait_for "$trial_seconds" grep -qsE -e "$trial_pattern" -e '^exited' "$CHECK/out"
     cp "$CHECK/out" "$CHECK/seen"
-    kill -s KILL -- "-$(cat "$CHECK/trial")" 2>/dev/null
+    kill_group "$CHECK/trial"
     wait "$trial"
     mv "$CHECK/seen" "$CHECK/out"
 }
@@ -86,9 +92,11 @@ trial_errors() {
 
 # Links the files that would be beside slurm.conf into the trial's folder, unless it has its own.
 link_staged_files() {
+    set --
     for path in "$STAGE"/*; do
-        [ -e "$RUN/${path##*/}" ] || [ "${path##*/}" = slurm.conf ] || ln -s "$path" "$RUN/"
+        [ -e "$RUN/${path##*/}" ] || [ "${path##*/}" = slurm.conf ] || set -- "$@" "$path"
     done
+    [ $# = 0 ] || ln -s "$@" "$RUN/"
     link_site_files "$RUN"
 }
 
@@ -103,8 +111,7 @@ require_readable() {
 # no node.
 require_controller_start() (
     trial_munge
-    trial_folder "$(id -un)"
-    rm "$RUN/cgroup.conf"
+    trial_folder
     link_staged_files
     for _ in 1 2 3; do
         trial_write "$1" SlurmctldPort
@@ -131,12 +138,13 @@ require_plugin() {
     trial_munge
     program=$1 key=$2 conf=$3
     set --
+    trial_folder
+    trial_without_cgroups
     if [ "$(id -u)" = 0 ]; then
         # Slurm 26.05 refuses the name nobody as SlurmUser, but takes its uid.
-        trial_folder "$(id -u nobody)"
+        TRIAL_USER=$(id -u nobody)
+        chown -R "$TRIAL_USER" "$RUN" || exit
         set -- setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups
-    else
-        trial_folder "$(id -un)"
     fi
     case $program in
     slurmctld) trial_write "$conf" SlurmctldPort && set -- "$@" slurmctld -D -f "$RUN/slurm.conf" ;;
@@ -159,7 +167,8 @@ require_plugin() {
 # GPUs, so we count them.
 require_gres() {
     trial_munge
-    trial_folder "$(id -un)"
+    trial_folder
+    trial_without_cgroups
     link_staged_files
     trial_write "$1" SlurmdPort
     trial_run 60 'Waiting for gres.conf file' slurmd -G -N "$HOST" -f "$RUN/slurm.conf"

@@ -143,7 +143,7 @@ controller_restart() {
 # controller_restart replaces it with one that the site's command starts.
 controller_recover() {
     before_controller_starts
-    : | put_file "$RECOVERING" &&
+    put_record "$RECOVERING" "" &&
         timeout 150 setsid -w slurmctld -R </dev/null >"$RECORDS_DIR/restartController.out" 2>&1
 }
 
