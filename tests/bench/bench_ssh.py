@@ -1,15 +1,35 @@
 """On 32 SSH workers: a plan that finds no change, against one warm ssh to each host."""
 
-from measure import Comparison, Side
+from dataclasses import dataclass
+
+from measure import Comparison, Side, run_together
 from ssh_site import FILES, WORKERS, converged_site, measure_on, no_change_plan, warm_ssh_options
 
 FLOOR = f"sha256sum {' '.join(FILES)} && cat /proc/mounts"
+# What a plan must also ask, and the floor does not: Slurm's state, and which key munged runs with.
+SLURM = ("scontrol show config && scontrol show node && scontrol show partition && "
+         "scontrol show reservation && squeue -a")
+KEY = "/etc/munge/munge.key"
+WITH_KEY = (f"sha256sum {' '.join(FILES)} {KEY} && find {KEY} -cnewer /run/munge/munged.pid && "
+            "cat /proc/mounts")
+
+
+@dataclass
+class ControllerFirst(Side):
+    """The first command ends before the others begin."""
+
+    def work(self, options):
+        return run_together(self.commands[:1], options) + run_together(self.commands[1:], options)
 
 
 def comparisons(folder):
     with converged_site(folder / "site", WORKERS) as site:
+        ssh = ["ssh", *warm_ssh_options(site)]
         plan = no_change_plan(site)
-        floor = Side("one warm ssh to each host",
-                     [["ssh", *warm_ssh_options(site), name, FLOOR] for name in site.hosts])
-        measure_on(site, plan, floor)
+        floor = Side("one warm ssh to each host", [[*ssh, name, FLOOR] for name in site.hosts])
+        same = ControllerFirst("warm ssh with a plan's questions", [
+            [*ssh, "ctl", f"{SLURM} && {WITH_KEY}"],
+            *([*ssh, name, WITH_KEY] for name in site.hosts if name != "ctl")])
+        measure_on(site, plan, floor, same)
         yield Comparison(plan, floor, 1.5)
+        yield Comparison(same, floor, None)
