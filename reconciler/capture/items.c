@@ -120,7 +120,8 @@ static const char *find_value(struct arena *arena, struct copies copies, const c
             return NOT_APPLIED;
         }
         *value = alike.len ? *value : seen;
-        PUSH(arena, text_equal(seen, *value) ? &alike : &others, text_or(copy->host, ""));
+        struct strings *list = text_equal(seen, *value) ? &alike : &others;
+        PUSH(arena, list, text_or(copy->host, ""));
     }
     hostlist_sort(&alike);
     hostlist_sort(&others);

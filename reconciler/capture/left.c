@@ -50,7 +50,8 @@ static void explain_stale(const struct capture *capture, const struct step *step
         EACH (node, step->nodes) {
             const struct host *host = state_host(capture->seen, *node);
             if (name && host->digests && !strstr(host->digests, strf(arena, "%s\n", *line))) {
-                PUSH(arena, is_behind(capture, host, name) ? &behind : &edited, *node);
+                struct strings *list = is_behind(capture, host, name) ? &behind : &edited;
+                PUSH(arena, list, *node);
             }
         }
         if (behind.len) {

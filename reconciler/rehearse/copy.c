@@ -77,6 +77,18 @@ static json_t *copy_partitions(const struct copier *copier)
     return partitions;
 }
 
+/* By default each of a rehearsal's batch jobs would wait up to 3 s for the scheduler. */
+static json_t *copy_globals(const struct copier *copier)
+{
+    json_t *keys = copy_keys(copier, KEY_GLOBAL, "", copier->spec->conf.globals);
+    const char *options = text_or(json_get_text(copier->arena, keys, "SchedulerParameters"), "");
+    if (!strcasestr(options, "batch_sched_delay")) {
+        json_object_set_new(keys, "SchedulerParameters",
+                            json_sprintf("%s%sbatch_sched_delay=0", options, *options ? "," : ""));
+    }
+    return keys;
+}
+
 /* A script that ends at once. One in shell keeps its lines, so that its syntax is still checked. */
 static const char *skipped_script(struct arena *arena, const char *text)
 {
@@ -195,7 +207,7 @@ struct copy copy_make(struct arena *arena, const struct copy_request *request)
     note_release(&copier);
     json_object_set_new(json, "nodeSets", copy_sets(&copier));
     json_object_set_new(json, "partitions", copy_partitions(&copier));
-    json_object_set_new(json, "slurmConf", copy_keys(&copier, KEY_GLOBAL, "", spec->conf.globals));
+    json_object_set_new(json, "slurmConf", copy_globals(&copier));
     json_object_set_new(json, "scripts", copy_scripts(&copier));
     json_object_set_new(json, "files", copy_files(&copier));
     json_object_set_new(json, "checks", copy_checks(&copier, json_object_get(real, "checks")));

@@ -351,7 +351,7 @@ const char *redact_parse_errors(struct arena *arena, const char *errors)
             *line = strf(arena, "%.*s" REDACTED "%s", (int)(first - *line), *line,
                          last > first ? last + 1 : "");
         }
-        *line = redact_text(arena, *line).lines.items[0];
+        *line = strings_join(arena, redact_text(arena, *line).lines, "");
     }
     return strings_join(arena, lines, "\n");
 }

@@ -410,7 +410,7 @@ static const char *edit_until_equal(const struct editor *editor, const char *tex
         }
         const struct outline *top = outline_parse(scratch, text, editor->document);
         const char *edited = NULL;
-        if (top && top->kind == OUTLINE_MAP) {
+        if (top && top->kind == OUTLINE_MAP && path.len) {
             edited = edit_towards(&turn, text, top, path, now, goal);
         } else if (goal->len) {
             edited = strf(scratch, "%s%s\n", text, block_entries(&turn, goal, 0) + 1);

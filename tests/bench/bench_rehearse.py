@@ -29,7 +29,7 @@ def comparisons(folder):
         repo = Checkout(folder / str(number))
         write(repo, hosts, "1-00:00:00", "exit 0")
         repo.commit()
-        write(repo, hosts, "2-00:00:00", "test -d /tmp")
+        write(repo, hosts, "2-00:00:00", "sync\nexit 0")
         # It exits 0 only if the rehearsal has passed.
         side = Side(name, [[SCONVERGE, "rehearse", "--base=HEAD"]])
         measure(side, rounds=3, warm_up=False, cwd=repo.path, env=repo.env,

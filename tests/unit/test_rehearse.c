@@ -1,4 +1,5 @@
 /* The small copy of a spec that `rehearse` runs, and its report. */
+#include "base/zone.h"
 #include "local/provider.h"
 #include "rehearse/copy.h"
 #include "rehearse/sample.h"
@@ -128,6 +129,7 @@ static void the_copy_keeps_what_slurm_can_try_and_names_the_rest(void **state)
     assert_null(strstr(copy.json, "real"));
     assert_null(settings_get(globals, "ProctrackType"));
     assert_string_equal(settings_get(globals, "KillWait"), "7");
+    assert_string_equal(settings_get(globals, "SchedulerParameters"), "batch_sched_delay=0");
     assert_string_equal(settings_get(globals, "PrologFlags"), "Alloc");
     assert_string_equal(settings_get(globals, "JobSubmitPlugins"), "lua");
     assert_string_equal(settings_get(globals, "Prolog"), "/copy/pro.sh");
@@ -176,6 +178,31 @@ static void only_what_the_real_database_may_have_gets_a_stand_in(void **state)
     assert_non_null(accounting_find_member(accounting, "mei", "astro", NULL));
     assert_non_null(accounting_find_member(accounting, "slurm", "astro", NULL));
     assert_non_null(accounting_find_member(accounting, "slurm", "ops", NULL));
+}
+
+static void reservations_keep_their_days_and_a_shared_node(void **state)
+{
+    (void)state;
+    const struct spec *spec =
+        load(CLUSTER SSH_PROVIDER
+             "hosts: n[1-99]\nslurmReservations:\n"
+             "  a: {nodes: 'n[10-20]', users: [mei], startTime: 2027-01-11T09:00, duration: 60, "
+             "flags: [weekly]}\n"
+             "  b: {nodes: 'n[20-30]', flags: [maint], startTime: 2027-06-01T00:00, duration: 60}\n"
+             "  past: {nodes: n1, flags: [maint], startTime: 2020-01-01T00:00, duration: 60}\n");
+    struct copy_request request = { .spec = spec, .slurm_version = 2205, .conf_dir = "/copy" };
+    request.nodes = sample_choose(sandbox.arena, NULL, spec, ARGV("login")).nodes;
+    assert_true(zone_parse(NULL, "2027-01-20T00:00", &request.now));
+    request.shift_seconds = copy_reservation_shift(spec, NULL, request.now);
+    const struct copy copy = copy_make(sandbox.arena, &request);
+    const struct reservations copied = read_copy(copy)->reservations;
+    assert_int_equal(copied.len, 2);
+    assert_string_equal(zone_format(sandbox.arena, NULL, copied.items[0].start_time),
+                        "2027-01-25T09:00");
+    assert_string_equal(hostlist_fold(sandbox.arena, copied.items[0].nodes), "n[10,20]");
+    assert_string_equal(hostlist_fold(sandbox.arena, copied.items[1].nodes), "n[20-21]");
+    assert_string_equal(subjects(copy.notes, TRIAL_NOT_TRIED, false),
+                        "provider slurmReservations.a.users");
 }
 
 static void only_the_scripts_of_the_base_are_skipped(void **state)
@@ -235,6 +262,7 @@ int main(void)
         SANDBOXED(the_copy_keeps_what_slurm_can_try_and_names_the_rest),
         SANDBOXED(a_plugin_whose_file_the_change_removes_is_kept_so_that_it_fails),
         SANDBOXED(only_what_the_real_database_may_have_gets_a_stand_in),
+        SANDBOXED(reservations_keep_their_days_and_a_shared_node),
         SANDBOXED(only_the_scripts_of_the_base_are_skipped),
         SANDBOXED(a_change_that_was_not_tried_does_not_pass),
         SANDBOXED(markdown_puts_failures_first_and_fits_beside_a_plan),
