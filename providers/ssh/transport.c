@@ -32,7 +32,8 @@ enum {
     MOST_WORKERS_KEPT_CONNECTED = 128,
     LOCK_TIMEOUT_MS = 60 * 1000,
     LOCK_MARGIN_SECONDS = 4,
-    STATUS_LOCKED = 75
+    STATUS_LOCKED = 75,
+    STATUS_SUPERSEDED = 76
 };
 
 struct link {
@@ -152,7 +153,7 @@ static const struct transport ssh_transport = {
     .share_key = auth_share_key,
 };
 
-static int take_lock(struct connection *connection, struct error *err)
+int ssh_transport_lock(struct connection *connection, struct error *err)
 {
     struct arena *arena = connection->arena;
     struct link *link = connection->own;
@@ -162,15 +163,19 @@ static int take_lock(struct connection *connection, struct error *err)
     enum ssh_mode mode = SSH_SHARED;
     int64_t lock_seconds =
         ssh_silence_limit(link->ssh, arena, address, &mode) + LOCK_MARGIN_SECONDS;
-    const char *line = strf(arena, "%s%s %s %" PRId64, link->settings->ssh.sudo ? "sudo -n " : "",
-                            shell_login_script(arena, lock_sh),
-                            shell_quote(arena, connection->context->holder), lock_seconds);
+    const char *line = strf(
+        arena, "%s%s %s %" PRId64 " '%s' %d", link->settings->ssh.sudo ? "sudo -n " : "",
+        shell_login_script(arena, lock_sh), shell_quote(arena, connection->context->holder),
+        lock_seconds, text_or(connection->context->converges, ""), connection->context->has_waited);
     struct command command = ssh_command(link->ssh, arena, address, mode, line);
     command.timeout_ms = LOCK_TIMEOUT_MS;
     struct command_result result;
     if (heartbeat_process_start(arena, &command, "sconverge holds the lock", &link->lock,
                                 &result)) {
         return 0;
+    }
+    if (result.status == STATUS_SUPERSEDED) {
+        return fail(err, ERR_INVALID, SUPERSEDED_MESSAGE);
     }
     if (result.status == STATUS_LOCKED) {
         return fail(err, ERR_LOCKED,
@@ -179,6 +184,12 @@ static int take_lock(struct connection *connection, struct error *err)
     }
     return fail(err, ssh_lost(&result) ? ERR_UNREACHABLE : ERR_PROVIDER, "cannot lock %s: %s",
                 controller, ssh_explain(arena, &result));
+}
+
+void ssh_transport_unlock(struct connection *connection)
+{
+    struct link *link = connection->own;
+    heartbeat_process_end(&link->lock);
 }
 
 int ssh_transport_open(struct arena *arena, const struct context *context, const struct spec *spec,
@@ -192,7 +203,7 @@ int ssh_transport_open(struct arena *arena, const struct context *context, const
     struct connection *connection =
         selfhosted_connection_new(arena, &ssh_transport, context, spec, ssh_layout(spec));
     connection->own = link;
-    if (context->writing && take_lock(connection, err) < 0) {
+    if (context->writing && ssh_transport_lock(connection, err) < 0) {
         ssh_transport_close(connection);
         return -1;
     }

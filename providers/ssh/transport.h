@@ -8,6 +8,8 @@ MUST_CHECK int ssh_transport_open(struct arena *arena, const struct context *con
                                   const struct spec *spec, struct connection **out,
                                   struct error *err);
 void ssh_transport_close(struct connection *connection);
+MUST_CHECK int ssh_transport_lock(struct connection *connection, struct error *err);
+void ssh_transport_unlock(struct connection *connection);
 MUST_CHECK int ssh_transport_login(struct connection *connection, struct arena *arena,
                                    const char *const *argv, struct strings *out, struct error *err);
 /* ERR_UNREACHABLE if we were to hold the controller's lock, and no longer do. */

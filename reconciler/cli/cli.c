@@ -14,14 +14,14 @@ static const char version[] = "0.1.0";
 
 /* In the order that help shows. */
 static const struct subcommand *const commands[] = {
-    &init_command,       &validate_command, &render_command,     &plan_command,
-    &apply_command,      &sync_command,     &serve_command,      &status_command,
-    &history_command,    &approve_command,  &resolve_command,    &pause_command,
-    &unpause_command,    &exec_command,     &destroy_command,    &import_command,
-    &capture_command,    &drain_command,    &resume_command,     &restart_command,
-    &doctor_command,     &rehearse_command, &comment_command,    &schema_command,
-    &keygen_command,     &seal_command,     &move_state_command, &reference_command,
-    &completion_command,
+    &init_command,      &validate_command,   &render_command,   &plan_command,
+    &apply_command,     &sync_command,       &serve_command,    &status_command,
+    &history_command,   &approve_command,    &resolve_command,  &pause_command,
+    &unpause_command,   &exec_command,       &destroy_command,  &import_command,
+    &capture_command,   &drain_command,      &resume_command,   &restart_command,
+    &withdraw_command,  &doctor_command,     &rehearse_command, &comment_command,
+    &schema_command,    &keygen_command,     &seal_command,     &move_state_command,
+    &reference_command, &completion_command,
 };
 
 static const struct subcommands subcommands = { commands, COUNT_OF(commands) };

@@ -11,6 +11,7 @@
 #include "base/shell.h"
 #include "plan/json.h"
 #include "report/json.h"
+#include "report/requests.h"
 
 enum {
     TIMEOUT_MS = 5 * 60 * 1000, /* longer than the service lets a request wait and run */
@@ -174,6 +175,57 @@ int client_order(const struct call *call, const char *name, json_t *body, struct
     int status = ask_for_events(call, name, body, out, err);
     json_decref(body);
     return status;
+}
+
+int client_one_cluster(const struct call *call, const char **out, struct error *err)
+{
+    struct cluster_statuses statuses = { 0 };
+    if (call->options.operands.len) {
+        return fail(err, ERR_USAGE, "a service has its own specs: give --cluster NAME, not a path");
+    }
+    if (client_statuses(call, &statuses, err) < 0) {
+        return -1;
+    }
+    if (statuses.len != 1) {
+        return fail(err, ERR_USAGE, "name one cluster with --cluster; choose from %s",
+                    text_count(call->arena, statuses.len, "cluster"));
+    }
+    *out = statuses.items[0].plan->name;
+    return 0;
+}
+
+static int ask_for_request(const struct call *call, const char *path, const json_t *body,
+                           struct node_request *out, struct error *err)
+{
+    SCOPED(json_t) *answer = NULL;
+    if (ask(call, path, body, &answer, err) < 0) {
+        return -1;
+    }
+    return report_request_from_json(call->arena, json_object_get(answer, "request"), out)
+               ? 0
+               : fail_malformed(call, err);
+}
+
+int client_submit(const struct call *call, struct node_request *request, struct error *err)
+{
+    SCOPED(json_t) *body = json_pack("{ss ss ss* ss* sb}", "cluster", request->cluster, "kind",
+                                     request_kind_name(request->kind), "nodes", request->nodes,
+                                     "reason", request->reason, "cancelJobs", request->cancel_jobs);
+    return ask_for_request(call, "request", body, request, err);
+}
+
+int client_withdraw(const struct call *call, int64_t id, struct node_request *out,
+                    struct error *err)
+{
+    SCOPED(json_t) *body = json_pack("{sI}", "id", (json_int_t)id);
+    return ask_for_request(call, "withdraw", body, out, err);
+}
+
+int client_find_request(const struct call *call, int64_t id, struct node_request *out,
+                        struct error *err)
+{
+    const char *path = strf(call->arena, "requests?id=%" PRId64, id);
+    return ask_for_request(call, path, NULL, out, err);
 }
 
 int client_resolve(const struct call *call, const char *cluster, struct plan **out,

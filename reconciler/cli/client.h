@@ -22,6 +22,15 @@ MUST_CHECK int client_history(const struct call *call, struct events *out, struc
 /* Sends "approve", "pause" or "unpause" to the service. Releases the body. */
 MUST_CHECK int client_order(const struct call *call, const char *name, json_t *body,
                             struct events *out, struct error *err);
+/* The name of the one cluster that --cluster and --selector leave. A PATH is refused. */
+MUST_CHECK int client_one_cluster(const struct call *call, const char **out, struct error *err);
+/* As request_submit, request_withdraw and request_find. */
+MUST_CHECK int client_submit(const struct call *call, struct node_request *request,
+                             struct error *err);
+MUST_CHECK int client_withdraw(const struct call *call, int64_t id, struct node_request *out,
+                               struct error *err);
+MUST_CHECK int client_find_request(const struct call *call, int64_t id, struct node_request *out,
+                                   struct error *err);
 /*
  * Runs `resolve` on the service, and gives the remaining plan. Its errors say if nothing was
  * resolved.

@@ -11,6 +11,11 @@
 #include "store/postgres_url.h"
 #include "store/store.h"
 
+enum {
+    /* A command that waits takes the cluster's lock for each of its passes, so others queue. */
+    LOCK_WAIT_SECONDS = 30
+};
+
 const char *subcommand_operand(struct arena *arena, const struct subcommand *command)
 {
     const struct strings words = strings_split(arena, command->usage, " [].");
@@ -113,6 +118,7 @@ int call_prepare(struct call *call, struct error *err)
     }
     call->run.approvals = options->approvals;
     call->run.limits.timeout_seconds = options->timeout_seconds;
+    call->run.limits.lock_wait_seconds = LOCK_WAIT_SECONDS;
     call->run.cancel_jobs = options->cancel_jobs;
     /* A user who passes local spec files could run their hooks by hand, so that needs no grant. */
     call->run.grants.allow_local_hooks = call->run.grants.any_env = true;

@@ -48,8 +48,8 @@ struct subcommand {
 extern const struct subcommand init_command, validate_command, render_command, plan_command,
     apply_command, sync_command, serve_command, status_command, history_command, approve_command,
     resolve_command, pause_command, unpause_command, exec_command, destroy_command, import_command,
-    capture_command, drain_command, resume_command, restart_command, doctor_command,
-    rehearse_command, comment_command, schema_command, keygen_command, seal_command,
+    capture_command, drain_command, resume_command, restart_command, withdraw_command,
+    doctor_command, rehearse_command, comment_command, schema_command, keygen_command, seal_command,
     reference_command, completion_command, move_state_command;
 
 /* What its usage calls its operand, such as "PATH" or "bash|zsh"; empty if it has none. */

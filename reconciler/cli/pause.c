@@ -74,8 +74,10 @@ const struct subcommand pause_command = {
     .name = "pause",
     .usage = "--reason TEXT [--cluster NAME] [--server URL]",
     .summary = "Stop changing clusters until unpause",
-    .details = "It holds every step of serve, sync and apply: for all clusters, unless you name\n"
-               "some. Work that has started goes on, and drain, resume and restart still work.",
+    .details =
+        "It holds every step of serve, sync and apply: for all clusters, unless you name\n"
+        "some. It holds the restarts that were asked for before it too. Work that has started\n"
+        "goes on, and drain, resume and a new restart still work.",
     .example = "sconverge pause --reason 'storage outage'",
     .syntax = { FLAG_REASON | FLAGS_SELECT | FLAG_SERVER, "text|json", 0, false },
     .run = run_pause,

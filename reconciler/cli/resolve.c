@@ -14,18 +14,9 @@ static int resolve_here(struct call *call, struct plan **left, struct error *err
 
 static int resolve_there(struct call *call, struct plan **left, struct error *err)
 {
-    struct cluster_statuses statuses = { 0 };
-    if (call->options.operands.len) {
-        return fail(err, ERR_USAGE, "a service has its own specs: give --cluster NAME, not a path");
-    }
-    if (client_statuses(call, &statuses, err) < 0) {
-        return -1;
-    }
-    if (statuses.len != 1) {
-        return fail(err, ERR_USAGE, "name one cluster with --cluster; choose from %s",
-                    text_count(call->arena, statuses.len, "cluster"));
-    }
-    return client_resolve(call, statuses.items[0].plan->name, left, err);
+    const char *cluster = NULL;
+    return client_one_cluster(call, &cluster, err) < 0 ? -1
+                                                       : client_resolve(call, cluster, left, err);
 }
 
 static int run_resolve(struct call *call, struct error *err)

@@ -9,13 +9,11 @@ static int run_restart(struct call *call, struct error *err)
     if (options->reboot && !options->nodes) {
         return fail(err, ERR_USAGE, "--reboot goes with --nodes");
     }
-    struct node_command node_command = { .kind = NODE_COMMAND_RESTART };
     if (options->nodes) {
-        node_command.restart = options->reboot ? RESTART_MACHINES : RESTART_WORKERS;
-    } else {
-        node_command.restart = options->login ? RESTART_LOGIN : RESTART_ALL;
+        return node_commands_run(call, options->reboot ? REQUEST_REBOOT : REQUEST_RESTART, err);
     }
-    return node_commands_run(call, &node_command, options->reboot ? "rebooted" : "restarted", err);
+    return node_commands_run(call, options->login ? REQUEST_RESTART_LOGIN : REQUEST_RESTART_ALL,
+                             err);
 }
 
 const struct subcommand restart_command = {
@@ -25,9 +23,10 @@ const struct subcommand restart_command = {
     .details =
         "Jobs keep running while a daemon restarts. A reboot drains each node, waits for its\n"
         "jobs, and resumes it after a health check, within policy.maxUnavailable.\n"
-        "--cancel-jobs counts only where we cannot see jobs, as on TIR without SSH.",
+        "--cancel-jobs counts only where we cannot see jobs, as on TIR without SSH.\n" REQUEST_HELP,
     .example = "sconverge restart --nodes 'gpu[01-04]' --reboot --timeout 12h",
-    .syntax = { FLAGS_SELECT | FLAG_NODES | FLAG_RESTART | FLAG_CANCEL_JOBS | FLAG_TIMEOUT,
+    .syntax = { FLAGS_SELECT | FLAG_NODES | FLAG_RESTART | FLAG_CANCEL_JOBS | FLAG_TIMEOUT |
+                    FLAG_SERVER,
                 "text|json", 1, false },
     .run = run_restart,
 };

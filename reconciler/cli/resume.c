@@ -2,17 +2,16 @@
 
 static int run_resume(struct call *call, struct error *err)
 {
-    return node_commands_run(call, &(struct node_command){ .kind = NODE_COMMAND_RESUME },
-                             "in service", err);
+    return node_commands_run(call, REQUEST_RESUME, err);
 }
 
 const struct subcommand resume_command = {
     .name = "resume",
-    .usage = "[PATH] [--cluster NAME] --nodes LIST",
+    .usage = "[PATH] [--cluster NAME] --nodes LIST [--server URL]",
     .summary = "Put drained or down nodes back into service",
     .details = "Each node first catches up on files, volumes and users, and must pass its health\n"
-               "check. It does not matter who drained it.",
+               "check. It does not matter who drained it.\n" REQUEST_HELP,
     .example = "sconverge resume --nodes gpu07",
-    .syntax = { FLAGS_SELECT | FLAG_NODES | FLAG_TIMEOUT, "text|json", 1, false },
+    .syntax = { FLAGS_SELECT | FLAG_NODES | FLAG_TIMEOUT | FLAG_SERVER, "text|json", 1, false },
     .run = run_resume,
 };

@@ -260,6 +260,13 @@ static bool is_rebooting(const struct round *round, const char *node)
     return map_get(&round->bookings.rebooting, node) && round_node_is_busy(round, node);
 }
 
+/* A request books by another policy, so the spec leaves the booking of a shared node to it. */
+static bool is_booked_for_request(const struct round *round, const char *node)
+{
+    return !round->input->resumes_only && hostlist_has(round->input->others_nodes, node) &&
+           booking_stage(round, node) != BOOKING_NONE;
+}
+
 void booking_get(struct round *round, const char *node, const char *why, bool needs_drain)
 {
     struct arena *arena = round->arena;
@@ -287,6 +294,10 @@ void booking_get(struct round *round, const char *node, const char *why, bool ne
             note(round, node, strf(arena, "drained, and not backfilled (%s)", choice.why));
         }
         drain(round, node, why);
+        return;
+    }
+    if (is_booked_for_request(round, node)) {
+        map_put(arena, &round->kept_drained, node, node);
         return;
     }
     if (choice.way == WAY_PLACEHOLDER) {
@@ -370,13 +381,16 @@ void booking_get_in(struct round *round, struct strings nodes, int64_t seconds)
     }
 }
 
-/* A node command leaves the bookings of a commit alone, unless they have lost their use. */
+/* A request and the spec leave each other's bookings alone, unless those have lost their use. */
 static bool may_release(const struct round *round, const char *node, bool changing)
 {
     const struct strings *own = round->input->resumes_only;
+    bool of_others = hostlist_has(round->input->others_nodes, node);
+    bool ours = own ? map_get(&round->kept_drained, node) ||
+                          (hostlist_has(*own, node) && (changing || !of_others))
+                    : !of_others;
     return !round_failed_attempt(round, GOAL_RELEASE, node) && !is_rebooting(round, node) &&
-           (!own || state_node_is_closed(round->observed, node) ||
-            map_get(&round->kept_drained, node) || (changing && hostlist_has(*own, node)));
+           (ours || state_node_is_closed(round->observed, node));
 }
 
 static void release(struct round *round, struct strings nodes, struct booking booking)

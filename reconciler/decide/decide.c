@@ -279,9 +279,8 @@ static void add_resume(struct round *round)
         return;
     }
     struct strings nodes = rollout_finished_nodes(round);
-    if (input->resumes_only) {
-        nodes = nodes_within(round->arena, nodes, *input->resumes_only);
-    }
+    nodes = input->resumes_only ? nodes_within(round->arena, nodes, *input->resumes_only)
+                                : nodes_without(round->arena, nodes, input->others_nodes);
     if (nodes.len) {
         add_operation(round, (struct operation){
                                  .action = ACTION_RESUME,

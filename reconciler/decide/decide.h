@@ -60,6 +60,7 @@ struct decide_input {
     struct map usual_seconds; /* an op's name, or GOAL_RESUME, to the int64_t time that it takes */
     struct strings busy_nodes;          /* sorted: operations are running on them */
     const struct strings *resumes_only; /* sorted; NULL: any node whose drain is no longer needed */
+    struct strings others_nodes;        /* sorted: the spec, or another request, needs them empty */
     const char *busy;                   /* an operation that excludes all others is running */
     bool busy_is_unknown;               /* or it may be, on a machine that was lost */
     struct hold unresolved; /* holds `once` steps until the cluster shows the last one */

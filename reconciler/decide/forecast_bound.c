@@ -394,6 +394,9 @@ static const char *why_blocked(const struct rollout_work *work)
     if (refused || input->unresolved.reason != HOLD_NONE || input->observed->seen->busy) {
         return "it waits for the provider";
     }
+    if (input->others_nodes.len) {
+        return "a request and the spec, or two requests, share maxUnavailable";
+    }
     EACH (step, work->plan->steps) {
         bool harms = false;
         EACH (job, step->jobs) {

@@ -189,12 +189,14 @@ static struct rollout_counts *count_nodes(const struct round *round, const struc
             host->unreachable || host->lacks || (host->swapped && !map_get(candidates, node->name));
         bool out_anyway =
             !state_node(round->input->desired, node->name) || (unfit && !host->needs_health_check);
+        /* Were another's waiting node counted as changing, each could block the other. */
+        bool waits =
+            map_get(candidates, node->name) || hostlist_has(round->input->others_nodes, node->name);
         if (busy || (ours && !out_anyway)) {
             tally->taken++;
             note_free_at(round, tally, node->name);
-            tally->changing += busy || host->needs_health_check || !map_get(candidates, node->name);
-        } else if (map_get(candidates, node->name) &&
-                   booking_stage(round, node->name) == BOOKING_WAITING) {
+            tally->changing += busy || host->needs_health_check || !waits;
+        } else if (waits && booking_stage(round, node->name) == BOOKING_WAITING) {
             tally->booked++;
             note_free_at(round, tally, node->name);
         }

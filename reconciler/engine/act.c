@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "base/log.h"
 #include "engine/machines.h"
+#include "engine/request_progress.h"
 #include "plan/diff.h"
 #include "plan/json.h"
 
@@ -23,10 +24,9 @@ static int settle(struct session *session, struct journal_entry *entry,
         attempts_note_failure(&session->attempts, entry, outcome);
     } else if (outcome->result != RESULT_RUNNING) {
         attempts_note_success(&session->attempts, entry);
-        if (session->purpose.node_command) {
-            node_command_advance(session->arena, session->purpose.node_command, entry->goals,
-                                 entry->operation.nodes);
-        }
+    }
+    if (request_progress_settle(session, entry, outcome, err) < 0) {
+        return -1;
     }
     bool ended_here = outcome->result != RESULT_RUNNING && entry->machine &&
                       text_equal(entry->machine, session->machine);
@@ -91,6 +91,9 @@ static struct journal_entry make_entry(const struct session *session, struct are
         PUSH(arena, &entry.goals, own_goals[operation->action]);
         PUSH(arena, ops, action_name(operation->action));
     }
+    if (session->acting) {
+        PUSH(arena, &entry.goals, request_tag(arena, session->acting));
+    }
     if (operation->target && !entry.operation.addon &&
         (session->provider->remembers || entry.awaited)) {
         SCOPED(json_t) *json = state_to_json(operation->target);
@@ -109,7 +112,22 @@ int act_start(struct session *session, struct arena *arena, const struct operati
     if (!attempts_allow(&session->attempts, &entry)) {
         return 0;
     }
-    if (journal_begin(session->store, &session->signature, ops, &entry, err) < 0) {
+    struct signature signature = session->signature;
+    if (session->acting) {
+        bool wanted = false;
+        if (request_progress_start(session, &entry, &wanted, err) < 0) {
+            return -1;
+        }
+        if (!wanted) {
+            return 0;
+        }
+        /* The history names who asked, and no commit, whichever process carries the request on. */
+        signature = (struct signature){
+            .cluster = session->spec->name,
+            .actor = text_or(session->acting->withdrawn_by, session->acting->actor),
+        };
+    }
+    if (journal_begin(session->store, &signature, ops, &entry, err) < 0) {
         return -1;
     }
     const struct provider *provider = session->provider;

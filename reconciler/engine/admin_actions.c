@@ -8,7 +8,6 @@
 
 enum {
     LONGEST_REASON = 500,
-    LOCK_WAIT_SECONDS = 30,
 };
 
 int admin_check_reason(const char *reason, struct error *err)
@@ -47,7 +46,6 @@ struct plan *admin_resolve(struct arena *arena, const struct run *run, const str
                            struct strings targets)
 {
     struct run ours = *run;
-    ours.limits.lock_wait_seconds = LOCK_WAIT_SECONDS;
     ours.commit.revision =
         run->commit.revision ? run->commit.revision : recorded_revision(arena, run, spec);
     struct plan *left = engine_resolve(arena, &ours, spec, targets);

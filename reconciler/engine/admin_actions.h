@@ -6,6 +6,6 @@
 /* Refuses, as ERR_USAGE, a reason that is NULL, blank or too long to show. */
 MUST_CHECK int admin_check_reason(const char *reason, struct error *err);
 
-/* engine_resolve. It waits a little for a pass that has the lock, and then tells any service. */
+/* engine_resolve. It then tells any service. */
 struct plan *admin_resolve(struct arena *arena, const struct run *run, const struct spec *spec,
                            struct strings targets);

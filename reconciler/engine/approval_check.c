@@ -206,6 +206,15 @@ struct strings approval_mark_inherited(struct arena *arena, struct snapshot *sna
     return waits;
 }
 
+struct policy approval_policy_unapproved(const struct session *session,
+                                         const struct cluster_record *record)
+{
+    struct policy policy = above_floor(session->run, session->spec->policy);
+    policy = record->has_policy ? policy_stricter(&policy, &record->policy) : policy;
+    policy.paused = find_pause_source(session, record) != PAUSED_BY_NOTHING;
+    return policy;
+}
+
 int approval_check(struct session *session, struct arena *arena, struct snapshot *snapshot,
                    struct decide_input *input, struct error *err)
 {

@@ -6,6 +6,7 @@
 #include "engine/pass.h"
 #include "plan/copy.h"
 #include "spec/from_text.h"
+#include "store/node_requests.h"
 
 enum {
     SHORTEST_PAUSE_MS = 200,
@@ -14,6 +15,13 @@ enum {
 };
 
 struct cluster {
+    struct arena *arena; /* the command's */
+    const struct run *run;
+    const struct spec *spec;
+    bool writing;
+    struct purpose purpose;
+
+    bool opened;
     struct session session;
     struct arena *pass_arena; /* holds the latest pass */
     struct pass pass;
@@ -28,8 +36,17 @@ static bool is_worth_waiting(const struct cluster *cluster, int64_t deadline)
     if (pass->running || (pass->out_of_reach && attempts_any(&cluster->session.attempts))) {
         return true;
     }
+    bool for_request = cluster->purpose.request != 0;
+    if (pass->locked_out ? for_request || cluster->session.context.has_waited
+                         : for_request && pass->out_of_reach) {
+        return true;
+    }
     if (pass->plan->errors.len) {
         return false;
+    }
+    /* It was withdrawn just as it had nothing left to do, and has yet to give its nodes back. */
+    if (for_request && plan_verdict(pass->plan) == VERDICT_CONVERGED) {
+        return true;
     }
     EACH (step, pass->plan->steps) {
         switch (step->hold.reason) {
@@ -70,7 +87,7 @@ static void tell_waiting(struct cluster *cluster)
     if (plan->unsettled && !lines.len) {
         lines = strings_copy(arena, plan->notes);
     }
-    if (cluster->pass.out_of_reach) {
+    if (cluster->pass.out_of_reach || cluster->pass.locked_out) {
         PUSH(arena, &lines, strf(arena, "trying again: %s", plan->errors.items[0]));
     }
     const char *all = strings_join(arena, lines, "\n");
@@ -91,6 +108,96 @@ static int64_t shorten_for_nodes(int64_t pause_ms, const struct pass *pass)
                : pause_ms;
 }
 
+static int open_session(struct cluster *cluster, struct error *err)
+{
+    struct session *session = &cluster->session;
+    const struct purpose purpose = cluster->purpose;
+    int status =
+        session_open(cluster->arena, cluster->run, cluster->spec, cluster->writing, session, err);
+    cluster->opened = true;
+    session->purpose = purpose;
+    session->context.converges = purpose.request || purpose.resolving ? NULL : session->spec_digest;
+    return status;
+}
+
+/*
+ * While we waited, another run may have worked on a newer spec, and ours would undo that: a user
+ * who was removed would come back. So a request goes on with the newer spec, and `apply` stops.
+ */
+static int take_lock(struct cluster *cluster, struct error *err)
+{
+    struct session *session = &cluster->session;
+    for (bool respecified = false;;) {
+        if (!cluster->opened && open_session(cluster, err) < 0) {
+            return -1;
+        }
+        if (!cluster->purpose.request && !session->context.has_waited) {
+            return 0;
+        }
+        if (session_retake(session, &respecified, err) < 0) {
+            return -1;
+        }
+        if (!respecified) {
+            return 0;
+        }
+        if (!cluster->purpose.request) {
+            return fail(err, ERR_INVALID, SUPERSEDED_MESSAGE);
+        }
+        session_close(session);
+        cluster->opened = false;
+        if (engine_recall(cluster->arena, cluster->run, cluster->spec->name, &cluster->spec, err) <
+            0) {
+            return -1;
+        }
+    }
+}
+
+static bool request_has_ended(const struct cluster *cluster)
+{
+    SCOPED_ARENA(arena);
+    struct node_request request;
+    struct error reported_by_the_pass;
+    return cluster->purpose.request && cluster->session.store &&
+           node_requests_find(cluster->session.store, arena, cluster->purpose.request, &request,
+                              &reported_by_the_pass) == 0 &&
+           request.state != REQUEST_OPEN;
+}
+
+static struct pass locked_pass(struct cluster *cluster, struct arena *arena)
+{
+    struct error err;
+    if (take_lock(cluster, &err) < 0) {
+        return (struct pass){ .plan = pass_failed_plan(arena, cluster->spec, err.message),
+                              .locked_out = err.kind == ERR_LOCKED };
+    }
+    if (request_has_ended(cluster)) {
+        return (struct pass){ .plan = pass_failed_plan(arena, cluster->spec, "it has ended") };
+    }
+    /* The request has its own failure by now. Others' failures are theirs to try again. */
+    if (cluster->purpose.request) {
+        cluster->session.attempts.failures.len = 0;
+    }
+    return pass_run(&cluster->session, arena);
+}
+
+/*
+ * Makes one pass, and gives up the cluster's lock. `destroy` keeps it, or a service would make the
+ * cluster anew meanwhile.
+ */
+static void take_turn(struct cluster *cluster, bool may_wait, int64_t deadline)
+{
+    struct error err;
+    arena_free(cluster->pass_arena);
+    cluster->pass_arena = arena_new();
+    cluster->pass = locked_pass(cluster, cluster->pass_arena);
+    cluster->done = !may_wait || request_has_ended(cluster) || !is_worth_waiting(cluster, deadline);
+    if (!cluster->done && !cluster->purpose.destroying &&
+        session_release(&cluster->session, &err) < 0) {
+        plan_add_error(cluster->pass_arena, cluster->pass.plan, err.message);
+        cluster->done = true;
+    }
+}
+
 static void run_passes(struct cluster *clusters, size_t count, int64_t timeout_seconds)
 {
     int64_t started_ms = clock_monotonic_ms();
@@ -103,15 +210,12 @@ static void run_passes(struct cluster *clusters, size_t count, int64_t timeout_s
             if (cluster->done) {
                 continue;
             }
-            arena_free(cluster->pass_arena);
-            cluster->pass_arena = arena_new();
             const struct attempts *attempts = &cluster->session.attempts;
             size_t begun = attempts->begun.len;
-            cluster->pass = pass_run(&cluster->session, cluster->pass_arena);
+            take_turn(cluster, timeout_seconds > 0, deadline);
             if (attempts->begun.len > begun && !attempts->refusals.len) {
                 acted_ms = clock_monotonic_ms();
             }
-            cluster->done = !timeout_seconds || !is_worth_waiting(cluster, deadline);
             if (cluster->done) {
                 session_close(&cluster->session);
             } else {
@@ -137,15 +241,7 @@ static struct plan **run_sessions(struct arena *arena, const struct run *run,
 {
     struct cluster *clusters = NEW_ARRAY(arena, struct cluster, specs.len);
     for (size_t i = 0; i < specs.len; i++) {
-        struct error err;
-        if (session_open(arena, run, specs.items[i], writing, &clusters[i].session, &err) < 0) {
-            clusters[i].pass.plan = pass_failed_plan(arena, specs.items[i], err.message);
-            clusters[i].done = true;
-        }
-        clusters[i].session.purpose = purpose;
-        clusters[i].session.context.ends_waits =
-            purpose.node_command ? purpose.node_command->kind == NODE_COMMAND_RESUME
-                                 : purpose.resolving && !purpose.resolving->len;
+        clusters[i] = (struct cluster){ arena, run, specs.items[i], writing, .purpose = purpose };
     }
     run_passes(clusters, specs.len,
                writing && !purpose.resolving ? run->limits.timeout_seconds : 0);
@@ -153,6 +249,12 @@ static struct plan **run_sessions(struct arena *arena, const struct run *run,
     struct plan **plans = NEW_ARRAY(arena, struct plan *, specs.len);
     for (size_t i = 0; i < specs.len; i++) {
         plans[i] = plan_copy_for_report(arena, clusters[i].pass.plan);
+        /* The request is stored, so a lock that another run has only holds it up. */
+        if (purpose.request && clusters[i].pass.locked_out) {
+            plans[i]->notes = plans[i]->errors;
+            plans[i]->errors = (struct strings){ 0 };
+            plans[i]->unsettled = true;
+        }
         session_close(&clusters[i].session);
         arena_free(clusters[i].pass_arena);
     }
@@ -183,14 +285,15 @@ int engine_record_failure(const struct run *run, const struct spec *spec, const 
 
 struct pass engine_pass(struct arena *arena, const struct run *run, const struct spec *spec)
 {
-    struct cluster cluster = { 0 };
+    struct cluster cluster = { arena, run, spec, .writing = true };
     struct pass *pass = &cluster.pass;
     struct error err;
-    if (session_open(arena, run, spec, true, &cluster.session, &err) == 0) {
+    if (open_session(&cluster, &err) == 0) {
         *pass = pass_run(&cluster.session, arena);
         pass->acted = attempts_any(&cluster.session.attempts);
         pass->refused = cluster.session.attempts.refusals.len > 0;
-        pass->waiting = is_worth_waiting(&cluster, 0);
+        pass->waiting = is_worth_waiting(&cluster, 0) || pass->requests_wait;
+        pass->locked_out = false; /* the lock is the provider's, so the run is from elsewhere */
     } else {
         pass->plan = pass_failed_plan(arena, spec, err.message);
         pass->waiting = pass->locked_out = err.kind == ERR_LOCKED;
@@ -226,11 +329,34 @@ struct plan *engine_destroy(struct arena *arena, const struct run *run, const st
     return *run_sessions(arena, run, one, true, (struct purpose){ .destroying = true });
 }
 
-struct plan *engine_node_command(struct arena *arena, const struct run *run,
-                                 const struct spec *spec, struct node_command *node_command)
+static int spec_for_request(struct arena *arena, const struct run *run,
+                            const struct node_request *request, const struct spec **out,
+                            struct error *err)
 {
+    SCOPED_STORE *store = NULL;
+    const char *json = NULL;
+    if (engine_recall(arena, run, request->cluster, out, err) == 0) {
+        return 0;
+    }
+    if (err->kind != ERR_NOT_FOUND || store_open(run->state_dir, false, &store, err) < 0 ||
+        node_requests_spec(store, arena, request->id, &json, err) < 0 || !json) {
+        return -1;
+    }
+    return spec_from_json(arena, json, provider_platforms(arena, run->providers), out, err);
+}
+
+struct plan *engine_carry_on(struct arena *arena, const struct run *run, const struct spec *spec,
+                             const struct node_request *request)
+{
+    struct error err;
+    if (!spec && spec_for_request(arena, run, request, &spec, &err) < 0) {
+        struct plan *plan = NEW(arena, struct plan);
+        plan->name = request->cluster;
+        plan_add_error(arena, plan, err.message);
+        return plan;
+    }
     return *run_sessions(arena, run, (struct spec_refs){ &spec, 1, 1 }, true,
-                         (struct purpose){ .node_command = node_command });
+                         (struct purpose){ .request = request->id });
 }
 
 struct plan *engine_resolve(struct arena *arena, const struct run *run, const struct spec *spec,

@@ -3,8 +3,9 @@
 
 #include <signal.h>
 
-#include "decide/node_command.h"
+#include "decide/node_request.h"
 #include "engine/grants.h"
+#include "plan/provider.h"
 
 /* Called with each cluster's first plan, before any step of it is made. */
 struct plan_callback {
@@ -45,7 +46,7 @@ struct run {
     bool follows_repository;  /* the command is `serve` or `sync` */
     bool unattended;          /* it is `serve`, so policy.selfHeal applies */
     struct strings approvals; /* digests from --approve */
-    bool cancel_jobs;         /* engine_destroy and engine_node_command only */
+    bool cancel_jobs;         /* engine_destroy only */
     struct plan_callback plan_callback;
 };
 
@@ -58,8 +59,9 @@ struct plan *engine_plan(struct arena *arena, const struct run *run, const struc
 
 /*
  * Repeats passes over the clusters until each has converged, has failed, or waits for a person, or
- * the time is up. Returns what is left to do, one plan per spec. The clusters' locks are held
- * throughout. Call it even when engine_plan found nothing to do: it records status and policy.
+ * the time is up. Returns what is left to do, one plan per spec. A cluster's lock is held only
+ * for each pass, and one that another run has meanwhile given a different spec is left to that run.
+ * Call it even when engine_plan found nothing to do: it records status and policy.
  */
 struct plan **engine_converge(struct arena *arena, const struct run *run, struct spec_refs specs);
 
@@ -70,12 +72,13 @@ struct pass {
     bool out_of_reach;        /* the plan's error is that the cluster did not answer */
     int64_t window_opens;     /* 0 unless a step waits for a window */
     int64_t node_due_seconds; /* as in struct decision */
+    bool requests_wait;       /* a request is open that time can carry on */
+    bool locked_out;          /* another writer has the cluster, as the plan's error says */
 
     /* From engine_pass only. */
     bool acted;
-    bool waiting;    /* what is left waits for jobs, a host or the provider */
-    bool refused;    /* the provider said "not now" */
-    bool locked_out; /* another writer has the cluster, as the plan's error says */
+    bool waiting; /* what is left waits for jobs, a host or the provider */
+    bool refused; /* the provider said "not now" */
 };
 
 /* One pass, for a caller that keeps its own schedule. */
@@ -90,9 +93,14 @@ MUST_CHECK int engine_record_failure(const struct run *run, const struct spec *s
  */
 struct plan *engine_destroy(struct arena *arena, const struct run *run, const struct spec *spec);
 
-/* Returns what is left of the node command when it is done, has failed, or the time is up. */
-struct plan *engine_node_command(struct arena *arena, const struct run *run,
-                                 const struct spec *spec, struct node_command *node_command);
+/*
+ * Makes passes for one request, and for nothing else, until it has ended or the time is up. They
+ * use `spec` until another run records a different one. With NULL, they begin with the recorded
+ * one. Returns what the last pass had left of the request; the state folder says whether it has
+ * ended.
+ */
+struct plan *engine_carry_on(struct arena *arena, const struct run *run, const struct spec *spec,
+                             const struct node_request *request);
 
 /* Records manual steps, or those with these targets, and unknown outcomes as dealt with. */
 struct plan *engine_resolve(struct arena *arena, const struct run *run, const struct spec *spec,

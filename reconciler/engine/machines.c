@@ -130,6 +130,21 @@ int machines_begin(struct session *session, struct error *err)
                : 0;
 }
 
+int machines_have_work_here(const struct session *session, bool *out, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    struct journal_entries open = { 0 };
+    *out = false;
+    if (session->machine &&
+        journal_open_entries(session->store, arena, session->spec->name, &open, err) < 0) {
+        return -1;
+    }
+    EACH (entry, open) {
+        *out |= !entry->unknown && !entry->accepted && text_equal(entry->machine, session->machine);
+    }
+    return 0;
+}
+
 /* A local cluster that was deleted, or never made, may be made on any machine. */
 void machines_end(struct session *session)
 {

@@ -14,6 +14,11 @@
 MUST_CHECK int machines_begin(struct session *session, struct error *err);
 /* Copies the provider's files to the database, if they have changed. */
 MUST_CHECK int machines_save_files(struct session *session, struct error *err);
+/*
+ * Is an operation running on our machine? Another machine that got the lease meanwhile would take
+ * ours for lost, and call the outcome unknown.
+ */
+MUST_CHECK int machines_have_work_here(const struct session *session, bool *out, struct error *err);
 void machines_end(struct session *session);
 
 /* Moves the state folder's database, with its providers' files, to PostgreSQL. */

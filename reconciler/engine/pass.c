@@ -30,7 +30,8 @@ enum round_end {
 static int observe(struct session *session, struct arena *arena, struct snapshot *snapshot,
                    struct error *err)
 {
-    if (session_observe(session, arena, &snapshot->record, &snapshot->observed, &snapshot->desired,
+    if (requests_load(session, arena, snapshot, err) < 0 ||
+        session_observe(session, arena, &snapshot->record, &snapshot->observed, &snapshot->desired,
                         err) < 0) {
         return -1;
     }
@@ -48,16 +49,19 @@ static int observe(struct session *session, struct arena *arena, struct snapshot
 }
 
 /*
- * The provider's preview has failed. Steps that take access away must still be made, so this holds
- * only the others. False if the plan has no such step.
+ * The provider's preview has failed. Steps that take access away must still be made, and so must a
+ * drain that a person has asked for, so this holds only the others. False if there is neither.
  */
-static bool keep_only_revocations(struct arena *arena, struct snapshot *snapshot, const char *error)
+static bool keep_only_urgent(struct arena *arena, struct snapshot *snapshot, const char *error)
 {
-    bool revokes = false;
-    EACH (step, snapshot->plan->steps) {
-        revokes |= step->method.revokes;
+    bool urgent = false;
+    EACH (request, snapshot->requests.open) {
+        urgent |= request->kind == REQUEST_DRAIN;
     }
-    if (!revokes || snapshot->observed.presence != PRESENT) {
+    EACH (step, snapshot->plan->steps) {
+        urgent |= step->method.revokes;
+    }
+    if (!urgent || snapshot->observed.presence != PRESENT) {
         return false;
     }
     const char *message = text_dup(arena, error);
@@ -72,12 +76,13 @@ static int make_plan(struct session *session, struct arena *arena, struct snapsh
     const struct provider *provider = session->provider;
     snapshot->plan = plan_diff(arena, provider, &snapshot->observed, &snapshot->desired);
     snapshot->plan->time = clock_now();
-    if (session->purpose.node_command) {
+    requests_keep_plan(arena, snapshot);
+    if (session->purpose.request) {
         return 0;
     }
     if (provider->preview && provider->preview(session->connection, arena, &snapshot->observed,
                                                &snapshot->desired, snapshot->plan, err) < 0) {
-        return keep_only_revocations(arena, snapshot, err->message) ? 0 : -1;
+        return keep_only_urgent(arena, snapshot, err->message) ? 0 : -1;
     }
     job_effects_add(arena, &snapshot->observed, snapshot->plan);
     session_plan_addon(session, arena, &snapshot->observed, snapshot->plan);
@@ -91,9 +96,7 @@ static int make_decision(struct session *session, struct arena *arena, struct sn
         .observed = &snapshot->observed,
         .desired = &snapshot->desired,
         .now = snapshot->plan->time,
-        .force =
-            session->run->cancel_jobs && (session->purpose.destroying ||
-                                          snapshot->observed.seen->visibility == VISIBILITY_NEVER),
+        .force = session->run->cancel_jobs && session->purpose.destroying,
         .waits = snapshot->record.waits,
         .waits_now = snapshot->record.clock.wall,
         .policy = session->spec->policy,
@@ -106,10 +109,10 @@ static int make_decision(struct session *session, struct arena *arena, struct sn
     if (session->provider->remembers) {
         inherited = approval_mark_inherited(arena, snapshot);
     }
-    if (session->purpose.node_command
-            ? node_command_check(session->arena, session->purpose.node_command, &snapshot->observed,
-                                 err) < 0
-            : approval_check(session, arena, snapshot, &input, err) < 0) {
+    requests_review(session, arena, snapshot, &input);
+    if (session->purpose.request) {
+        input.policy = approval_policy_unapproved(session, &snapshot->record);
+    } else if (approval_check(session, arena, snapshot, &input, err) < 0) {
         return -1;
     }
     if (session->store && journal_usual_seconds(session->store, arena, session->spec->name,
@@ -124,11 +127,10 @@ static int make_decision(struct session *session, struct arena *arena, struct sn
     EACH (attempt, session->attempts.refusals) {
         PUSH(arena, &input.failed_attempts, *attempt);
     }
-    snapshot->decision =
-        session->purpose.node_command
-            ? node_command_decide(arena, session->provider, session->purpose.node_command, &input,
-                                  snapshot->plan)
-            : decide(arena, &input, snapshot->plan);
+    if (!session->purpose.request) {
+        snapshot->decision = decide(arena, &input, snapshot->plan);
+    }
+    requests_decide(session, arena, snapshot, &input);
     strings_append(arena, &snapshot->decision.waits, inherited);
     return 0;
 }
@@ -154,7 +156,7 @@ static bool must_stop(const struct session *session)
 static int start_operations(struct session *session, struct arena *arena,
                             const struct snapshot *snapshot, struct error *err)
 {
-    if (!session->purpose.node_command && status_save(session, snapshot, true, err) < 0) {
+    if (!session->purpose.request && status_save(session, snapshot, true, err) < 0) {
         return -1;
     }
     /*
@@ -166,12 +168,15 @@ static int start_operations(struct session *session, struct arena *arena,
                                   snapshot->decision.waits, err) < 0) {
         return -1;
     }
+    int status = 0;
+    session->acting = snapshot->requests.acting;
     EACH (operation, snapshot->decision.operations) {
-        if (!must_stop(session) && act_start(session, arena, operation, err) < 0) {
-            return -1;
+        if (status == 0 && !must_stop(session)) {
+            status = act_start(session, arena, operation, err);
         }
     }
-    return 0;
+    session->acting = NULL;
+    return status;
 }
 
 /*
@@ -212,6 +217,15 @@ static enum round_end act(struct session *session, struct arena *arena,
                            &snapshot->desired, snapshot->plan, *session->purpose.resolving, err);
         return status < 0 ? ROUND_FAILED : ROUND_AGAIN;
     }
+    if (requests_save(session, snapshot, err) < 0) {
+        return ROUND_FAILED;
+    }
+    if (snapshot->requests.newly_failed) {
+        return ROUND_AGAIN;
+    }
+    if (session->purpose.request && !snapshot->requests.running) {
+        progress->running = 0; /* others' work is no reason to keep the lock */
+    }
     bool has_work = snapshot->decision.operations.len > 0;
     bool cut_short = has_work && must_stop(session);
     if (has_work && !cut_short && !session->purpose.resolving) {
@@ -223,9 +237,9 @@ static enum round_end act(struct session *session, struct arena *arena,
     if (progress->ended) {
         return ROUND_AGAIN;
     }
-    /* A node command's plan lacks the spec's steps, so it is not saved as the cluster's status. */
+    /* A request's plan lacks the spec's steps, so it is not saved as the cluster's status. */
     bool working = progress->running || snapshot->settling || cut_short;
-    if (!session->purpose.node_command && status_save_last(session, snapshot, working, err) < 0) {
+    if (!session->purpose.request && status_save_last(session, snapshot, working, err) < 0) {
         return ROUND_FAILED;
     }
     return ROUND_SETTLED;
@@ -265,7 +279,11 @@ static enum round_end run_round(struct session *session, struct arena *result_ar
             .running = progress.running > 0 || snapshot.settling,
             .window_opens = snapshot.decision.window_opens,
             .node_due_seconds = snapshot.decision.node_due_seconds,
+            .requests_wait = snapshot.requests.waiting,
         };
+        if (!session->purpose.request) {
+            requests_add_notes(result_arena, &snapshot, pass->plan);
+        }
     }
     return end;
 }
@@ -297,12 +315,19 @@ struct pass pass_run(struct session *session, struct arena *arena)
     session_disconnect(session);
     pass.plan = pass_failed_plan(arena, session->spec, err.message);
     pass.out_of_reach = err.kind == ERR_UNREACHABLE;
+    pass.locked_out = err.kind == ERR_LOCKED;
     EACH (failure, session->attempts.failures) {
         plan_add_error(arena, pass.plan, failure->hold.detail);
     }
+    /* `apply` may fail for a fault of its own spec, which says nothing of others' requests. */
+    bool for_requests = (session->purpose.request || session->run->unattended) && !pass.locked_out;
+    if (for_requests && requests_end_unseen(session, pass.plan->errors.items[0], &err) < 0) {
+        plan_add_error(arena, pass.plan, err.message);
+    }
     bool converging =
-        session->context.writing && !session->purpose.node_command && !session->purpose.resolving;
-    if (converging && status_save_failure(session, pass.plan, refused, &err) < 0) {
+        session->context.writing && !session->purpose.request && !session->purpose.resolving;
+    bool only_queues = pass.locked_out && session->context.has_waited;
+    if (converging && !only_queues && status_save_failure(session, pass.plan, refused, &err) < 0) {
         plan_add_error(arena, pass.plan, err.message);
     }
     return pass;

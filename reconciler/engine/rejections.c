@@ -9,7 +9,7 @@
 int rejections_recall(struct session *session, struct error *err)
 {
     struct cluster_record record = { 0 };
-    if (!session->run->unattended || !session->context.writing || session->purpose.node_command ||
+    if (!session->run->unattended || !session->context.writing || session->purpose.request ||
         session->purpose.resolving || session->attempts.failures.len) {
         return 0;
     }

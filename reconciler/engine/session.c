@@ -52,14 +52,21 @@ static int check_still_desired(const struct session *session, struct error *err)
                : fail(err, ERR_LOCKED, "its spec changed as the pass began");
 }
 
+static bool may_queue(const struct session *session, int64_t since_ms)
+{
+    const struct run_limits *limits = &session->run->limits;
+    return clock_monotonic_ms() - since_ms < limits->lock_wait_seconds * 1000 &&
+           !(limits->stop && *limits->stop);
+}
+
 static int take_lock(struct session *session, struct error *err)
 {
-    int64_t deadline_ms = clock_monotonic_ms() + session->run->limits.lock_wait_seconds * 1000;
+    int64_t started_ms = clock_monotonic_ms();
     while (try_lock(session, err) < 0) {
         if (err->kind != ERR_LOCKED) {
             return -1;
         }
-        if (clock_monotonic_ms() >= deadline_ms) {
+        if (!may_queue(session, started_ms)) {
             return fail(err, ERR_LOCKED,
                         "locked by %s: wait for it to finish, or end it; the lock ends with it",
                         err->message);
@@ -67,6 +74,16 @@ static int take_lock(struct session *session, struct error *err)
         clock_sleep_ms(LOCK_POLL_MS);
     }
     return check_still_desired(session, err);
+}
+
+static void give_up_lock(struct session *session)
+{
+    machines_end(session);
+    if (session->leased) {
+        lease_release(session->store, session->spec->name);
+    }
+    session->leased = false;
+    fd_close(&session->lock_fd);
 }
 
 int session_open(struct arena *arena, const struct run *run, const struct spec *spec, bool writing,
@@ -108,13 +125,63 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
         err->kind != ERR_NOT_FOUND) {
         return -1;
     }
+    out->known_spec = out->context.last_spec;
     return writing && take_lock(out, err) < 0 ? -1 : machines_begin(out, err);
 }
 
-int session_connect(struct session *session, struct error *err)
+static int load_last_spec(struct session *session, bool *changed, struct error *err)
 {
-    if (session->connection) {
+    SCOPED_ARENA(arena);
+    const char *json = NULL;
+    if (cluster_record_load_spec(session->store, arena, session->spec->name, &json, err) < 0 &&
+        err->kind != ERR_NOT_FOUND) {
+        return -1;
+    }
+    *changed = !text_equal(json, session->known_spec);
+    if (*changed) {
+        session->known_spec = text_dup(session->arena, json);
+        *changed = !text_equal(json, spec_to_text(arena, session->spec));
+    }
+    return 0;
+}
+
+int session_release(struct session *session, struct error *err)
+{
+    bool by_us = false;
+    bool must_keep = false;
+    if (session->lock_fd < 0) {
         return 0;
+    }
+    if (machines_have_work_here(session, &must_keep, err) < 0 ||
+        load_last_spec(session, &by_us, err) < 0) {
+        return -1;
+    }
+    if (must_keep) {
+        return 0;
+    }
+    if (session->connection && session->provider->unlock) {
+        session->provider->unlock(session->connection);
+        session->released = true;
+    }
+    session->context.has_waited = true;
+    give_up_lock(session);
+    return 0;
+}
+
+int session_retake(struct session *session, bool *respecified, struct error *err)
+{
+    if (session->lock_fd < 0 && (take_lock(session, err) < 0 || machines_begin(session, err) < 0)) {
+        return -1;
+    }
+    return load_last_spec(session, respecified, err);
+}
+
+static int try_connect(struct session *session, struct error *err)
+{
+    bool released = session->released;
+    session->released = false;
+    if (session->connection) {
+        return released ? session->provider->lock(session->connection, err) : 0;
     }
     if (session->provider->open(session->arena, &session->context, session->spec,
                                 &session->connection, err) < 0) {
@@ -123,6 +190,20 @@ int session_connect(struct session *session, struct error *err)
     if (addons_open(session->arena, &session->context, session->spec, session->addons, err) < 0) {
         session_disconnect(session);
         return -1;
+    }
+    return 0;
+}
+
+/* A run with another state folder meets ours only at the provider's lock, and queues there. */
+int session_connect(struct session *session, struct error *err)
+{
+    int64_t started_ms = clock_monotonic_ms();
+    while (try_connect(session, err) < 0) {
+        if (err->kind != ERR_LOCKED || !may_queue(session, started_ms)) {
+            return -1;
+        }
+        session_disconnect(session);
+        clock_sleep_ms(LOCK_POLL_MS);
     }
     return 0;
 }
@@ -139,14 +220,9 @@ void session_disconnect(struct session *session)
 void session_close(struct session *session)
 {
     session_disconnect(session);
-    machines_end(session);
-    if (session->leased) {
-        lease_release(session->store, session->spec->name);
-    }
-    session->leased = false;
+    give_up_lock(session);
     store_close(session->store);
     session->store = NULL;
-    fd_close(&session->lock_fd);
 }
 
 int session_observe(struct session *session, struct arena *arena, struct cluster_record *record,

@@ -1,7 +1,7 @@
 /* One command's work on one cluster: its lock, its connection, and what it has tried so far. */
 #pragma once
 
-#include "decide/node_command.h"
+#include "decide/node_request.h"
 #include "engine/attempts.h"
 #include "engine/converge.h"
 #include "plan/addon.h"
@@ -9,9 +9,9 @@
 
 /* What a session is for. With all of it zero, it converges the cluster to the spec. */
 struct purpose {
-    struct node_command *node_command; /* `drain`, `resume` or `restart` */
-    const struct strings *resolving;   /* the targets of `resolve`, which starts no operation */
-    bool destroying;                   /* `destroy`, which needs no further approval */
+    int64_t request; /* the id of the one request that it carries on, and nothing else */
+    const struct strings *resolving; /* the targets of `resolve`, which starts no operation */
+    bool destroying;                 /* `destroy`, which needs no further approval */
 };
 
 struct session {
@@ -35,6 +35,10 @@ struct session {
     const char *saved_files; /* its copy of the provider's files */
     bool is_home;            /* it says that the cluster lives on our machine */
 
+    bool released;          /* session_release has given up the provider's lock */
+    const char *known_spec; /* the last pass's, as JSON, when we last looked; may be NULL */
+
+    const struct node_request *acting; /* whose operations are being started; NULL: the spec's */
     struct attempts attempts;
     bool resolved; /* `resolve` has been recorded */
     bool shown;    /* the plan callback has been called */
@@ -43,7 +47,14 @@ struct session {
 /* `out` can be closed even if this fails. A writer takes the cluster's lock and lease. */
 MUST_CHECK int session_open(struct arena *arena, const struct run *run, const struct spec *spec,
                             bool writing, struct session *out, struct error *err);
-/* Connects unless it is connected. */
+/* Gives up the cluster's locks between two passes. The connection, and what was tried, are kept. */
+MUST_CHECK int session_release(struct session *session, struct error *err);
+/*
+ * Takes the lock and the lease again, if they were released. *respecified says whether another
+ * run has recorded a pass with a different spec while we did not have it.
+ */
+MUST_CHECK int session_retake(struct session *session, bool *respecified, struct error *err);
+/* Connects unless it is connected, and has the provider take its own lock again if need be. */
 MUST_CHECK int session_connect(struct session *session, struct error *err);
 void session_disconnect(struct session *session);
 void session_close(struct session *session);

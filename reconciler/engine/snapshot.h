@@ -1,7 +1,23 @@
 /* The data of one round of a pass, and the functions of this folder that work on it. */
 #pragma once
 
+#include "decide/request_steps.h"
 #include "engine/act.h"
+
+struct request_turn {
+    struct request_standing standing;
+    struct request_decision decision; /* zero unless this pass carries the request on */
+};
+
+/* The requests that were open when a round began. */
+struct round_requests {
+    struct node_requests open;
+    struct request_turn *turns;        /* one for each */
+    struct plan spec_plan;             /* as the diff made it */
+    const struct node_request *acting; /* whose the round's operations are; NULL: the spec's */
+    bool newly_failed;                 /* one has yet to begin giving its nodes back */
+    bool waiting, running;             /* one that this pass carries on is */
+};
 
 /* One snapshot of the cluster, and what follows from it. */
 struct snapshot {
@@ -9,6 +25,7 @@ struct snapshot {
     struct state observed, desired;
     struct plan *plan;
     struct decision decision;
+    struct round_requests requests;
     bool confirmed; /* a journal entry was just closed, so `record` is out of date */
     bool settling;  /* the provider has accepted work that does not show yet */
 };
@@ -17,6 +34,31 @@ struct snapshot {
 MUST_CHECK int approval_check(struct session *session, struct arena *arena,
                               struct snapshot *snapshot, struct decide_input *input,
                               struct error *err);
+
+/* The same for a pass that makes none of the spec's steps, and so reads no approval. */
+struct policy approval_policy_unapproved(const struct session *session,
+                                         const struct cluster_record *record);
+
+/* requests.c: a round calls these five in this order, and the last only if it writes. */
+MUST_CHECK int requests_load(struct session *session, struct arena *arena,
+                             struct snapshot *snapshot, struct error *err);
+void requests_keep_plan(struct arena *arena, struct snapshot *snapshot);
+/* Brings them up to date with the cluster, and keeps the spec's decision off their drains. */
+void requests_review(const struct session *session, struct arena *arena, struct snapshot *snapshot,
+                     struct decide_input *input);
+/*
+ * May put a request's operations in place of the decision's. In a session for one request, it also
+ * puts that request's plan in place of the spec's.
+ */
+void requests_decide(const struct session *session, struct arena *arena, struct snapshot *snapshot,
+                     const struct decide_input *input);
+MUST_CHECK int requests_save(const struct session *session, const struct snapshot *snapshot,
+                             struct error *err);
+/* Names each open request in a plan that is to be shown. */
+void requests_add_notes(struct arena *arena, const struct snapshot *snapshot, struct plan *plan);
+/* After a pass that could not read the cluster: ends the requests that have done nothing to it. */
+MUST_CHECK int requests_end_unseen(const struct session *session, const char *why,
+                                   struct error *err);
 
 /* pending_operations.c: closes the journal's entries whose result the cluster now shows. */
 MUST_CHECK int pending_operations_confirm(struct session *session, struct arena *arena,

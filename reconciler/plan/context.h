@@ -4,11 +4,18 @@
 #include "base/ssh.h"
 #include "spec/ssh_access.h"
 
+/* The error of a writer that has waited, and finds that another has used a different spec since. */
+#define SUPERSEDED_MESSAGE                                                                         \
+    "while this run waited, another has worked on the cluster with a different spec. This one "    \
+    "stops, so as not to undo that: `sconverge plan` shows what is left of yours"
+
 struct context {
     const char *state_dir;  /* absolute */
     const char *ssh_config; /* may be NULL */
     const char *holder;     /* who we are, for whoever finds a lock of ours */
     bool writing;           /* take the provider's own lock, if it has one */
+    const char *converges;  /* the digest of the spec, if the writer is to make its steps */
+    bool has_waited;        /* the writer has given up its locks before, to wait */
     bool unattended;        /* the command is `serve` */
     bool by_hand;           /* it is neither `serve` nor `sync`: a person typed it */
     bool ends_waits;        /* `resume` or `resolve`: stop waiting for what may never happen */

@@ -141,6 +141,12 @@ struct provider {
     int (*open)(struct arena *arena, const struct context *context, const struct spec *spec,
                 struct connection **out, struct error *err);
     void (*close)(struct connection *connection);
+    /*
+     * For a provider whose `open` takes a lock for a writer; else NULL. A command that waits gives
+     * the lock up between its passes, and takes it again.
+     */
+    void (*unlock)(struct connection *connection);
+    int (*lock)(struct connection *connection, struct error *err);
 
     /*
      * Read-only. `observe` gives what is, and the projection with what only the live platform can

@@ -3,16 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "plan/json.h"
+#include "report/requests.h"
 #include "report/status.h"
 #include "spec/json.h"
-
-json_t *report_time_json(struct arena *arena, int64_t time)
-{
-    return json_from_text(time ? time_format_utc(arena, time) : NULL);
-}
 
 static json_t *diags_json(const struct diags *diags)
 {
@@ -172,6 +167,11 @@ static json_t *statuses_json(struct arena *arena, struct cluster_statuses status
         json_object_set_new(item, "drifted", json_boolean(status->drifted));
         json_object_set_new(item, "paused", report_pause_json(arena, status->pause));
         json_object_set_new(item, "problem", json_from_text(status->problem));
+        json_t *requests = json_array();
+        EACH (request, status->requests) {
+            json_array_append_new(requests, report_request_to_json(arena, request));
+        }
+        json_object_set_new(item, "requests", requests);
         json_object_set_new(item, "nodeCount", json_integer((json_int_t)status->nodes.len));
         if (!brief) {
             json_object_set_new(item, "nodes", nodes_json(status->nodes));
@@ -192,6 +192,15 @@ const char *report_service_json(struct arena *arena, json_t *service,
     json_t *whole = json_pack("{si so so}", "formatVersion", REPORT_FORMAT_VERSION, "service",
                               service, "clusters", statuses_json(arena, statuses, brief));
     return finish(arena, whole, NULL);
+}
+
+const char *report_request_json(struct arena *arena, const struct node_request *request,
+                                const struct plan *left)
+{
+    json_t *whole = json_pack("{si so* so}", "formatVersion", REPORT_FORMAT_VERSION, "clusters",
+                              left ? json_pack("[o]", plan_to_json(left)) : NULL, "request",
+                              report_request_to_json(arena, request));
+    return finish(arena, whole, left ? &(struct diags){ 0 } : NULL);
 }
 
 const char *report_error_json(struct arena *arena, const char *message, const struct plan *left)

@@ -5,6 +5,7 @@
 #include "engine/converge.h"
 #include "rehearse/result.h"
 #include "report/findings.h"
+#include "report/json_time.h"
 #include "report/review.h"
 #include "store/status.h"
 #include "yaml/diag.h"
@@ -28,6 +29,9 @@ const char *report_history_json(struct arena *arena, struct events events);
 /* The statuses after `service`, whose reference it takes over. `brief` leaves out their nodes. */
 const char *report_service_json(struct arena *arena, json_t *service,
                                 struct cluster_statuses statuses, bool brief);
+/* With `left`, which may be NULL, it is also a document of plans, as report_plans_json makes. */
+const char *report_request_json(struct arena *arena, const struct node_request *request,
+                                const struct plan *left);
 /* `left` is the plan that remains for the request's cluster, or NULL. */
 const char *report_error_json(struct arena *arena, const char *message, const struct plan *left);
 
@@ -37,6 +41,5 @@ MUST_CHECK bool report_statuses_from_json(struct arena *arena, const json_t *doc
 MUST_CHECK bool report_history_from_json(struct arena *arena, const json_t *document,
                                          struct events *out);
 
-/* Parts of a document, as new references: null for the time 0, and for no pause. */
-json_t *report_time_json(struct arena *arena, int64_t time);
+/* A part of a document, as a new reference: null for no pause. */
 json_t *report_pause_json(struct arena *arena, struct pause pause);

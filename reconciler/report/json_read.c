@@ -1,16 +1,8 @@
 /* The documents of status and history, read back from a service's answer. */
-#include <time.h>
-
 #include "plan/json.h"
 #include "report/json.h"
+#include "report/requests.h"
 #include "spec/json.h"
-
-static int64_t read_time(const json_t *object, const char *key)
-{
-    struct tm parts = { 0 };
-    const char *text = json_string_value(json_object_get(object, key));
-    return text && strptime(text, "%Y-%m-%dT%H:%M:%SZ", &parts) ? timegm(&parts) : 0;
-}
 
 static struct node_status read_node(struct arena *arena, const json_t *node)
 {
@@ -33,13 +25,19 @@ static struct cluster_status read_status(struct arena *arena, json_t *item)
         .applied_revision = json_get_text(arena, item, "appliedRevision"),
         .drifted = json_get_bool(item, "drifted"),
         .pause = { json_get_text(arena, pause, "reason"), json_get_text(arena, pause, "by"),
-                   read_time(pause, "since") },
+                   report_time_from_json(pause, "since") },
         .problem = json_get_text(arena, item, "problem"),
     };
     size_t i = 0;
     const json_t *value = NULL;
     json_array_foreach (json_object_get(item, "nodes"), i, value) {
         PUSH(arena, &status.nodes, read_node(arena, value));
+    }
+    json_array_foreach (json_object_get(item, "requests"), i, value) {
+        struct node_request request;
+        if (report_request_from_json(arena, value, &request)) {
+            PUSH(arena, &status.requests, request);
+        }
     }
     return status;
 }
@@ -71,8 +69,8 @@ bool report_history_from_json(struct arena *arena, const json_t *document, struc
         const struct event event = {
             .id = json_get_int(item, "id"),
             .cluster = json_get_text(arena, item, "cluster"),
-            .started = read_time(item, "started"),
-            .ended = read_time(item, "ended"),
+            .started = report_time_from_json(item, "started"),
+            .ended = report_time_from_json(item, "ended"),
             .actor = json_get_text(arena, item, "actor"),
             .revision = json_get_text(arena, item, "revision"),
             .author = json_get_text(arena, item, "author"),

@@ -5,7 +5,26 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "report/plan.h"
+#include "report/requests.h"
 #include "slurm/hostlist.h"
+
+/* NULL if no request is open. */
+static const char *word_for_requests(struct node_requests requests)
+{
+    const char *word = NULL;
+    EACH (request, requests) {
+        if (request->state != REQUEST_OPEN) {
+            continue;
+        }
+        for (size_t i = 0; request->plan && i < request->plan->steps.len; i++) {
+            if (request->plan->steps.items[i].hold.reason != HOLD_NONE) {
+                return "held";
+            }
+        }
+        word = "pending";
+    }
+    return word;
+}
 
 const char *report_status_word(const struct cluster_status *status)
 {
@@ -17,7 +36,8 @@ const char *report_status_word(const struct cluster_status *status)
         return "paused";
     }
     if (verdict == VERDICT_CONVERGED) {
-        return status->exists ? "converged" : "absent";
+        return text_or(word_for_requests(status->requests),
+                       status->exists ? "converged" : "absent");
     }
     EACH (step, status->plan->steps) {
         /* With policy.selfHeal off, drift is held as paused. Call that "drifted", not "held". */
@@ -109,6 +129,10 @@ static void print_details(struct page *page, const struct cluster_status *status
     if (plan_verdict(plan) != VERDICT_CONVERGED || plan->notes.len) {
         page_end_line(page);
         report_plan(page, plan);
+    }
+    EACH (request, status->requests) {
+        page_end_line(page);
+        report_request(page, request);
     }
     const struct table closed = closed_nodes(page->text.arena, status->nodes);
     if (closed.len) {

@@ -9,9 +9,11 @@
 #include "spec/from_text.h"
 #include "store/desired_specs.h"
 
-/* Bounds what a library could leak in one worker. */
 enum {
-    MOST_PASSES_PER_WORKER = 1000
+    /* Bounds what a library could leak in one worker. */
+    MOST_PASSES_PER_WORKER = 1000,
+    /* Long enough for a waiting command's pass. After a longer one, the schedule tries again. */
+    LOCK_WAIT_SECONDS = 5,
 };
 
 /* It has no pointer into the fleet, of which a reused worker has only an old copy. */
@@ -39,6 +41,7 @@ static int load_spec(struct arena *arena, const struct assignment *assignment, s
     run->commit.author = desired.author;
     run->desired = (struct run_desired){ assignment->settings->origin, desired.digest };
     run->unattended = true;
+    run->limits.lock_wait_seconds = LOCK_WAIT_SECONDS;
     run->limits.stop = &worker_must_stop;
     log_set_revision(desired.revision);
     return spec_from_json(arena, json, provider_platforms(arena, run->providers), spec, err);
@@ -72,7 +75,7 @@ static uint64_t tell_state(struct arena *arena, const struct assignment *last,
 {
     const struct plan *plan = pass->plan;
     struct strings lines = describe_holds(arena, plan);
-    bool converged = plan_verdict(plan) == VERDICT_CONVERGED;
+    bool converged = plan_verdict(plan) == VERDICT_CONVERGED && !pass->requests_wait;
     const char *state =
         strf(arena, "%d %s %s %s", converged, last->digest, strings_join(arena, plan->errors, "\n"),
              strings_join(arena, lines, "\n"));

@@ -7,6 +7,26 @@
 
 -- Node requests ----------------------------------------------------------------------------------
 
+-- What `drain`, `resume` and `restart` have asked for.
+CREATE TABLE node_requests (
+    id INTEGER PRIMARY KEY,
+    cluster TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    nodes TEXT,                   -- a hostlist, or ALL
+    reason TEXT,
+    cancel_jobs INTEGER NOT NULL,
+    actor TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    known_pause INTEGER NOT NULL, -- the `since` of the pause that it was made in spite of, or 0
+    withdrawn_by TEXT,
+    state TEXT NOT NULL,          -- open, done, failed or withdrawn
+    ended INTEGER,
+    progress TEXT NOT NULL,       -- JSON; only the holder of the cluster's lock writes it
+    plan TEXT,                    -- JSON: what was left of it after the last pass
+    spec TEXT                     -- JSON, while it is open, if the cluster has had no pass
+) STRICT;
+CREATE INDEX node_requests_open ON node_requests (cluster) WHERE ended IS NULL;
+
 
 -- Pauses and status ------------------------------------------------------------------------------
 

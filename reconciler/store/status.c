@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "plan/json.h"
 #include "spec/json.h"
+#include "store/node_requests.h"
 
 /* A query of a state folder that need not exist. */
 static int read_rows(struct arena *arena, const char *state_dir, const char *sql,
@@ -80,6 +81,7 @@ static struct cluster_status status_from_row(struct arena *arena, const char *co
         .problem = column[DESIRED_PROBLEM],
         .orphaned = store_to_int(column[ORPHANED]),
         .origin = column[ORIGIN],
+        .has_spec = column[DESIRED_DIGEST] != NULL,
     };
     status.drifted = column[SETTLED] && status.plan->steps.len;
     if (!status.problem && column[ORIGIN_PROBLEM]) {
@@ -96,6 +98,43 @@ static struct cluster_status status_from_row(struct arena *arena, const char *co
     return status;
 }
 
+static int compare_names(const void *left, const void *right)
+{
+    const struct cluster_status *a = left;
+    const struct cluster_status *b = right;
+    return strcmp(a->plan->name, b->plan->name);
+}
+
+/* A request may be all that the state folder knows of its cluster. */
+static int add_requests(struct arena *arena, const char *state_dir,
+                        struct cluster_statuses *statuses, struct error *err)
+{
+    SCOPED_STORE *store = NULL;
+    struct node_requests requests;
+    if (store_open(state_dir, false, &store, err) < 0) {
+        return err->kind == ERR_NOT_FOUND ? 0 : -1;
+    }
+    if (node_requests_shown(store, arena, &requests, err) < 0) {
+        return -1;
+    }
+    EACH (request, requests) {
+        size_t i = 0;
+        while (i < statuses->len && !text_equal(statuses->items[i].plan->name, request->cluster)) {
+            i++;
+        }
+        if (i < statuses->len) {
+            PUSH(arena, &statuses->items[i].requests, *request);
+        } else if (request->state == REQUEST_OPEN) {
+            struct cluster_status status = { .plan = NEW(arena, struct plan), .exists = true };
+            status.plan->name = request->cluster;
+            PUSH(arena, &status.requests, *request);
+            PUSH(arena, statuses, status);
+            SORT(statuses, compare_names);
+        }
+    }
+    return 0;
+}
+
 int status_list(struct arena *arena, const char *state_dir, const char *origin,
                 struct cluster_statuses *out, struct error *err)
 {
@@ -107,7 +146,7 @@ int status_list(struct arena *arena, const char *state_dir, const char *origin,
     EACH (row, rows) {
         PUSH(arena, out, status_from_row(arena, row->items));
     }
-    return 0;
+    return add_requests(arena, state_dir, out, err);
 }
 
 int status_history(struct arena *arena, const char *state_dir, struct strings clusters,

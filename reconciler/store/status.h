@@ -1,7 +1,7 @@
 /* What commands read from the state folder. */
 #pragma once
 
-#include "plan/plan.h"
+#include "decide/node_request.h"
 #include "store/store.h"
 
 struct node_status {
@@ -37,7 +37,9 @@ struct cluster_status {
     struct pause pause;
     const char *problem; /* why a service does not follow git's newest commit; may be NULL */
     bool orphaned;       /* that is because the commit has no spec for it */
-    const char *origin;  /* the key of the repository and branch that it is from; may be NULL */
+    bool has_spec;       /* a service has a valid spec of it, and so makes passes */
+    struct node_requests requests; /* those that are open, or have failed in the last day */
+    const char *origin; /* the key of the repository and branch that it is from; may be NULL */
 };
 
 struct cluster_statuses {

@@ -25,7 +25,7 @@ struct api_reply reply_error(struct arena *arena, unsigned status, const char *f
     return (struct api_reply){ status, report_error_json(arena, message, NULL) };
 }
 
-static struct api_reply reply_failure(struct arena *arena, const struct error *err)
+struct api_reply reply_failure(struct arena *arena, const struct error *err)
 {
     unsigned status = err->kind == ERR_USAGE       ? MHD_HTTP_BAD_REQUEST
                       : err->kind == ERR_NOT_FOUND ? MHD_HTTP_NOT_FOUND
@@ -95,10 +95,8 @@ static struct strings names_of(struct arena *arena, struct cluster_statuses stat
     return names;
 }
 
-/* A name or label that matches no cluster is an error, not an empty list. */
-static int fleet_status_some(struct arena *arena, const struct service *service,
-                             const struct selector *selector, struct fleet_status *out,
-                             struct error *err)
+int fleet_status_some(struct arena *arena, const struct service *service,
+                      const struct selector *selector, struct fleet_status *out, struct error *err)
 {
     if (fleet_status_read(arena, service, out, err) < 0) {
         err->kind = ERR_SYSTEM;

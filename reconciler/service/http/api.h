@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "service/service.h"
+#include "service/fleet_status.h"
 
 struct http_call {
     const char *method, *path;
@@ -23,6 +23,14 @@ struct api_reply {
 /* An error as JSON. It does not block. */
 struct api_reply reply_error(struct arena *arena, unsigned status, const char *format, ...)
     PRINTF(3, 4);
+
+/* The same, with the status that fits the error's kind. */
+struct api_reply reply_failure(struct arena *arena, const struct error *err);
+
+/* A name or label that matches no cluster is an error, not an empty list. */
+MUST_CHECK int fleet_status_some(struct arena *arena, const struct service *service,
+                                 const struct selector *selector, struct fleet_status *out,
+                                 struct error *err);
 
 typedef struct api_reply api_handler(struct arena *arena, const struct service *service,
                                      const struct http_call *call);

@@ -10,6 +10,7 @@
 #include "base/http.h"
 #include "base/log.h"
 #include "base/url.h"
+#include "service/http/api_requests.h"
 #include "service/http/metrics.h"
 #include "service/http/page_modules.h"
 #include "service/http/tokens.h"
@@ -75,6 +76,9 @@ static const struct route table[] = {
     { "POST", "/api/v1/resolve", ACCESS_WRITE, LANE_CLUSTER, .handler = api_resolve },
     { "POST", "/api/v1/pause", ACCESS_WRITE, LANE_WRITE, .handler = api_pause },
     { "POST", "/api/v1/unpause", ACCESS_WRITE, LANE_WRITE, .handler = api_unpause },
+    { "POST", "/api/v1/request", ACCESS_WRITE, LANE_WRITE, .handler = api_request },
+    { "POST", "/api/v1/withdraw", ACCESS_WRITE, LANE_WRITE, .handler = api_withdraw },
+    { "GET", "/api/v1/requests", ACCESS_READ, LANE_READ, .handler = api_requests },
     { "POST", "/webhook", ACCESS_WEBHOOK, .type = TEXT("plain"), .text = "accepted\n" },
 };
 

@@ -25,6 +25,7 @@ from support.git import commit
 from support.hosts import NETWORK
 from support.processes import run
 from support.ssh import Site
+from support.requests import requests
 from support.wait import wait_until
 
 # Each deck is shuffled and dealt whole, so that a short run has every kind too.
@@ -382,6 +383,8 @@ class Chaos:
         assert not left, f"bookings are left: {left}"
         steps = site.plan()["steps"]
         assert not steps, f"the next plan is not empty: {[step['summary'] for step in steps]}"
+        left = [x["summary"] for x in requests(site) if x["state"] == "open"]
+        assert not left, f"requests are left open: {left}"
         self.changes.assert_shown(set_aside=self.drains)
         if self.accounts:
             self.accounts.assert_shown()

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.requests import requests
 from support.ssh import COMMANDS
 from support.wait import wait_until
 
@@ -87,7 +88,7 @@ def test_a_rebooted_machine_is_resumed_only_once_it_is_back(sites):
     job.finish()
     wait_until(asked.exists, "w1 is told to reboot")
     # It has not gone down yet, and would pass any health check.
-    assert [step["nodes"] for step in site.plan()["steps"]] == [["w1"]]
+    assert [x["state"] for x in requests(site)] == ["open"]
     assert site.drained() == ["w1"]
     site.hosts["w1"].power_off()
     site.hosts["w1"].power_on()

@@ -84,7 +84,7 @@ def test_runs_that_are_killed_at_every_step_still_converge(cluster):
     cluster.assert_converged()
 
 
-def test_a_hook_outlives_its_run_and_a_second_writer_is_refused(cluster):
+def test_a_hook_outlives_its_run_and_a_newer_spec_takes_over(cluster):
     cluster.spec.update(workers=2, image={"version": "v1"})
     hook = cluster.hook("image")
     cluster.apply()
@@ -92,15 +92,17 @@ def test_a_hook_outlives_its_run_and_a_second_writer_is_refused(cluster):
     cluster.spec["image"]["version"] = "v2"
     first = cluster.start("apply", "--yes")
     wait_until(hook.calls, "the hook runs")
-    refused = cluster.apply(status=1)
-    assert f"process {first.pid}" in refused.stdout + refused.stderr
-    assert cluster.plan()["errors"] == []
-
     first.kill()
     first.wait()
+    second = cluster.start("apply", "--yes")
+    read_until(second, "~ image")
+    assert cluster.plan()["errors"] == []
+
     # A newer commit takes over, but only once the running hook has ended.
     cluster.spec["image"]["version"] = "v3"
     cluster.apply_held()
+    assert second.wait(120) == 1
+    assert "with a different spec" in " ".join(second.stdout.read().split())
     assert hook.calls() == ["workers-0 v2"] and cluster.drained() == ["workers-0"]
     hook.let_go()
     cluster.apply()

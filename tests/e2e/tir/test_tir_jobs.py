@@ -4,6 +4,7 @@ from fakes.tir import V3
 from fakes.tir_http import dropped, lost
 from support.plans import holds, in_the_way, ops, step_of
 from support.processes import said
+from support.requests import requests
 from support.reservations import assert_made_and_removed_through_login, at, reservations
 from support.ssh_keys import new_key
 from support.tir import mount_point
@@ -122,6 +123,8 @@ def test_a_restart_that_never_comes_has_a_way_out(tenant):
     assert "sconverge resume --nodes 'slinky-[0-1]'" in said(tenant.apply(status=1))
     assert slurm.drained() == ["slinky-0", "slinky-1"]
     tenant.run("resume", "--nodes", "slinky-[0-1]")
+    tenant.apply()
+    assert requests(tenant) == []
     assert_done(tenant)
 
     # A third worker is billed, and has yet to register with Slurm.
