@@ -24,8 +24,8 @@ from support.bookings import placeholders, reservations
 from support.git import commit
 from support.hosts import NETWORK
 from support.processes import run
-from support.ssh import Site
 from support.requests import requests
+from support.ssh import Site
 from support.wait import wait_until
 
 # Each deck is shuffled and dealt whole, so that a short run has every kind too.
@@ -113,10 +113,17 @@ class Chaos:
         if not (self.jobs.controller_cuts and self.site.hosts["w1"].process and self.ping()):
             return
         if "Reason=Duplicate jobid" in self.site.hosts["ctl"].sh("scontrol show node w1 || true"):
-            self.note("the admin resumes w1")
-            self.last_admin_action = time.time()
-            self.as_admin("scontrol update NodeName=w1 State=RESUME")
-            self.drains.pop("w1", None)
+            self.resume("w1")
+
+    def resume(self, name):
+        """We start no slurmd on a node that is set aside, and Slurm resumes none unheard of."""
+        self.note(f"the admin resumes {name}")
+        self.site.hosts[name].sh("pgrep -x 'slurmd(-wlm)?' || /etc/service restart slurmd")
+        wait_until(lambda: "State=UNKNOWN" not in self.as_admin(f"scontrol show node {name}"),
+                   f"{name} registers")
+        self.last_admin_action = time.time()
+        self.as_admin(f"scontrol update NodeName={name} State=RESUME")
+        self.drains.pop(name, None)
 
     def points(self):
         """Keeps a run at work. Yields each point that it waits at, and None between them."""
@@ -332,13 +339,7 @@ class Chaos:
     def lift_drains(self):
         """Only on a converged cluster: a drained node may be in the midst of a change."""
         for name in [name for name in self.check_drains() if self.site.hosts[name].process]:
-            self.note(f"the admin resumes {name}")
-            # We start no slurmd on a node that is set aside, and Slurm resumes none unheard of.
-            self.site.hosts[name].sh("pgrep -x 'slurmd(-wlm)?' || /etc/service restart slurmd")
-            wait_until(lambda: "UNKNOWN" not in self.site.nodes()[name][0], f"{name} registers")
-            self.last_admin_action = time.time()
-            self.site.scontrol(f"update NodeName={name} State=RESUME")
-            del self.drains[name]
+            self.resume(name)
 
     # Rounds
 
