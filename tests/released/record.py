@@ -3,11 +3,9 @@
 import contextlib
 import copy
 import dataclasses
-import getpass
 import itertools
 import json
-import socket
-import sqlite3
+import re
 import sys
 import tempfile
 import textwrap
@@ -22,12 +20,15 @@ from support.approvals import CASES, requests_of
 from support.cluster import Cluster
 from support.git import commit
 from support.interface import interface
-from support.release import RELEASES, REPOSITORY, Upgraded, replace_in_dump, shown
+from support.release import RELEASES, REPOSITORY, Upgraded, dump_of, replace_in_dump, shown
+from support.release_rollout import record_rollout
 from support.service import Service, chat_flags
+from support.ssh import Site
 from support.tir import Tenant
 
 MARKS = ["etc/note.txt", "hosts/controller/cluster", "hosts/controller/files",
          "hosts/controller/nodes", "hosts/*/ready", "hosts/*/fstab", "hosts/*/authorized_keys"]
+ONLY_ON_POSTGRES = {"instances", "leases", "homes", "provider_files"}
 
 
 def files_of(folder, base, patterns):
@@ -85,19 +86,6 @@ def serve_tir_clusters(tenant, specs):
             service.stop()
 
 
-def dump_of(tenant):
-    with contextlib.closing(sqlite3.connect(tenant.state_dir / "state.db")) as database:
-        for (table,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
-            assert database.execute(f"SELECT 1 FROM {table}").fetchone(), f"{table} is empty"
-        (version,) = database.execute("PRAGMA user_version").fetchone()
-        dump = "\n".join([*database.iterdump(), f"PRAGMA user_version = {version};\n"])
-    user = getpass.getuser()
-    for old, new in [(tenant.api.endpoint, "@ENDPOINT@"), (str(tenant.folder), "/home/ops"),
-                     (f"{user}@{socket.gethostname()}", "ops@desk")]:
-        dump = replace_in_dump(dump, old, new)
-    return dump
-
-
 def record_state(folder):
     """Returns the release's folder."""
     with contextlib.ExitStack() as stack:
@@ -120,7 +108,10 @@ def record_state(folder):
 
         release = RELEASES / tenant.run("--version").stdout.split()[1]
         release.mkdir()
-        (release / "state.sql").write_text(dump_of(tenant))
+        dump = replace_in_dump(dump_of(tenant), tenant.api.endpoint, "@ENDPOINT@")
+        for table in set(re.findall(r"^CREATE TABLE \"?(\w+)", dump, re.M)) - ONLY_ON_POSTGRES:
+            assert f'INSERT INTO "{table}"' in dump, f"{table} is empty"
+        (release / "state.sql").write_text(dump)
         write_json(release / "stored.json", tenant, {
             "specs": specs,
             "files": {**files_of(folder, tenant.state_dir, ["seal-keys/*"]),
@@ -153,8 +144,18 @@ def record_approvals(folder, release):
     (release / "approvals.json").write_text(json.dumps(requests, indent=1) + "\n")
 
 
+def record_ssh_cluster(folder, release):
+    site = Site(folder)
+    try:
+        record = record_rollout(site.install())
+    finally:
+        site.tear_down()
+    (release / "rollout.json").write_text(json.dumps(record, indent=1) + "\n")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         recorded = record_state(Path(scratch) / "old")
         record_answers(Path(scratch) / "new", recorded)
         record_approvals(Path(scratch), recorded)
+        record_ssh_cluster(Path(scratch) / "ssh", recorded)

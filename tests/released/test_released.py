@@ -10,9 +10,11 @@ import sqlite3
 
 import pytest
 
+from fakes.forges import Chat
 from support import postgres
 from support.interface import interface
 from support.release import RELEASES, Upgraded, shown
+from support.service import chat_flags
 
 
 @pytest.fixture(params=sorted(path.parent.name for path in RELEASES.glob("*/state.sql")))
@@ -128,6 +130,15 @@ def test_a_service_without_git_keeps_to_its_stored_specs_and_knows_drift(site):
     with site.service() as service:
         status = service.wait_held("paused")
     assert status["pausedBy"] == "policy.selfHeal" and site.api.writes() == []
+
+
+def test_the_chat_is_not_told_again_what_it_knows(site):
+    """It knows that llama has converged. Nobody has said that vicuna's pause has ended."""
+    site.run("unpause", "--cluster=vicuna", write=False)
+    with Chat() as chat, site.service(*chat_flags(site, chat)) as service:
+        service.wait_converged(name="llama")
+        service.wait(lambda: chat.lines("`vicuna` has converged"), "the chat is told")
+    assert chat.lines("llama") == []
 
 
 def test_marks_on_hosts_still_say_what_is_ours(site):

@@ -5,6 +5,7 @@ import os
 from support.plans import holds, in_the_way, ops
 from support.processes import said
 from support.require import require
+from support.ssh import is_locked
 from support.ssh_keys import make_key
 from support.wait import wait_until
 
@@ -16,10 +17,6 @@ HANG = """sh -c 'exec 7<>/dev/fuse; echo $$ >/run/hung.pid
 
 def keys(site, *names):
     return {name: make_key(site.folder / name) for name in names}
-
-
-def is_locked(host, user):
-    return host.sh(f"getent shadow {user}").split(":")[7] == "1"
 
 
 def test_keys_and_users_leave_former_login_nodes_and_nodes_that_have_left(sites):

@@ -1,8 +1,10 @@
 """What a release stored in tests/released/, set up for today's program."""
 
 import contextlib
+import getpass
 import hashlib
 import json
+import socket
 import sqlite3
 
 from fakes.tir import Record
@@ -24,6 +26,15 @@ def replace_in_dump(dump, old, new):
             texts = (spec or "", (spec or "").replace(old, new))
             dump = dump.replace(*(hashlib.sha256(text.encode()).hexdigest() for text in texts))
     return dump.replace(old, new)
+
+
+def dump_of(cluster):
+    """Its state.db, without the names of this machine and its folders."""
+    with contextlib.closing(sqlite3.connect(cluster.state_dir / "state.db")) as database:
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        dump = "\n".join([*database.iterdump(), f"PRAGMA user_version = {version};\n"])
+    dump = replace_in_dump(dump, str(cluster.folder), "/home/ops")
+    return replace_in_dump(dump, f"{getpass.getuser()}@{socket.gethostname()}", "ops@desk")
 
 
 class Upgraded(Tenant):
@@ -56,8 +67,8 @@ class Upgraded(Tenant):
         return json.loads(self.run(*arguments, "--format=json", **options).stdout)
 
     @contextlib.contextmanager
-    def service(self):
-        service = Service(self, repo=REPOSITORY, interval="1h")
+    def service(self, *flags):
+        service = Service(self, *flags, repo=REPOSITORY, interval="1h")
         try:
             yield service.wait_listening()
         finally:

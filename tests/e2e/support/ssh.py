@@ -102,7 +102,6 @@ class Site(Cluster):
             "cgroup.conf": CGROUP_CONF,
         }
         for name, host in self.hosts.items():
-            host.write_munge_key("shared by all of the cluster's machines")
             if slurm_keys:
                 host.remove_munge()
                 for file, text in slurm_keys.items():
@@ -111,6 +110,13 @@ class Site(Cluster):
                 host.write("/etc/configless", "")
             for file, text in files.items() if name == "ctl" or not configless else ():
                 host.write(f"/etc/slurm/{file}", text)
+        return self.boot_installed()
+
+    def boot_installed(self):
+        """Starts Slurm with the files that the hosts have."""
+        for host in self.hosts.values():
+            if (host.folder / "etc/munge/enabled").exists():
+                host.write_munge_key("shared by all of the cluster's machines")
         self.hosts["ctl"].write("/etc/boot.sh", "install -d -o slurm /run/slurm /var/log/slurm "
                                                 "/var/spool/slurmctld && slurmctld")
         for name in self.workers:
@@ -148,6 +154,10 @@ class Site(Cluster):
     def tear_down(self):
         self.stop_background()
         self.network.remove()
+
+
+def is_locked(host, user):
+    return host.sh(f"getent shadow {user}").split(":")[7] == "1"
 
 
 def take_over(site, *flags):
