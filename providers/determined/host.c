@@ -36,6 +36,10 @@ int determined_open(struct arena *arena, const struct context *context, const st
         return -1;
     }
     connection->shell = login_node_connection(connection->node, DETERMINED_RECORDS);
+    /* On a cluster that others run, the master's host is the only one that we change. */
+    if (text_equal(spec->platform->name, "external")) {
+        connection->shell->keeps_writer = "keep_writer";
+    }
     *out = connection;
     return 0;
 }

@@ -132,6 +132,7 @@ int login_node_observe(struct login_node *node, struct arena *arena, struct stat
 {
     const char *host = connection_controller(node->connection);
     const char *separator = random_hex(arena, 20);
+    node->connection->keeps_writer = "keep_writer_at_home";
     if (read_reservation_records(node, arena, observed, err) < 0) {
         return -1;
     }

@@ -225,6 +225,33 @@ static bool are_copies(const struct script *a, const struct script *b)
            a->launches.items == b->launches.items;
 }
 
+/* Adds the call that reads or writes the record of the last writer, if that is due on its host. */
+static const struct script *with_writer_call(const struct connection *connection,
+                                             struct arena *arena, const struct script *script)
+{
+    const struct writer_exchange *writer =
+        connection->keeps_writer ? connection->context->writer : NULL;
+    if (!writer || (writer->found && !writer->to_write) ||
+        !text_equal(script->host, connection_controller(connection))) {
+        return script;
+    }
+    struct script *longer = NEW(arena, struct script);
+    *longer = *script;
+    longer->body = (struct buf){ .arena = arena };
+    shell_call(&longer->body, ARGV(connection->keeps_writer, text_or(writer->to_write, "")));
+    buf_puts(&longer->body, buf_text(&script->body));
+    return longer;
+}
+
+static void note_writer(struct writer_exchange *writer, const struct reply *reply)
+{
+    const char *found = reply_text(reply, "writer");
+    if (found) {
+        writer->found = text_dup(writer->arena, found);
+        writer->to_write = text_equal(found, writer->to_write) ? NULL : writer->to_write;
+    }
+}
+
 struct reply *remote_run_all(struct connection *connection, struct arena *arena,
                              struct scripts scripts)
 {
@@ -236,9 +263,9 @@ struct reply *remote_run_all(struct connection *connection, struct arena *arena,
         write_functions(connection, scripts.items, &shared);
     }
     for (size_t i = 0; i < scripts.len; i++) {
-        visits[i] =
-            (struct visit){ connection, &scripts.items[i], separator,
-                            are_copies(scripts.items, &scripts.items[i]) ? shared.data : NULL };
+        const struct script *script = with_writer_call(connection, arena, &scripts.items[i]);
+        visits[i] = (struct visit){ connection, script, separator,
+                                    are_copies(scripts.items, script) ? shared.data : NULL };
         commands[i] = connection->transport->reach(connection, arena, scripts.items[i].host,
                                                    scripts.items[i].fresh);
         commands[i].make_input = framed_text;
@@ -250,6 +277,9 @@ struct reply *remote_run_all(struct connection *connection, struct arena *arena,
     for (size_t i = 0; i < scripts.len; i++) {
         replies[i] = read_reply(connection, arena, &results[i], separator);
         replies[i].host = scripts.items[i].host;
+        if (visits[i].script != &scripts.items[i]) {
+            note_writer(connection->context->writer, &replies[i]);
+        }
     }
     return replies;
 }

@@ -89,6 +89,11 @@ struct connection {
     struct map unreachable_hosts; /* by name, to struct unreachable_host: recent time-outs */
     struct map nodes;             /* the spec's, by name */
     void *own;                    /* the transport's private data */
+    /*
+     * The shell function by which the controller keeps the record of who changed the cluster last,
+     * such as keep_writer in common.sh. NULL if this connection does not keep it.
+     */
+    const char *keeps_writer;
 
     /* Defined in selfhosted/connection.h. NULL for a connection to a login node. */
     struct hosts_snapshot *snapshot;

@@ -8,6 +8,7 @@ struct connection *selfhosted_connection_new(struct arena *arena, const struct t
                                              struct host_layout layout)
 {
     struct connection *connection = connection_new(arena, transport, context, spec, layout);
+    connection->keeps_writer = "keep_writer";
     connection->snapshot = NEW(arena, struct hosts_snapshot);
     connection->checks = NEW(arena, struct check_history);
     connection->readings = NEW(arena, struct readings);

@@ -120,3 +120,24 @@ char *time_format_utc(struct arena *arena, int64_t time)
     }
     return text_dup(arena, text);
 }
+
+bool time_parse(const char *text, bool utc, bool end_of_day, int64_t *out)
+{
+    struct tm parts = { .tm_isdst = -1 };
+    const char *rest = strptime(text, "%Y-%m-%d", &parts);
+    if (rest && (*rest == 'T' || *rest == ' ')) {
+        rest = strptime(rest + 1, "%H:%M", &parts);
+        rest = rest && *rest == ':' ? strptime(rest + 1, "%S", &parts) : rest;
+        if (rest && *rest) {
+            rest = strptime(rest, "%z", &parts);
+            utc = true;
+        }
+    } else if (end_of_day) {
+        parts.tm_hour = 23;
+        parts.tm_min = parts.tm_sec = 59;
+    }
+    /* These functions turn 02-30 into a day in March. */
+    const struct tm written = parts;
+    *out = utc ? timegm(&parts) - written.tm_gmtoff : mktime(&parts);
+    return rest && !*rest && parts.tm_mday == written.tm_mday && written.tm_year >= 70;
+}

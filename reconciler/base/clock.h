@@ -31,3 +31,9 @@ char *duration_format(struct arena *arena, int64_t seconds);
 char *time_format_local(struct arena *arena, int64_t time, const char *format);
 /* RFC 3339, in UTC. */
 char *time_format_utc(struct arena *arena, int64_t time);
+/*
+ * "2027-01-11", or that with a time such as "T09:30" or " 09:30:15", and then perhaps a zone such
+ * as "Z" or "+02:00". Without one it is in UTC or in this machine's zone. A date alone is that
+ * day's first second, or with `end_of_day` its last.
+ */
+MUST_CHECK bool time_parse(const char *text, bool utc, bool end_of_day, int64_t *out);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fs.h"
 #include "base/http.h"
 #include "base/log.h"
@@ -162,11 +163,34 @@ static int ask_for_events(const struct call *call, const char *path, const json_
     return report_history_from_json(call->arena, answer, out) ? 0 : fail_malformed(call, err);
 }
 
-int client_history(const struct call *call, struct events *out, struct error *err)
+static void add_parameter(struct buf *path, const char *name, const char *value)
 {
-    const char *path = strf(call->arena, "history?limit=%" PRId64 "%s", call->options.limit,
-                            selection_query(call));
-    return ask_for_events(call, path, NULL, out, err);
+    if (text_or(value, NULL)) {
+        buf_printf(path, "&%s=%s", name, http_escape(path->arena, value));
+    }
+}
+
+static int read_history_page(const void *context, struct arena *arena,
+                             const struct history_query *query, struct events *out,
+                             struct error *err)
+{
+    struct call call = *(const struct call *)context;
+    struct buf path = { .arena = arena };
+    call.arena = arena;
+    buf_printf(&path, "history?limit=%" PRId64 "%s", query->limit, selection_query(&call));
+    add_parameter(&path, "nodes", call.options.nodes);
+    add_parameter(&path, "key", query->key);
+    add_parameter(&path, "commit", query->commit);
+    add_parameter(&path, "since", query->since ? time_format_utc(arena, query->since) : NULL);
+    add_parameter(&path, "until", query->until ? time_format_utc(arena, query->until) : NULL);
+    add_parameter(&path, "after", query->earliest ? store_from_int(arena, query->after) : NULL);
+    add_parameter(&path, "before", query->before ? store_from_int(arena, query->before) : NULL);
+    return ask_for_events(&call, buf_text(&path), NULL, out, err);
+}
+
+struct history_source client_history(const struct call *call)
+{
+    return (struct history_source){ read_history_page, call };
 }
 
 int client_order(const struct call *call, const char *name, json_t *body, struct events *out,

@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "cli/command.h"
-#include "store/status.h"
+#include "store/history.h"
 
 /*
  * Checks --server and the flags that go with it. It also adds them to the commands that hints
@@ -17,7 +17,7 @@ MUST_CHECK int client_prepare(struct call *call, struct error *err);
  */
 MUST_CHECK int client_statuses(const struct call *call, struct cluster_statuses *out,
                                struct error *err);
-MUST_CHECK int client_history(const struct call *call, struct events *out, struct error *err);
+struct history_source client_history(const struct call *call);
 
 /* Sends "approve", "pause" or "unpause" to the service. Releases the body. */
 MUST_CHECK int client_order(const struct call *call, const char *name, json_t *body,

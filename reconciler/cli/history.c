@@ -1,59 +1,70 @@
+#include "report/history.h"
 #include "cli/client.h"
 #include "cli/selection.h"
-#include "report/json.h"
-#include "report/status.h"
 
-static int read_events(const struct call *call, struct events *events, struct error *err)
+/* A cluster's history may outlive its status, so a name is unknown only if it has neither. */
+static int choose_clusters(const struct call *call, struct store *store, struct strings *out,
+                           struct error *err)
 {
-    const struct options *options = &call->options;
+    struct call checked = *call;
     struct cluster_statuses statuses = { 0 };
-    struct strings names = options->clusters;
-    if (options->selectors.len) {
-        if (selection_statuses(call, &statuses, err) < 0) {
+    if (!call->options.selectors.len) {
+        *out = call->options.clusters;
+        checked.options.clusters = (struct strings){ 0 };
+        if (history_find_unknown(store, call->arena, *out, &checked.options.clusters, err) < 0) {
             return -1;
         }
-        names = (struct strings){ 0 };
-        EACH (status, statuses) {
-            PUSH(call->arena, &names, status->plan->name);
-        }
+        return checked.options.clusters.len ? selection_statuses(&checked, &statuses, err) : 0;
     }
-    if (status_history(call->arena, call->run.state_dir, names, options->limit, events, err) < 0) {
+    if (selection_statuses(call, &statuses, err) < 0) {
         return -1;
     }
-    /*
-     * A cluster's history may outlive its status, so a name is unknown only if it has no history
-     * either.
-     */
-    return report_names_a_cluster(*events) ? 0 : selection_statuses(call, &statuses, err);
+    EACH (status, statuses) {
+        PUSH(call->arena, out, status->plan->name);
+    }
+    return 0;
 }
 
 static int run_history(struct call *call, struct error *err)
 {
-    struct events events = { 0 };
-    const char *server = call->options.server;
-    if (client_prepare(call, err) < 0 ||
-        (server ? client_history : read_events)(call, &events, err) < 0) {
+    const struct options *options = &call->options;
+    const struct history_words words = {
+        options->nodes, options->changed_key, options->commit, options->since, options->until, "--",
+        false,
+    };
+    struct history_query query = { .limit = options->limit };
+    SCOPED_STORE *store = NULL;
+    if (client_prepare(call, err) < 0 || history_parse(call->arena, &words, &query, err) < 0) {
         return -1;
     }
-    struct page page = call_page(call, stdout);
-    if (call_wants_json(call)) {
-        buf_puts(&page.text, report_history_json(call->arena, events));
-    } else if (events.len) {
-        report_history(&page, events);
-    } else {
-        page_paragraph(&page, 0, INK_PLAIN, "No change is recorded in",
-                       text_or(server, call->run.state_dir));
+    if (!options->server &&
+        ((store_open(call->run.state_dir, false, &store, err) < 0 && err->kind != ERR_NOT_FOUND) ||
+         choose_clusters(call, store, &query.clusters, err) < 0)) {
+        return -1;
     }
-    call_show(&page, stdout);
+    struct history_report report = { .stream = stdout, .json = call_wants_json(call) };
+    if (report_history(&report, options->server ? client_history(call) : history_in_store(store),
+                       &query, err) < 0) {
+        return -1;
+    }
+    if (!report.count && !report.json) {
+        bool filtered = words.nodes || words.key || words.commit || words.since || words.until;
+        struct page page = call_page(call, stdout);
+        page_paragraph(&page, 0, INK_PLAIN,
+                       filtered ? "No such change is recorded in" : "No change is recorded in",
+                       text_or(options->server, call->run.state_dir));
+        call_show(&page, stdout);
+    }
     return STATUS_OK;
 }
 
 const struct subcommand history_command = {
     .name = "history",
-    .usage = "[--cluster NAME] [--limit N] [--server URL]",
+    .usage = "[--cluster NAME] [--nodes LIST] [--key KEY] [--since TIME] [--limit N]",
     .summary = "Show who changed what, when, and for which commit",
-    .details = "It reads only the state folder, or asks a service, and lists the oldest first.",
-    .example = "sconverge history --cluster research --limit 20",
-    .syntax = { FLAG_LIMIT | FLAGS_SELECT | FLAG_SERVER, "text|json", 0, false },
+    .details = "It reads only the state folder, or asks a service, and lists the oldest first.\n"
+               "TIME is a date, a time such as 2027-01-11T09:30, or an age such as 7d.",
+    .example = "sconverge history --cluster research --key MaxTime --since 30d",
+    .syntax = { FLAG_HISTORY | FLAGS_SELECT | FLAG_SERVER, "text|json", 0, false },
     .run = run_history,
 };

@@ -22,7 +22,7 @@
 #define FLAG_TIMEOUT FLAG(10)
 #define FLAG_FETCH_TIMEOUT FLAG(11)
 #define FLAG_ALLOW_LOCAL_HOOKS FLAG(12)
-#define FLAG_LIMIT FLAG(13)
+#define FLAG_HISTORY FLAG(13) /* all of that command's */
 #define FLAG_CLUSTER FLAG(14)
 #define FLAG_SELECTOR FLAG(15)
 #define FLAG_FORMAT FLAG(16)
@@ -89,6 +89,7 @@ struct options {
     struct strings allowed_env, allowed_endpoints, allowed_providers, steps;
     const char *min_approval, *allowed_signers, *gpg_keys;
     struct strings seal_keys;
+    const char *changed_key, *since, *until;
     const char *field, *public_key;
     bool reseal;
     const char *server, *token_file, *ca_file;

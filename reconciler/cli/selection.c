@@ -120,7 +120,9 @@ int selection_make(struct call *call, const struct loaded *loaded, const struct 
 {
     struct arena *arena = call->arena;
     call->run.commit.revision = revision ? revision->id : NULL;
-    call->run.commit.author = revision ? revision->author : NULL;
+    call->run.commit.repository = loaded->repository;
+    call->run.commit.paths = loaded->paths;
+    call->run.commit.clusters = loaded->clusters;
 
     struct strings names = { 0 };
     *out = (struct selection){ .diags = selection_diags(call, loaded) };

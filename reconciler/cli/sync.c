@@ -15,6 +15,7 @@ static int run_sync(struct call *call, struct error *err)
         selection_make(call, &taken.loaded, &taken.revision, &selection, err) < 0) {
         return -1;
     }
+    call->run.commit.fetch = mirror_pin_branch(spec_fetch.fetch, taken.fetched.branch);
     selection_show_diags(call, &selection);
     struct plans left = { 0 };
     results_converge(call, selection.specs, &left);

@@ -48,6 +48,8 @@ struct decide_input {
     const struct state *observed, *desired;
     struct policy policy;   /* the one in force */
     const char *why_paused; /* set if the pause does not come from the spec */
+    const char *behind;     /* why our commit is too old; policy.paused is then set too */
+    const char *after;      /* what policy.after waits for; NULL if nothing */
     int64_t now;
     struct opening next_window;
     struct openings later_windows;  /* for the forecast: those of the year after that one */

@@ -356,9 +356,10 @@ static int64_t other_seconds(const struct rollout_work *work)
 }
 
 static const char *const open_ended_holds[HOLD_COUNT] = {
-    [HOLD_WINDOW] = "waits for a window",    [HOLD_APPROVAL] = "needs approval",
-    [HOLD_MANUAL] = "needs a person",        [HOLD_PAUSED] = "is paused",
-    [HOLD_UNREACHABLE] = "waits for a host",
+    [HOLD_WINDOW] = "waits for a window",       [HOLD_APPROVAL] = "needs approval",
+    [HOLD_MANUAL] = "needs a person",           [HOLD_PAUSED] = "is paused",
+    [HOLD_UNREACHABLE] = "waits for a host",    [HOLD_AFTER] = "waits for another cluster",
+    [HOLD_BEHIND] = "waits for a newer commit",
 };
 
 /* The wait for a window is counted, if one will open. */

@@ -57,8 +57,14 @@ static void apply_gates(struct round *round, struct step *step, const char *cut_
     const struct decide_input *input = round->input;
     const struct state *observed = round->observed;
     const char *busy = input->busy ? input->busy : observed->seen->busy;
+    if (input->behind) {
+        round_hold(step, HOLD_BEHIND, input->behind);
+    }
     if (input->policy.paused) {
         round_hold(step, HOLD_PAUSED, text_or(input->why_paused, "policy.paused is set"));
+    }
+    if (input->after && step_awaits_other_cluster(step)) {
+        round_hold(step, HOLD_AFTER, input->after);
     }
     if (step->subject == SUBJECT_UNSEEN) {
         round_hold(step, HOLD_UNREACHABLE, why_unseen(round, step));

@@ -104,30 +104,22 @@ static struct journal_entry make_entry(const struct session *session, struct are
     return entry;
 }
 
-int act_start(struct session *session, struct arena *arena, const struct operation *operation,
-              struct error *err)
+int act_start(struct session *session, struct arena *arena, const struct signature *signature,
+              const struct operation *operation, struct error *err)
 {
     struct strings ops = { 0 };
     struct journal_entry entry = make_entry(session, arena, operation, &ops);
     if (!attempts_allow(&session->attempts, &entry)) {
         return 0;
     }
-    struct signature signature = session->signature;
-    if (session->acting) {
-        bool wanted = false;
-        if (request_progress_start(session, &entry, &wanted, err) < 0) {
-            return -1;
-        }
-        if (!wanted) {
-            return 0;
-        }
-        /* The history names who asked, and no commit, whichever process carries the request on. */
-        signature = (struct signature){
-            .cluster = session->spec->name,
-            .actor = text_or(session->acting->withdrawn_by, session->acting->actor),
-        };
+    bool wanted = true;
+    if (session->acting && request_progress_start(session, &entry, &wanted, err) < 0) {
+        return -1;
     }
-    if (journal_begin(session->store, &signature, ops, &entry, err) < 0) {
+    if (!wanted) {
+        return 0;
+    }
+    if (journal_begin(session->store, signature, ops, &entry, err) < 0) {
         return -1;
     }
     const struct provider *provider = session->provider;

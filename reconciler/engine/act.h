@@ -8,7 +8,8 @@
 
 /* What a provider refuses or fails becomes a failed attempt of the session. */
 MUST_CHECK int act_start(struct session *session, struct arena *arena,
-                         const struct operation *operation, struct error *err);
+                         const struct signature *signature, const struct operation *operation,
+                         struct error *err);
 
 struct progress {
     size_t ended, running;

@@ -32,6 +32,22 @@ static bool adds_approval(struct arena *arena, const struct snapshot *snapshot,
                        text_or(approval_stop_of(query->whole.claims), "")));
 }
 
+/* A person's `plan` of another checkout does not replace the commit that a writer has found. */
+static int sign_request(struct session *session, struct arena *arena,
+                        const struct snapshot *snapshot, const char *digest,
+                        const struct approval_request *request, struct error *err)
+{
+    const char *head = NULL;
+    if (cluster_record_request_head(session->store, arena, digest, &head, err) < 0) {
+        return -1;
+    }
+    if (text_equal(head, session->revision) || (head && !session->context.writing)) {
+        return 0;
+    }
+    const struct signature signature = blame_request(session, arena, snapshot, request);
+    return cluster_record_sign_request(session->store, digest, &signature, err);
+}
+
 /* A digest from the command line counts if the request that it was shown for covers today's. */
 static int approve_from_command_line(struct session *session, struct arena *arena,
                                      struct snapshot *snapshot, const struct approval_query *query,
@@ -48,9 +64,13 @@ static int approve_from_command_line(struct session *session, struct arena *aren
         } else if (text_equal(cluster, session->spec->name) &&
                    adds_approval(arena, snapshot, query, &shown)) {
             snapshot->record.approved = shown.claims;
+            if (sign_request(session, arena, snapshot, *digest, &shown, err) < 0) {
+                return -1;
+            }
+            struct signature signature = session->signature;
             return session->context.writing
-                       ? cluster_record_approve(session->store, &session->signature, *digest,
-                                                &shown, err)
+                       ? cluster_record_approve(session->store, arena, &signature, *digest, &shown,
+                                                err)
                        : 0;
         }
     }
@@ -76,8 +96,10 @@ static int offer_digest(struct session *session, struct arena *arena, struct sna
     if (!session->store && store_open(session->context.state_dir, true, &session->store, err) < 0) {
         return -1;
     }
-    return cluster_record_save_request(session->store, name, snapshot->plan->digest, &query->whole,
-                                       err);
+    const char *digest = snapshot->plan->digest;
+    return cluster_record_save_request(session->store, name, digest, &query->whole, err) < 0
+               ? -1
+               : sign_request(session, arena, snapshot, digest, &query->whole, err);
 }
 
 /*

@@ -43,6 +43,10 @@ static struct event event_now(struct arena *arena, const struct signature *signa
         .started = now,
         .ended = now,
         .actor = signature->actor,
+        .revision = signature->revision,
+        .author = signature->author,
+        .subject = signature->subject,
+        .head = signature->head,
         .ops = strings_split(arena, op, " "),
         .summary = summary,
         .result = "done",
@@ -65,10 +69,10 @@ int control_approve(struct arena *arena, const char *state_dir, const char *acto
                     "`sconverge status` show the current one",
                     store_place(state_dir), digest);
     }
-    *out = event_now(arena, &signature, "approve", strings_join(arena, request.titles, "; "));
-    if (cluster_record_approve(store, &signature, digest, &request, err) < 0) {
+    if (cluster_record_approve(store, arena, &signature, digest, &request, err) < 0) {
         return -1;
     }
+    *out = event_now(arena, &signature, "approve", strings_join(arena, request.titles, "; "));
     control_wakeup(state_dir, signature.cluster);
     return 0;
 }

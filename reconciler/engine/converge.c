@@ -53,6 +53,8 @@ static bool is_worth_waiting(const struct cluster *cluster, int64_t deadline)
         case HOLD_APPROVAL:
         case HOLD_MANUAL:
         case HOLD_PAUSED:
+        case HOLD_AFTER:
+        case HOLD_BEHIND:
             break;
         case HOLD_WINDOW:
             if (pass->window_opens <= deadline) {
@@ -60,6 +62,21 @@ static bool is_worth_waiting(const struct cluster *cluster, int64_t deadline)
             }
             break;
         default:
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Does it wait for policy.after, whose cluster this run is still converging? */
+static bool awaits_this_run(const struct cluster *cluster, const struct cluster *all, size_t count)
+{
+    bool held = false;
+    EACH (step, cluster->pass.plan->steps) {
+        held |= step->hold.reason == HOLD_AFTER;
+    }
+    for (const struct cluster *other = all; held && other < all + count; other++) {
+        if (!other->done && text_equal(other->spec->name, cluster->spec->policy.after.cluster)) {
             return true;
         }
     }
@@ -184,13 +201,15 @@ static struct pass locked_pass(struct cluster *cluster, struct arena *arena)
  * Makes one pass, and gives up the cluster's lock. `destroy` keeps it, or a service would make the
  * cluster anew meanwhile.
  */
-static void take_turn(struct cluster *cluster, bool may_wait, int64_t deadline)
+static void take_turn(struct cluster *cluster, const struct cluster *all, size_t count,
+                      bool may_wait, int64_t deadline)
 {
     struct error err;
     arena_free(cluster->pass_arena);
     cluster->pass_arena = arena_new();
     cluster->pass = locked_pass(cluster, cluster->pass_arena);
-    cluster->done = !may_wait || request_has_ended(cluster) || !is_worth_waiting(cluster, deadline);
+    cluster->done = !may_wait || request_has_ended(cluster) ||
+                    !(is_worth_waiting(cluster, deadline) || awaits_this_run(cluster, all, count));
     if (!cluster->done && !cluster->purpose.destroying &&
         session_release(&cluster->session, &err) < 0) {
         plan_add_error(cluster->pass_arena, cluster->pass.plan, err.message);
@@ -212,7 +231,7 @@ static void run_passes(struct cluster *clusters, size_t count, int64_t timeout_s
             }
             const struct attempts *attempts = &cluster->session.attempts;
             size_t begun = attempts->begun.len;
-            take_turn(cluster, timeout_seconds > 0, deadline);
+            take_turn(cluster, clusters, count, timeout_seconds > 0, deadline);
             if (attempts->begun.len > begun && !attempts->refusals.len) {
                 acted_ms = clock_monotonic_ms();
             }

@@ -5,17 +5,13 @@
 
 #include "decide/node_request.h"
 #include "engine/grants.h"
+#include "engine/run_commit.h"
 #include "plan/provider.h"
 
 /* Called with each cluster's first plan, before any step of it is made. */
 struct plan_callback {
     void (*show)(const void *context, struct plan *plan); /* may be NULL */
     const void *context;
-};
-
-/* The commit that the specs were read from. Both are NULL for a folder. */
-struct run_commit {
-    const char *revision, *author;
 };
 
 /* Where a service's pass read its spec in the database. Both are NULL for other commands. */

@@ -115,6 +115,10 @@ static int make_decision(struct session *session, struct arena *arena, struct sn
     } else if (approval_check(session, arena, snapshot, &input, err) < 0) {
         return -1;
     }
+    last_writer_check(session, arena, snapshot, &input);
+    if (after_check(session, arena, snapshot, &input, err) < 0) {
+        return -1;
+    }
     if (session->store && journal_usual_seconds(session->store, arena, session->spec->name,
                                                 snapshot->plan, &input.usual_seconds, err) < 0) {
         return -1;
@@ -168,11 +172,16 @@ static int start_operations(struct session *session, struct arena *arena,
                                   snapshot->decision.waits, err) < 0) {
         return -1;
     }
+    if (!snapshot->requests.acting &&
+        (last_writer_claim(session, err) < 0 || after_note_start(session, snapshot, err) < 0)) {
+        return -1;
+    }
     int status = 0;
     session->acting = snapshot->requests.acting;
     EACH (operation, snapshot->decision.operations) {
         if (status == 0 && !must_stop(session)) {
-            status = act_start(session, arena, operation, err);
+            const struct signature signature = blame_operation(session, arena, snapshot, operation);
+            status = act_start(session, arena, &signature, operation, err);
         }
     }
     session->acting = NULL;
@@ -234,7 +243,11 @@ static enum round_end act(struct session *session, struct arena *arena,
     if (linger(session, &snapshot->decision, progress, err) < 0) {
         return ROUND_FAILED;
     }
-    if (progress->ended) {
+    bool again = progress->ended > 0;
+    if (!again && last_writer_finish(session, arena, snapshot, &again, err) < 0) {
+        return ROUND_FAILED;
+    }
+    if (again) {
         return ROUND_AGAIN;
     }
     /* A request's plan lacks the spec's steps, so it is not saved as the cluster's status. */

@@ -11,6 +11,7 @@
 #include "plan/explain.h"
 #include "plan/graph.h"
 #include "plan/job_effects.h"
+#include "spec/after.h"
 
 static void hold_steps(struct arena *arena, struct plan *plan, const struct policy *policy)
 {
@@ -43,6 +44,20 @@ static void judge_policy(struct arena *arena, const struct policy *applied,
         PUSH(arena, &plan->notes,
              strf(arena, "loosens its policy (%s); this change is still judged by the stricter one",
                   loosening));
+    }
+    bool waits = false;
+    EACH (step, plan->steps) {
+        waits |= step_awaits_other_cluster(step);
+    }
+    bool looser = after_is_looser(&wanted->after, &applied->after);
+    const struct after *after = looser ? &applied->after : &wanted->after;
+    if (looser) {
+        PUSH(arena, &plan->notes,
+             "loosens policy.after; this change still waits as the old one says");
+    }
+    if (waits && after->cluster) {
+        PUSH(arena, &plan->notes,
+             strf(arena, "once merged, it waits until %s", after_describe(arena, after)));
     }
     if (plan->steps.len && wanted->paused) {
         PUSH(arena, &plan->notes, "nothing is done while policy.paused is set");

@@ -32,7 +32,10 @@ int status_save(struct session *session, const struct snapshot *snapshot, bool w
             plan_add_error(arena, &shown, earlier->hold.detail);
         }
     }
-    return cluster_record_save_pass(session->store, &session->signature, session->spec,
+    if (after_note_health(session, arena, snapshot, err) < 0) {
+        return -1;
+    }
+    return cluster_record_save_pass(session->store, session->revision, session->spec,
                                     &snapshot->observed, &shown, failures, err);
 }
 
@@ -61,11 +64,10 @@ int status_save_last(struct session *session, const struct snapshot *snapshot, b
 int status_save_failure(struct session *session, const struct plan *plan, bool refused,
                         struct error *err)
 {
-    const struct signature *signature = &session->signature;
     if (refused) {
-        return cluster_record_save_failure(session->store, signature->revision, session->spec, plan,
+        return cluster_record_save_failure(session->store, session->revision, session->spec, plan,
                                            err);
     }
-    return cluster_record_save_pass(session->store, signature, session->spec, NULL, plan,
+    return cluster_record_save_pass(session->store, session->revision, session->spec, NULL, plan,
                                     session->attempts.failures, err);
 }

@@ -86,6 +86,31 @@ static void give_up_lock(struct session *session)
     fd_close(&session->lock_fd);
 }
 
+/* Edits of other files, and of other clusters' specs, leave a checkout clean for this cluster. */
+static int find_commit(struct session *session, struct error *err)
+{
+    SCOPED_ARENA(scratch);
+    const struct run_commit *commit = &session->run->commit;
+    struct committed_cluster ours;
+    struct spec_version head;
+    if (run_commit_find(commit, session->store, session->arena, session->spec->name, &ours, err) <
+        0) {
+        return -1;
+    }
+    session->lookup.path = ours.path;
+    if (!session->revision && spec_version_read(scratch, &session->lookup, "HEAD", &head) &&
+        text_equal(head.digest, session->spec_digest)) {
+        session->revision = text_dup(session->arena, head.commit.id);
+    }
+    return 0;
+}
+
+bool session_converges(const struct session *session)
+{
+    const struct purpose *purpose = &session->purpose;
+    return !purpose->request && !purpose->resolving && !purpose->destroying;
+}
+
 int session_open(struct arena *arena, const struct run *run, const struct spec *spec, bool writing,
                  struct session *out, struct error *err)
 {
@@ -109,24 +134,32 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
         .context.allowed_env = run->grants.allowed_env,
         .context.cluster = spec->name,
         .context.seal_keys = run->seal_keys,
-        .signature = { spec->name, actor, run->commit.revision, run->commit.author },
+        .signature = { spec->name, actor, run->commit.revision },
+        .revision = run->commit.revision,
+        .lookup = { &run->commit, run->providers, spec->name },
+        .context.writer = NEW(arena, struct writer_exchange),
         .lock_fd = -1,
         .attempts.arena = arena,
     };
     const struct provider *provider = out->provider;
+    out->context.writer->arena = arena;
     out->addons = addons_used(arena, provider, spec);
     if (grants_check(arena, &run->grants, provider, spec, err) < 0) {
         return -1;
     }
     if (store_open(out->context.state_dir, writing, &out->store, err) < 0) {
-        return !writing && err->kind == ERR_NOT_FOUND ? 0 : -1;
+        return !writing && err->kind == ERR_NOT_FOUND ? find_commit(out, err) : -1;
     }
     if (cluster_record_load_spec(out->store, arena, spec->name, &out->context.last_spec, err) < 0 &&
         err->kind != ERR_NOT_FOUND) {
         return -1;
     }
     out->known_spec = out->context.last_spec;
-    return writing && take_lock(out, err) < 0 ? -1 : machines_begin(out, err);
+    if ((writing && take_lock(out, err) < 0) || machines_begin(out, err) < 0 ||
+        find_commit(out, err) < 0) {
+        return -1;
+    }
+    return progress_load(out->store, arena, spec->name, &out->progress, err);
 }
 
 static int load_last_spec(struct session *session, bool *changed, struct error *err)
@@ -170,8 +203,15 @@ int session_release(struct session *session, struct error *err)
 
 int session_retake(struct session *session, bool *respecified, struct error *err)
 {
-    if (session->lock_fd < 0 && (take_lock(session, err) < 0 || machines_begin(session, err) < 0)) {
-        return -1;
+    if (session->lock_fd < 0) {
+        if (take_lock(session, err) < 0 || machines_begin(session, err) < 0 ||
+            progress_load(session->store, session->arena, session->spec->name, &session->progress,
+                          err) < 0) {
+            return -1;
+        }
+        /* Another may have changed the cluster meanwhile. */
+        *session->context.writer = (struct writer_exchange){ .arena = session->arena };
+        session->claimed = false;
     }
     return load_last_spec(session, respecified, err);
 }
@@ -228,6 +268,7 @@ void session_close(struct session *session)
 int session_observe(struct session *session, struct arena *arena, struct cluster_record *record,
                     struct state *observed, struct state *desired, struct error *err)
 {
+    session->context.writer->found = NULL;
     if (session_connect(session, err) < 0 ||
         (session->store &&
          cluster_record_load(session->store, arena, session->spec->name, record, err) < 0) ||

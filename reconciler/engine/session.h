@@ -4,8 +4,10 @@
 #include "decide/node_request.h"
 #include "engine/attempts.h"
 #include "engine/converge.h"
+#include "engine/spec_commits.h"
 #include "plan/addon.h"
 #include "store/cluster_record.h"
+#include "store/progress.h"
 
 /* What a session is for. With all of it zero, it converges the cluster to the spec. */
 struct purpose {
@@ -22,7 +24,7 @@ struct session {
     const struct provider *provider;
     struct used_addons addons;
     struct context context;
-    struct signature signature;
+    struct signature signature; /* of a command; blame.c finds the commit behind a step */
     struct purpose purpose;
 
     struct store *store; /* NULL if we only read and there is no state folder */
@@ -39,6 +41,16 @@ struct session {
     const char *known_spec; /* the last pass's, as JSON, when we last looked; may be NULL */
 
     const struct node_request *acting; /* whose operations are being started; NULL: the spec's */
+
+    /* The run's commit, or that of a checkout if it has this very spec; else NULL. */
+    const char *revision;
+    struct spec_lookup lookup;
+    struct spec_commits *changes; /* NULL until blame.c needs them */
+    struct cluster_progress progress;
+    const char *judged_writer; /* the record that last_writer.c has looked at, */
+    const char *behind;        /* and why our commit is too old for it; else NULL */
+    bool claimed;              /* we have set out to record ourselves as the last writer */
+
     struct attempts attempts;
     bool resolved; /* `resolve` has been recorded */
     bool shown;    /* the plan callback has been called */
@@ -47,6 +59,8 @@ struct session {
 /* `out` can be closed even if this fails. A writer takes the cluster's lock and lease. */
 MUST_CHECK int session_open(struct arena *arena, const struct run *run, const struct spec *spec,
                             bool writing, struct session *out, struct error *err);
+/* Is it for the spec, and not for a command such as `destroy` or `restart`? */
+bool session_converges(const struct session *session);
 /* Gives up the cluster's locks between two passes. The connection, and what was tried, are kept. */
 MUST_CHECK int session_release(struct session *session, struct error *err);
 /*

@@ -95,3 +95,34 @@ MUST_CHECK int status_save_failure(struct session *session, const struct plan *p
  * must keep those things, in its table of waits.
  */
 struct strings approval_mark_inherited(struct arena *arena, struct snapshot *snapshot);
+
+/* blame.c: the session's signature, with the commit that brought the work, or marked as drift. */
+struct signature blame_operation(struct session *session, struct arena *arena,
+                                 const struct snapshot *snapshot,
+                                 const struct operation *operation);
+struct signature blame_request(struct session *session, struct arena *arena,
+                               const struct snapshot *snapshot,
+                               const struct approval_request *request);
+
+/* after.c: holds the plan for policy.after. For `plan` and `apply` it only adds a note. */
+MUST_CHECK int after_check(struct session *session, struct arena *arena, struct snapshot *snapshot,
+                           struct decide_input *input, struct error *err);
+/* Before operations start: a change that has begun is not held again. */
+MUST_CHECK int after_note_start(struct session *session, const struct snapshot *snapshot,
+                                struct error *err);
+/* Before the status is saved: records how the cluster runs, for those that come after it. */
+MUST_CHECK int after_note_health(struct session *session, struct arena *arena,
+                                 const struct snapshot *snapshot, struct error *err);
+
+/*
+ * last_writer.c: holds the plan if our commit lacks the one that changed the cluster last. For
+ * `plan` and `apply` it only adds a note.
+ */
+void last_writer_check(struct session *session, struct arena *arena, struct snapshot *snapshot,
+                       struct decide_input *input);
+/* Before operations start: the next script to the cluster will record us as its last writer. */
+MUST_CHECK int last_writer_claim(struct session *session, struct error *err);
+/* At the end of a pass: the same if a new spec has converged with no operation. */
+MUST_CHECK int last_writer_finish(struct session *session, struct arena *arena,
+                                  const struct snapshot *snapshot, bool *observe_again,
+                                  struct error *err);

@@ -9,6 +9,16 @@
     "while this run waited, another has worked on the cluster with a different spec. This one "    \
     "stops, so as not to undo that: `sconverge plan` shows what is left of yours"
 
+/*
+ * The cluster's record of who changed it last, which is one line of text. A provider that can keep
+ * it reads and writes it with the scripts that it sends anyway.
+ */
+struct writer_exchange {
+    struct arena *arena;  /* for `found` */
+    const char *found;    /* NULL until it is read; "" if the cluster has none yet */
+    const char *to_write; /* NULL once it is written */
+};
+
 struct context {
     const char *state_dir;  /* absolute */
     const char *ssh_config; /* may be NULL */
@@ -28,6 +38,7 @@ struct context {
     struct strings seal_keys; /* as in struct keyring */
     int (*save_files)(void *argument, struct error *err); /* see context_save_files; may be NULL */
     void *save_files_argument;
+    struct writer_exchange *writer; /* NULL outside a session of the engine */
 };
 
 /* The caller frees it. It is NULL if the spec names none. `field` is as `seal --field` has it. */

@@ -25,6 +25,10 @@ static struct step *add_item_step(struct diff_builder *builder, const struct ite
     } else {
         step.verb = new ? VERB_ADD : VERB_REMOVE;
     }
+    /* A title has no sign before it, as a plan's row has. */
+    if (step.verb != VERB_CHANGE && item->subject != SUBJECT_VOLUME) {
+        step.brief = strf(builder->arena, "%s %s", new ? "add, as" : "remove, was", item->shown);
+    }
     if (item->subject == SUBJECT_FILE && text_equal(item->id, GRES_CONF)) {
         step.nodes = builder->node_changes->gres.rolling;
         if (step.nodes.len) {

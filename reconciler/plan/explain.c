@@ -35,18 +35,37 @@ static const char *file_diff(struct arena *arena, const struct plan *plan, const
     return unified_diff(arena, step->target, old ? old->value : NULL, new ? new->value : NULL);
 }
 
+/* No key of these files takes a secret. */
+static bool is_harmless(const struct step *step, const char *line)
+{
+    return text_starts_with_any(step->target, ARGV("cgroup.conf", "gres.conf", "topology.conf")) &&
+           text_ends_with(step->target, ".conf") && strchr(line, '=') && !strchr(line, '#');
+}
+
+static const char *without_live_lines(struct arena *arena, const struct step *step,
+                                      bool keep_harmless)
+{
+    const struct strings lines = strings_split(arena, step->diff, "\n");
+    struct buf out = { .arena = arena };
+    EACH (line, lines) {
+        /* The first line is "--- a/NAME". */
+        bool is_removed = line != lines.items && **line == '-';
+        bool hidden = is_removed && !(keep_harmless && is_harmless(step, *line));
+        buf_printf(&out, "%s\n", hidden ? "-" REDACTED : *line);
+    }
+    return text_or(buf_text(&out), NULL);
+}
+
 void explain_hide_live_lines(struct arena *arena, struct plan *plan)
 {
     EACH (step, plan->steps) {
-        const struct strings lines = strings_split(arena, step->diff, "\n");
-        struct buf out = { .arena = arena };
-        EACH (line, lines) {
-            /* The first line is "--- a/NAME". */
-            bool is_removed = line != lines.items && **line == '-';
-            buf_printf(&out, "%s\n", is_removed ? "-" REDACTED : *line);
-        }
-        step->diff = text_or(buf_text(&out), NULL);
+        step->diff = without_live_lines(arena, step, false);
     }
+}
+
+const char *explain_diff_to_keep(struct arena *arena, const struct step *step)
+{
+    return without_live_lines(arena, step, true);
 }
 
 /* Root */

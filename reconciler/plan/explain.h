@@ -12,5 +12,10 @@ void explain_step(struct arena *arena, const struct plan *plan, struct step *ste
  * hold a secret that was typed there and does not look like one, so all of them are hidden.
  */
 void explain_hide_live_lines(struct arena *arena, struct plan *plan);
+/*
+ * The step's diff for the history, or NULL. Removed lines are hidden likewise, but for the settings
+ * in those of Slurm's files that take no secret.
+ */
+const char *explain_diff_to_keep(struct arena *arena, const struct step *step);
 /* Who would have root on a new cluster, in the words of `grants_root`; or NULL. */
 const char *explain_root_holders(struct arena *arena, const struct spec *spec);

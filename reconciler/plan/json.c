@@ -104,7 +104,7 @@ json_t *step_to_json(const struct step *step)
         }                                                                                          \
     } while (0)
 
-static const char *verb_name(enum verb verb)
+const char *verb_name(enum verb verb)
 {
     return verb_names[verb];
 }

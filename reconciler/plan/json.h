@@ -15,3 +15,5 @@ json_t *step_to_json(const struct step *step);
 json_t *state_to_json(const struct state *state);
 MUST_CHECK int state_from_json(struct arena *arena, const json_t *json, struct state *out,
                                struct error *err);
+/* A step's `action`. */
+const char *verb_name(enum verb verb);

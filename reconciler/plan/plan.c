@@ -46,6 +46,8 @@ const char *hold_reason_name(enum hold_reason reason)
         [HOLD_UNREACHABLE] = "unreachable",
         [HOLD_PROVIDER] = "provider",
         [HOLD_SOAK] = "soak",
+        [HOLD_AFTER] = "after",
+        [HOLD_BEHIND] = "behind",
     };
     return names[reason];
 }
@@ -68,6 +70,14 @@ bool step_changes_files(const struct step *step)
 bool step_drains_resource(const struct step *step)
 {
     return step->method.drains && step->method.scope == SCOPE_RESOURCE;
+}
+
+bool step_awaits_other_cluster(const struct step *step)
+{
+    bool mends = kind_has(step->subject, KIND_NEEDS_NO_APPROVAL) ||
+                 step->subject == SUBJECT_DAEMON || step->subject == SUBJECT_CONTROLLER ||
+                 step->subject == SUBJECT_RESTART;
+    return step->folded || (!step->method.revokes && !mends);
 }
 
 bool step_needs_window(const struct step *step)

@@ -74,6 +74,8 @@ enum hold_reason {
     HOLD_UNREACHABLE,
     HOLD_PROVIDER,
     HOLD_SOAK,
+    HOLD_AFTER,
+    HOLD_BEHIND, /* the cluster was last changed with a commit that ours does not include */
     HOLD_COUNT,
 };
 
@@ -211,6 +213,8 @@ const char *step_goal(struct arena *arena, const struct step *step, const char *
 bool step_changes_files(const struct step *step);
 /* Does it close its target to new jobs, and wait for those that use it? See SCOPE_RESOURCE. */
 bool step_drains_resource(const struct step *step);
+/* Does policy.after hold it? Removing access does not wait, nor does mending a host or daemon. */
+bool step_awaits_other_cluster(const struct step *step);
 /* May it begin only inside one of policy.windows? */
 bool step_needs_window(const struct step *step);
 /* Does it take nodes out of service one by one, and bring them back? */

@@ -211,23 +211,53 @@ const char *report_error_json(struct arena *arena, const char *message, const st
     return finish(arena, whole, NULL);
 }
 
+static json_t *event_json(struct arena *arena, const struct event *event)
+{
+    json_t *item = json_object();
+    json_t *changes = event->changes ? json_loads(event->changes, 0, NULL) : NULL;
+    json_object_set_new(item, "id", json_integer(event->id));
+    json_object_set_new(item, "cluster", json_from_text(event->cluster));
+    json_object_set_new(item, "started", report_time_json(arena, event->started));
+    json_object_set_new(item, "ended", report_time_json(arena, event->ended));
+    json_object_set_new(item, "actor", json_from_text(event->actor));
+    json_object_set_new(item, "revision", json_from_text(event->revision));
+    json_object_set_new(item, "author", json_from_text(event->author));
+    json_object_set_new(item, "subject", json_from_text(event->subject));
+    json_object_set_new(item, "headRevision", json_from_text(event->head));
+    json_object_set_new(item, "drift", json_boolean(event->drift));
+    json_object_set_new(item, "ops", json_from_strings(event->ops));
+    json_object_set_new(item, "hostlist", json_from_text(event->nodes));
+    json_object_set_new(item, "summary", json_from_text(event->summary));
+    json_object_set_new(item, "result", json_from_text(event->result));
+    json_object_set_new(item, "detail", json_from_text(event->detail));
+    json_object_set_new(item, "changes", changes ? changes : json_array());
+    return item;
+}
+
+const char *report_history_json_page(struct arena *arena, struct events events, bool first)
+{
+    struct buf text = { .arena = arena };
+    if (first) {
+        buf_printf(&text, "{\n  \"formatVersion\": %d,\n  \"events\": [", REPORT_FORMAT_VERSION);
+    }
+    EACH (event, events) {
+        const char *item = finish(arena, event_json(arena, event), NULL);
+        buf_puts(&text, first && event == events.items ? "" : ",");
+        for (const char *end; (end = strchr(item, '\n')); item = end + 1) {
+            buf_puts(&text, "\n    ");
+            buf_append(&text, item, (size_t)(end - item));
+        }
+    }
+    return buf_text(&text);
+}
+
+const char *report_history_json_end(struct arena *arena, bool empty)
+{
+    return empty ? document(arena, "events", json_array(), NULL) : "\n  ]\n}\n";
+}
+
 const char *report_history_json(struct arena *arena, struct events events)
 {
-    json_t *list = json_array();
-    EACH (event, events) {
-        json_t *item = json_object();
-        json_object_set_new(item, "id", json_integer(event->id));
-        json_object_set_new(item, "cluster", json_from_text(event->cluster));
-        json_object_set_new(item, "started", report_time_json(arena, event->started));
-        json_object_set_new(item, "ended", report_time_json(arena, event->ended));
-        json_object_set_new(item, "actor", json_from_text(event->actor));
-        json_object_set_new(item, "revision", json_from_text(event->revision));
-        json_object_set_new(item, "author", json_from_text(event->author));
-        json_object_set_new(item, "ops", json_from_strings(event->ops));
-        json_object_set_new(item, "summary", json_from_text(event->summary));
-        json_object_set_new(item, "result", json_from_text(event->result));
-        json_object_set_new(item, "detail", json_from_text(event->detail));
-        json_array_append_new(list, item);
-    }
-    return document(arena, "events", list, NULL);
+    return strf(arena, "%s%s", report_history_json_page(arena, events, events.len > 0),
+                report_history_json_end(arena, !events.len));
 }

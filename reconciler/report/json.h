@@ -25,6 +25,9 @@ const char *report_rehearsals_json(struct arena *arena, struct rehearsals rehear
                                    const struct diags *diags);
 const char *report_statuses_json(struct arena *arena, struct cluster_statuses statuses);
 const char *report_history_json(struct arena *arena, struct events events);
+/* The same document in parts: any number of pages, and then its end. */
+const char *report_history_json_page(struct arena *arena, struct events events, bool first);
+const char *report_history_json_end(struct arena *arena, bool empty);
 
 /* The statuses after `service`, whose reference it takes over. `brief` leaves out their nodes. */
 const char *report_service_json(struct arena *arena, json_t *service,

@@ -66,6 +66,7 @@ bool report_history_from_json(struct arena *arena, const json_t *document, struc
     const json_t *item = NULL;
     *out = (struct events){ 0 };
     json_array_foreach (list, i, item) {
+        const json_t *changes = json_object_get(item, "changes");
         const struct event event = {
             .id = json_get_int(item, "id"),
             .cluster = json_get_text(arena, item, "cluster"),
@@ -78,6 +79,11 @@ bool report_history_from_json(struct arena *arena, const json_t *document, struc
             .summary = json_get_text(arena, item, "summary"),
             .result = json_get_text(arena, item, "result"),
             .detail = json_get_text(arena, item, "detail"),
+            .subject = json_get_text(arena, item, "subject"),
+            .head = json_get_text(arena, item, "headRevision"),
+            .nodes = json_get_text(arena, item, "hostlist"),
+            .changes = json_array_size(changes) ? json_to_text(arena, changes) : NULL,
+            .drift = json_get_bool(item, "drift"),
         };
         whole &= event.cluster && event.result;
         PUSH(arena, out, event);

@@ -31,6 +31,8 @@ static const struct {
     [HOLD_UNREACHABLE] = { "unreachable", "run this again when the hosts answer" },
     [HOLD_PROVIDER] = { "waits for the provider", "run this again, or give a longer --timeout" },
     [HOLD_SOAK] = { "waits for its canary", "run this again when policy.soak has passed" },
+    [HOLD_AFTER] = { "waits for another cluster", "run this again later; `apply` does not wait" },
+    [HOLD_BEHIND] = { "has a newer change", "run this again with a commit that includes that one" },
 };
 
 static const char *money(struct arena *arena, double change, const char *currency)

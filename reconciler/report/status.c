@@ -168,39 +168,6 @@ void report_statuses(struct page *page, struct cluster_statuses statuses)
     }
 }
 
-void report_history(struct page *page, struct events events)
-{
-    struct arena *arena = page->text.arena;
-    struct table table = { 0 };
-    table_add(arena, &table, ARGV("TIME", "CLUSTER", "BY", "REVISION", "RESULT", "CHANGE"));
-    EACH (event, events) {
-        struct buf change = { .arena = arena };
-        buf_puts(&change, text_or(event->summary, "-"));
-        if (text_or(event->detail, NULL)) {
-            buf_printf(&change, " (%s)", event->detail);
-        }
-        const char *revision = revision_short(arena, event->revision);
-        if (event->author) {
-            const char *name = text_slice(arena, event->author, strcspn(event->author, "<"));
-            revision = strf(arena, "%s %s", revision, text_trim(arena, name));
-        }
-        table_add(arena, &table,
-                  ARGV(local_time(arena, event->started), event->cluster,
-                       text_or(event->actor, "-"), revision, event->result, buf_text(&change)));
-    }
-    page_table(page, 0, table);
-}
-
-bool report_names_a_cluster(struct events events)
-{
-    EACH (event, events) {
-        if (!text_equal(event->cluster, EVERY_CLUSTER)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 void report_pausing(struct page *page, struct events events, const char *reason)
 {
     EACH (event, events) {

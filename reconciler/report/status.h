@@ -1,4 +1,4 @@
-/* Status and history, for a person. Times are in this machine's time zone. */
+/* Status, for a person. Times are in this machine's time zone. */
 #pragma once
 
 #include "report/page.h"
@@ -8,8 +8,5 @@
 const char *report_status_word(const struct cluster_status *status);
 /* A row for each cluster, then the steps and the nodes that need attention. */
 void report_statuses(struct page *page, struct cluster_statuses statuses);
-void report_history(struct page *page, struct events events);
-/* Does any event belong to one cluster? A pause of all clusters appears in every history. */
-bool report_names_a_cluster(struct events events);
 /* The result of `pause`, or of `unpause` if the reason is NULL. */
 void report_pausing(struct page *page, struct events events, const char *reason);

@@ -30,15 +30,22 @@ static int load_spec(struct arena *arena, const struct assignment *assignment, s
 {
     SCOPED_STORE *store = NULL;
     struct desired_spec desired;
+    struct origin origin;
     const char *json = NULL;
     *run = assignment->settings->run;
     if (store_open(run->state_dir, false, &store, err) < 0 ||
         desired_specs_load(store, arena, assignment->settings->origin, assignment->name, &desired,
-                           &json, err) < 0) {
+                           &json, err) < 0 ||
+        origin_load(store, arena, assignment->settings->origin, &origin, err) < 0) {
         return -1;
     }
-    run->commit.revision = desired.revision;
-    run->commit.author = desired.author;
+    run->commit = (struct run_commit){
+        .revision = desired.revision,
+        .repository = mirror_path(arena, &assignment->settings->fetch),
+        .paths = assignment->settings->paths,
+        .fetch = mirror_pin_branch(assignment->settings->fetch, origin.branch),
+        .origin = origin.key,
+    };
     run->desired = (struct run_desired){ assignment->settings->origin, desired.digest };
     run->unattended = true;
     run->limits.lock_wait_seconds = LOCK_WAIT_SECONDS;

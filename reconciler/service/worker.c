@@ -15,7 +15,6 @@
 #include "store/store.h"
 
 enum {
-    ANSWER_FD = STDERR_FILENO + 1,
     CHANNEL_FD = STDERR_FILENO + 2,
     LONGEST_IDLE_MS = 2000,
     LONGEST_GRACE_MS = 45 * 1000, /* longer than a provider's request may take (30 s) */
@@ -34,6 +33,7 @@ struct task {
     void *argument;
     size_t argument_size; /* 0 unless the worker is reusable */
     int answer_fd, channel_fd;
+    const char *folder; /* of the answer; may be NULL */
 };
 
 /* Tells the parent of the answer, by the signal that our end would raise, and waits for more work.
@@ -57,16 +57,16 @@ static _Noreturn void run_child(pid_t parent, const struct task *task)
     sigprocmask(SIG_SETMASK, &none, NULL);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     int channel_fd = task->argument_size ? fcntl(task->channel_fd, F_DUPFD, CHANNEL_FD + 1) : -1;
-    if (getppid() != parent || dup2(task->answer_fd, ANSWER_FD) < 0 ||
+    if (getppid() != parent || dup2(task->answer_fd, WORKER_ANSWER_FD) < 0 ||
         (task->argument_size && dup3(channel_fd, CHANNEL_FD, O_CLOEXEC) < 0)) {
         _exit(EXIT_FAILURE);
     }
-    fcntl(ANSWER_FD, F_SETFD, FD_CLOEXEC);
-    closefrom((task->argument_size ? CHANNEL_FD : ANSWER_FD) + 1);
+    fcntl(WORKER_ANSWER_FD, F_SETFD, FD_CLOEXEC);
+    closefrom((task->argument_size ? CHANNEL_FD : WORKER_ANSWER_FD) + 1);
     bool answered = false;
     do {
         SCOPED_ARENA(arena);
-        answered = dprintf(ANSWER_FD, "%s", task->function(arena, task->argument)) >= 0;
+        answered = dprintf(WORKER_ANSWER_FD, "%s", task->function(arena, task->argument)) >= 0;
     } while (answered && await_reuse(parent, task));
     store_disconnect();
     _exit(answered ? EXIT_SUCCESS : EXIT_FAILURE);
@@ -79,10 +79,24 @@ static void start_clock(struct worker *worker, int64_t timeout_ms)
     worker->grace_ms = timeout_ms < LONGEST_GRACE_MS ? timeout_ms : LONGEST_GRACE_MS;
 }
 
+/* A file in memory lets a worker still report a full disk. */
+static int open_answer(const char *folder)
+{
+    SCOPED_ARENA(arena);
+    if (!folder) {
+        return memfd_create("answer", MFD_CLOEXEC);
+    }
+    char *path = strf(arena, "%s/answer-XXXXXX", folder);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0) {
+        unlink(path);
+    }
+    return fd;
+}
+
 static int start(struct worker *worker, struct task task, int64_t timeout_ms, struct error *err)
 {
-    /* The answer's file is in memory, so that a worker can still report a full disk. */
-    task.answer_fd = memfd_create("answer", MFD_CLOEXEC);
+    task.answer_fd = open_answer(task.folder);
     pid_t parent = getpid();
     fflush(NULL);
     pid_t pid = task.answer_fd < 0 ? -1 : fork();
@@ -102,8 +116,15 @@ static int start(struct worker *worker, struct task task, int64_t timeout_ms, st
 int worker_start(struct worker *worker, work *function, void *argument, int64_t timeout_ms,
                  struct error *err)
 {
-    return start(worker, (struct task){ .function = function, .argument = argument }, timeout_ms,
-                 err);
+    return worker_start_in(worker, NULL, function, argument, timeout_ms, err);
+}
+
+int worker_start_in(struct worker *worker, const char *folder, work *function, void *argument,
+                    int64_t timeout_ms, struct error *err)
+{
+    return start(worker,
+                 (struct task){ .function = function, .argument = argument, .folder = folder },
+                 timeout_ms, err);
 }
 
 int worker_start_reusable(struct worker *worker, work *function, void *argument,

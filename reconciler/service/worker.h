@@ -25,6 +25,11 @@ struct worker {
     bool idle; /* it has answered, and waits for more */
 };
 
+/* In a worker: the file of its answer. */
+enum {
+    WORKER_ANSWER_FD = 3
+};
+
 /* In a worker: it has been asked to stop, and should do so at the next safe point. */
 extern volatile sig_atomic_t worker_must_stop;
 
@@ -33,6 +38,9 @@ typedef const char *work(struct arena *arena, void *argument);
 
 MUST_CHECK int worker_start(struct worker *worker, work *function, void *argument,
                             int64_t timeout_ms, struct error *err);
+/* The same, with the answer in a nameless file of this folder. With NULL it is in memory. */
+MUST_CHECK int worker_start_in(struct worker *worker, const char *folder, work *function,
+                               void *argument, int64_t timeout_ms, struct error *err);
 /*
  * A worker that stays after its answer, with its connection to the database, for worker_reuse. It
  * is stopped if that does not come within moments.

@@ -44,6 +44,7 @@ struct source {
     const struct backend *backend;
     void *handle;                    /* the backend's private data */
     const char *top;                 /* the root folder on disk; NULL for a mirror */
+    const char *repository;          /* NULL outside git */
     const char *cwd;                 /* the working directory; NULL for a mirror */
     const struct revision *revision; /* NULL for a folder */
     int lock;                        /* released by source_close; -1: none */
@@ -53,11 +54,9 @@ struct source {
 
 struct source *source_new(struct arena *arena, const struct backend *backend, const char *top);
 
-/* The next two functions take only a source that is a revision. */
+/* It takes only a source that is a revision. */
 MUST_CHECK int revision_signature(struct source *source, struct signed_commit *out,
                                   struct error *err);
-/* Is that commit an ancestor? Also false if libgit2 cannot tell, as in a shallow clone. */
-bool revision_descends_from(const struct source *source, const char *id);
 
 /* A command-line argument's place on disk. */
 struct place {

@@ -111,5 +111,6 @@ int source_open_folder(struct arena *arena, struct strings arguments, struct sou
         }
     }
     *out = source_new(arena, &backend, top);
+    (*out)->repository = first.work_tree;
     return 0;
 }

@@ -55,11 +55,23 @@ int revision_signature(struct source *source, struct signed_commit *out, struct 
     return 0;
 }
 
-bool revision_descends_from(const struct source *source, const char *id)
+const char *source_repository(const struct source *source)
+{
+    return source->repository;
+}
+
+bool source_has_commit(const struct source *source, const char *id)
 {
     const struct checkout *checkout = source->handle;
-    git_oid ours;
-    git_oid theirs;
-    return git_oid_fromstr(&ours, source->revision->id) == 0 && git_oid_fromstr(&theirs, id) == 0 &&
-           git_graph_descendant_of(checkout->repository, &ours, &theirs) == 1;
+    git_oid parsed;
+    return git_oid_fromstr(&parsed, id) == 0 && git_odb_exists(checkout->objects, &parsed);
+}
+
+bool source_descends(const struct source *source, const char *id, const char *ancestor)
+{
+    const struct checkout *checkout = source->handle;
+    git_oid newer;
+    git_oid older;
+    return git_oid_fromstr(&newer, id) == 0 && git_oid_fromstr(&older, ancestor) == 0 &&
+           git_graph_descendant_of(checkout->repository, &newer, &older) == 1;
 }

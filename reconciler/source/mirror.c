@@ -15,6 +15,7 @@ enum {
     LOCK_POLL_MS = 50,
     SHA1_DIGITS = 40,
     BRANCHES_SHOWN = 10,
+    ASK_SECONDS = 20,
 };
 
 struct mirror {
@@ -221,7 +222,7 @@ static int find_head(struct mirror *mirror, struct error *err)
 static bool was_rewritten(const struct mirror *mirror, const struct source *source,
                           const char *before)
 {
-    if (revision_descends_from(source, before)) {
+    if (source_descends(source, source_revision(source)->id, before)) {
         return false;
     }
     const struct command_result kept =
@@ -320,17 +321,62 @@ int mirror_check(const struct fetch *fetch, struct error *err)
                                                            : signers_check(signers_of(fetch), err);
 }
 
-int mirror_fetch(struct arena *arena, const struct fetch *fetch, struct fetched *fetched,
-                 struct source **source, struct error *err)
+const char *mirror_path(struct arena *arena, const struct fetch *fetch)
 {
-    struct mirror mirror = {
+    return strf(arena, "%s/mirrors/%s.git", path_absolute(arena, fetch->state_dir),
+                digest_short(arena, remote_parse(arena, fetch->url).name, 16));
+}
+
+static struct mirror mirror_of(struct arena *arena, const struct fetch *fetch, int64_t seconds)
+{
+    return (struct mirror){
         .arena = arena,
         .fetch = fetch,
         .remote = remote_parse(arena, fetch->url),
-        .deadline_ms = clock_monotonic_ms() + fetch->timeout_seconds * 1000,
+        .deadline_ms = clock_monotonic_ms() + seconds * 1000,
+        .path = mirror_path(arena, fetch),
     };
-    mirror.path = strf(arena, "%s/mirrors/%s.git", path_absolute(arena, fetch->state_dir),
-                       digest_short(arena, mirror.remote.name, 16));
+}
+
+struct fetch mirror_pin_branch(struct fetch fetch, const char *branch)
+{
+    fetch.branch = text_equal(branch, "HEAD") ? NULL : branch;
+    return fetch;
+}
+
+const char *mirror_describe(struct arena *arena, const struct fetch *fetch)
+{
+    return strf(arena, "%s in %s", text_or(fetch->branch, "HEAD"),
+                remote_parse(arena, fetch->url).name);
+}
+
+bool mirror_has_dropped(const struct fetch *fetch, const char *dropped, const char *head)
+{
+    SCOPED_ARENA(arena);
+    const struct mirror mirror = mirror_of(arena, fetch, ASK_SECONDS);
+    const char *ref = fetch->branch ? strf(arena, "refs/heads/%s", fetch->branch) : "refs/detached";
+    if (!text_equal(mirrored_id(&mirror, ref), head)) {
+        return false;
+    }
+    /* This fails for a commit that the mirror never had. */
+    const struct command_result holders =
+        git(&mirror, mirror.path,
+            ARGV("for-each-ref", "--contains", dropped, "refs/heads", "refs/detached"));
+    return holders.status == 0 && !*holders.out;
+}
+
+bool mirror_remote_is_at(const struct fetch *fetch, const char *head)
+{
+    SCOPED_ARENA(arena);
+    struct mirror mirror = mirror_of(arena, fetch, ASK_SECONDS);
+    struct error unreachable;
+    return ask_remote(&mirror, &unreachable) == 0 && text_equal(mirror.id, head);
+}
+
+int mirror_fetch(struct arena *arena, const struct fetch *fetch, struct fetched *fetched,
+                 struct source **source, struct error *err)
+{
+    struct mirror mirror = mirror_of(arena, fetch, fetch->timeout_seconds);
     *fetched = (struct fetched){ .repository = mirror.remote.name };
     int lock = -1;
     if (lock_mirror(&mirror, &lock, err) < 0 || find_head(&mirror, err) < 0 ||

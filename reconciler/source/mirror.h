@@ -36,3 +36,15 @@ MUST_CHECK int mirror_check(const struct fetch *fetch, struct error *err);
  */
 MUST_CHECK int mirror_fetch(struct arena *arena, const struct fetch *fetch, struct fetched *fetched,
                             struct source **source, struct error *err);
+
+/* These take no lock. The last two are also false if they cannot tell. */
+
+const char *mirror_path(struct arena *arena, const struct fetch *fetch);
+/* The same fetch, with the branch that `struct fetched` has named. */
+struct fetch mirror_pin_branch(struct fetch fetch, const char *branch);
+/* "main in git@example.org:hpc/clusters.git", with no password. */
+const char *mirror_describe(struct arena *arena, const struct fetch *fetch);
+/* Has the mirror fetched a force-push, so that its branch is at `head` and none has `dropped`? */
+bool mirror_has_dropped(const struct fetch *fetch, const char *dropped, const char *head);
+/* Asks the remote, and fetches nothing. */
+bool mirror_remote_is_at(const struct fetch *fetch, const char *head);

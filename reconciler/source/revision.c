@@ -160,6 +160,11 @@ static int open_commit(struct source *source, const char *path, const char *revi
         .subject =
             text_printable(arena, text_slice(arena, message, strcspn(message, "\r\n")), false),
     };
+    for (unsigned i = 0; i < git_commit_parentcount(commit); i++) {
+        PUSH(arena, &facts->parents,
+             text_dup(arena, git_oid_tostr_s(git_commit_parent_id(commit, i))));
+    }
+    facts->cut_off = !facts->parents.len && git_repository_is_shallow(checkout->repository) == 1;
     source->revision = facts;
     const git_tree *top = NULL;
     return open_tree(source, "", git_commit_tree_id(commit), &top, err);
@@ -171,6 +176,7 @@ static int open_at(struct arena *arena, const char *path, const char *top, const
     static const struct backend backend = { revision_stat_path, revision_read, revision_list,
                                             revision_close };
     struct source *source = source_new(arena, &backend, top);
+    source->repository = text_dup(arena, path);
     source->handle = NEW(arena, struct checkout);
     if (repository_open(source->handle, path, err) < 0 ||
         open_commit(source, path, revision, err) < 0) {

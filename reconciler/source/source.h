@@ -18,6 +18,8 @@ struct revision {
     const char *id;      /* the commit, in full */
     const char *author;  /* "Name <address>" */
     const char *subject; /* the first line of its message */
+    struct strings parents;
+    bool cut_off; /* it has none because the clone is shallow */
 };
 
 enum source_kind {
@@ -50,6 +52,14 @@ void source_release(struct source **source);
 bool source_is_damaged(const struct source *source);
 /* NULL for a folder. */
 const struct revision *source_revision(const struct source *source);
+/* The work tree or bare repository that it is in, for source_open_mirror; NULL outside git. */
+const char *source_repository(const struct source *source);
+
+/* These two take only a source that is a revision, and full ids of any commits in its repository.
+ */
+bool source_has_commit(const struct source *source, const char *id);
+/* Also false for equal ids, and if libgit2 cannot tell, as in a shallow clone. */
+bool source_descends(const struct source *source, const char *id, const char *ancestor);
 
 enum kinship {
     KIN_ANCESTOR, /* this revision is the other one, or an ancestor of it */

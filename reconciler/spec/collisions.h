@@ -7,6 +7,9 @@ struct contender {
     struct loaded_cluster cluster;
     struct position name_at;
     struct claims claims; /* from collisions_claims */
+    const char *after;    /* the cluster of its policy.after; may be NULL */
+    struct position after_at;
+    bool absent;
 };
 
 struct contenders {

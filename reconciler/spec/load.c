@@ -1,6 +1,6 @@
 #include "spec/load.h"
 
-#include "spec/collisions.h"
+#include "spec/after.h"
 #include "spec/decode.h"
 #include "spec/extends.h"
 #include "spec/merge.h"
@@ -27,7 +27,8 @@ static struct contender load_layer(struct loader *loader, struct layer *top)
 {
     struct library *library = &loader->library;
     const struct load_request *request = loader->request;
-    struct contender found = { .cluster.file = top->tree->at.file->name };
+    struct contender found = { .cluster.file = top->tree->at.file->name,
+                               .cluster.path = top->tree->at.file->path };
     if (top->cut_short) {
         const char *name = tree_text(top->tree, "name");
         found.cluster.name = name && *name ? text_printable(library->arena, name, false) : NULL;
@@ -64,6 +65,9 @@ static struct contender load_layer(struct loader *loader, struct layer *top)
     found.cluster.spec = found.cluster.valid && !request->check_only ? spec : NULL;
     if (found.cluster.valid && !decoder.partial) {
         found.claims = collisions_claims(library->arena, spec);
+        found.after = text_dup(library->arena, spec->policy.after.cluster);
+        found.after_at = found.after ? AT(tree, "policy", "after") : found.after_at;
+        found.absent = spec->state == SPEC_ABSENT;
     }
     found.name_at = AT(top->tree, tree_get(top->tree, "name") ? "name" : "kind");
     return found;
@@ -147,9 +151,21 @@ static void check_unused_templates(struct loader *loader)
     }
 }
 
+static bool has_all_specs(const struct load_request *request)
+{
+    EACH (path, request->paths) {
+        if (!**path || text_equal(*path, "specs")) {
+            return true;
+        }
+    }
+    return false;
+}
+
 struct loaded specs_load(struct arena *arena, const struct load_request *request)
 {
-    struct loaded loaded = { .diags.arena = arena };
+    struct loaded loaded = { .diags.arena = arena,
+                             .repository = source_repository(request->source),
+                             .paths = request->paths };
     struct loader loader = {
         .library = { arena, &loaded.diags, .files = { arena, .source = request->source } },
         .request = request,
@@ -165,6 +181,7 @@ struct loaded specs_load(struct arena *arena, const struct load_request *request
     }
     check_unused_templates(&loader);
     collisions_check(&loader.found, &loaded.diags);
+    after_check_names(loader.found, has_all_specs(request), &loaded.diags);
     EACH (found, loader.found) {
         PUSH(arena, &loaded.clusters, found->cluster);
     }

@@ -19,8 +19,8 @@ MUST_CHECK int specs_locate(struct arena *arena, struct source *source, struct s
                             struct strings *paths, struct error *err);
 
 struct loaded_cluster {
-    const char *name; /* NULL if the spec is too broken to tell */
-    const char *file;
+    const char *name;          /* NULL if the spec is too broken to tell */
+    const char *file, *path;   /* as messages name it, and as the source does */
     struct strings bases;      /* the files that it extends, however indirectly */
     struct named_texts labels; /* of an invalid cluster, those that could be read */
     bool valid;
@@ -34,12 +34,14 @@ struct loaded_clusters {
 struct loaded {
     struct loaded_clusters clusters; /* by name, the nameless last */
     struct diags diags;              /* sorted, without repeats */
+    const char *repository;          /* as source_repository gives it */
+    struct strings paths;            /* the request's */
 };
 
 /*
  * Every problem is a diagnostic, a missing path and finding no spec among them. One cluster's bad
  * spec leaves the others valid, and so does a file that cannot be parsed: there can be errors
  * though every listed cluster is valid. Specs that share a name, a controller or a
- * reservation are all invalid.
+ * reservation are all invalid, and so are those whose policy.after goes in a circle.
  */
 struct loaded specs_load(struct arena *arena, const struct load_request *request);

@@ -280,6 +280,15 @@ static const struct field window_fields[] = {
 static const struct type type_window = { RECORD_TYPE(window_fields) };
 static const struct type type_windows = { LIST_TYPE(struct window, &type_window) };
 
+static const struct field after_fields[] = {
+    { "cluster", &type_cluster_name, offsetof(struct after, cluster), .required = true,
+      .doc = "The cluster that takes each commit first." },
+    { "soak", &type_duration, offsetof(struct after, soak_seconds), .fallback = "0s",
+      .doc = "How long it must have run well with the commit." },
+    { 0 },
+};
+static const struct type type_after = { RECORD_TYPE(after_fields) };
+
 #define OF(member) offsetof(struct policy, member)
 static const struct field policy_fields[] = {
     { "jobs", &type_job_policy, OF(jobs), .fallback = "wait",
@@ -297,6 +306,8 @@ static const struct field policy_fields[] = {
       .doc = "How many nodes of each set are changed first, or which nodes. With 0, none is." },
     { "soak", &type_duration, OF(soak_seconds), .fallback = "0s",
       .doc = "How long those must then stay in service before the rest begin." },
+    { "after", &type_after, OF(after),
+      .doc = "`serve` and `sync` change this cluster only once another has run the commit." },
     { "windows", &type_windows, OF(windows),
       .doc = "When steps of impact service or above may begin; always, by default." },
     { "approval", &type_impact, OF(approval), .fallback = "destructive",

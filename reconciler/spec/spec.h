@@ -51,6 +51,12 @@ struct canary {
     struct strings nodes; /* sorted; if a change concerns any of these, they replace the count */
 };
 
+/* The cluster that takes each commit first. */
+struct after {
+    const char *cluster; /* NULL: none does */
+    int64_t soak_seconds;
+};
+
 struct policy {
     enum job_policy jobs;
     enum rollout_policy rollout;
@@ -59,6 +65,7 @@ struct policy {
     struct share max_unavailable;
     struct canary canary;
     int64_t soak_seconds;
+    struct after after;
     struct windows windows;
     enum impact approval;
     bool replace, self_heal, paused;

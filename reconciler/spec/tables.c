@@ -352,26 +352,6 @@ static const struct type type_checks = { MAP_TYPE(struct job_check, &type_name, 
 
 /* The top level */
 
-static bool cluster_name_parse(struct arena *arena, const struct type *type, const char *text,
-                               void *out)
-{
-    (void)arena, (void)type;
-    size_t len = strlen(text);
-    if (*text < 'a' || *text > 'z' || len > 50 || text[len - 1] == '-' ||
-        strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-") != len) {
-        return false;
-    }
-    *(const char **)out = text;
-    return true;
-}
-
-static const struct type type_cluster_name = {
-    .expected = "up to 50 of a-z, 0-9 and -, starting with a letter and not ending in -",
-    .parse = cluster_name_parse,
-    .show = string_show,
-    .schema = "{\"type\": \"string\", \"pattern\": \"^[a-z]([a-z0-9-]{0,48}[a-z0-9])?$\"}",
-};
-
 static bool version_parse(struct arena *arena, const struct type *type, const char *text, void *out)
 {
     (void)arena, (void)type;

@@ -347,3 +347,23 @@ const struct type type_hostlist = {
     .show = hostlist_show,
     .schema = STRINGS_SCHEMA,
 };
+
+static bool cluster_name_parse(struct arena *arena, const struct type *type, const char *text,
+                               void *out)
+{
+    (void)arena, (void)type;
+    size_t len = strlen(text);
+    if (*text < 'a' || *text > 'z' || len > 50 || text[len - 1] == '-' ||
+        strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-") != len) {
+        return false;
+    }
+    *(const char **)out = text;
+    return true;
+}
+
+const struct type type_cluster_name = {
+    .expected = "up to 50 of a-z, 0-9 and -, starting with a letter and not ending in -",
+    .parse = cluster_name_parse,
+    .show = string_show,
+    .schema = "{\"type\": \"string\", \"pattern\": \"^[a-z]([a-z0-9-]{0,48}[a-z0-9])?$\"}",
+};

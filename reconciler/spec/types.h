@@ -20,8 +20,9 @@ extern const struct type type_memory;   /* int64_t, in MiB; -1 if unset */
 extern const struct type type_duration; /* int64_t, in seconds */
 
 /* Each is a const char *. */
-extern const struct type type_line;          /* any one line */
-extern const struct type type_name;          /* safe in a file name, a comment or a command */
+extern const struct type type_line; /* any one line */
+extern const struct type type_name; /* safe in a file name, a comment or a command */
+extern const struct type type_cluster_name;
 extern const struct type type_slurm_name;    /* of a node set, partition or reservation */
 extern const struct type type_login;         /* of a user or group */
 extern const struct type type_host;          /* a name or an address */

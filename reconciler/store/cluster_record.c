@@ -11,6 +11,10 @@ static const char *policy_encode(struct arena *arena, const struct policy *polic
     SCOPED(json_t) *json =
         json_pack("{ss ss sb}", "approval", impact_name(policy->approval), "jobs",
                   job_policy_name(policy->jobs), "replace", policy->replace);
+    if (policy->after.cluster) {
+        json_object_set_new(json, "after", json_string(policy->after.cluster));
+        json_object_set_new(json, "afterSeconds", json_integer(policy->after.soak_seconds));
+    }
     return json_to_text(arena, json);
 }
 
@@ -18,7 +22,10 @@ static const char *policy_encode(struct arena *arena, const struct policy *polic
 static struct policy policy_decode(struct arena *arena, const char *text)
 {
     SCOPED(json_t) *json = json_loads(text, 0, NULL);
-    struct policy policy = { .replace = json_get_bool(json, "replace") };
+    struct policy policy = {
+        .replace = json_get_bool(json, "replace"),
+        .after = { json_get_text(arena, json, "after"), json_get_int(json, "afterSeconds") },
+    };
     for (enum impact impact = IMPACT_NONE; impact <= IMPACT_NEVER; impact++) {
         if (text_equal(impact_name(impact), json_get_text(arena, json, "approval"))) {
             policy.approval = impact;
@@ -74,14 +81,15 @@ static int load_cluster(struct store *store, struct arena *arena, const char *cl
 {
     struct rows rows = { 0 };
     if (store_query(store, arena,
-                    "SELECT policy, remembered, settled, spec_digest, failures FROM clusters"
-                    " WHERE name = ?",
+                    "SELECT policy, remembered, settled, spec_digest, failures, applied_revision"
+                    " FROM clusters WHERE name = ?",
                     ARGV(cluster), &rows, err) < 0) {
         return -1;
     }
     EACH (row, rows) {
         out->settled = row->items[2];
         out->tried = row->items[3];
+        out->applied_revision = row->items[5];
         out->failures = failures_decode(arena, row->items[4]);
         if (row->items[0]) {
             out->has_policy = true;
@@ -228,10 +236,9 @@ static const char *status_encode(struct arena *arena, const struct spec *spec,
     return json_to_text(arena, status);
 }
 
-int cluster_record_save_pass(struct store *store, const struct signature *signature,
-                             const struct spec *spec, const struct state *observed,
-                             const struct plan *plan, struct failed_attempts failures,
-                             struct error *err)
+int cluster_record_save_pass(struct store *store, const char *revision, const struct spec *spec,
+                             const struct state *observed, const struct plan *plan,
+                             struct failed_attempts failures, struct error *err)
 {
     SCOPED_ARENA(arena);
     const char *json = spec_to_text(arena, spec);
@@ -247,8 +254,8 @@ int cluster_record_save_pass(struct store *store, const struct signature *signat
         " applied_revision = CASE WHEN ?5 IS NULL THEN clusters.applied_revision ELSE ?4 END,"
         " settled = CASE WHEN ?5 IS NOT NULL OR clusters.settled = ?6 THEN ?6 END,"
         " failures = ?7, policy = coalesce(?5, clusters.policy)",
-        ARGV(spec->name, json, status_encode(arena, spec, observed, plan), signature->revision,
-             policy, digest_hex(arena, json), failures_encode(arena, failures)),
+        ARGV(spec->name, json, status_encode(arena, spec, observed, plan), revision, policy,
+             digest_hex(arena, json), failures_encode(arena, failures)),
         err);
 }
 
@@ -311,21 +318,70 @@ int cluster_record_find_request(struct store *store, struct arena *arena, const 
     return 0;
 }
 
-int cluster_record_approve(struct store *store, const struct signature *signature,
+int cluster_record_request_head(struct store *store, struct arena *arena, const char *digest,
+                                const char **head, struct error *err)
+{
+    struct rows rows = { 0 };
+    if (store_query(store, arena, "SELECT head FROM requests WHERE digest = ?", ARGV(digest), &rows,
+                    err) < 0) {
+        return -1;
+    }
+    *head = rows.len ? rows.items[0].items[0] : NULL;
+    return 0;
+}
+
+int cluster_record_sign_request(struct store *store, const char *digest,
+                                const struct signature *signature, struct error *err)
+{
+    return store_run(
+        store,
+        "UPDATE requests SET revision = ?, author = ?, subject = ?, head = ? WHERE digest = ?",
+        ARGV(signature->revision, signature->author, signature->subject, signature->head, digest),
+        err);
+}
+
+struct approving {
+    struct store *store;
+    struct arena *arena;
+    struct signature *signature;
+    const char *digest, *summary;
+};
+
+static int approve_once(void *argument, struct error *err)
+{
+    const struct approving *approving = argument;
+    struct store *store = approving->store;
+    struct signature *signature = approving->signature;
+    struct rows request = { 0 };
+    struct rows approved = { 0 };
+    if (store_query(store, approving->arena,
+                    "SELECT revision, author, subject, head FROM requests WHERE digest = ?",
+                    ARGV(approving->digest), &request, err) < 0 ||
+        store_run(store, "UPDATE requests SET approved = 0 WHERE cluster = ? AND digest <> ?",
+                  ARGV(signature->cluster, approving->digest), err) < 0 ||
+        store_query(store, approving->arena,
+                    "UPDATE requests SET approved = 1 WHERE digest = ? AND approved = 0"
+                    " RETURNING digest",
+                    ARGV(approving->digest), &approved, err) < 0) {
+        return -1;
+    }
+    EACH (row, request) {
+        signature->revision = row->items[0];
+        signature->author = row->items[1];
+        signature->subject = row->items[2];
+        signature->head = row->items[3];
+    }
+    return approved.len ? journal_note(store, signature, "approve", approving->summary, err) : 0;
+}
+
+int cluster_record_approve(struct store *store, struct arena *arena, struct signature *signature,
                            const char *digest, const struct approval_request *request,
                            struct error *err)
 {
-    SCOPED_ARENA(arena);
     const char *summary =
         strf(arena, "approve %s: %s", digest, strings_join(arena, request->titles, "; "));
-    /* The event is written first, so that every approval is in the history. */
-    if (journal_note(store, signature, "approve", summary, err) < 0) {
-        return -1;
-    }
-    return store_run(store,
-                     "UPDATE requests SET approved = CASE WHEN digest = ? THEN 1 ELSE 0 END"
-                     " WHERE cluster = ?",
-                     ARGV(digest, signature->cluster), err);
+    struct approving approving = { store, arena, signature, digest, summary };
+    return store_atomically(store, approve_once, &approving, err);
 }
 
 int cluster_record_trim_requests(struct store *store, const char *cluster, struct error *err)

@@ -9,13 +9,14 @@
 
 struct cluster_record {
     bool has_policy;
-    struct policy policy;           /* as last applied: `approval`, `jobs` and `replace` only */
+    struct policy policy;           /* as last applied: `approval`, `jobs`, `replace`, `after` */
     const struct state *remembered; /* may be NULL */
     struct strings approved;        /* the approved claims: see decide/approval.h */
     struct map waits; /* thing to the int64_t time of its start, as `clock` would have shown it */
     struct clock_reading clock; /* when this was loaded */
     struct journal_entries open;
     const char *settled; /* the digest of the spec that has converged, until another is tried */
+    const char *applied_revision; /* the commit that last converged; may be NULL */
     struct pause pause;
     const char *tried; /* the digest of the last pass's spec */
     struct failed_attempts
@@ -34,7 +35,7 @@ MUST_CHECK int cluster_record_save_waits(struct store *store, const char *cluste
                                          const struct cluster_record *known, struct strings waits,
                                          struct error *err);
 /* Records what a pass saw. `observed` is NULL if it could not look. */
-MUST_CHECK int cluster_record_save_pass(struct store *store, const struct signature *signature,
+MUST_CHECK int cluster_record_save_pass(struct store *store, const char *revision,
                                         const struct spec *spec, const struct state *observed,
                                         const struct plan *plan, struct failed_attempts failures,
                                         struct error *err);
@@ -55,10 +56,20 @@ MUST_CHECK int cluster_record_save_request(struct store *store, const char *clus
 MUST_CHECK int cluster_record_find_request(struct store *store, struct arena *arena,
                                            const char *digest, const char **cluster,
                                            struct approval_request *out, struct error *err);
-/* Approves a saved request in place of any other of its cluster, and notes that in the history. */
-MUST_CHECK int cluster_record_approve(struct store *store, const struct signature *signature,
-                                      const char *digest, const struct approval_request *request,
-                                      struct error *err);
+/* The `head` with which a saved request was last signed, or NULL. */
+MUST_CHECK int cluster_record_request_head(struct store *store, struct arena *arena,
+                                           const char *digest, const char **head,
+                                           struct error *err);
+/* Sets the commit under which an approval of a saved request will be filed. */
+MUST_CHECK int cluster_record_sign_request(struct store *store, const char *digest,
+                                           const struct signature *signature, struct error *err);
+/*
+ * Approves a saved request in place of any other of its cluster, and notes that in the history
+ * unless it was approved already. The signature gets the request's commit.
+ */
+MUST_CHECK int cluster_record_approve(struct store *store, struct arena *arena,
+                                      struct signature *signature, const char *digest,
+                                      const struct approval_request *request, struct error *err);
 /* Forgets all of the cluster's requests but the approved one and the newest few hundred. */
 MUST_CHECK int cluster_record_trim_requests(struct store *store, const char *cluster,
                                             struct error *err);

@@ -213,7 +213,7 @@ int desired_specs_prune(struct store *store, struct error *err)
                      NULL, err);
 }
 
-#define DESIRED_COLUMNS "name, labels, digest, revision, author, problem"
+#define DESIRED_COLUMNS "name, labels, digest, revision, file, problem"
 
 static struct desired_spec desired_spec_from_row(struct arena *arena, const char *const *column)
 {
@@ -236,6 +236,23 @@ int desired_specs_list(struct store *store, struct arena *arena, const char *ori
     EACH (row, rows) {
         PUSH(arena, out, desired_spec_from_row(arena, row->items));
     }
+    return 0;
+}
+
+int desired_specs_find(struct store *store, struct arena *arena, const char *origin,
+                       const char *name, struct desired_spec *out, struct error *err)
+{
+    struct rows rows = { 0 };
+    if (store_query(store, arena,
+                    "SELECT " DESIRED_COLUMNS
+                    " FROM wanted WHERE name = ? AND origin = ? AND orphaned = 0",
+                    ARGV(name, origin), &rows, err) < 0) {
+        return -1;
+    }
+    if (!rows.len) {
+        return fail(err, ERR_NOT_FOUND, "the newest commit has no spec for %s", name);
+    }
+    *out = desired_spec_from_row(arena, rows.items[0].items);
     return 0;
 }
 

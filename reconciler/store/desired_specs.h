@@ -18,9 +18,10 @@ struct origin {
 struct desired_spec {
     const char *name;
     struct named_texts labels;
-    const char *digest;            /* of the last good spec; NULL if none is to be converged */
-    const char *revision, *author; /* the last commit that had it */
-    const char *problem;           /* why that spec is not from the newest commit; or NULL */
+    const char *digest;   /* of the last good spec; NULL if none is to be converged */
+    const char *revision; /* the last commit that had it */
+    const char *file;
+    const char *problem; /* why that spec is not from the newest commit; or NULL */
 };
 
 struct desired_specs {
@@ -45,6 +46,9 @@ MUST_CHECK int desired_specs_prune(struct store *store, struct error *err);
 /* Sorted by name. */
 MUST_CHECK int desired_specs_list(struct store *store, struct arena *arena, const char *origin,
                                   struct desired_specs *out, struct error *err);
+/* ERR_NOT_FOUND if the newest commit has no spec for it, valid or not. */
+MUST_CHECK int desired_specs_find(struct store *store, struct arena *arena, const char *origin,
+                                  const char *name, struct desired_spec *out, struct error *err);
 /* One cluster, with its spec as JSON. ERR_NOT_FOUND if it has none. */
 MUST_CHECK int desired_specs_load(struct store *store, struct arena *arena, const char *origin,
                                   const char *name, struct desired_spec *out, const char **spec,

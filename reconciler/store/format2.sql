@@ -4,6 +4,31 @@
 
 -- History and writers ----------------------------------------------------------------------------
 
+-- An event's revision and author are those of the commit that made the change.
+ALTER TABLE events ADD COLUMN subject TEXT; -- of that commit
+ALTER TABLE events ADD COLUMN head TEXT;    -- the commit that was being converged
+ALTER TABLE events ADD COLUMN drift INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE events ADD COLUMN nodes TEXT;   -- a hostlist
+ALTER TABLE events ADD COLUMN changes TEXT; -- JSON: each step, with its own commit
+
+-- The commit that an approval of the request is filed under, as in events.
+ALTER TABLE requests ADD COLUMN revision TEXT;
+ALTER TABLE requests ADD COLUMN author TEXT;
+ALTER TABLE requests ADD COLUMN subject TEXT;
+ALTER TABLE requests ADD COLUMN head TEXT;
+
+-- What orders one cluster's changes in time, and after those of another.
+CREATE TABLE progress (
+    cluster TEXT PRIMARY KEY,
+    writer TEXT,       -- JSON: a copy of the cluster's record of who changed it last
+    before_edits TEXT, -- the commit that had converged when a folder's spec was applied
+    released TEXT,     -- the digest of the last spec whose steps began to be made
+    converged TEXT,    -- the digest of the last spec that converged
+    well_since INTEGER NOT NULL,   -- every pass since then has found it well with that spec; or 0
+    longest_well INTEGER NOT NULL, -- seconds, before that
+    trouble TEXT                   -- why it is not well, although it has converged
+) STRICT;
+
 
 -- Node requests ----------------------------------------------------------------------------------
 

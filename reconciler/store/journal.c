@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "slurm/hostlist.h"
 
 const char *action_name(enum action action)
 {
@@ -57,17 +58,20 @@ static struct journal_entry decode(struct arena *arena, const json_t *json)
 }
 
 static int insert(struct store *store, const struct signature *signature, const char *ops,
-                  const char *summary, const char *operation, int64_t *id, struct error *err)
+                  const char *summary, const char *nodes, const char *operation, int64_t *id,
+                  struct error *err)
 {
     SCOPED_ARENA(arena);
     const char *now = store_from_int(arena, clock_now());
     struct rows rows = { 0 };
     if (store_query(store, arena,
                     "INSERT INTO events (cluster, started, ended, actor, revision, author, ops,"
-                    " summary, result, operation) VALUES (?,?,?,?,?,?,?,?,?,?) RETURNING id",
+                    " summary, result, operation, subject, head, drift, nodes, changes)"
+                    " VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) RETURNING id",
                     ARGV(signature->cluster, now, operation ? NULL : now, signature->actor,
                          signature->revision, signature->author, ops, summary,
-                         operation ? "running" : "done", operation),
+                         operation ? "running" : "done", operation, signature->subject,
+                         signature->head, signature->drift ? "1" : "0", nodes, signature->changes),
                     &rows, err) < 0) {
         return -1;
     }
@@ -82,14 +86,15 @@ int journal_begin(struct store *store, const struct signature *signature, struct
 {
     SCOPED_ARENA(arena);
     return insert(store, signature, strings_join(arena, ops, "\n"), entry->operation.summary,
-                  encode(arena, entry), &entry->id, err);
+                  text_or(hostlist_fold(arena, entry->operation.nodes), NULL), encode(arena, entry),
+                  &entry->id, err);
 }
 
 int journal_note(struct store *store, const struct signature *signature, const char *op,
                  const char *summary, struct error *err)
 {
     int64_t id = 0;
-    return insert(store, signature, op, summary, NULL, &id, err);
+    return insert(store, signature, op, summary, NULL, NULL, &id, err);
 }
 
 int journal_set_machine(struct store *store, struct journal_entry *entry, const char *machine,

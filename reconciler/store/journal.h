@@ -10,7 +10,9 @@
 /* Who writes entries, and why. */
 struct signature {
     const char *cluster, *actor;
-    const char *revision, *author; /* may be NULL */
+    /* The rest is as in struct event, and may be NULL. */
+    const char *revision, *author, *subject, *head, *changes;
+    bool drift;
 };
 
 /* An operation whose outcome is not known yet. */

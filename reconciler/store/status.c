@@ -149,32 +149,6 @@ int status_list(struct arena *arena, const char *state_dir, const char *origin,
     return add_requests(arena, state_dir, out, err);
 }
 
-int status_history(struct arena *arena, const char *state_dir, struct strings clusters,
-                   int64_t limit, struct events *out, struct error *err)
-{
-    SCOPED(json_t) *names = json_from_strings(clusters);
-    struct rows rows = { 0 };
-    *out = (struct events){ 0 };
-    if (read_rows(
-            arena, state_dir,
-            "SELECT * FROM (SELECT id, cluster, started, ended, actor, revision, author, ops,"
-            " summary, result, detail FROM events"
-            " WHERE ?1 = '[]' OR cluster = '*' OR cluster IN (SELECT value FROM json_each(?1))"
-            " ORDER BY id DESC LIMIT ?2) ORDER BY id",
-            ARGV(json_to_text(arena, names), store_from_int(arena, limit ? limit : -1)), &rows,
-            err) < 0) {
-        return -1;
-    }
-    EACH (row, rows) {
-        const char **column = row->items;
-        PUSH(arena, out,
-             { store_to_int(column[0]), column[1], store_to_int(column[2]), store_to_int(column[3]),
-               column[4], column[5], column[6], strings_split(arena, column[7], "\n"), column[8],
-               column[9], column[10] });
-    }
-    return 0;
-}
-
 int status_pause(struct store *store, struct arena *arena, const char *cluster, struct pause *out,
                  struct error *err)
 {

@@ -57,15 +57,19 @@ struct event {
     const char *summary;
     const char *result; /* "running", "done", "refused", "failed", "unknown" or "interrupted" */
     const char *detail; /* may be NULL */
+    /* These may be NULL too. */
+    const char *subject; /* of `revision`, which is the commit that made the change */
+    const char *head;    /* the commit that was being converged */
+    const char *nodes;   /* a hostlist */
+    const char *changes; /* JSON: a list of the operation's steps, each with its own commit */
+    bool drift;          /* it undid a change that no commit made */
 };
 
 struct events {
     VEC(struct event);
 };
 
-/*
- * status_list and status_history never create the state folder. Without one, their lists are empty.
- */
+/* status_list never creates the state folder. Without one, its list is empty. */
 
 /*
  * Sorted by name. A cluster that a service has found but not yet read has a plan whose time is 0.
@@ -74,9 +78,6 @@ struct events {
  */
 MUST_CHECK int status_list(struct arena *arena, const char *state_dir, const char *origin,
                            struct cluster_statuses *out, struct error *err);
-/* The latest `limit` events (0: all) of these clusters (none: all), oldest first. */
-MUST_CHECK int status_history(struct arena *arena, const char *state_dir, struct strings clusters,
-                              int64_t limit, struct events *out, struct error *err);
 
 /* The pause that holds this cluster: its own, else that of all. */
 MUST_CHECK int status_pause(struct store *store, struct arena *arena, const char *cluster,

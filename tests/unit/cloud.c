@@ -270,12 +270,22 @@ void cloud_apply_and_die(const char *lines, enum mishap mishap)
     cloud->mishap = MISHAP_NONE;
 }
 
+struct events cloud_events(void)
+{
+    SCOPED_STORE *store = NULL;
+    struct events events = { 0 };
+    assert_succeeds(store_open(cloud_run.state_dir, true, &store, &sandbox.err));
+    const struct history_source source = history_in_store(store);
+    assert_succeeds(source.read_page(source.context, sandbox.arena,
+                                     &(struct history_query){ .limit = HISTORY_PAGE }, &events,
+                                     &sandbox.err));
+    return events;
+}
+
 const char *cloud_history(const char *op)
 {
-    struct events events;
+    const struct events events = cloud_events();
     struct strings results = { 0 };
-    assert_succeeds(status_history(sandbox.arena, cloud_run.state_dir, (struct strings){ 0 }, 0,
-                                   &events, &sandbox.err));
     EACH (event, events) {
         if (strings_contain(event->ops, op)) {
             PUSH(sandbox.arena, &results, event->result);

@@ -7,7 +7,7 @@
 
 #include "engine/converge.h"
 #include "spec_fixture.h"
-#include "store/status.h"
+#include "store/history.h"
 
 enum mishap {
     MISHAP_NONE,
@@ -56,6 +56,7 @@ struct plan *cloud_destroy(const char *lines);
 /* In a process of its own, which the mishap must kill. */
 void cloud_apply_and_die(const char *lines, enum mishap mishap);
 
+struct events cloud_events(void);
 /* The results of the history's lines for this op, as in "refused done". */
 const char *cloud_history(const char *op);
 void assert_converged(const struct plan *plan);

@@ -2,7 +2,7 @@
 
 #include "cli/options.h"
 
-static const struct syntax like_apply = { FLAG_YES | FLAG_TIMEOUT | FLAG_LIMIT | FLAGS_SELECT,
+static const struct syntax like_apply = { FLAG_YES | FLAG_TIMEOUT | FLAG_HISTORY | FLAGS_SELECT,
                                           "text|json", 2, false };
 static const struct syntax like_exec = { FLAGS_SELECT, NULL, 1, true };
 static struct options options;

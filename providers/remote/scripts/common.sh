@@ -262,3 +262,18 @@ records_set() {
 records_get() {
     [ ! -e "$RECORDS_DIR/nodes" ] || sed -n "s/^\([^ ]*\) $1 /\1 /p" "$RECORDS_DIR/nodes"
 }
+
+# exchange_writer FILE LINE: replaces the record of who changed the cluster last, unless LINE is
+# empty, and prints it. If it cannot be written, the script goes on.
+exchange_writer() {
+    [ -z "$2" ] || printf '%s\n' "$2" | put_file "$1" 2>/dev/null
+    writer_line=
+    [ ! -r "$1" ] || IFS= read -r writer_line <"$1"
+    section_text writer "$writer_line"
+}
+
+# keep_writer LINE: nothing is written to a host before the cluster is ours.
+keep_writer() {
+    [ -e "$RECORDS_DIR/cluster" ] || set -- ""
+    exchange_writer "$RECORDS_DIR/writer" "$1"
+}

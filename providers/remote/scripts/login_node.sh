@@ -15,3 +15,8 @@ observe_login() {
     observe_slurm "$1"
     return 0
 }
+
+# keep_writer_at_home LINE: the login need not be root's, and a home often outlives its login node.
+keep_writer_at_home() {
+    exchange_writer "$HOME/.sconverge-writer-$CLUSTER" "$1"
+}

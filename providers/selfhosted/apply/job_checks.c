@@ -385,6 +385,7 @@ void job_checks_note_failing(struct arena *arena, const char *record, struct sta
     struct strings lines = strings_split(arena, record, "\n");
     EACH (line, lines) {
         const struct check_failure failure = read_failure(arena, *line);
+        observed->seen->check_failing = true;
         PUSH(arena, &observed->seen->notes,
              strf(arena, "%s; it blocks no change, and `sconverge doctor` runs it again",
                   failure.sentence));

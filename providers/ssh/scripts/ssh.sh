@@ -406,5 +406,6 @@ platform_delete() {
     fi
     rm -rf "$RECORDS_DIR/cluster" "$RECORDS_DIR/forming" "$RECORDS_DIR/nodes" "$RECORDS_DIR/files" "$RECORDS_DIR/loaded" "$RECORDS_DIR/previous" \
         "$RECORDS_DIR/paused.last" "$RECORDS_DIR/checks" "$RECORDS_DIR/closed" "$RECORDS_DIR/closed.due" "$RECORDS_DIR/loading" \
-        "$RECORDS_DIR/volumes" "$RECORDS_DIR/states" "$RECORDS_DIR/inherited" "$RECORDS_DIR/secrets" "$RECORDS_DIR/reservations"
+        "$RECORDS_DIR/volumes" "$RECORDS_DIR/states" "$RECORDS_DIR/inherited" "$RECORDS_DIR/secrets" "$RECORDS_DIR/reservations" \
+        "$RECORDS_DIR/writer"
 }

@@ -7,6 +7,7 @@
 #include "engine/admin_actions.h"
 #include "engine/control.h"
 #include "plan/explain.h"
+#include "report/history.h"
 #include "report/json.h"
 #include "report/status.h"
 #include "service/fleet_status.h"
@@ -49,8 +50,45 @@ static int check_known(struct arena *arena, const char *what, const char *name, 
 struct query {
     struct selector selector;
     bool brief;
-    int64_t limit;
+    struct history_words words;
+    struct history_query history;
 };
+
+/* Where the value of a filter of the history goes, or NULL if it has no filter of that name. */
+static const char **filter_named(struct history_words *words, const char *name)
+{
+    const struct {
+        const char *name;
+        const char **value;
+    } filters[] = {
+        { "nodes", &words->nodes }, { "key", &words->key },     { "commit", &words->commit },
+        { "since", &words->since }, { "until", &words->until },
+    };
+    for (size_t i = 0; i < COUNT_OF(filters); i++) {
+        if (text_equal(filters[i].name, name)) {
+            return filters[i].value;
+        }
+    }
+    return NULL;
+}
+
+static int read_history_parameter(const char *name, const char *value, struct query *query,
+                                  struct error *err)
+{
+    const char **filter = filter_named(&query->words, name);
+    if (filter) {
+        *filter = value;
+        return 0;
+    }
+    struct history_query *history = &query->history;
+    int64_t *number = text_equal(name, "after")    ? &history->after
+                      : text_equal(name, "before") ? &history->before
+                                                   : &history->limit;
+    history->earliest |= number == &history->after;
+    return text_to_int(value, number) && *number >= 0
+               ? 0
+               : fail(err, ERR_USAGE, "%s must be a whole number, not \"%s\"", name, value);
+}
 
 static int read_parameter(struct arena *arena, const char *name, const char *value,
                           struct query *query, struct error *err)
@@ -67,8 +105,8 @@ static int read_parameter(struct arena *arena, const char *name, const char *val
         if (!query->brief && !text_equal(value, "0")) {
             return fail(err, ERR_USAGE, "brief must be 1 or 0, not \"%s\"", value);
         }
-    } else if (!text_to_int(value, &query->limit) || query->limit < 0) {
-        return fail(err, ERR_USAGE, "limit must be a whole number, not \"%s\"", value);
+    } else {
+        return read_history_parameter(name, value, query, err);
     }
     return 0;
 }
@@ -76,7 +114,8 @@ static int read_parameter(struct arena *arena, const char *name, const char *val
 static int read_query(struct arena *arena, const struct http_call *call, const char *known,
                       struct query *out, struct error *err)
 {
-    *out = (struct query){ .limit = DEFAULT_EVENTS };
+    *out =
+        (struct query){ .words = { .prefix = "", .utc = true }, .history.limit = DEFAULT_EVENTS };
     EACH (pair, call->query) {
         if (check_known(arena, "parameter", pair->name, known, err) < 0 ||
             (*pair->text && read_parameter(arena, pair->name, pair->text, out, err) < 0)) {
@@ -171,39 +210,54 @@ struct api_reply api_status(struct arena *arena, const struct service *service,
                                                                 query.brief) };
 }
 
-static int find_events(struct arena *arena, const struct service *service,
-                       const struct query *query, struct events *out, struct error *err)
+/* A deleted cluster still has history, so a name is unknown only if it has no events either. */
+static int choose_clusters(struct arena *arena, const struct service *service, struct store *store,
+                           struct query *query, struct error *err)
 {
     struct fleet_status fleet_status;
-    struct strings names = query->selector.names;
+    struct selector unknown = { 0 };
     if (query->selector.labels.len) {
         if (fleet_status_some(arena, service, &query->selector, &fleet_status, err) < 0) {
             return -1;
         }
-        names = names_of(arena, fleet_status.clusters);
+        query->history.clusters = names_of(arena, fleet_status.clusters);
+        return 0;
     }
-    if (status_history(arena, service->settings->run.state_dir, names, query->limit, out, err) <
-        0) {
-        err->kind = ERR_SYSTEM;
+    query->history.clusters = query->selector.names;
+    if (history_find_unknown(store, arena, query->selector.names, &unknown.names, err) < 0) {
         return -1;
     }
-    /* A deleted cluster still has history, so a name is unknown only if it has no events either. */
-    return report_names_a_cluster(*out) || !names.len
-               ? 0
-               : fleet_status_some(arena, service, &query->selector, &fleet_status, err);
+    return unknown.names.len ? fleet_status_some(arena, service, &unknown, &fleet_status, err) : 0;
+}
+
+#define HISTORY_PARAMETERS "cluster selector limit nodes key commit since until after before"
+
+bool api_answer_may_be_long(struct arena *arena, const struct http_call *call)
+{
+    struct query query;
+    struct error refused_by_the_handler;
+    return read_query(arena, call, HISTORY_PARAMETERS, &query, &refused_by_the_handler) == 0 &&
+           (!query.history.limit || query.history.limit > HISTORY_PAGE);
 }
 
 struct api_reply api_history(struct arena *arena, const struct service *service,
                              const struct http_call *call)
 {
+    SCOPED_STORE *store = NULL;
     struct query query;
-    struct events events;
     struct error err;
-    if (read_query(arena, call, "cluster selector limit", &query, &err) < 0 ||
-        find_events(arena, service, &query, &events, &err) < 0) {
+    if (read_query(arena, call, HISTORY_PARAMETERS, &query, &err) < 0 ||
+        history_parse(arena, &query.words, &query.history, &err) < 0 ||
+        (store_open(service->settings->run.state_dir, false, &store, &err) < 0 &&
+         err.kind != ERR_NOT_FOUND) ||
+        choose_clusters(arena, service, store, &query, &err) < 0) {
         return reply_failure(arena, &err);
     }
-    return (struct api_reply){ MHD_HTTP_OK, report_history_json(arena, events) };
+    struct history_report report = { .stream = call->answer, .json = true };
+    if (report_history(&report, history_in_store(store), &query.history, &err) < 0) {
+        return reply_error(arena, MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", err.message);
+    }
+    return (struct api_reply){ .status = MHD_HTTP_OK };
 }
 
 struct api_reply api_metrics(struct arena *arena, const struct service *service,

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdio.h>
+
 #include "service/fleet_status.h"
 
 struct http_call {
@@ -13,6 +15,7 @@ struct http_call {
     struct buf body;
     const char *peer;  /* its address, for the log */
     const char *actor; /* the name of its token; NULL without one */
+    FILE *answer;      /* a handler may write its body here, and return a reply that has none */
 };
 
 struct api_reply {
@@ -31,6 +34,9 @@ struct api_reply reply_failure(struct arena *arena, const struct error *err);
 MUST_CHECK int fleet_status_some(struct arena *arena, const struct service *service,
                                  const struct selector *selector, struct fleet_status *out,
                                  struct error *err);
+
+/* Is it a call for more history than should be held in memory? It does not block. */
+bool api_answer_may_be_long(struct arena *arena, const struct http_call *call);
 
 typedef struct api_reply api_handler(struct arena *arena, const struct service *service,
                                      const struct http_call *call);

@@ -211,11 +211,29 @@ static void resume(struct exchange *exchange, struct api_reply reply)
 
 static const char *run_handler(struct arena *arena, void *argument)
 {
-    const struct exchange *exchange = argument;
-    const struct http_incoming *incoming = &exchange->incoming;
+    struct exchange *exchange = argument;
+    struct http_incoming *incoming = &exchange->incoming;
+    FILE *answer = incoming->call.answer = fdopen(WORKER_ANSWER_FD, "w");
+    if (!answer || fseek(answer, STATUS_DIGITS, SEEK_SET) < 0) {
+        return "";
+    }
     struct api_reply reply =
         incoming->route->handler(arena, exchange->http_server->exchanges->service, &incoming->call);
-    return strf(arena, "%u%s", reply.status, reply.body);
+    /* What the worker returns is written at the start. A body replaces all that was written. */
+    if ((reply.body && ftruncate(WORKER_ANSWER_FD, 0) < 0) ||
+        lseek(WORKER_ANSWER_FD, 0, SEEK_SET) < 0) {
+        return "";
+    }
+    return strf(arena, "%u%s", reply.status, text_or(reply.body, ""));
+}
+
+static int start_handler(const struct exchanges *all, struct exchange *exchange, struct error *err)
+{
+    const struct http_incoming *incoming = &exchange->incoming;
+    bool on_disk = api_answer_may_be_long(incoming->arena, &incoming->call);
+    return worker_start_in(&exchange->worker,
+                           on_disk ? all->service->settings->run.state_dir : NULL, run_handler,
+                           exchange, lanes[incoming->route->lane].timeout_seconds * 1000, err);
 }
 
 static void start_worker(struct exchanges *all, struct exchange *exchange)
@@ -229,8 +247,7 @@ static void start_worker(struct exchanges *all, struct exchange *exchange)
                                      "this one: try again"));
     } else if (all->working[lane] >= lanes[lane].workers) {
         return;
-    } else if (worker_start(&exchange->worker, run_handler, exchange,
-                            lanes[lane].timeout_seconds * 1000, &err) < 0) {
+    } else if (start_handler(all, exchange, &err) < 0) {
         resume(exchange, reply_error(arena, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.message));
     } else {
         all->working[lane]++;

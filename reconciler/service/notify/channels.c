@@ -22,6 +22,8 @@ const char *hold_awaits(enum hold_reason reason)
         [HOLD_UNREACHABLE] = "a host that does not answer",
         [HOLD_PROVIDER] = "the provider",
         [HOLD_SOAK] = "the soak of its canary",
+        [HOLD_AFTER] = "another cluster to run it",
+        [HOLD_BEHIND] = "a commit that includes the cluster's last change",
     };
     return words[reason];
 }

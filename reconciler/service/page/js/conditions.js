@@ -28,6 +28,8 @@ const HOLDS = {
     paused: "paused",
     unreachable: "unreachable",
     soak: "waits for its canary",
+    after: "waits for another cluster",
+    behind: "has a newer change",
     provider: "waits for the provider",
 };
 

@@ -1,0 +1,134 @@
+"""A service whose commit is older than the cluster's last change undoes nothing."""
+
+import copy
+import json
+import shutil
+
+from support.git import commit, git, sync
+
+
+def elsewhere(cluster, name):
+    """The same cluster, as another machine with a state folder of its own has it."""
+    other = copy.copy(cluster)
+    other.state_dir = cluster.folder / name
+    other.env = {**cluster.env, "SCONVERGE_STATE_DIR": str(other.state_dir)}
+    return other
+
+
+def hold_of(status):
+    (detail,) = {x["hold"]["detail"] for x in status["steps"]}
+    return detail
+
+
+def test_a_restored_backup_holds_until_git_answers_and_git_can_still_go_back(cluster, serve):
+    cluster.spec.update(workers=1, policy={"approval": "never"})
+    old = commit(cluster)
+    service = serve(cluster)
+    service.wait_converged(old)
+    service.stop()
+    backup = cluster.folder / "backup"
+    shutil.copytree(cluster.state_dir / "mirrors", backup / "mirrors")
+    shutil.copy(cluster.state_dir / "state.db", backup)
+
+    cluster.spec["partitions"]["new"] = {"nodes": "ALL"}
+    new = commit(cluster)
+    service = serve(cluster)
+    service.wait_converged(new)
+    service.stop()
+    record = json.loads(next(cluster.home.glob("hosts/*/writer")).read_text())
+    assert record["revision"] == new and record["writer"] == cluster.history()[-1]["actor"]
+
+    away = (cluster.repo / ".git").rename(cluster.folder / "away")
+    for restored in ("state.db", "mirrors"):
+        shutil.copy(backup / "state.db", cluster.state_dir)
+        if restored == "mirrors":
+            shutil.rmtree(cluster.state_dir / "mirrors")
+            shutil.copytree(backup / "mirrors", cluster.state_dir / "mirrors")
+        service.stop()
+        service = serve(cluster, repo=cluster.repo)
+        status = service.wait_held("behind")
+        assert status["status"] == "held"
+        assert all(x in hold_of(status) for x in (new[:12], old[:12], record["writer"]))
+        assert cluster.partitions()["new"]["State"] == "UP"
+        service.stop()
+    service = serve(cluster, repo=cluster.repo)
+    away.rename(cluster.repo / ".git")
+    service.wait_converged(new)
+
+    git(cluster, "revert", "--no-edit", "HEAD")
+    service.wait_converged(git(cluster, "rev-parse", "HEAD"))
+    assert "new" not in cluster.partitions()
+    git(cluster, "reset", "--hard", new)
+    service.wait_converged(new)
+    assert "new" in cluster.partitions()
+
+    # A commit that was applied by hand and never pushed is undone, like any change by hand.
+    service.stop()
+    git(cluster, "checkout", "-b", "unpushed")
+    cluster.spec["partitions"]["new"]["maxTime"] = "1:00:00"
+    commit(cluster)
+    cluster.apply()
+    git(cluster, "checkout", "main")
+    sync(cluster)
+    assert cluster.partitions()["new"]["MaxTime"] == "UNLIMITED"
+
+
+def test_two_services_do_not_undo_each_other_on_ssh(sites, serve):
+    site = sites(workers=1).boot_bare()
+    site.spec["partitions"]["main"]["maxTime"] = "1:00:00"
+    commit(site)
+    sync(site)
+    stale = site.folder / "stale.git"
+    git(site, "clone", "--bare", ".", str(stale))
+    other = elsewhere(site, "other")
+
+    def sync_stale(status):
+        done = other.run("sync", "--repo", stale, "--format=json", status=status, write=False)
+        return json.loads(done.stdout)["clusters"][0]
+
+    # This commit has no step, since it only declares what was done by hand.
+    site.spec["partitions"]["main"]["maxTime"] = "2:00:00"
+    site.apply()
+    newer = commit(site)
+    sync(site)
+    detail = hold_of(sync_stale(3))
+    assert newer[:12] in detail and "only one branch" in detail
+    assert site.partitions()["main"]["MaxTime"] == "02:00:00"
+
+    # It goes on once it has that commit, and then the first is the one behind.
+    site.spec["partitions"]["main"]["maxTime"] = "3:00:00"
+    git(site, "checkout", "-b", "next")
+    commit(site)
+    git(site, "push", str(stale), "next:main")
+    git(site, "checkout", "main")
+    sync_stale(0)
+    assert "has a newer change" in sync(site, status=3).stdout
+    assert site.partitions()["main"]["MaxTime"] == "03:00:00"
+
+    done = site.run("apply", "--yes", write=False)
+    assert "this may undo newer work" in done.stdout
+    assert site.partitions()["main"]["MaxTime"] == "02:00:00"
+
+
+def test_on_tir_the_login_node_keeps_the_record_or_else_the_state_folder(tenant):
+    def sync_from(repo, status):
+        return tenant.run("sync", "--repo", repo, "--allow-endpoint", tenant.api.endpoint,
+                          status=status, write=False).stdout
+
+    tenant.with_sight()
+    commit(tenant)
+    sync_from(tenant.repo, 0)
+    stale = tenant.folder / "stale.git"
+    git(tenant, "clone", "--bare", ".", str(stale))
+    tenant.spec["workers"] = 3
+    new = commit(tenant)
+    sync_from(tenant.repo, 0)
+    writes = tenant.api.writes()
+
+    record = tenant.slurm.folder / ".sconverge-writer-llama"
+    assert json.loads(record.read_text())["revision"] == new
+    record.unlink()
+    assert new[:12] in sync_from(stale, 3)
+    sync_from(tenant.repo, 0)
+    assert json.loads(record.read_text())["revision"] == new
+    assert tenant.api.writes() == writes
