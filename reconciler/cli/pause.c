@@ -1,4 +1,5 @@
 /* `pause` and `unpause`. */
+#include "base/log.h"
 #include "base/process.h"
 #include "cli/client.h"
 #include "cli/selection.h"
@@ -43,16 +44,41 @@ static int give_order(const struct call *call, const char *reason, struct events
                   : control_unpause(arena, state_dir, process_actor(arena), names, out, err);
 }
 
+/* After `unpause` with no cluster named: warns of each pause that stays. True if there is one. */
+static bool warn_of_other_pauses(const struct call *call)
+{
+    struct cluster_statuses statuses = { 0 };
+    struct error err;
+    bool any = false;
+    if (call->options.clusters.len || call->options.selectors.len) {
+        return false;
+    }
+    if ((call->options.server ? client_statuses : selection_statuses)(call, &statuses, &err) < 0) {
+        log_event(LOG_WARNING, NULL, "cannot tell which clusters stay paused: %s", err.message);
+    }
+    EACH (status, statuses) {
+        const char *name = status->plan->name;
+        if (status->pause.reason) {
+            log_event(LOG_WARNING, name,
+                      "still paused by %s (%s); to end that: %s unpause --cluster %s",
+                      status->pause.actor, status->pause.reason, call->program, name);
+            any = true;
+        }
+    }
+    return any;
+}
+
 static int run_order(struct call *call, const char *reason, struct error *err)
 {
     struct events events = { 0 };
     if (client_prepare(call, err) < 0 || give_order(call, reason, &events, err) < 0) {
         return -1;
     }
+    bool others_stay = !reason && warn_of_other_pauses(call);
     struct page page = call_page(call, stdout);
     if (call_wants_json(call)) {
         buf_puts(&page.text, report_history_json(call->arena, events));
-    } else {
+    } else if (events.len || !others_stay) {
         report_pausing(&page, events, reason);
     }
     call_show(&page, stdout);
@@ -87,7 +113,9 @@ const struct subcommand unpause_command = {
     .name = "unpause",
     .usage = "[--cluster NAME] [--server URL]",
     .summary = "End a pause",
-    .details = "With no cluster named it ends every pause. It does not override policy.paused.",
+    .details =
+        "With no cluster named it ends the pause of all clusters or, if there is none, your\n"
+        "own pauses. It does not override policy.paused.",
     .example = "sconverge unpause --cluster research",
     .syntax = { FLAGS_SELECT | FLAG_SERVER, "text|json", 0, false },
     .run = run_unpause,

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/json.h"
 #include "store/cluster_record.h"
 #include "store/instances.h"
 
@@ -104,7 +103,10 @@ static int write_pauses(void *argument, struct error *err)
         order->clusters.len ? order->clusters : (struct strings){ &every, 1, 1 };
     EACH (cluster, clusters) {
         if (store_run(
-                order->store, "INSERT OR REPLACE INTO pauses VALUES (?, ?, ?, ?)",
+                order->store,
+                "INSERT INTO pauses (cluster, reason, actor, since) VALUES (?, ?, ?, ?)"
+                " ON CONFLICT (cluster) DO UPDATE SET reason = excluded.reason,"
+                " actor = excluded.actor, since = excluded.since",
                 ARGV(*cluster, order->reason, order->actor, store_from_int(arena, clock_now())),
                 err) < 0 ||
             note(order, *cluster, "pause", strf(arena, "pause: %s", order->reason), err) < 0) {
@@ -114,30 +116,49 @@ static int write_pauses(void *argument, struct error *err)
     return 0;
 }
 
-static int remove_pauses(void *argument, struct error *err)
+bool control_names_only_all(struct strings clusters)
 {
-    const struct control_request *order = argument;
+    return clusters.len == 1 && text_equal(clusters.items[0], EVERY_CLUSTER);
+}
+
+/* `condition` is SQL with one parameter, which is `value`. */
+static int end_pauses(const struct control_request *order, const char *condition, const char *value,
+                      struct error *err)
+{
     struct arena *arena = order->arena;
-    SCOPED(json_t) *names = json_from_strings(order->clusters);
-    struct pause all = { 0 };
     struct rows ended = { 0 };
-    if (status_pause(order->store, arena, EVERY_CLUSTER, &all, err) < 0) {
-        return -1;
-    }
-    if (all.reason && order->clusters.len) {
-        return fail(err, ERR_INVALID,
-                    "%s has paused all clusters (%s): unpause them all, by naming none", all.actor,
-                    all.reason);
-    }
     if (store_query(order->store, arena,
-                    "DELETE FROM pauses WHERE ?1 = '[]'"
-                    " OR cluster IN (SELECT value FROM json_each(?1)) RETURNING cluster, reason",
-                    ARGV(json_to_text(arena, names)), &ended, err) < 0) {
+                    strf(arena, "DELETE FROM pauses WHERE %s RETURNING cluster, reason", condition),
+                    ARGV(value), &ended, err) < 0) {
         return -1;
     }
     EACH (row, ended) {
         if (note(order, row->items[0], "unpause", strf(arena, "unpause: %s", row->items[1]), err) <
             0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static int remove_pauses(void *argument, struct error *err)
+{
+    const struct control_request *order = argument;
+    struct pause all = { 0 };
+    if (status_pause(order->store, order->arena, EVERY_CLUSTER, &all, err) < 0) {
+        return -1;
+    }
+    if (!order->clusters.len) {
+        return all.reason ? end_pauses(order, "cluster = ?", EVERY_CLUSTER, err)
+                          : end_pauses(order, "actor = ?", order->actor, err);
+    }
+    if (all.reason && !control_names_only_all(order->clusters)) {
+        return fail(err, ERR_INVALID,
+                    "%s has paused all clusters (%s): end that pause first, by naming none",
+                    all.actor, all.reason);
+    }
+    EACH (cluster, order->clusters) {
+        if (end_pauses(order, "cluster = ?", *cluster, err) < 0) {
             return -1;
         }
     }

@@ -18,11 +18,14 @@ MUST_CHECK int control_pause(struct arena *arena, const char *state_dir, const c
                              struct strings clusters, const char *reason, struct events *out,
                              struct error *err);
 /*
- * With no cluster named it ends every pause. It is ERR_INVALID to name one while all are paused.
- * `out` is empty if nothing was paused.
+ * With no cluster named it ends the pause of all or, if there is none, the actor's own pauses. With
+ * EVERY_CLUSTER alone it ends only the pause of all. It is ERR_INVALID to name a cluster while all
+ * are paused. `out` is empty if no pause was ended.
  */
 MUST_CHECK int control_unpause(struct arena *arena, const char *state_dir, const char *actor,
                                struct strings clusters, struct events *out, struct error *err);
+/* Is the list EVERY_CLUSTER alone? */
+bool control_names_only_all(struct strings clusters);
 
 /* Asks any service on this state folder for a pass over the cluster, or EVERY_CLUSTER. */
 void control_wakeup(const char *state_dir, const char *cluster);
