@@ -49,6 +49,20 @@ groups:
         annotations:
           summary: "{{ $labels.cluster }} fails to converge."
 
+      - alert: SconvergeClusterRunsNoJobs
+        expr: sconverge_cluster_health{health=~"down|unreachable"} == 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.cluster }} is {{ $labels.health }}."
+
+      - alert: SconvergeHostUnreachable
+        expr: sconverge_cluster_held_steps{reason="unreachable"} > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "A host of {{ $labels.cluster }} does not answer."
+
       - alert: SconvergeClusterStalled
         expr: sconverge_cluster_status{status="stalled"} == 1
         labels: {severity: warning}

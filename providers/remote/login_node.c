@@ -133,6 +133,7 @@ int login_node_observe(struct login_node *node, struct arena *arena, struct stat
     const char *host = connection_controller(node->connection);
     const char *separator = random_hex(arena, 20);
     node->connection->keeps_writer = "keep_writer_at_home";
+    observed->seen->login_failed = true;
     if (read_reservation_records(node, arena, observed, err) < 0) {
         return -1;
     }
@@ -148,6 +149,7 @@ int login_node_observe(struct login_node *node, struct arena *arena, struct stat
     if (found.seen->visibility == VISIBILITY_LOST) {
         return fail(err, ERR_UNREACHABLE, "%s: %s", host, found.seen->visibility_detail);
     }
+    observed->seen->login_failed = false;
     observed->seen->live = found.seen->live;
     observed->seen->visibility = found.seen->visibility;
     observed->seen->visibility_detail = found.seen->visibility_detail;

@@ -60,14 +60,14 @@ static void apply_gates(struct round *round, struct step *step, const char *cut_
     if (input->behind) {
         round_hold(step, HOLD_BEHIND, input->behind);
     }
+    if (step->subject == SUBJECT_UNSEEN) {
+        round_hold(step, HOLD_UNREACHABLE, why_unseen(round, step));
+    }
     if (input->policy.paused) {
         round_hold(step, HOLD_PAUSED, text_or(input->why_paused, "policy.paused is set"));
     }
     if (input->after && step_awaits_other_cluster(step)) {
         round_hold(step, HOLD_AFTER, input->after);
-    }
-    if (step->subject == SUBJECT_UNSEEN) {
-        round_hold(step, HOLD_UNREACHABLE, why_unseen(round, step));
     }
     if (!input->approved && step_needs_approval(step, &input->policy, observed->seen->visibility)) {
         bool blind = step->method.drains && observed->seen->visibility == VISIBILITY_NEVER;

@@ -90,9 +90,11 @@ static int offer_digest(struct session *session, struct arena *arena, struct sna
                 approval_covers(snapshot->record.approved, query->steps.claims);
     if (*approved && !query->unapproved_jobs) {
         snapshot->plan->digest = NULL;
+        snapshot->covered = (struct strings){ 0 };
         return 0;
     }
     snapshot->plan->digest = approval_digest(arena, name, query->whole.claims);
+    snapshot->covered = query->whole.titles;
     if (!session->store && store_open(session->context.state_dir, true, &session->store, err) < 0) {
         return -1;
     }

@@ -1,5 +1,6 @@
 #include "engine/doctor.h"
 
+#include "engine/health.h"
 #include "engine/session.h"
 #include "plan/diff.h"
 #include "plan/nodes.h"
@@ -9,6 +10,7 @@
 struct diagnosis {
     struct arena *arena;
     const struct state *observed;
+    struct closed_nodes closed;
     struct findings findings;
 };
 
@@ -56,6 +58,10 @@ static void diagnose_controller(struct diagnosis *diagnosis)
 static void diagnose_hosts(struct diagnosis *diagnosis)
 {
     EACH (host, diagnosis->observed->hosts) {
+        /* A hook of ours may well reboot it, or stop its slurmd. */
+        if (host->busy && host->roles == ROLE_WORKER) {
+            continue;
+        }
         if (host->unreachable) {
             const char *cause =
                 text_after(host->unreachable, strf(diagnosis->arena, "%s: ", host->name));
@@ -112,7 +118,10 @@ static void diagnose_nodes(struct diagnosis *diagnosis)
         if (node->flags & (NODE_POWERED_DOWN | NODE_FUTURE)) {
             continue;
         }
-        if (state_drain_owner(diagnosis->observed, node->name) == CLOSED_BY_US && !next) {
+        if (host && host->busy) {
+            find(diagnosis, false, "node-changing", node->name, "a change of it is under way",
+                 "none: leave it as it is. " APPLY "or the service finishes the change");
+        } else if (state_drain_owner(diagnosis->observed, node->name) == CLOSED_BY_US && !next) {
             bool failed = host && host->needs_health_check && !host->busy;
             find(diagnosis, failed, failed ? "node-unproven" : "node-changing", node->name,
                  failed ? strf(diagnosis->arena, "%s; it has not passed its health check", problem)
@@ -127,23 +136,55 @@ static void diagnose_nodes(struct diagnosis *diagnosis)
                  "check that slurmd runs there, and that the controller can reach its port");
         }
     }
+}
+
+static bool is_being_removed(const struct plan *plan, const char *partition)
+{
+    EACH (step, plan->steps) {
+        if (step->subject == SUBJECT_PARTITION && step->verb == VERB_REMOVE &&
+            text_equal(step->target, partition)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void diagnose_partitions(struct diagnosis *diagnosis, const struct plan *plan)
+{
     EACH (partition, diagnosis->observed->seen->live.partitions) {
         if (!text_equal(partition->state, "UP")) {
             find(diagnosis, false, "partition-closed", NULL,
                  strf(diagnosis->arena, "partition %s is %s", partition->name, partition->state),
-                 strf(diagnosis->arena,
-                      "unless the spec closes or removes it: scontrol update PartitionName=%s "
-                      "State=UP",
-                      partition->name));
+                 is_being_removed(plan, partition->name)
+                     ? "none: it is closed until its jobs have ended, and then removed"
+                     : strf(diagnosis->arena,
+                            "unless the spec closes it: scontrol update PartitionName=%s "
+                            "State=UP",
+                            partition->name));
         }
     }
+}
+
+/* Resuming a node that we have drained would only start its wait afresh. */
+static const char *next_for_closed_nodes(const struct diagnosis *diagnosis)
+{
+    struct arena *arena = diagnosis->arena;
+    const struct closed_nodes *closed = &diagnosis->closed;
+    if (!closed->changing.len) {
+        return "nodes that it needs are down, drained or reserved: bring them back";
+    }
+    const char *ours = strf(arena, "sconverge is changing %s, and then returns them to service",
+                            hostlist_fold(arena, closed->changing));
+    return closed->down.len ? strf(arena, "bring back %s, if it needs them; %s",
+                                   hostlist_fold(arena, closed->down), ours)
+                            : strf(arena, "none: %s", ours);
 }
 
 /*
  * What an admin should do about a pending job, by the start of its reason. NULL if it only waits
  * its turn.
  */
-static const char *next_for_job(const char *reason)
+static const char *next_for_job(const struct diagnosis *diagnosis, const char *reason)
 {
     static const struct setting advice[] = {
         { "Resources", NULL },
@@ -163,12 +204,13 @@ static const char *next_for_job(const char *reason)
         { "PartitionConfig", "no nodes of its partition are as large or as many as it asks for" },
         { "Partition", "its partition is closed: open it, or move the job with `scontrol update`" },
         { "BadConstraints", "no node has the features that it asks for" },
-        { "ReqNodeNotAvail", "nodes that it needs are down, drained or reserved: bring them back" },
-        { "Nodes required", "nodes that it needs are down, drained or reserved: bring them back" },
         { "Reservation", "it waits for its reservation: see `scontrol show reservation`" },
         { "Assoc", "an account's limit holds it: see `sacctmgr show assoc`" },
         { "QOS", "a QOS limit holds it: see `sacctmgr show qos`" },
     };
+    if (text_after(reason, "ReqNodeNotAvail") || text_after(reason, "Nodes required")) {
+        return next_for_closed_nodes(diagnosis);
+    }
     for (size_t i = 0; i < COUNT_OF(advice); i++) {
         if (text_after(reason, advice[i].key)) {
             return advice[i].value;
@@ -205,7 +247,7 @@ static void diagnose_queue(struct diagnosis *diagnosis)
         find(diagnosis, false, "jobs-pending", NULL,
              strf(arena, "%s pending (%s%s): %s", count, strings_join(arena, ids, ", "), more,
                   *reason),
-             text_or(next_for_job(*reason),
+             text_or(next_for_job(diagnosis, *reason),
                      "none: that is an ordinary wait, and `squeue --start` estimates it"));
     }
 }
@@ -257,10 +299,12 @@ static int diagnose(struct diagnosis *diagnosis, struct session *session, struct
         }
         return 0;
     }
+    diagnosis->closed = health_closed_nodes(arena, observed);
     diagnose_controller(diagnosis);
     diagnose_hosts(diagnosis);
     diagnose_nodes(diagnosis);
     struct plan *plan = plan_diff(arena, provider, observed, desired);
+    diagnose_partitions(diagnosis, plan);
     EACH (used, session->addons) {
         used->addon->observe(used->connection, arena, observed, plan);
         used->addon->diagnose(used->connection, arena, &diagnosis->findings);

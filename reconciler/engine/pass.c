@@ -340,7 +340,7 @@ struct pass pass_run(struct session *session, struct arena *arena)
     bool converging =
         session->context.writing && !session->purpose.request && !session->purpose.resolving;
     bool only_queues = pass.locked_out && session->context.has_waited;
-    if (converging && !only_queues && status_save_failure(session, pass.plan, refused, &err) < 0) {
+    if (converging && !only_queues && status_save_failure(session, &pass, refused, &err) < 0) {
         plan_add_error(arena, pass.plan, err.message);
     }
     return pass;

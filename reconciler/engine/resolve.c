@@ -21,12 +21,47 @@ static int close_entry(struct session *session, struct journal_entry *entry, str
     return journal_update(session->store, session->spec->name, entry, &resolved, err);
 }
 
+static bool is_overdue(const struct session *session, const struct journal_entry *entry)
+{
+    int64_t patience = session->spec->policy.hook_timeout_seconds + entry->takes_seconds;
+    return entry->accepted && clock_now() - entry->accepted >= patience;
+}
+
 /* A request that was accepted is most likely under way, and sending it again would pay twice. */
 static bool is_in_doubt(const struct session *session, const struct journal_entry *entry)
 {
-    bool overdue = clock_now() - entry->accepted >=
-                   session->spec->policy.hook_timeout_seconds + entry->takes_seconds;
-    return entry->unknown || (entry->accepted && (entry->operation.handle || overdue));
+    return entry->unknown || is_overdue(session, entry) ||
+           (entry->accepted && entry->operation.handle);
+}
+
+static bool is_manual(const struct state *observed, const struct step *step)
+{
+    return step->method.how == HOW_MANUAL && step->subject != SUBJECT_CLUSTER &&
+           observed->presence == PRESENT;
+}
+
+struct resolvables resolve_list(const struct session *session, struct arena *arena,
+                                struct journal_entries open, struct failed_attempts failures,
+                                const struct state *observed, const struct plan *plan)
+{
+    struct resolvables list = { 0 };
+    EACH (entry, open) {
+        if (entry->unknown || is_overdue(session, entry)) {
+            PUSH(arena, &list, { "outcome", entry->operation.summary, entry->operation.summary });
+        }
+    }
+    EACH (step, plan->steps) {
+        if (is_manual(observed, step)) {
+            PUSH(arena, &list, { "step", step->target, step_title(arena, step) });
+        }
+    }
+    /* A refusal has no target, and `resolve` without one would take the others first. */
+    EACH (failure, failures) {
+        if (failure->rejected && !list.len) {
+            PUSH(arena, &list, { "refusal", NULL, failure->hold.detail });
+        }
+    }
+    return list;
 }
 
 int resolve_record(struct session *session, struct arena *arena,
@@ -38,9 +73,21 @@ int resolve_record(struct session *session, struct arena *arena,
     struct advance made = { 0 };
     struct strings titles = { 0 };
     struct strings manual = { 0 };
+    /*
+     * An unknown outcome is resolved first, and nothing else with it, since it may change which
+     * steps are left.
+     */
+    EACH (entry, open) {
+        bool named = targets.len == 1 && text_equal(targets.items[0], entry->operation.summary);
+        if ((!targets.len || named) && is_in_doubt(session, entry)) {
+            const char *summary = strf(arena, "resolve: %s", entry->operation.summary);
+            return journal_note(session->store, &session->signature, "resolve", summary, err) < 0
+                       ? -1
+                       : close_entry(session, entry, err);
+        }
+    }
     EACH (step, plan->steps) {
-        if (step->method.how != HOW_MANUAL || step->subject == SUBJECT_CLUSTER ||
-            observed->presence != PRESENT) {
+        if (!is_manual(observed, step)) {
             continue;
         }
         PUSH(arena, &manual, step->target);
@@ -53,18 +100,6 @@ int resolve_record(struct session *session, struct arena *arena,
         if (!strings_contain(manual, *target)) {
             return fail(err, ERR_INVALID, "no manual step has the target %s; those that wait: %s",
                         *target, text_or(strings_join(arena, manual, ", "), "none"));
-        }
-    }
-    /*
-     * An unknown outcome is resolved first, and nothing else with it, since it may change which
-     * steps are left.
-     */
-    EACH (entry, open) {
-        if (!targets.len && is_in_doubt(session, entry)) {
-            const char *summary = strf(arena, "resolve: %s", entry->operation.summary);
-            return journal_note(session->store, &session->signature, "resolve", summary, err) < 0
-                       ? -1
-                       : close_entry(session, entry, err);
         }
     }
     /* This pass saves its status without the refusal, so the service's next one tries again. */

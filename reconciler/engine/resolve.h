@@ -6,9 +6,15 @@
 
 #include "engine/session.h"
 
+/* What waits to be resolved, each with the target that resolves it and nothing else. */
+struct resolvables resolve_list(const struct session *session, struct arena *arena,
+                                struct journal_entries open, struct failed_attempts failures,
+                                const struct state *observed, const struct plan *plan);
+
 /*
  * Closes the journal's entries whose outcome does not show, and remembers manual steps as made.
- * With `targets`, only the manual steps that have one of those. Fails if that leaves nothing to do.
+ * With `targets`, only the manual steps that have one of those, or the entry whose summary is the
+ * only one. Fails if that leaves nothing to do.
  */
 MUST_CHECK int resolve_record(struct session *session, struct arena *arena,
                               const struct cluster_record *record, const struct state *observed,

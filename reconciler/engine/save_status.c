@@ -1,3 +1,5 @@
+#include "engine/health.h"
+#include "engine/resolve.h"
 #include "engine/snapshot.h"
 
 static bool has_failed_again(const struct session *session, const char *work)
@@ -8,6 +10,25 @@ static bool has_failed_again(const struct session *session, const char *work)
         }
     }
     return false;
+}
+
+static struct status_facts find_facts(const struct session *session, struct arena *arena,
+                                      const struct snapshot *snapshot,
+                                      struct failed_attempts failures)
+{
+    const struct state *observed = &snapshot->observed;
+    struct status_facts facts = {
+        .workers = (int64_t)observed->conf.nodes.len,
+        .policy_paused = session->spec->policy.paused,
+        .covered = snapshot->covered,
+        .resolvable =
+            resolve_list(session, arena, snapshot->record.open, failures, observed, snapshot->plan),
+    };
+    for (size_t i = 0; !observed->conf.nodes.len && i < observed->pools.len; i++) {
+        facts.workers += observed->pools.items[i].count;
+    }
+    health_assess(arena, observed, &facts);
+    return facts;
 }
 
 /* An earlier pass's failure stays in the status while it is retried, until that work succeeds. */
@@ -35,8 +56,9 @@ int status_save(struct session *session, const struct snapshot *snapshot, bool w
     if (after_note_health(session, arena, snapshot, err) < 0) {
         return -1;
     }
+    const struct status_facts facts = find_facts(session, arena, snapshot, failures);
     return cluster_record_save_pass(session->store, session->revision, session->spec,
-                                    &snapshot->observed, &shown, failures, err);
+                                    &snapshot->observed, &shown, &facts, failures, err);
 }
 
 int status_save_last(struct session *session, const struct snapshot *snapshot, bool working,
@@ -61,13 +83,19 @@ int status_save_last(struct session *session, const struct snapshot *snapshot, b
     return status_save(session, snapshot, working, err);
 }
 
-int status_save_failure(struct session *session, const struct plan *plan, bool refused,
+int status_save_failure(struct session *session, const struct pass *pass, bool refused,
                         struct error *err)
 {
+    const struct plan *plan = pass->plan;
+    const struct status_facts facts = {
+        .health = pass->out_of_reach ? HEALTH_UNREACHABLE : HEALTH_UNKNOWN,
+        .health_detail = pass->out_of_reach ? plan->errors.items[0] : NULL,
+        .policy_paused = session->spec->policy.paused,
+    };
     if (refused) {
         return cluster_record_save_failure(session->store, session->revision, session->spec, plan,
                                            err);
     }
     return cluster_record_save_pass(session->store, session->revision, session->spec, NULL, plan,
-                                    session->attempts.failures, err);
+                                    &facts, session->attempts.failures, err);
 }

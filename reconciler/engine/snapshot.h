@@ -26,8 +26,9 @@ struct snapshot {
     struct plan *plan;
     struct decision decision;
     struct round_requests requests;
-    bool confirmed; /* a journal entry was just closed, so `record` is out of date */
-    bool settling;  /* the provider has accepted work that does not show yet */
+    struct strings covered; /* the titles of all that the plan's digest would approve */
+    bool confirmed;         /* a journal entry was just closed, so `record` is out of date */
+    bool settling;          /* the provider has accepted work that does not show yet */
 };
 
 /* approval_check.c: the policy that is in force, with its approval and pause. */
@@ -87,7 +88,7 @@ MUST_CHECK int status_save_last(struct session *session, const struct snapshot *
  * For a pass that could not read the cluster. If the provider `refused` the spec, the spec is not
  * stored.
  */
-MUST_CHECK int status_save_failure(struct session *session, const struct plan *plan, bool refused,
+MUST_CHECK int status_save_failure(struct session *session, const struct pass *pass, bool refused,
                                    struct error *err);
 /*
  * approval_check.c, for a provider that keeps no records on the cluster: marks the steps that

@@ -120,6 +120,7 @@ struct observation {
     const char *broken; /* why the cluster can only be deleted, or replaced */
     bool vanished;      /* the cluster is ABSENT, but we remember having it */
     bool check_failing; /* one of the spec's checks failed when it last ran */
+    bool login_failed;  /* there is a login node to ask, and it or Slurm did not answer */
     bool controller_down;
     const char *stop_cause;            /* if it is down: why someone may have meant that */
     bool controller_recovering;        /* it runs as we started it, and not yet as the site does */

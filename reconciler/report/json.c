@@ -172,6 +172,11 @@ static json_t *statuses_json(struct arena *arena, struct cluster_statuses status
             json_array_append_new(requests, report_request_to_json(arena, request));
         }
         json_object_set_new(item, "requests", requests);
+        json_object_set_new(item, "specInvalid", json_boolean(status->spec_invalid));
+        json_object_set_new(item, "specGone", json_boolean(status->orphaned));
+        json_object_set_new(item, "specChanged", json_boolean(status->spec_changed));
+        json_object_set_new(item, "approved", json_boolean(status->approved));
+        status_facts_to_json(&status->facts, item);
         json_object_set_new(item, "nodeCount", json_integer((json_int_t)status->nodes.len));
         if (!brief) {
             json_object_set_new(item, "nodes", nodes_json(status->nodes));

@@ -27,6 +27,11 @@ static struct cluster_status read_status(struct arena *arena, json_t *item)
         .pause = { json_get_text(arena, pause, "reason"), json_get_text(arena, pause, "by"),
                    report_time_from_json(pause, "since") },
         .problem = json_get_text(arena, item, "problem"),
+        .spec_invalid = json_get_bool(item, "specInvalid"),
+        .orphaned = json_get_bool(item, "specGone"),
+        .spec_changed = json_get_bool(item, "specChanged"),
+        .approved = json_get_bool(item, "approved"),
+        .facts = status_facts_from_json(arena, item),
     };
     size_t i = 0;
     const json_t *value = NULL;

@@ -29,7 +29,7 @@ static const char *word_for_requests(struct node_requests requests)
 const char *report_status_word(const struct cluster_status *status)
 {
     enum verdict verdict = plan_verdict(status->plan);
-    if (verdict == VERDICT_FAILED) {
+    if (verdict == VERDICT_FAILED || status->spec_invalid) {
         return "failed";
     }
     if (status->pause.reason) {
@@ -83,6 +83,20 @@ static const char *pause_remark(struct arena *arena, const struct cluster_status
     return pause->reason ? strf(arena, "paused by %s since %s: %s", text_or(pause->actor, "-"),
                                 local_time(arena, pause->since), pause->reason)
                          : NULL;
+}
+
+static const char *policy_remark(struct arena *arena, const struct cluster_status *status)
+{
+    (void)arena;
+    return status->facts.policy_paused ? "paused by policy.paused in the spec" : NULL;
+}
+
+static const char *health_remark(struct arena *arena, const struct cluster_status *status)
+{
+    const struct status_facts *facts = &status->facts;
+    return facts->health >= HEALTH_DOWN ? strf(arena, "%s: %s", health_name(facts->health),
+                                               text_or(facts->health_detail, "-"))
+                                        : NULL;
 }
 
 static const char *problem_remark(struct arena *arena, const struct cluster_status *status)
@@ -142,6 +156,14 @@ static void print_details(struct page *page, const struct cluster_status *status
     }
 }
 
+/* "converged" alone would hide that no job can run. */
+static const char *status_cell(struct arena *arena, const struct cluster_status *status)
+{
+    const char *word = report_status_word(status);
+    enum health health = status->facts.health;
+    return health >= HEALTH_DOWN ? strf(arena, "%s, %s", word, health_name(health)) : word;
+}
+
 void report_statuses(struct page *page, struct cluster_statuses statuses)
 {
     struct arena *arena = page->text.arena;
@@ -155,12 +177,14 @@ void report_statuses(struct page *page, struct cluster_statuses statuses)
         }
         table_add(arena, &table,
                   ARGV(status->plan->name, text_or(status->plan->provider, "-"),
-                       report_status_word(status),
+                       status_cell(arena, status),
                        status->nodes.len ? strf(arena, "%zu", status->nodes.len) : "-", revision,
                        local_time(arena, status->plan->time)));
     }
     page_table(page, 0, table);
+    print_remarks(page, statuses, health_remark);
     print_remarks(page, statuses, pause_remark);
+    print_remarks(page, statuses, policy_remark);
     print_remarks(page, statuses, problem_remark);
     print_remarks(page, statuses, drift_remark);
     EACH (status, statuses) {

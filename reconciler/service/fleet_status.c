@@ -12,9 +12,12 @@ int fleet_status_read(struct arena *arena, const struct service *service, struct
         status_list(arena, settings->run.state_dir, settings->origin, &all, err) < 0) {
         return -1;
     }
-    /* On a full disk the fetch cannot record its error, so use the supervisor's copy. */
+    /* On a full disk the fetch cannot record its error or time, so use the supervisor's. */
     if (service->fetch_failing && !service->others_fetch && !out->origin.problem) {
         out->origin.problem = service->fetch_problem;
+    }
+    if (service->fetched > out->origin.fetched) {
+        out->origin.fetched = service->fetched;
     }
     EACH (status, all) {
         struct plan *plan = status->plan;

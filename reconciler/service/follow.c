@@ -65,6 +65,14 @@ static int record_commit(void *argument, struct error *err)
     return 0;
 }
 
+/* A full disk must not stop the fetch. The stored times then grow old, which the page shows. */
+static void save_times(struct store *store, const struct origin *times)
+{
+    struct error ignored;
+    int status = origin_save_times(store, times, &ignored);
+    (void)status;
+}
+
 /*
  * True if a new commit was read. A failure is saved in origin->problem, and each cluster keeps its
  * last good spec.
@@ -121,7 +129,10 @@ static int describe_fleet(struct arena *arena, const struct fetching *fetching, 
         origin_load(store, arena, settings->origin, &origin, err) < 0) {
         return -1;
     }
+    save_times(store, &(struct origin){ .key = origin.key, .fetching_since = clock_now() });
     bool read = fetch_commit(arena, fetching, store, &origin, answer);
+    save_times(store,
+               &(struct origin){ .key = origin.key, .fetched = origin.problem ? 0 : clock_now() });
     if (fetching->tidy) {
         tidy(settings, store);
     }

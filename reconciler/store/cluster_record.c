@@ -204,16 +204,17 @@ int cluster_record_save_waits(struct store *store, const char *cluster,
     return store_atomically(store, replace_waits, &replacement, err);
 }
 
-static json_t *nodes_to_json(const struct state *observed)
+static json_t *nodes_to_json(struct arena *arena, const struct state *observed)
 {
     json_t *nodes = json_array();
-    EACH (node, observed->conf.nodes) {
-        const struct live_node *live = state_live_node(observed, node->name);
-        const struct host *host = state_host(observed, node->name);
+    const struct strings names = state_node_names(arena, observed);
+    EACH (name, names) {
+        const struct live_node *live = state_live_node(observed, *name);
+        const struct host *host = state_host(observed, *name);
         const struct item *image = host ? items_find(host->items, SUBJECT_IMAGE, "image") : NULL;
         json_array_append_new(nodes,
-                              json_pack("{so so so so}", "name", json_from_text(node->name),
-                                        "state", json_from_text(live ? live->state : "?"), "reason",
+                              json_pack("{so so so so}", "name", json_from_text(*name), "state",
+                                        json_from_text(live ? live->state : "?"), "reason",
                                         json_from_text(live ? live->reason : NULL), "image",
                                         json_from_text(image ? image->shown : NULL)));
     }
@@ -221,7 +222,8 @@ static json_t *nodes_to_json(const struct state *observed)
 }
 
 static const char *status_encode(struct arena *arena, const struct spec *spec,
-                                 const struct state *observed, const struct plan *plan)
+                                 const struct state *observed, const struct plan *plan,
+                                 const struct status_facts *facts)
 {
     /* A file that was edited by hand may hold a secret that we cannot tell, so no diff is kept. */
     struct plan stored = *plan;
@@ -229,16 +231,24 @@ static const char *status_encode(struct arena *arena, const struct spec *spec,
     EACH (step, stored.steps) {
         step->diff = NULL;
     }
+    /* Steps that only say that a host or Slurm did not answer are no sign of drift. */
+    bool only_unseen = true;
+    EACH (step, plan->steps) {
+        only_unseen &= step->subject == SUBJECT_UNSEEN;
+    }
     SCOPED(json_t) *status =
         json_pack("{so so sb so}", "plan", plan_to_json(&stored), "labels",
                   labels_to_json(spec->labels), "exists", !observed || observed->presence != ABSENT,
-                  "nodes", observed ? nodes_to_json(observed) : json_array());
+                  "nodes", observed ? nodes_to_json(arena, observed) : json_array());
+    json_object_set_new(status, "onlyUnseen", json_boolean(only_unseen));
+    status_facts_to_json(facts, status);
     return json_to_text(arena, status);
 }
 
 int cluster_record_save_pass(struct store *store, const char *revision, const struct spec *spec,
                              const struct state *observed, const struct plan *plan,
-                             struct failed_attempts failures, struct error *err)
+                             const struct status_facts *facts, struct failed_attempts failures,
+                             struct error *err)
 {
     SCOPED_ARENA(arena);
     const char *json = spec_to_text(arena, spec);
@@ -254,7 +264,7 @@ int cluster_record_save_pass(struct store *store, const char *revision, const st
         " applied_revision = CASE WHEN ?5 IS NULL THEN clusters.applied_revision ELSE ?4 END,"
         " settled = CASE WHEN ?5 IS NOT NULL OR clusters.settled = ?6 THEN ?6 END,"
         " failures = ?7, policy = coalesce(?5, clusters.policy)",
-        ARGV(spec->name, json, status_encode(arena, spec, observed, plan), revision, policy,
+        ARGV(spec->name, json, status_encode(arena, spec, observed, plan, facts), revision, policy,
              digest_hex(arena, json), failures_encode(arena, failures)),
         err);
 }
@@ -263,12 +273,13 @@ int cluster_record_save_failure(struct store *store, const char *revision, const
                                 const struct plan *plan, struct error *err)
 {
     SCOPED_ARENA(arena);
+    const struct status_facts facts = { .policy_paused = spec->policy.paused };
     return store_run(store,
                      "INSERT INTO clusters (name, status, revision, spec_digest)"
                      " VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO UPDATE SET status = ?2,"
                      " revision = ?3, spec_digest = ?4,"
                      " failures = CASE WHEN clusters.spec_digest = ?4 THEN clusters.failures END",
-                     ARGV(spec->name, status_encode(arena, spec, NULL, plan), revision,
+                     ARGV(spec->name, status_encode(arena, spec, NULL, plan, &facts), revision,
                           digest_hex(arena, spec_to_text(arena, spec))),
                      err);
 }

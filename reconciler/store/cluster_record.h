@@ -37,8 +37,8 @@ MUST_CHECK int cluster_record_save_waits(struct store *store, const char *cluste
 /* Records what a pass saw. `observed` is NULL if it could not look. */
 MUST_CHECK int cluster_record_save_pass(struct store *store, const char *revision,
                                         const struct spec *spec, const struct state *observed,
-                                        const struct plan *plan, struct failed_attempts failures,
-                                        struct error *err);
+                                        const struct plan *plan, const struct status_facts *facts,
+                                        struct failed_attempts failures, struct error *err);
 /* Records a pass that could not begin. Its spec may be one that was refused, so it is not kept. */
 MUST_CHECK int cluster_record_save_failure(struct store *store, const char *revision,
                                            const struct spec *spec, const struct plan *plan,

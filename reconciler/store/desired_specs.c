@@ -18,16 +18,39 @@ int origin_load(struct store *store, struct arena *arena, const char *key, struc
     *out = (struct origin){ .key = key };
     if (store_query(store, arena,
                     "SELECT repository, branch, revision, author, subject, errors, strays, problem,"
-                    " refused FROM origins WHERE key = ?",
+                    " refused, fetched, fetching_since FROM origins WHERE key = ?",
                     ARGV(key), &rows, err) < 0) {
         return -1;
     }
     EACH (row, rows) {
         const char **column = row->items;
-        *out = (struct origin){ key,       column[0], column[1], column[2], column[3],
-                                column[4], column[5], column[6], column[7], column[8] };
+        *out = (struct origin){ key,
+                                column[0],
+                                column[1],
+                                column[2],
+                                column[3],
+                                column[4],
+                                column[5],
+                                column[6],
+                                column[7],
+                                column[8],
+                                store_to_int(column[9]),
+                                store_to_int(column[10]) };
     }
     return 0;
+}
+
+int origin_save_times(struct store *store, const struct origin *origin, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    return store_run(
+        store,
+        "INSERT INTO origins (key, fetched, fetching_since) VALUES (?, ?, ?)"
+        " ON CONFLICT (key) DO UPDATE SET fetching_since = excluded.fetching_since,"
+        " fetched = coalesce(excluded.fetched, origins.fetched)",
+        ARGV(origin->key, origin->fetched ? store_from_int(arena, origin->fetched) : NULL,
+             origin->fetching_since ? store_from_int(arena, origin->fetching_since) : NULL),
+        err);
 }
 
 int origin_save_problem(struct store *store, const struct origin *origin, struct error *err)

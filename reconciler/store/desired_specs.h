@@ -9,10 +9,12 @@ struct origin {
     const char *key;
     const char *repository, *branch;         /* NULL until a fetch has worked */
     const char *revision, *author, *subject; /* the newest commit that was trusted and read */
-    const char *errors;  /* that commit's, one to a line; NULL if all its specs are valid */
-    const char *strays;  /* those of them that are in no cluster's files; likewise */
-    const char *problem; /* why the last fetch failed or was refused; NULL if it worked */
-    const char *refused; /* the commit that it refused; else NULL */
+    const char *errors;     /* that commit's, one to a line; NULL if all its specs are valid */
+    const char *strays;     /* those of them that are in no cluster's files; likewise */
+    const char *problem;    /* why the last fetch failed or was refused; NULL if it worked */
+    const char *refused;    /* the commit that it refused; else NULL */
+    int64_t fetched;        /* when git last gave a trusted commit; 0: never */
+    int64_t fetching_since; /* 0 unless a fetch is under way */
 };
 
 struct desired_spec {
@@ -31,6 +33,9 @@ struct desired_specs {
 /* An origin that was never fetched comes back with only its key. */
 MUST_CHECK int origin_load(struct store *store, struct arena *arena, const char *key,
                            struct origin *out, struct error *err);
+/* Writes only `fetching_since` and, unless it is 0, `fetched`. */
+MUST_CHECK int origin_save_times(struct store *store, const struct origin *origin,
+                                 struct error *err);
 /* Writes only `problem` and `refused`, and only if they have changed. */
 MUST_CHECK int origin_save_problem(struct store *store, const struct origin *origin,
                                    struct error *err);

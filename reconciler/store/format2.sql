@@ -55,6 +55,9 @@ CREATE INDEX node_requests_open ON node_requests (cluster) WHERE ended IS NULL;
 
 -- Pauses and status ------------------------------------------------------------------------------
 
+ALTER TABLE origins ADD COLUMN fetched INTEGER; -- when git last gave a trusted commit
+ALTER TABLE origins ADD COLUMN fetching_since INTEGER; -- NULL unless a fetch is under way
+
 
 -- Leases -----------------------------------------------------------------------------------------
 

@@ -23,7 +23,7 @@ static struct pause pause_from_columns(const char *const *column)
 
 static const char statuses_sql[] =
     "SELECT n.name, status, c.revision, applied_revision, spec_digest, settled,"
-    " w.origin, w.labels, w.digest, w.problem, w.orphaned, o.problem, w.revision,"
+    " w.origin, w.labels, w.digest, w.problem, w.orphaned, o.problem, w.revision, r.digest,"
     " p.reason, p.actor, p.since"
     " FROM (SELECT name FROM clusters WHERE status IS NOT NULL UNION SELECT name FROM wanted) n"
     " LEFT JOIN clusters c USING (name)"
@@ -31,6 +31,7 @@ static const char statuses_sql[] =
     "  LEFT JOIN clusters y USING (name) WHERE x.name = n.name ORDER BY x.origin = ?1 DESC,"
     "  coalesce(x.revision, '') = coalesce(y.revision, '') DESC, x.rowid DESC LIMIT 1)"
     " LEFT JOIN origins o ON o.key = w.origin"
+    " LEFT JOIN requests r ON r.cluster = n.name AND r.approved = 1"
     " LEFT JOIN pauses p ON p.cluster = (SELECT max(cluster) FROM pauses"
     "  WHERE cluster IN (n.name, '*'))"
     " ORDER BY n.name";
@@ -49,6 +50,7 @@ enum column {
     ORPHANED,
     ORIGIN_PROBLEM,
     DESIRED_REVISION,
+    APPROVED_DIGEST,
     PAUSE,
 };
 
@@ -72,6 +74,7 @@ static struct cluster_status status_from_row(struct arena *arena, const char *co
     struct cluster_status status = {
         .plan = json ? plan_from_json(arena, json_object_get(json, "plan"))
                      : plan_before_any_pass(arena, column),
+        .facts = status_facts_from_json(arena, json),
         .labels = labels_from_json(arena, labels ? labels : json_object_get(json, "labels")),
         .exists = json_get_bool(json, "exists"),
         .revision = column[REVISION],
@@ -83,7 +86,13 @@ static struct cluster_status status_from_row(struct arena *arena, const char *co
         .origin = column[ORIGIN],
         .has_spec = column[DESIRED_DIGEST] != NULL,
     };
-    status.drifted = column[SETTLED] && status.plan->steps.len;
+    status.drifted =
+        column[SETTLED] && status.plan->steps.len && !json_get_bool(json, "onlyUnseen");
+    status.spec_invalid = status.problem && !status.orphaned;
+    status.spec_changed = column[DESIRED_DIGEST] && status.spec_digest &&
+                          !text_equal(column[DESIRED_DIGEST], status.spec_digest);
+    status.approved =
+        status.plan->digest && text_equal(status.plan->digest, column[APPROVED_DIGEST]);
     if (!status.problem && column[ORIGIN_PROBLEM]) {
         status.problem = strf(arena, "%s; keeping to %s", column[ORIGIN_PROBLEM],
                               revision_short(arena, column[DESIRED_REVISION]));

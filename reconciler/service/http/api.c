@@ -3,7 +3,9 @@
 #include <microhttpd.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "engine/admin_actions.h"
 #include "engine/control.h"
 #include "plan/explain.h"
@@ -172,6 +174,17 @@ static int read_fleet_pause(struct arena *arena, const struct service *service, 
                : status_pause(store, arena, EVERY_CLUSTER, out, err);
 }
 
+/* What the page needs to offer an action, and to print a command that does the same. */
+static json_t *access_json(struct arena *arena, const struct service *service,
+                           const struct http_call *call)
+{
+    const char *state_dir = service->settings->run.state_dir;
+    return json_pack("{sb so sb so so so}", "hasTokens", call->service_has_tokens, "tokenName",
+                     json_from_text(call->actor), "mayWrite", call->may_write, "runsAs",
+                     json_from_text(process_actor(arena)), "stateDir", json_from_text(state_dir),
+                     "database", json_from_text(store_is_shared() ? store_place(state_dir) : NULL));
+}
+
 static json_t *service_json(struct arena *arena, const struct service *service,
                             const struct origin *origin, struct pause pause)
 {
@@ -183,7 +196,9 @@ static json_t *service_json(struct arena *arena, const struct service *service,
     json_object_set_new(json, "revision", json_from_text(origin->revision));
     json_object_set_new(json, "subject", json_from_text(origin->subject));
     json_object_set_new(json, "author", json_from_text(origin->author));
-    json_object_set_new(json, "fetched", report_time_json(arena, service->fetched));
+    json_object_set_new(json, "fetched", report_time_json(arena, origin->fetched));
+    json_object_set_new(json, "fetchingSince", report_time_json(arena, origin->fetching_since));
+    json_object_set_new(json, "time", report_time_json(arena, clock_now()));
     json_object_set_new(json, "problem", json_from_text(origin->problem));
     json_object_set_new(json, "errors",
                         json_from_strings(strings_split(arena, origin->errors, "\n")));
@@ -206,6 +221,7 @@ struct api_reply api_status(struct arena *arena, const struct service *service,
         return reply_failure(arena, &err);
     }
     json_t *about = service_json(arena, service, &fleet_status.origin, pause);
+    json_object_set_new(about, "access", access_json(arena, service, call));
     return (struct api_reply){ MHD_HTTP_OK, report_service_json(arena, about, fleet_status.clusters,
                                                                 query.brief) };
 }
@@ -382,7 +398,8 @@ struct api_reply api_unpause(struct arena *arena, const struct service *service,
     struct events events;
     struct error err;
     if (read_order(arena, call, "clusters", &order, &err) < 0 ||
-        check_clusters(arena, service, order.clusters, &err) < 0 ||
+        (!control_names_only_all(order.clusters) &&
+         check_clusters(arena, service, order.clusters, &err) < 0) ||
         control_unpause(arena, service->settings->run.state_dir, call->actor, order.clusters,
                         &events, &err) < 0) {
         return reply_failure(arena, &err);

@@ -16,6 +16,8 @@ struct http_call {
     const char *peer;  /* its address, for the log */
     const char *actor; /* the name of its token; NULL without one */
     FILE *answer;      /* a handler may write its body here, and return a reply that has none */
+    bool may_write;    /* its token is not read-only */
+    bool service_has_tokens;
 };
 
 struct api_reply {

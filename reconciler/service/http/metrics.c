@@ -6,7 +6,6 @@
 /* Prometheus's format needs all samples of a metric together, below its HELP and TYPE lines. */
 struct metrics_text {
     struct buf text;
-    const struct origin *origin;
     const char *metric;
     const char *cluster; /* the first label of each sample; NULL for the service's own */
 };
@@ -68,6 +67,13 @@ static void put_status(struct metrics_text *sheet, const struct cluster_status *
     const char *current = report_status_word(status);
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         put_labelled(sheet, "status", words[i], text_equal(words[i], current));
+    }
+}
+
+static void put_health(struct metrics_text *sheet, const struct cluster_status *status)
+{
+    for (enum health health = HEALTH_UNKNOWN; health < HEALTH_COUNT; health++) {
+        put_labelled(sheet, "health", health_name(health), health == status->facts.health);
     }
 }
 
@@ -141,9 +147,7 @@ static void put_drifted(struct metrics_text *sheet, const struct cluster_status 
 
 static void put_invalid(struct metrics_text *sheet, const struct cluster_status *status)
 {
-    /* While git is down, each valid cluster has git's error as its `problem`. Do not count that. */
-    const char *down = sheet->origin->problem;
-    put(sheet, status->problem && !(down && text_after(status->problem, down)));
+    put(sheet, status->spec_invalid || status->orphaned);
 }
 
 static const struct {
@@ -153,6 +157,7 @@ static const struct {
 } cluster_metrics[] = {
     { "cluster_info", put_provider, "Always 1." },
     { "cluster_status", put_status, "1 for the status that the last pass left, else 0." },
+    { "cluster_health", put_health, "1 for the health that the last pass found, else 0." },
     { "cluster_steps", put_steps, "Steps left to do." },
     { "cluster_held_steps", put_held_steps, "Steps that wait, by reason." },
     { "cluster_awaited_jobs", put_jobs, "Jobs that a held step waits for." },
@@ -223,8 +228,7 @@ const char *metrics_render(struct arena *arena, const struct service *service,
     if (!fleet_status) {
         return buf_text(&sheet.text);
     }
-    sheet.origin = &fleet_status->origin;
-    put_origin(&sheet, sheet.origin);
+    put_origin(&sheet, &fleet_status->origin);
     for (size_t i = 0; i < COUNT_OF(cluster_metrics); i++) {
         begin(&sheet, cluster_metrics[i].name, cluster_metrics[i].help);
         EACH (status, fleet_status->clusters) {

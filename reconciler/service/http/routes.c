@@ -201,6 +201,22 @@ static const char *why_not_local(const struct routes *routes, const struct http_
     return proxied ? "it came through a proxy, and not for the host of --public-url" : NULL;
 }
 
+/*
+ * A page of another site has no token to send, unless a proxy adds one for whoever has logged in
+ * there. A browser says which site a request is from, though only to HTTPS and loopback. Elsewhere,
+ * it lets no other site send JSON's Content-Type without CORS headers, and we send none.
+ */
+static bool is_cross_site(const struct http_call *call)
+{
+    static const char json[] = "application/json";
+    const char *site = named_text_find(call->headers, "sec-fetch-site");
+    const char *type = text_or(named_text_find(call->headers, "content-type"), "");
+    if (site) {
+        return !text_equal(site, "same-origin") && !text_equal(site, "none");
+    }
+    return named_text_find(call->headers, "origin") && strncasecmp(type, json, strlen(json)) != 0;
+}
+
 static struct api_reply admit_user(struct routes *routes, struct service *service,
                                    struct http_incoming *incoming)
 {
@@ -208,6 +224,12 @@ static struct api_reply admit_user(struct routes *routes, struct service *servic
     bool writes = incoming->route->access == ACCESS_WRITE;
     const char *presented = bearer_token(&incoming->call);
     const char *no_tokens = routes->tokens.len ? NULL : "the service has none: give it --tokens";
+    incoming->call.service_has_tokens = routes_have_tokens(routes);
+    if (writes && is_cross_site(&incoming->call)) {
+        return refuse(
+            routes, service, incoming, MHD_HTTP_FORBIDDEN,
+            "a browser sent this write for a page of another site; use the service's own page");
+    }
     if (!presented) {
         const char *why = writes ? "it is a write" : why_not_local(routes, incoming);
         const char *fix = "send `Authorization: Bearer TOKEN`, or give the command --token-file or "
@@ -229,6 +251,7 @@ static struct api_reply admit_user(struct routes *routes, struct service *servic
             strf(arena, "the token of %s is read-only; use one that may write", token->name));
     }
     incoming->call.actor = text_dup(arena, token->name);
+    incoming->call.may_write = !token->read_only;
     return (struct api_reply){ 0 };
 }
 

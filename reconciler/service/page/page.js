@@ -5,9 +5,11 @@
 import { storedToken } from "./js/api.js";
 import { clusterView } from "./js/cluster.js";
 import { CONDITIONS } from "./js/conditions.js";
+import { dialogView, syncDialog } from "./js/dialog.js";
 import { h, patch } from "./js/dom.js";
 import { fleetView } from "./js/fleet.js";
 import { footer, masthead, serviceBanners, tokenView } from "./js/frame.js";
+import { alertBar, isOutOfDate, watchAge } from "./js/freshness.js";
 import { refresh } from "./js/load.js";
 import { draw, EVENTS_LOADED, onDraw, state } from "./js/state.js";
 
@@ -25,16 +27,17 @@ function mainView() {
 function windowTitle() {
     const clusters = state.route.cluster ? [state.cluster?.status].filter(Boolean) : state.fleet;
     const worst = CONDITIONS.find(({ test }) => clusters?.some(test));
-    const prefix = state.lost ? "Offline" : worst?.label;
+    const prefix = isOutOfDate() ? "Out of date" : worst?.label;
     return [prefix, state.route.cluster, "sconverge"].filter(Boolean).join(" · ");
 }
 
 function render() {
     const selection = getSelection();
     const inUse = selection.isCollapsed ? document.activeElement : selection.anchorNode;
-    const page = h(state.lost ? "div.stale" : "div", null,
-        masthead(), serviceBanners(), mainView(), footer());
+    const page = h(isOutOfDate() ? "div.stale" : "div", null,
+        alertBar(), masthead(), serviceBanners(), mainView(), footer(), dialogView());
     patch(document.getElementById("page"), page, inUse);
+    syncDialog();
     document.title = windowTitle();
 }
 
@@ -56,7 +59,9 @@ function navigate() {
     }
     Object.assign(state, {
         route: parseRoute(location.hash), cluster: null, node: null, eventLimit: EVENTS_LOADED,
+        dialog: null,
     });
+    state.loaded.cluster = null;
     const { cluster } = state.route;
     if (!cluster) {
         state.left.hash = location.hash || "#/";
@@ -72,7 +77,8 @@ function navigate() {
 }
 
 function onKey(event) {
-    if (event.target.matches("input") || event.ctrlKey || event.metaKey || event.altKey) {
+    const modified = event.ctrlKey || event.metaKey || event.altKey;
+    if (event.target.matches("input") || modified || state.dialog) {
         return;
     }
     const filter = document.getElementById("filter");
@@ -91,7 +97,9 @@ addEventListener("hashchange", navigate);
 addEventListener("keydown", onKey);
 document.addEventListener("visibilitychange", () => {
     if (!document.hidden && !state.needsToken) {
+        draw();
         refresh();
     }
 });
 navigate();
+watchAge();

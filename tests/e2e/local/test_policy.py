@@ -88,7 +88,13 @@ def test_a_deadline_stalls_and_a_looser_policy_ends_no_job_until_approved(cluste
     cluster.spec["image"]["version"] = "v2"
     wait_until(lambda: cluster.apply_held()["stalled"], "it is reported as stalled")
     (status,) = json.loads(cluster.run("status", "--format=json").stdout)["clusters"]
-    assert status["status"] == "stalled"
+    assert status["status"] == "stalled" and status["health"] == "ok"  # the drain is ours
+
+    waiting = cluster.submit()
+    wait_until(lambda: waiting.show()["Reason"].startswith(("Nodes_req", "ReqNode")), "it pends")
+    advice = cluster.run("doctor", status=None).stdout
+    assert "sconverge is changing workers-0" in advice and "bring" not in advice
+    cluster.ask("scancel", waiting.id)
 
     cluster.spec["policy"].update(jobs="cancel", approval="never")
     for _ in range(2):

@@ -9,6 +9,8 @@ tests:
       - {series: 'sconverge_cluster_drifted{cluster="birch"}', values: 1+0x40}
       - {series: 'sconverge_cluster_paused{cluster="alder"}', values: 1+0x40}
       - {series: 'sconverge_cluster_paused{cluster="birch"}', values: 0+0x40}
+      - {series: 'sconverge_cluster_health{cluster="alder",health="down"}', values: 1+0x40}
+      - {series: 'sconverge_cluster_health{cluster="birch",health="degraded"}', values: 1+0x40}
       - {series: sconverge_fetch_failing, values: 1+0x40}
       - {series: sconverge_commit_refused, values: 1+0x20 0+0x19}
     alert_rule_test:
@@ -22,6 +24,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, cluster: alder, status: failed}
             exp_annotations: {summary: alder fails to converge.}
+      - alertname: SconvergeClusterRunsNoJobs
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: alder, health: down}
+            exp_annotations: {summary: alder is down.}
       - alertname: SconvergeClusterDrifted
         eval_time: 31m
         exp_alerts:

@@ -102,6 +102,7 @@ def test_what_a_check_refused_is_tried_again_only_when_someone_asks(cluster, ser
     revision = commit(cluster)
     status = service.wait_status(lambda x: "resolve" in "".join(x["notes"]), "it is refused")
     assert status["status"] == "failed" and "prolog" in "".join(status["errors"]).lower()
+    assert [(x["kind"], x["target"]) for x in status["resolvable"]] == [("refusal", None)]
 
     service.stop()
     mended.touch()

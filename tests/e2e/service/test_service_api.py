@@ -99,6 +99,7 @@ def test_reads_and_the_page(tenant, serve):
         ("/api/v1/status?selector=env%3Ddev", 404, "no cluster matches"),
         ("/api/v1/history?limit=-1", 400, "whole number"),
         ("/api/v1/history?cluster=%FF", 404, "no cluster is named"),
+        ("/api/v1/status?cluster=llama&cluster=lama", 404, 'no cluster is named "lama"'),
     ]:
         assert cause in refusal(service.request(path), code)
 
@@ -128,6 +129,10 @@ def test_a_write_needs_a_token_and_a_sound_body(tenant, serve):
         assert "needs a token" in refusal(service.request(path, {}), 401)
         assert "unknown" in refusal(service.request(path, {}, TOKEN[:-1]), 401)
         assert "dashboard is read-only" in refusal(service.request(path, {}, VIEWER), 403)
+        # As from a browser, behind a proxy that adds the token of whoever has logged in.
+        for headers in [{"Sec-Fetch-Site": "cross-site"}, {"Sec-Fetch-Site": "same-site"},
+                        {"Origin": "null", "Content-Type": "text/plain"}]:
+            assert "another site" in refusal(service.request(path, {}, TOKEN, headers), 403)
     assert "$SCONVERGE_TOKEN" in remote(service, "unpause", token="", status=1).stderr
     assert "llama" in remote(service, "status", token=VIEWER).stdout
 
@@ -182,6 +187,10 @@ def test_pause_approve_and_resolve_are_recorded_and_heard_at_once(tenant, serve)
     revision = commit(tenant)
     status = reload(service, lambda: (x := service.status())["steps"] and x, "it sees the commit")
     assert status["status"] == "paused" and status["paused"]["reason"] == "rack 4"
+    tenant.run("pause", "--reason=outage")
+    for said in "all clusters: unpaused\n", "":
+        done = tenant.run("unpause")
+        assert done.stdout == said and "still paused by ops (rack 4)" in done.stderr
     assert "llama: paused by ops since" in assert_same_either_way(service, "status")
     assert_same_either_way(service, "status", "--format=json")
 
@@ -211,7 +220,8 @@ def test_status_tells_of_drift_and_of_a_broken_spec(tenant, serve):
     tenant.spec["wrkers"] = 2
     commit(tenant)
     reload(service, lambda: (x := service.status())["problem"] and x["drifted"], "it sees both")
-    assert service.status()["status"] == "drifted" and record.nodes == 1
+    assert service.status()["status"] == "failed" and service.status()["specInvalid"]
+    assert record.nodes == 1
     assert service.status()["pausedBy"] == "policy.selfHeal"
     text = assert_same_either_way(service, "status")
     assert "llama: behind git: " in text and "llama: drifted from" in text

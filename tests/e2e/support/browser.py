@@ -23,7 +23,8 @@ ANSWER_SECONDS = 240
 class Browser:
     """`requests` has each URL that the page asked for, and `errors` what its console showed."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, prefix=()):
+        """`prefix` is what runs Chromium, such as `ip netns exec` to reach a service there."""
         require_programs("chromium")
         folder.mkdir()
         self.log = folder / "log"
@@ -39,7 +40,8 @@ class Browser:
         shell = ["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >&2', "sh"]
         with open(self.log, "w") as log:
             self.process = subprocess.Popen(
-                [*shell, *flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log,
+                [*prefix, *shell, *flags],
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log,
                 env={"PATH": os.environ["PATH"], "HOME": str(folder)}, start_new_session=True,
             )
 
@@ -119,6 +121,23 @@ class Browser:
 
     def focus(self, selector):
         self.evaluate(f"document.querySelector({json.dumps(selector)}).focus()")
+
+    def wait_gone(self, selector, text=""):
+        wait_until(lambda: not any(text in each for each in self.texts(selector)),
+                   f"{selector} no longer shows {text!r}", ANSWER_SECONDS)
+
+    def click(self, selector, text):
+        """With the mouse, on the first match that shows the text. So nothing may cover it."""
+        self.wait_for(selector, text)
+        x, y = self.evaluate(f"""(() => {{
+            const element = [...document.querySelectorAll({json.dumps(selector)})]
+                .find((each) => each.innerText.includes({json.dumps(text)}));
+            element.scrollIntoView({{block: "center"}});
+            const box = element.getBoundingClientRect();
+            return [box.x + box.width / 2, box.y + box.height / 2];
+        }})()""")
+        for kind in "mousePressed", "mouseReleased":
+            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
 
     def type(self, text):
         self.call("Input.insertText", text=text)

@@ -2,6 +2,12 @@
 import { state } from "./state.js";
 
 const TOKEN_KEY = `sconverge-token:${location.pathname}`;
+const WRITE_TIMEOUT_MS = 240000; /* longer than the service lets a write wait and run */
+
+export const TOKEN_INPUT = {
+    type: "password", required: "", autocomplete: "off", pattern: "\\s*[!-~]+\\s*",
+    title: "The token alone, without its name",
+};
 
 export function setToken(token) {
     state.token = token;
@@ -26,11 +32,18 @@ export function storedToken() {
 
 export class Unauthorized extends Error {}
 
+/*
+ * The token goes in a header, which only this page's script can add. No cookie is involved, so a
+ * request that another site causes carries nothing.
+ */
+function authorization(token) {
+    return token ? { Authorization: `Bearer ${token}` } : {};
+}
+
 /* A cluster that the service does not have gives {}. */
 export async function get(path, query, signal) {
-    const headers = state.token ? { Authorization: `Bearer ${state.token}` } : {};
     const response = await fetch(`api/v1/${path}?${new URLSearchParams(query)}`,
-                                 { headers, signal, cache: "no-store" })
+                                 { headers: authorization(state.token), signal, cache: "no-store" })
         .catch(() => Promise.reject(new Error("It does not answer")));
     if (response.status === 401) {
         throw new Unauthorized();
@@ -46,4 +59,24 @@ export async function get(path, query, signal) {
         throw new Error("This page cannot read its answer; reload if it was upgraded");
     }
     return body;
+}
+
+export async function post(path, body, token) {
+    const unsure = "The timeline shows whether it took effect.";
+    const response = await fetch(`api/v1/${path}`, {
+        method: "POST", body: JSON.stringify(body), redirect: "error",
+        headers: { ...authorization(token), "Content-Type": "application/json" },
+        signal: AbortSignal.timeout(WRITE_TIMEOUT_MS),
+    }).catch(() => Promise.reject(new Error(`The service does not answer. ${unsure}`)));
+    const answer = await response.json().catch(() => null);
+    if (response.status === 401) {
+        throw new Unauthorized("The service refused that token.");
+    }
+    /* A proxy's own page, such as its login, is no success. */
+    if (answer?.formatVersion !== 1) {
+        throw new Error(`The answer (${response.status}) is not the service's. ${unsure}`);
+    }
+    if (!response.ok) {
+        throw new Error(`The service refused: ${answer.error}`);
+    }
 }

@@ -1,43 +1,61 @@
 /* The view of one cluster. */
-import { command, pauseBanner } from "./actions.js";
-import { conditionsOf, labelsOf } from "./conditions.js";
+import { approvalBanner, pauseBanner, pauseButton, resolveBanner } from "./actions.js";
+import { advice } from "./command.js";
+import { conditionsOf, isOverdue, isSamePause, labelsOf } from "./conditions.js";
 import { h } from "./dom.js";
-import { ago } from "./format.js";
+import { ago, at } from "./format.js";
+import { dataTime } from "./freshness.js";
 import { NAMED_NODES_MAX, nodesCard } from "./nodes.js";
 import { badge, banner, costOf, revisionOf } from "./parts.js";
 import { forecastCard, jobsCard, planCard } from "./plan.js";
+import { requestsCard } from "./requests.js";
 import { state } from "./state.js";
 import { timelineCard } from "./timeline.js";
 
-function clusterBanners(cluster) {
-    const { name, paused, digest } = cluster;
-    const everywhere = state.service.paused;
-    const ownPause =
-        paused && !(everywhere?.since === paused.since && everywhere.reason === paused.reason);
-    const unknown =
-        cluster.unsettled && state.cluster.events.some((event) => event.result === "unknown");
+function faultBanners(cluster) {
+    const { health, healthDetail, specInvalid, specGone } = cluster;
+    const errors = cluster.errors.filter((error) => error !== healthDetail);
     return [
-        cluster.errors.map((error) => banner("bad", "Failed.", error)),
-        cluster.problem && banner("bad", "Not following the newest commit.", cluster.problem),
+        health === "unreachable" && banner("bad", "Unreachable.", healthDetail),
+        health === "down" && banner("bad", "No node takes jobs.", healthDetail),
+        health === "degraded" && banner("warn", "Degraded.", healthDetail),
+        errors.map((error) => banner("bad", "Failed.", advice(error, cluster))),
+        (specInvalid || specGone) &&
+            banner("bad", "Not following the newest commit.", cluster.problem),
         cluster.stalled &&
             banner("bad", "Stalled.", "Jobs have held a step past policy.drainDeadline."),
-        ownPause && pauseBanner("This cluster is paused.", paused, "--cluster", name),
+        isOverdue(cluster) && banner("warn", "Old news.", "No pass has reported since ",
+                                     at(cluster.time), ". This page shows how things stood then."),
+    ];
+}
+
+function ownPause({ paused }) {
+    return !isSamePause(paused, state.service.paused) && paused;
+}
+
+function clusterBanners(cluster) {
+    return [
+        faultBanners(cluster),
+        cluster.specChanged && banner("busy", "Its spec has changed.",
+                                      "Until a pass reports, the plan is that of the earlier one."),
+        ownPause(cluster) && pauseBanner(cluster.paused, cluster.name),
+        cluster.policyPaused && banner("warn", "Paused by its spec.",
+                                       "No change is made until a commit unsets policy.paused."),
         cluster.drifted &&
             banner("odd", "Drifted.", "The cluster has changed since it matched this spec."),
-        digest && cluster.steps.some((step) => step.hold?.reason === "approval") &&
-            banner("warn", "Needs approval.", "Read the plan, then run:",
-                   command("approve", digest)),
-        unknown && banner("warn", "An operation's outcome is unknown.",
-                          "Check what became of it, then run:",
-                          command("resolve", "--cluster", name)),
+        cluster.digest && approvalBanner(cluster),
+        cluster.resolvable.map((item) => resolveBanner(cluster, item)),
     ];
 }
 
 /* A large grid would push the plan out of sight. */
 function mainCards(cluster) {
     const nodes = nodesCard(cluster);
-    const plan = [planCard(cluster), forecastCard(cluster), jobsCard(cluster)];
-    const planFirst = cluster.steps.length && cluster.nodeCount > NAMED_NODES_MAX;
+    const plan = [
+        requestsCard(cluster), planCard(cluster), forecastCard(cluster), jobsCard(cluster),
+    ];
+    const hasWork = cluster.steps.length || cluster.requests.length;
+    const planFirst = hasWork && cluster.nodeCount > NAMED_NODES_MAX;
     return planFirst ? [...plan, nodes] : [nodes, ...plan];
 }
 
@@ -48,7 +66,9 @@ export function clusterView() {
         h("div.title", null,
           h("a.back", { href: state.left.hash }, "Clusters"),
           h("h1", { tabindex: -1 }, state.route.cluster),
-          cluster && h("span.conditions", null, conditionsOf(cluster).map(badge))),
+          cluster && h("span.conditions", null, conditionsOf(cluster).map(badge)),
+          dataTime(),
+          cluster && !ownPause(cluster) && pauseButton(cluster.name)),
         !cluster && h("p.empty", null, state.cluster ? "The service has no cluster of this name."
                                                      : !state.lost && "Loading…"),
         cluster && [
@@ -56,7 +76,7 @@ export function clusterView() {
               fact("Provider", cluster.provider ?? "–"),
               fact("Revision", revisionOf(cluster)),
               cluster.cost && fact("Cost", costOf(cluster)),
-              fact("Seen", ago(cluster.time)),
+              fact("Checked", ago(cluster.time)),
               labelsOf(cluster).length > 0 && fact("Labels", labelsOf(cluster).join(", "))),
             clusterBanners(cluster),
             h("div.columns", null,

@@ -1,7 +1,10 @@
 /* The list of all clusters. */
-import { CONDITIONS, conditionsOf, headline, labelsOf } from "./conditions.js";
+import { pauseButton } from "./actions.js";
+import { advice } from "./command.js";
+import { allSteps, CONDITIONS, conditionsOf, headline, labelsOf } from "./conditions.js";
 import { h } from "./dom.js";
 import { ago, byName, count, groupBy, money, NUMBERS } from "./format.js";
+import { dataTime } from "./freshness.js";
 import { badge, costOf, mark, revisionOf, shorten, table } from "./parts.js";
 import { draw, state } from "./state.js";
 
@@ -24,8 +27,13 @@ function tile(kind, n) {
     }, h("b", null, NUMBERS.format(n)), " ", h("span", null, kind.mark && mark(kind), kind.label));
 }
 
+/* Where the provider hides its nodes, it still says how many there are. */
+function nodeCountOf(cluster) {
+    return cluster.nodeCount || cluster.workers;
+}
+
 function totals(clusters) {
-    const nodes = clusters.reduce((sum, cluster) => sum + (cluster.nodeCount ?? 0), 0);
+    const nodes = clusters.reduce((sum, cluster) => sum + nodeCountOf(cluster), 0);
     const priced = clusters.filter((cluster) => cluster.cost);
     const costs = [...groupBy(priced, ({ cost }) => cost.currency)].map(([currency, group]) =>
         money(group.reduce((sum, { cost }) => sum + cost.before, 0), currency));
@@ -43,22 +51,35 @@ function fleetRow({ cluster, conditions, why }) {
         h("td.conditions", null, conditions.map(badge)),
         h("td.why", null, why && h("div", { title: why }, why)),
         h("td.fact", { "data-label": "Nodes" },
-            cluster.nodeCount ? NUMBERS.format(cluster.nodeCount) : "–"),
+          nodeCountOf(cluster) ? NUMBERS.format(nodeCountOf(cluster)) : "–",
+          cluster.nodesDown > 0 && h("small", null, ` ${NUMBERS.format(cluster.nodesDown)} out`)),
         h("td.fact", { "data-label": "Revision" }, revisionOf(cluster)),
         h("td.fact", { "data-label": "Cost" }, costOf(cluster)),
-        h("td.fact", { "data-label": "Seen" }, ago(cluster.time)));
+        h("td.fact", { "data-label": "Checked" }, ago(cluster.time)));
+}
+
+function rowOf(cluster) {
+    return { cluster, conditions: conditionsOf(cluster), why: advice(headline(cluster), cluster) };
+}
+
+/* A status is found by the page's word for it, and by that of `sconverge status`. */
+function searchText({ cluster, conditions, why }) {
+    const { name, provider, revision, requests } = cluster;
+    return [
+        name, provider, ...labelsOf(cluster), revision, why,
+        ...conditions.flatMap(({ id, label }) => [id, label]),
+        ...allSteps(cluster).map((step) => step.hold?.reason),
+        ...requests.map(({ summary }) => `request ${summary}`),
+    ].join(" ").toLowerCase();
 }
 
 export function fleetView() {
     const { show, query } = state.route;
     const words = query.toLowerCase().split(/\s+/);
-    const rows = state.fleet
-        .map((cluster) => ({ cluster, conditions: conditionsOf(cluster), why: headline(cluster) }))
-        .filter(({ cluster, why }) => {
-            const { name, provider, revision } = cluster;
-            const text = [name, provider, ...labelsOf(cluster), revision, why].join(" ");
-            return words.every((word) => text.toLowerCase().includes(word));
-        });
+    const rows = state.fleet.map(rowOf).filter((row) => {
+        const text = searchText(row);
+        return words.every((word) => text.includes(word));
+    });
     const having = (id) =>
         rows.filter((row) => !id || row.conditions.some((each) => each.id === id));
     const rank = (row) => CONDITIONS.indexOf(row.conditions[0]);
@@ -69,12 +90,14 @@ export function fleetView() {
         h("div.title", null,
           h("h1", { tabindex: -1 }, "Clusters"),
           h("span.dim", null, totals(matches.map((row) => row.cluster))),
+          dataTime(),
           h("input", {
               id: "filter", type: "search", value: query,
-              placeholder: "Filter by name, label or reason",
+              placeholder: "Filter by name, status or label",
               "aria-label": "Filter clusters", "aria-keyshortcuts": "/", autocomplete: "off",
               oninput: (event) => setFilter({ query: event.target.value }),
-          })),
+          }),
+          !state.service.paused && pauseButton()),
         h("div.tiles", { role: "group", "aria-label": "Show only" },
           tile({ id: "", label: "All" }, rows.length),
           CONDITIONS.map((kind) => {
@@ -83,7 +106,8 @@ export function fleetView() {
           })),
         h("section.card", { "aria-label": "Clusters, worst first" },
           shown.length
-              ? table("fleet", ["Cluster", "Status", "Why", "Nodes", "Revision", "Cost", "Seen"],
+              ? table("fleet",
+                      ["Cluster", "Status", "Why", "Nodes", "Revision", "Cost", "Checked"],
                       shown.map(fleetRow))
               : h("p.empty", null, state.fleet.length ? "No cluster matches."
                                                       : "The service has no cluster yet."),

@@ -1,10 +1,14 @@
 /* Numbers, money, times and node names as text. */
 import { h } from "./dom.js";
+import { state } from "./state.js";
 
 export const NUMBERS = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const CENTS = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const DATES = new Intl.DateTimeFormat(undefined, {
     month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23",
+});
+const CLOCK = new Intl.DateTimeFormat(undefined, {
+    hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
 });
 export const byName = new Intl.Collator("en", { numeric: true }).compare;
 
@@ -46,11 +50,18 @@ export function at(time) {
     return timeElement(toDate(time), DATES.format(toDate(time)));
 }
 
+/* To the second, if it is today. */
+export function clock(time) {
+    const date = toDate(time);
+    const today = date.toDateString() === new Date().toDateString();
+    return today ? timeElement(date, CLOCK.format(date)) : at(time);
+}
+
 export function ago(time) {
     if (!time) {
         return "never";
     }
-    const seconds = (Date.now() - toDate(time)) / 1000;
+    const seconds = (Date.now() + state.clockOffsetMs - toDate(time)) / 1000;
     return timeElement(toDate(time), seconds < 60 ? "just now" : `${duration(seconds)} ago`);
 }
 

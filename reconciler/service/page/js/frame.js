@@ -1,8 +1,9 @@
 /* What surrounds each view: the masthead, the service's banners, the footer, the token form. */
 import { pauseBanner } from "./actions.js";
-import { setToken } from "./api.js";
+import { setToken, TOKEN_INPUT } from "./api.js";
 import { h } from "./dom.js";
-import { ago, at, commit, duration, person } from "./format.js";
+import { ago, commit, duration, person } from "./format.js";
+import { alerts } from "./freshness.js";
 import { forgetData, refresh } from "./load.js";
 import { banner, shorten } from "./parts.js";
 import { draw, state } from "./state.js";
@@ -17,25 +18,21 @@ export function tokenView() {
         h("h1", null, "This service needs a token"),
         h("label.dim", { for: "token" },
           "Any token of its --tokens file will do. This tab keeps it until it is closed."),
-        h("input", { id: "token", type: "password", required: "", autocomplete: "off",
-                     pattern: "\\s*[!-~]+\\s*", title: "The token alone, without its name" }),
+        h("input", { id: "token", ...TOKEN_INPUT }),
         state.tokenRefused &&
             h("p.note", { "data-tone": "bad", role: "alert" }, "The service refused that token."),
-        h("button", { type: "submit" }, "Show the clusters")));
+        h("button.primary", { type: "submit" }, "Show the clusters")));
 }
 
 export function serviceBanners() {
-    const { service, lost, loadedAt } = state;
+    const { service } = state;
     const [errors, more] = shorten("errors", service?.errors ?? [], 3, "error");
     return h("div.banners", { role: "status" },
-        lost && banner("bad", "No status from the service.", `${lost}. `,
-                       loadedAt > 0 && ["This is how things stood at ", at(loadedAt), ". "],
-                       "The page keeps trying."),
-        service?.problem && banner("bad", "Not following git.", service.problem,
+        service?.problem && banner("bad", "Git:", service.problem,
             service.revision && h("p", null, "Clusters are kept at their last good revision.")),
         errors.length > 0 && !state.route.cluster &&
             banner("bad", "The repository has errors.", errors.map((x) => h("p", null, x)), more),
-        service?.paused && pauseBanner("Every cluster is paused.", service.paused));
+        service?.paused && pauseBanner(service.paused));
 }
 
 export function masthead() {
@@ -46,8 +43,8 @@ export function masthead() {
             service.branch && [h("b", null, service.branch), " "], commit(service.revision), " ",
             service.subject, " ", h("span.dim", null, person(service.author)),
         ]),
-        service && h("span.pulse", { "data-tone": state.lost || service.problem ? "bad" : "good" },
-                     state.lost ? "offline" : ["fetched ", ago(service.fetched)]));
+        service && h("span.pulse", { "data-tone": alerts()[0]?.tone ?? "good" },
+                     "fetched ", ago(service.fetched)));
 }
 
 export function footer() {

@@ -1,12 +1,16 @@
 /* Keeps `state` up to date with the service. */
 import { get, setToken, Unauthorized } from "./api.js";
-import { draw, state } from "./state.js";
+import { toDate } from "./format.js";
+import { draw, state, viewName } from "./state.js";
 
 const REFRESH_MS = 5000;
 const REQUEST_TIMEOUT_MS = 20000;
 
 export function forgetData() {
-    Object.assign(state, { service: null, fleet: null, cluster: null, loadedAt: 0, lost: null });
+    Object.assign(state, {
+        service: null, fleet: null, cluster: null, loaded: { fleet: null, cluster: null },
+        lost: null, dialog: null,
+    });
 }
 
 async function load(signal) {
@@ -20,7 +24,7 @@ async function load(signal) {
         get("history", { cluster, limit: state.eventLimit }, signal),
     ]);
     return {
-        service: status.service ?? state.service,
+        service: status.service ?? (await get("status", { brief: 1 }, signal)).service,
         cluster: { status: status.clusters?.[0], events: past.events ?? [] },
     };
 }
@@ -33,13 +37,15 @@ export async function refresh() {
     clearTimeout(timer);
     loading?.abort();
     const own = loading = new AbortController();
-    const started = performance.now();
+    const askedMs = Date.now();
+    state.askedMs ||= askedMs;
     const deadline = setTimeout(() => own.abort(), REQUEST_TIMEOUT_MS);
     const outcome = await load(own.signal).catch((error) => error);
     clearTimeout(deadline);
     if (own !== loading) {
         return;
     }
+    state.askedMs = 0;
     if (outcome instanceof Unauthorized) {
         Object.assign(state, { needsToken: true, tokenRefused: Boolean(state.token) });
         setToken(null);
@@ -48,14 +54,17 @@ export async function refresh() {
         document.getElementById("token").select();
         return;
     }
+    /* A service that is slow to answer is asked less often. */
+    const delay = Math.max(REFRESH_MS, Math.min(4 * (Date.now() - askedMs), 6 * REFRESH_MS));
     if (outcome instanceof Error) {
         state.lost = own.signal.aborted ? "It takes too long to answer" : outcome.message;
     } else {
-        Object.assign(state, outcome,
-                      { lost: null, needsToken: false, copied: null, loadedAt: Date.now() / 1000 });
+        const { time } = outcome.service;
+        Object.assign(state, outcome, {
+            lost: null, needsToken: false, copied: null, clockOffsetMs: toDate(time) - Date.now(),
+        });
+        state.loaded[viewName()] = { time, askedMs, dueMs: Date.now() + delay };
     }
-    /* A service that is slow to answer is asked less often. */
-    const delay = Math.max(REFRESH_MS, Math.min(4 * (performance.now() - started), 6 * REFRESH_MS));
-    timer = setTimeout(() => document.hidden || refresh(), delay);
+    timer = setTimeout(() => document.hidden || refresh(), state.lost ? REFRESH_MS : delay);
     draw();
 }

@@ -1,7 +1,7 @@
 /* A cluster's grid of nodes. */
-import { jobsOf, opName } from "./conditions.js";
+import { allSteps, jobsOf, opName } from "./conditions.js";
 import { h } from "./dom.js";
-import { byName, groupBy, hostlist, NUMBERS, splitName } from "./format.js";
+import { byName, count, groupBy, hostlist, NUMBERS, splitName } from "./format.js";
 import { card, mark, shorten } from "./parts.js";
 import { draw, state } from "./state.js";
 
@@ -78,7 +78,7 @@ function nodeCell(node, named, isTabStop) {
 }
 
 function nodeDetail(node, cluster) {
-    const jobs = jobsOf(cluster).filter((job) => job.nodes.includes(node.name));
+    const jobs = jobsOf(allSteps(cluster)).filter((job) => job.nodes.includes(node.name));
     return [
         h("strong", null, node.name), " ",
         [
@@ -126,7 +126,9 @@ function nodeGrid(nodes, tabStop) {
 export function nodesCard(cluster) {
     const nodes = nodesOf(cluster);
     if (!nodes.length) {
-        return card("Nodes", null, h("p.empty", null, "No node has been seen."));
+        return card("Nodes", null, h("p.empty", null,
+            cluster.workers ? `${count(cluster.workers, "worker")}, in a state that we cannot see.`
+                            : "The last pass saw no node."));
     }
     const chosen = nodes.find((node) => node.name === state.node);
     const closed = groupBy(nodes.filter((node) => node.reason), (node) => node.reason);

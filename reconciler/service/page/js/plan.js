@@ -1,6 +1,6 @@
 /* A cluster's steps, the forecast of its rollout, and the jobs in the way. */
-import { command } from "./actions.js";
-import { holdText, jobsOf, opName } from "./conditions.js";
+import { advice } from "./command.js";
+import { allSteps, holdText, jobsOf, opName } from "./conditions.js";
 import { h } from "./dom.js";
 import { amountOf, at, count, duration, hostlist, NUMBERS } from "./format.js";
 import { badge, card, shorten, table } from "./parts.js";
@@ -17,7 +17,6 @@ const IMPACTS = {
 function stepItem(step, cluster) {
     const sign = { add: ["+", "good"], remove: ["−", "bad"] }[step.change] ?? ["~", "warn"];
     const note = step.note ?? (step.drains ? "drains first" : null);
-    const byHand = step.hold?.reason === "manual";
     return h("li", null,
         h("span.sign", { "data-tone": sign[1], title: step.change }, sign[0]),
         h("div", null,
@@ -26,20 +25,30 @@ function stepItem(step, cluster) {
             badge(IMPACTS[step.impact] ?? { label: step.impact, tone: "off" })),
           h("p", null, step.summary,
             note && note !== step.hold?.detail && h("span.dim", null, ` · ${note}`)),
-          step.failure && h("p.note", { "data-tone": "bad" }, `failed: ${step.failure}`),
-          step.hold && h("p.note", { "data-tone": "warn" }, holdText(step.hold)),
-          byHand && step.target &&
-              command("resolve", "--cluster", cluster.name, "--step", step.target)));
+          step.grantsRoot &&
+              h("p.note", { "data-tone": "bad" }, `grants root to ${step.grantsRoot}`),
+          step.failure &&
+              h("p.note", { "data-tone": "bad" }, `failed: ${advice(step.failure, cluster)}`),
+          step.hold && h("p.note", { "data-tone": "warn" }, advice(holdText(step.hold), cluster))));
+}
+
+export function stepList(steps, cluster) {
+    return h("ol.steps", null, steps.map((step) => stepItem(step, cluster)));
+}
+
+export function planNotes(cluster) {
+    return cluster.notes.map((note) => h("p.dim", null, `Note: ${advice(note, cluster)}`));
 }
 
 export function planCard(cluster) {
     const [steps, more] = shorten("steps", cluster.steps, 20, "step");
-    const settled = ["converged", "absent"].includes(cluster.status);
+    const settled = !cluster.errors.length && !cluster.unsettled && !cluster.specChanged &&
+        !cluster.specInvalid && !cluster.specGone && cluster.health !== "unreachable";
     return card("Plan", steps.length > 0 && `${count(cluster.steps.length, "step")} left`,
-        steps.length ? h("ol.steps", null, steps.map((step) => stepItem(step, cluster)))
-                     : h("p.empty", null, settled ? "Nothing to do." : "No step is planned."),
+        steps.length ? stepList(steps, cluster)
+                     : h("p.empty", null, settled ? "It equals its spec." : "No step is planned."),
         more,
-        cluster.notes.map((note) => h("p.dim", null, `Note: ${note}`)));
+        planNotes(cluster));
 }
 
 export function forecastCard({ forecast }) {
@@ -57,7 +66,7 @@ export function forecastCard({ forecast }) {
         doneBy ? ["At the latest", at(Math.ceil(doneBy / 60) * 60)]
                : ["No latest end", forecast.whyUnbounded],
         idle.length > 0 && ["Idles about", idle.join(" · ")],
-        ["A node's change", duration(changeSeconds) + (learned ? "" : ", assumed")],
+        ["One node takes", duration(changeSeconds) + (learned ? "" : ", assumed")],
     ].filter(Boolean);
     return card("Rollout", `${NUMBERS.format(nodesDone)} of ${count(nodes, "node")} done`,
         h("dl.forecast", null, facts.map(([name, value]) =>
@@ -92,9 +101,12 @@ function jobRow(job) {
           job.cause ? `${job.effect}: ${job.cause}` : "waits"));
 }
 
+export function jobsTable(jobs) {
+    return table("jobs", ["Job", "User", "Nodes", "GPUs", "Time", "Effect"], jobs.map(jobRow));
+}
+
 export function jobsCard(cluster) {
-    const jobs = jobsOf(cluster);
+    const jobs = jobsOf(allSteps(cluster));
     const [shown, more] = shorten("jobs", jobs, JOBS_SHOWN, "job");
-    return jobs.length > 0 && card("Jobs in the way", jobsOutlook(jobs),
-        table("jobs", ["Job", "User", "Nodes", "GPUs", "Time", "Effect"], shown.map(jobRow)), more);
+    return jobs.length > 0 && card("Jobs in the way", jobsOutlook(jobs), jobsTable(shown), more);
 }

@@ -7,7 +7,10 @@ export const state = {
     service: null,
     fleet: null, /* null: not loaded yet */
     cluster: null, /* {status, events}; status is undefined if the service has no such cluster */
-    loadedAt: 0,
+    /* For each of those two: the service's `time`, and by Date.now() `askedMs` and `dueMs`. */
+    loaded: { fleet: null, cluster: null },
+    askedMs: 0, /* since when a request has had no answer; 0 if none is open */
+    clockOffsetMs: 0, /* the service's clock, less the browser's */
     lost: null, /* why the last refresh failed */
     needsToken: false,
     token: null,
@@ -16,8 +19,17 @@ export const state = {
     eventLimit: EVENTS_LOADED,
     node: null, /* the name of the selected Slurm node */
     copied: null,
+    dialog: null, /* see dialog.js */
     left: { hash: "#/", scroll: 0 }, /* the fleet view's URL and scroll, to return to */
 };
+
+export function viewName() {
+    return state.route.cluster ? "cluster" : "fleet";
+}
+
+export function loadedOfView() {
+    return state.loaded[viewName()];
+}
 
 const changes = new EventTarget();
 
