@@ -62,7 +62,7 @@ static int find_command(struct arena *arena, const char *name, const struct subc
         }
         PUSH(arena, &names, (*command)->name);
     }
-    return fail_unknown(err, ERR_USAGE, "command", name, names);
+    return fail_unknown(err, ERR_USAGE, "command", options_without_login(arena, name), names);
 }
 
 /* Takes the command's name out of the words, which may have flags before it. */

@@ -291,9 +291,12 @@ static int parse_flag(struct arena *arena, const struct syntax *syntax, const ch
     return equals ? 1 : 2;
 }
 
-/* A URL given without its flag is quoted in the error, so remove its user and password. */
-static const char *without_login(struct arena *arena, const char *word)
+const char *options_without_login(struct arena *arena, const char *word)
 {
+    const char *password = strstr(word, "password=");
+    if (password) {
+        word = strf(arena, "%.*spassword=***", (int)(password - word), word);
+    }
     const char *separator = strstr(word, "://");
     const char *login = separator ? separator + strlen("://") : word;
     const char *at = separator || strchr(word, ':') ? strrchr(login, '@') : NULL;
@@ -305,7 +308,7 @@ static int check_whole(struct arena *arena, const struct syntax *syntax, struct 
 {
     if (out->operands.len > syntax->max_operands) {
         return fail(err, ERR_USAGE, "unexpected argument \"%s\"%s",
-                    without_login(arena, out->operands.items[syntax->max_operands]),
+                    options_without_login(arena, out->operands.items[syntax->max_operands]),
                     syntax->takes_program ? "; put -- before the command to run" : "");
     }
     if (strings_contain(out->operands, "")) {

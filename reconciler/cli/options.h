@@ -129,6 +129,9 @@ const char *option_usage(struct arena *arena, const struct option *option);
 /* Its help, with its default. */
 const char *option_help(struct arena *arena, const struct option *option);
 
+/* For quoting a word in an error: it may be a URL that was given without its flag. */
+const char *options_without_login(struct arena *arena, const char *word);
+
 /* `unknown KIND "WORD"`, with the nearest candidate or else all of them. */
 MUST_CHECK int fail_unknown(struct error *err, enum error_kind kind, const char *what,
                             const char *word, struct strings candidates);

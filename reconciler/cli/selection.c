@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "report/diagnostics.h"
 #include "spec/selector.h"
+#include "store/store.h"
 
 bool selection_includes(const struct call *call, const char *name, struct named_texts labels)
 {
@@ -193,7 +194,8 @@ int selection_statuses(const struct call *call, struct cluster_statuses *out, st
         }
     }
     if (selection_check_found(call, names, out->len, err) < 0) {
-        return error_prefix(err, "in the state folder %s", call->run.state_dir);
+        return error_prefix(err, "in the %s %s", store_is_shared() ? "database" : "state folder",
+                            store_place(call->run.state_dir));
     }
     return 0;
 }

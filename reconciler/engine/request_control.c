@@ -184,9 +184,8 @@ static int open_store(const char *state_dir, struct store **out, struct error *e
     return err->kind != ERR_NOT_FOUND
                ? -1
                : fail(err, ERR_NOT_FOUND,
-                      "no request is recorded in %s: name the right folder with --state-dir, or a "
-                      "service with --server",
-                      state_dir);
+                      "no request is recorded in %s: name the right %s, or a service with --server",
+                      store_place(state_dir), store_place_flag());
 }
 
 int request_withdraw(struct arena *arena, const char *state_dir, const char *actor, int64_t id,

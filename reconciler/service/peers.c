@@ -111,7 +111,7 @@ static void set_shares(struct peers *peers, struct service *service, json_t *sha
     peers->shares = shares;
 }
 
-/* Wakeups that came while we could not listen are lost, so a recovery counts as one for all. */
+/* Wakeups and webhooks that came without the database are lost, so a recovery counts as both. */
 static void note_problem(struct service *service, const char *problem)
 {
     if (problem && !service->cut_off) {
@@ -119,6 +119,7 @@ static void note_problem(struct service *service, const char *problem)
     } else if (!problem && service->cut_off) {
         log_event(LOG_PROGRESS, NULL, "the database answers again");
         fleet_hurry(&service->fleet, NULL, clock_monotonic_ms());
+        service->woken = true;
     }
     service->cut_off = problem != NULL;
 }

@@ -53,6 +53,24 @@ static int fail_postgres(const struct postgres *postgres, const char *message, s
     return fail(err, ERR_SYSTEM, "cannot use the database %s: %s", postgres->database.name, line);
 }
 
+/* What to do about an error of the server, by its SQLSTATE. */
+static const char *advice_for(const PGresult *result)
+{
+    static const char *const advice[][2] = {
+        { "42501", "; connect as the user who owns the database" },
+        { "25006", "; connect to the primary server, as a user who may write" },
+        { "42P07", "; sconverge needs an empty database of its own" },
+        { "42P01", "; a table is missing, so restore a backup" },
+        { "42703", "; the tables are not those of this release, so restore a backup" },
+    };
+    for (size_t i = 0; i < COUNT_OF(advice); i++) {
+        if (text_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), advice[i][0])) {
+            return advice[i][1];
+        }
+    }
+    return "";
+}
+
 /* For when it is unknown what the server has done, or will yet send. */
 static int fail_and_disconnect(struct postgres *postgres, const char *message, struct error *err)
 {
@@ -109,9 +127,10 @@ static int read_results(struct postgres *postgres, row_reader *reader, void *arg
             return failed ? -1 : 0;
         }
         if (PQresultStatus(result) == PGRES_FATAL_ERROR && !failed) {
-            const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+            const char *message = text_or(PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY),
+                                          PQresultErrorMessage(result));
             failed =
-                fail_postgres(postgres, text_or(message, PQresultErrorMessage(result)), err) < 0;
+                fail_postgres(postgres, strf(arena, "%s%s", message, advice_for(result)), err) < 0;
         } else if (PQresultStatus(result) == PGRES_SINGLE_TUPLE && reader) {
             row.len = 0;
             for (int i = 0; i < PQnfields(result); i++) {
@@ -139,11 +158,13 @@ static void ignore_notice(void *argument, const char *message)
 /* What comes before "dbname" is a default, which the URL replaces. */
 static int connect_afresh(struct postgres *postgres, struct error *err)
 {
+    /* "read-write" also refuses a user who may only read, but libpq 13 has nothing better. */
+    const char *server = PQlibVersion() >= 140000 ? "primary" : "read-write";
     disconnect(postgres);
     postgres->connection = PQconnectdbParams(
         ARGV("connect_timeout", "tcp_user_timeout", "target_session_attrs",
              "fallback_application_name", "password", "dbname", "client_encoding"),
-        ARGV("4", "10000", "read-write", "sconverge", text_or(postgres->login.password, ""),
+        ARGV("4", "10000", server, "sconverge", text_or(postgres->login.password, ""),
              postgres->login.url, "UTF8"),
         1);
     if (PQstatus(postgres->connection) != CONNECTION_OK) {

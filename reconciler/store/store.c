@@ -39,8 +39,7 @@ struct store {
 
 void store_disconnect(void)
 {
-    /* A child must leave its parent's connection alone: closing it would end the parent's session.
-     */
+    /* A child that closed its parent's connection would end the parent's session. */
     if (server.connection && server.connected_by == getpid()) {
         server.connection->close(server.connection);
     }
@@ -71,6 +70,11 @@ bool store_is_shared(void)
 const char *store_place(const char *state_dir)
 {
     return store_is_shared() ? server.shown : state_dir;
+}
+
+const char *store_place_flag(void)
+{
+    return store_is_shared() ? "database with --database" : "folder with --state-dir";
 }
 
 struct database *store_database(const struct store *store)
@@ -293,7 +297,7 @@ int store_open_for_move(struct store **out, struct error *err)
                : migrate_and_open(server.connection, format, out, err);
 }
 
-/* A fresh start would forget the folder's approvals, its pauses and the purchases under way. */
+/* A writer that ignored the folder's state would forget its pauses and the purchases under way. */
 static int open_server(const char *state_dir, bool create, struct store **out, struct error *err)
 {
     SCOPED_ARENA(arena);
@@ -301,11 +305,17 @@ static int open_server(const char *state_dir, bool create, struct store **out, s
     if (read_server_format(&format, err) < 0) {
         return -1;
     }
-    if (!format && access(file_path(arena, state_dir), F_OK) == 0) {
+    if ((create || !format) && access(file_path(arena, state_dir), F_OK) == 0) {
         return fail(err, ERR_INVALID,
-                    "the database %s is empty, and %s has a state.db: bring that along with "
-                    "`sconverge move-state`, or start afresh with another --state-dir",
-                    server.shown, state_dir);
+                    "%s has a state.db, which the database %s would leave unused: bring it along "
+                    "with `sconverge move-state`, or name another folder with --state-dir",
+                    state_dir, server.shown);
+    }
+    if (!format && machine_has_name(state_dir)) {
+        return fail(err, ERR_INVALID,
+                    "the database %s is empty, but %s was used with one that was not: check the "
+                    "URL, or restore a backup. To start afresh, remove %s/machine",
+                    server.shown, state_dir, state_dir);
     }
     if (!format && !create) {
         return fail(err, ERR_NOT_FOUND, "the database %s is empty", server.shown);

@@ -23,6 +23,8 @@ MUST_CHECK int store_use_postgres(const char *url, const char *password, struct 
 bool store_is_shared(void);
 /* For messages: the URL without its password, or else the state folder. */
 const char *store_place(const char *state_dir);
+/* How to name another: "folder with --state-dir", or "database with --database". */
+const char *store_place_flag(void);
 
 /*
  * With `create`, makes the folder and the database's tables if need be. Without, their absence is

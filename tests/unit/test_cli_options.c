@@ -62,6 +62,7 @@ static void a_mistake_names_its_fix(void **state)
         { "--limit -1", "whole number" },
         { "--format yaml", "choose from text, json" },
         { "a b c", "unexpected argument \"c\"" },
+        { "a b postgres:///x?password=hunter2", "argument \"postgres:///x?password=***\"" },
         { "a b https://u:hun@ter2@host/r", "unexpected argument \"https://***@host/r\"" },
     };
     (void)state;

@@ -42,7 +42,7 @@ static struct api_reply answer_ready(struct arena *arena, const struct service *
     (void)call;
     if (service->cut_off) {
         return reply_error(arena, MHD_HTTP_SERVICE_UNAVAILABLE,
-                           "not ready: the database does not answer");
+                           "not ready: the service cannot use its database; its log says why");
     }
     return service->ready ? (struct api_reply){ MHD_HTTP_OK, "ready\n" }
                           : reply_error(arena, MHD_HTTP_SERVICE_UNAVAILABLE,

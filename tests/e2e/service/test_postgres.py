@@ -12,7 +12,7 @@ from fakes.tir_http import Pause
 from support.git import commit
 from support.hooks import Gate
 from support.instances import Instance
-from support.postgres import PASSWORD
+from support.postgres import PASSWORD, Database
 from support.processes import said
 from support.service import TOKEN, chat_flags, secret_file
 from support.wait import wait_until
@@ -60,6 +60,56 @@ def test_the_password_reaches_no_output_and_no_child(tenant, database):
     # A forgotten --database starts no second state.
     del tenant.env["SCONVERGE_DATABASE"]
     assert "is kept in PostgreSQL" in said(tenant.apply(status=1))
+
+
+def test_a_wrong_database_or_user_changes_nothing(tenant, database):
+    tenant.env["SCONVERGE_DATABASE"] = database.url()
+    tenant.create()
+    tenant.spec["workers"] = 3
+    tenant.api.requests.clear()
+
+    other = Database(database.folder)
+    assert "is empty, but" in said(tenant.apply("--database", other.url(), status=1))
+    other.sql("CREATE TABLE events (of_another_program text)")
+    assert "an empty database of its own" in said(
+        tenant.apply("--database", other.url(), machine(tenant, "b"), status=1))
+    unmoved = tenant.folder / "unmoved"
+    unmoved.mkdir()
+    (unmoved / "state.db").touch()
+    assert "sconverge move-state" in said(tenant.apply("--state-dir", unmoved, status=1))
+
+    database.sql(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {other.name}")
+    reader = "--database=" + database.url().replace(database.name, other.name, 1)
+    assert "as the user who owns the database" in said(tenant.apply(reader, status=1))
+    database.sql(f"ALTER ROLE {other.name} SET default_transaction_read_only = on")
+    assert "a user who may write" in tenant.run("pause", "--reason=x", reader, status=1).stderr
+    for command in "status", "history", "plan":
+        assert tenant.name in tenant.run(command, reader, machine(tenant, "reader")).stdout
+
+    database.sql("UPDATE sconverge_format SET version = 99")
+    assert "upgrade sconverge" in said(tenant.apply(status=1))
+    assert tenant.api.writes() == []
+
+
+def test_the_server_stops_amid_a_purchase(tenant, database, instances):
+    tenant.env["SCONVERGE_DATABASE"] = database.url()
+    tenant.create()
+    tenant.spec["workers"] = 3
+    purchase = tenant.api.inject("scale_cluster", Pause("last"))
+    service = instances("a", tenant, interval="1h").service
+    assert purchase.reached.wait(120)
+    database.control_server("stop")
+    try:
+        purchase.let_go()
+        service.wait(lambda: service.request("/readyz")[0] == 503, "it is not ready")
+        assert service.request("/api/v1/status")[0] >= 500
+        tenant.spec["workers"] = 4
+        revision = commit(tenant)
+    finally:
+        database.control_server("restart")
+    service.wait(lambda: service.request("/readyz")[0] == 200, "it is ready again")
+    service.wait_converged(revision)
+    assert tenant.api.writes().count("scale_cluster") == 2 and tenant.tir.only().nodes == 4
 
 
 def test_a_frozen_writer_is_killed_and_its_records_go_with_the_cluster(tenant, database):

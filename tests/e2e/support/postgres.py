@@ -42,6 +42,13 @@ class Database:
     def url(self, folder=None):
         return f"postgresql://{self.name}:{PASSWORD}@/{self.name}?host={folder or self.folder}"
 
+    def control_server(self, action):
+        """`restart` also starts one that was stopped."""
+        owner = os.stat(self.folder)
+        subprocess.run([f"{os.path.dirname(PSQL)}/pg_ctl", action, "--silent", "-mfast", "-t300",
+                        "-Ddata", "-llog"], cwd=self.folder, user=owner.st_uid, check=True,
+                       stdin=subprocess.DEVNULL)
+
     def sql(self, text, database=None):
         """The rows, as lists of texts."""
         command = [PSQL, "-XqAt", "-F\t", "-vON_ERROR_STOP=1", "-h", self.folder, "-p5432",
