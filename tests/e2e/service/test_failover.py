@@ -18,12 +18,14 @@ from fakes.tir import API_KEY, TOKEN
 from fakes.tir_http import Api
 from support.git import commit
 from support.instances import Instance
+from support.service import secret_file
 from support.wait import wait_until
 
 SEED = int(os.environ.get("FAILOVER_SEED", 1))
 FAULTS = int(os.environ.get("FAILOVER_FAULTS", 3))
 TAKEOVER_SECONDS = 15
 CLOUDS = ["llama", "alpaca", "vicuna"]
+SECRET = "the-secret-of-the-webhook"
 CLONE_NEWNET = 0x40000000
 
 AUDIT = """
@@ -36,10 +38,13 @@ AUDIT = """
     END $$;
     CREATE TRIGGER audit AFTER INSERT OR UPDATE ON leases FOR EACH ROW EXECUTE FUNCTION audit();
 """
-# An ssh that was frozen as it started, and has outlived its sconverge, is not logged.
+# An ssh that was frozen as it started, and has outlived its sconverge, is not logged. A writer's
+# scripts, which follow its call for the controller's lock, have a command that ends in "always".
 LOG_SSH = """
     now=$(date +%s.%N)
-    [ "$(cat /proc/$PPID/comm)" != sconverge ] || echo "$now $INSTANCE" >>{log}
+    case "$*" in *always) kind=script ;; *) kind=other ;; esac
+    read -r parent </proc/$PPID/comm
+    [ "$parent" != sconverge ] || echo "$now,$INSTANCE,$kind" >>{log}
     exec $real "$@"
 """
 
@@ -93,6 +98,7 @@ class Fleet:
         site.env = {k: v for k, v in site.env.items() if not k.lower().endswith("_proxy")}
         site.env.update(E2E_API_KEY=API_KEY, E2E_AUTH_TOKEN=TOKEN, https_proxy=self.api.url)
         self.hook = site.hook("image")
+        self.ssh_log = site.shared / "ssh.log"
         self.round = 0
 
     def commit(self):
@@ -108,16 +114,26 @@ class Fleet:
         rows = self.database.sql("SELECT * FROM audit ORDER BY at")
         return [(float(at), cluster, who, float(end)) for at, cluster, who, end in rows]
 
-    def wait_takeover(self, victim, since):
-        """The seconds until every cluster's lease has been held by another instance."""
-        def slowest():
-            taken = {}
-            for at, cluster, who, _ in self.leases():
-                if at > since and who != victim.name:
-                    taken.setdefault(cluster, at - since)
-            return len(taken) == 1 + len(CLOUDS) and max(taken.values())
+    def contacts(self, *kinds):
+        """(time, cluster, instance) of each request to TIR, and each call of ssh of those kinds."""
+        calls = [line.split(",") for line in self.ssh_log.read_text().splitlines()]
+        return sorted(self.api.contacts + [(float(at), self.site.name, who)
+                                           for at, who, kind in calls if kind in kinds])
 
-        return wait_until(slowest, "the others take over")
+    def wait_takeover(self, victim, since):
+        """The seconds until others have leased each of its clusters, and until they read each."""
+        holders = {cluster: who for at, cluster, who, _ in self.leases() if at <= since}
+        lost = {cluster for cluster, who in holders.items() if who == victim.name}
+
+        def slowest(events):
+            first = {}
+            for at, cluster, who, *_ in events:
+                if at > since and cluster in lost and who != victim.name:
+                    first.setdefault(cluster, at - since)
+            return first.keys() == lost and max(first.values())
+
+        read = wait_until(lambda: slowest(self.contacts("script")), "the others take over")
+        return slowest(self.leases()), read
 
     def wait_converged(self, revision):
         """As an admin would, it resolves a purchase that was journalled and never reached TIR."""
@@ -136,9 +152,9 @@ class Fleet:
         except AssertionError as error:
             raise AssertionError(f"{error}\n{json.dumps(self.statuses, indent=1)}") from None
 
-    def assert_only_holders_worked(self, contacts):
+    def assert_only_holders_worked(self):
         """Whoever reached a cluster had its lease, and no lease was taken from a live holder."""
-        leases = self.leases()
+        leases, contacts = self.leases(), self.contacts("script", "other")
         for name in self.site.name, *CLOUDS:
             rows = [row for row in leases if row[1] == name]
             for (_, _, before, end), (at, _, after, _) in zip(rows, rows[1:]):
@@ -169,13 +185,13 @@ def test_instances_that_are_killed_frozen_and_cut_off(sites, tenant, database, s
     first = fleet.commit()
     site.apply()
     database.sql(AUDIT)
-    ssh_log = site.shared / "ssh.log"
-    site.wrap("ssh", LOG_SSH.format(log=ssh_log))
+    site.wrap("ssh", LOG_SSH.format(log=fleet.ssh_log))
+    webhook = ["--webhook-secret-file", secret_file(site.folder, "secret", SECRET)]
     instances = []
     for name in "abc":
         env = {"INSTANCE": name, "E2E_AUTH_TOKEN": f"{TOKEN}+{name}"}
         instances.append(Instance(name, site, database, "--allow-endpoint", fleet.api.endpoint,
-                                  env=env, interval="5s"))
+                                  *webhook, env=env, interval="1m"))
         stack.callback(instances[-1].tear_down)
         instances[-1].start()
     fleet.wait_converged(first)
@@ -189,13 +205,18 @@ def test_instances_that_are_killed_frozen_and_cut_off(sites, tenant, database, s
         job = site.submit().wait_running()
         seen = [len(instance.service.log()) for instance in instances]
         revision = fleet.commit()
-        victim = wait_journalled(instances, seen, dice.choice([site.name, dice.choice(CLOUDS)]))
+        assert dice.choice(instances).service.request(
+            "/webhook", b"{}", headers={"X-Gitlab-Token": SECRET})[0] == 202
+        cluster = dice.choice([site.name, dice.choice(CLOUDS)])
+        victim = wait_journalled(instances, seen, cluster)
         time.sleep(dice.choice([0, 0, dice.uniform(0, 1)]))
         since = time.time()
         fault(victim)
-        seconds = fleet.wait_takeover(victim, since)
-        print(f"seed {SEED}: {fault.__name__} {victim.name}; takeover in {seconds:.1f} s")
-        assert seconds <= TAKEOVER_SECONDS
+        leased, read = fleet.wait_takeover(victim, since)
+        print(f"seed {SEED}: {fault.__name__} {victim.name} amid {cluster}; leased after "
+              f"{leased:.1f} s, read after {read:.1f} s")
+        # Beside the other tests, only the leases' time is sure not to depend on the load.
+        assert (read if "FAILOVER_FAULTS" in os.environ else leased) <= TAKEOVER_SECONDS
         # It comes back amid the others' work.
         job.finish()
         victim.heal()
@@ -205,6 +226,4 @@ def test_instances_that_are_killed_frozen_and_cut_off(sites, tenant, database, s
         assert site.drained() == []
 
     assert {f"{node} v{FAULTS}" for node in site.workers} <= set(fleet.hook.calls())
-    over_ssh = [line.partition(" ") for line in ssh_log.read_text().splitlines()]
-    fleet.assert_only_holders_worked(
-        fleet.api.contacts + [(float(at), site.name, who) for at, _, who in over_ssh])
+    fleet.assert_only_holders_worked()
