@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/embed.h"
+#include "base/map.h"
 #include "store/postgres_sql.h"
 #include "store/postgres_url.h"
 
@@ -21,10 +22,22 @@ EMBED(postgres_only_sql, "reconciler/store/postgres.sql");
 #define BEGIN_SQL "BEGIN; SELECT pg_advisory_xact_lock(8314611865584759399)"
 
 enum {
-    BOOLEAN_TYPE = 16 /* its OID */
+    BOOLEAN_TYPE = 16, /* its OID */
+    MOST_STATEMENTS = 200,
+    LONGEST_STATEMENT = 4000,
 };
 
 DEFINE_SCOPED(PGresult, PQclear)
+
+/*
+ * Planning one of our statements costs the server more than running it. So a statement is prepared
+ * once it comes a second time, which spares a short command the extra round trip.
+ */
+struct statement {
+    const char *sql; /* in PostgreSQL's words */
+    int parameters;
+    const char *name; /* NULL until the server has prepared it */
+};
 
 struct postgres {
     struct database database;
@@ -33,6 +46,9 @@ struct postgres {
     int patience_ms;
     PGconn *connection; /* may be NULL */
     bool has_tables;
+    struct arena *statement_arena; /* this and `statements` last as long as the connection */
+    struct map statements;         /* by our SQL */
+    size_t prepared;
 };
 
 static struct postgres *postgres_of(struct database *database)
@@ -44,6 +60,9 @@ static void disconnect(struct postgres *postgres)
 {
     PQfinish(postgres->connection);
     postgres->connection = NULL;
+    arena_free(postgres->statement_arena);
+    postgres->statement_arena = NULL;
+    postgres->statements = (struct map){ 0 };
 }
 
 static int fail_postgres(const struct postgres *postgres, const char *message, struct error *err)
@@ -170,6 +189,7 @@ static int connect_afresh(struct postgres *postgres, struct error *err)
     if (PQstatus(postgres->connection) != CONNECTION_OK) {
         return fail_and_disconnect(postgres, NULL, err);
     }
+    postgres->statement_arena = arena_new();
     PQsetNoticeProcessor(postgres->connection, ignore_notice, NULL);
     return send_script(postgres, SESSION_SQL, err);
 }
@@ -219,22 +239,58 @@ static const char *as_utf8(struct arena *arena, const char *text)
     return copy ? copy : text;
 }
 
+static int prepare(struct postgres *postgres, struct statement *statement, struct error *err)
+{
+    const char *name = strf(postgres->statement_arena, "s%zu", ++postgres->prepared);
+    if (!PQsendPrepare(postgres->connection, name, statement->sql, statement->parameters, NULL)) {
+        return fail_and_disconnect(postgres, NULL, err);
+    }
+    if (read_results(postgres, NULL, NULL, err) < 0) {
+        return -1;
+    }
+    statement->name = name;
+    return 0;
+}
+
+/* NULL if it fails. */
+static const struct statement *find_statement(struct postgres *postgres, struct arena *scratch,
+                                              const char *sql, struct error *err)
+{
+    struct statement *statement = map_get(&postgres->statements, sql);
+    if (statement) {
+        return statement->name || prepare(postgres, statement, err) == 0 ? statement : NULL;
+    }
+    bool kept = postgres->statements.len < MOST_STATEMENTS && strlen(sql) <= LONGEST_STATEMENT;
+    struct arena *arena = kept ? postgres->statement_arena : scratch;
+    statement = NEW(arena, struct statement);
+    statement->sql = postgres_sql(arena, sql, &statement->parameters);
+    if (kept) {
+        map_put(arena, &postgres->statements, text_dup(arena, sql), statement);
+    }
+    return statement;
+}
+
 static int query(struct database *database, const char *sql, const char *const *values,
                  row_reader *reader, void *argument, struct error *err)
 {
     SCOPED_ARENA(arena);
     struct postgres *postgres = postgres_of(database);
-    int count = 0;
-    sql = postgres_sql(arena, sql, &count);
+    const struct statement *statement =
+        prepare_to_send(postgres, err) < 0 ? NULL : find_statement(postgres, arena, sql, err);
+    if (!statement) {
+        return -1;
+    }
+    int count = statement->parameters;
     struct strings texts = { 0 };
     for (int i = 0; i < count; i++) {
         PUSH(arena, &texts, as_utf8(arena, values ? values[i] : NULL));
     }
-    if (prepare_to_send(postgres, err) < 0) {
-        return -1;
-    }
-    if (!PQsendQueryParams(postgres->connection, sql, count, NULL, texts.items, NULL, NULL, 0) ||
-        !PQsetSingleRowMode(postgres->connection)) {
+    PGconn *connection = postgres->connection;
+    bool sent =
+        statement->name
+            ? PQsendQueryPrepared(connection, statement->name, count, texts.items, NULL, NULL, 0)
+            : PQsendQueryParams(connection, statement->sql, count, NULL, texts.items, NULL, NULL, 0);
+    if (!sent || !PQsetSingleRowMode(connection)) {
         return fail_and_disconnect(postgres, NULL, err);
     }
     return read_results(postgres, reader, argument, err);
