@@ -1,5 +1,6 @@
 #include "service/passes.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -110,6 +111,9 @@ static const char *pass_in_worker(struct arena *arena, void *argument)
     struct pass pass = { .plan = NEW(arena, struct plan) };
     if (load_spec(arena, assignment, &run, &spec, &err) < 0) {
         plan_add_error(arena, pass.plan, err.message);
+    } else if (store_is_shared() && !text_equal(run.desired.digest, assignment->digest)) {
+        /* Another instance has stored a commit that we are about to fetch. The pass needs it. */
+        return strf(arena, "{\"waiting\": true, \"said\": %" PRIu64 "}", assignment->said);
     } else {
         pass = engine_pass(arena, &run, spec);
     }

@@ -32,21 +32,31 @@ static const char *fleet_key(struct arena *arena, const struct service_settings 
         arena, strf(arena, "%s\n%s", settings->origin, strings_join(arena, words, "\n")), 16);
 }
 
+/*
+ * A pass asks git which commit made a change, and whether the cluster has a newer one. So an
+ * instance that cannot fetch gets only the clusters that are pinned to it, unless none can fetch.
+ */
 static json_t *describe_shares(const char *self, struct instances instances,
                                struct placements placements)
 {
     json_t *names = json_array();
     json_t *pinned = json_object();
+    bool any_fetches = false;
     EACH (instance, instances) {
-        json_array_append_new(names, json_from_text(instance->name));
+        any_fetches |= instance->fetching;
+    }
+    EACH (instance, instances) {
+        if (instance->fetching || !any_fetches) {
+            json_array_append_new(names, json_from_text(instance->name));
+        }
         EACH (placement, placements) {
             if (text_equal(placement->machine, instance->machine)) {
                 json_object_set_new(pinned, placement->cluster, json_from_text(instance->name));
             }
         }
     }
-    return json_pack("{so so so}", "self", json_from_text(self), "instances", names, "pinned",
-                     pinned);
+    return json_pack("{so so so sI}", "self", json_from_text(self), "instances", names, "pinned",
+                     pinned, "alive", (json_int_t)instances.len);
 }
 
 static int renew(struct arena *arena, const struct renewal *renewal, json_t *answer,
@@ -99,7 +109,7 @@ static const char *renew_in_worker(struct arena *arena, void *argument)
 static void set_shares(struct peers *peers, struct service *service, json_t *shares)
 {
     size_t before = service->instances;
-    service->instances = json_array_size(json_object_get(shares, "instances"));
+    service->instances = (size_t)json_get_int(shares, "alive");
     if (service->instances && service->instances != before) {
         SCOPED_ARENA(arena);
         log_event(LOG_PROGRESS, NULL, "the fleet has %s",

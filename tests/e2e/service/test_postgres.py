@@ -2,6 +2,7 @@
 
 import json
 import pathlib
+import shutil
 import signal
 
 import pytest
@@ -172,6 +173,16 @@ def test_any_instance_serves_the_whole_fleet(tenant, instances):
         wait_all(a, second)
         assert tenant.api.writes().count("create") == len(names) + 1
         assert tenant.api.writes().count("scale_cluster") == len(names) + 1
+
+        # Git fails for one of them, whose mirror cannot be written.
+        shutil.rmtree(b.state_dir / "mirrors")
+        (b.state_dir / "mirrors").touch()
+        third = commit_all(3)
+        assert a.service.request("/webhook", b"{}", headers={"X-Gitlab-Token": SECRET})[0] == 202
+        wait_all(b, third)
+        b.service.wait(lambda: "\nsconverge_own_clusters 0\n" in b.service.request("/metrics")[1],
+                       "it gives up its share")
+        assert b.service.get("/api/v1/history?limit=1")["events"][0]["revision"] == third
 
         b.cut()
         b.service.wait(lambda: b.service.request("/readyz")[0] == 503, "it is not ready")
