@@ -69,6 +69,7 @@ CREATE TABLE leases (
     name TEXT PRIMARY KEY,
     token TEXT NOT NULL,  -- random: each write of the holder must show it
     holder TEXT NOT NULL, -- for whoever is refused
+    file_lock TEXT,       -- the boot, device and inode of a file that the holder has locked too
     expires INTEGER NOT NULL
 ) STRICT;
 

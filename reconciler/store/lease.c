@@ -4,8 +4,10 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/digest.h"
 #include "base/log.h"
 #include "store/shared.h"
@@ -138,7 +140,18 @@ static int fail_held(struct store *store, struct arena *arena, const char *name,
     return fail(err, ERR_LOCKED, "%s", rows.len ? rows.items[0].items[0] : "another process");
 }
 
-int lease_take(struct store *store, const char *name, const char *holder, struct error *err)
+/* The same only for that file under this kernel, even if a machine was cloned. May be NULL. */
+static const char *file_identity(struct arena *arena, int fd)
+{
+    struct stat file;
+    const char *boot = clock_read(arena).boot;
+    return fstat(fd, &file) < 0 || text_equal(boot, "unknown")
+               ? NULL
+               : strf(arena, "%s %ju %ju", boot, (uintmax_t)file.st_dev, (uintmax_t)file.st_ino);
+}
+
+int lease_take(struct store *store, const char *name, const char *holder, int lock_fd,
+               struct error *err)
 {
     if (!store_is_shared()) {
         return 0;
@@ -150,12 +163,14 @@ int lease_take(struct store *store, const char *name, const char *holder, struct
     const struct itimerspec deadline = kill_time();
     struct rows taken = { 0 };
     if (store_query(store, arena,
-                    "INSERT INTO leases (name, token, holder, expires)"
-                    " VALUES (?1, ?2, ?3, " SERVER_NOW_MS " + ?4) ON CONFLICT (name) DO UPDATE"
-                    " SET token = ?2, holder = ?3, expires = excluded.expires"
-                    " WHERE leases.expires <= " SERVER_NOW_MS " RETURNING 1",
-                    ARGV(name, keeper.token, holder, store_from_int(arena, LEASE_MS)), &taken,
-                    err) < 0) {
+                    "INSERT INTO leases (name, token, holder, file_lock, expires)"
+                    " VALUES (?1, ?2, ?3, ?4, " SERVER_NOW_MS " + ?5) ON CONFLICT (name) DO UPDATE"
+                    " SET token = ?2, holder = ?3, file_lock = ?4, expires = excluded.expires"
+                    " WHERE leases.file_lock = ?4 OR leases.expires <= " SERVER_NOW_MS
+                    " RETURNING 1",
+                    ARGV(name, keeper.token, holder, file_identity(arena, lock_fd),
+                         store_from_int(arena, LEASE_MS)),
+                    &taken, err) < 0) {
         return -1;
     }
     if (!taken.len) {

@@ -20,7 +20,10 @@ enum {
  * Takes the lease, for the store's later writes to depend on. If another holds it, this is
  * ERR_LOCKED, with their `holder` as the message. `name` must last until the release. On SQLite
  * both functions do nothing: a file's lock serves there.
+ *
+ * `lock_fd` is -1, or a file that the caller keeps locked until the release. A holder that named
+ * the same file must have ended, so its lease is taken at once.
  */
-MUST_CHECK int lease_take(struct store *store, const char *name, const char *holder,
+MUST_CHECK int lease_take(struct store *store, const char *name, const char *holder, int lock_fd,
                           struct error *err);
 void lease_release(struct store *store, const char *name);

@@ -73,6 +73,23 @@ static int stop_at_second(void *argument, struct strings row, struct error *err)
     return *(int64_t *)argument == 2 ? fail(err, ERR_INVALID, "enough") : 0;
 }
 
+/* On PostgreSQL, the second run prepares it. */
+static void a_statement_can_be_repeated_after_any_failure(void **state)
+{
+    (void)state;
+    SCOPED_STORE *store = open_store();
+    for (int i = 0; i < 3; i++) {
+        assert_fails(store_run(store, "SELECT * FROM later", NULL, &sandbox.err), ERR_SYSTEM,
+                     "later");
+        assert_fails(store_atomically(store, note_then_fail, store, &sandbox.err), ERR_SYSTEM,
+                     "pauses");
+        assert_succeeds(note(store, "kept"));
+    }
+    assert_succeeds(store_run(store, "CREATE TABLE later (x TEXT)", NULL, &sandbox.err));
+    assert_succeeds(store_run(store, "SELECT * FROM later", NULL, &sandbox.err));
+    assert_string_equal(column_of(store, "SELECT summary FROM events"), "kept kept kept");
+}
+
 static void a_reader_can_stop_its_statement(void **state)
 {
     (void)state;
@@ -93,9 +110,9 @@ static void a_writer_that_has_lost_its_lease_writes_nothing(void **state)
     (void)state;
     SCOPED_STORE *first = open_store();
     SCOPED_STORE *second = open_store();
-    assert_succeeds(lease_take(first, "a", "the first", &sandbox.err));
+    assert_succeeds(lease_take(first, "a", "the first", -1, &sandbox.err));
     assert_succeeds(note(first, "leased"));
-    assert_fails(lease_take(second, "a", "the second", &sandbox.err), ERR_LOCKED, "the first");
+    assert_fails(lease_take(second, "a", "the second", -1, &sandbox.err), ERR_LOCKED, "the first");
 
     assert_succeeds(store_run(second, "UPDATE leases SET expires = 1", NULL, &sandbox.err));
     assert_fails(note(first, "run out"), ERR_LOCKED, "our lease on a has ended");
@@ -151,6 +168,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SANDBOXED(values_read_the_same_on_both),
         SANDBOXED(a_failed_transaction_leaves_nothing),
+        SANDBOXED(a_statement_can_be_repeated_after_any_failure),
         SANDBOXED(a_reader_can_stop_its_statement),
         SANDBOXED(sql_is_rewritten_only_outside_quotes_and_comments),
         SANDBOXED(no_url_shows_its_password),

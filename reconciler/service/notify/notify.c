@@ -222,7 +222,7 @@ int notify_send(struct arena *arena, const struct service *service, struct error
     if (store_open(settings->run.state_dir, true, &store, err) < 0) {
         return -1;
     }
-    while (lease_take(store, lease, process_actor(arena), err) < 0) {
+    while (lease_take(store, lease, process_actor(arena), -1, err) < 0) {
         if (err->kind != ERR_LOCKED || worker_must_stop) {
             return err->kind == ERR_LOCKED ? 0 : -1;
         }

@@ -205,8 +205,9 @@ def test_instances_that_are_killed_frozen_and_cut_off(sites, tenant, database, s
         job = site.submit().wait_running()
         seen = [len(instance.service.log()) for instance in instances]
         revision = fleet.commit()
-        assert dice.choice(instances).service.request(
-            "/webhook", b"{}", headers={"X-Gitlab-Token": SECRET})[0] == 202
+        told = dice.choice(instances).service
+        assert in_namespace(site.network.hub, lambda: told.request(
+            "/webhook", b"{}", headers={"X-Gitlab-Token": SECRET}))[0] == 202
         cluster = dice.choice([site.name, dice.choice(CLOUDS)])
         victim = wait_journalled(instances, seen, cluster)
         time.sleep(dice.choice([0, 0, dice.uniform(0, 1)]))
