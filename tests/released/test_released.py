@@ -14,6 +14,8 @@ from fakes.forges import Chat
 from support import postgres
 from support.interface import interface
 from support.release import RELEASES, Upgraded, shown
+
+FILLED_BY_MOVE = "homes", "provider_files"  # from the state folder's files
 from support.service import chat_flags
 
 
@@ -42,6 +44,15 @@ def site(request, unmoved):
     return unmoved
 
 
+def fill_empty_tables(database):
+    """With one row each, so that a table which a later format adds is moved with something in it."""
+    for (table,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+        if table not in FILLED_BY_MOVE and not database.execute(f"SELECT * FROM {table}").fetchall():
+            columns = database.execute("SELECT name, type FROM pragma_table_info(?)", [table])
+            row = [2**40 if kind == "INTEGER" else f"é'{name}" for name, kind in columns]
+            database.execute(f"INSERT INTO {table} VALUES ({','.join('?' * len(row))})", row)
+
+
 def test_a_move_takes_every_row_and_leaves_no_second_state(unmoved, server):
     site, database = unmoved, postgres.Database(server)
     there = f"--database={database.url()}"
@@ -50,7 +61,9 @@ def test_a_move_takes_every_row_and_leaves_no_second_state(unmoved, server):
     with open(site.state_dir / "locks/llama", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert "stop what is working on llama" in site.run("move-state", there, status=1).stderr
+    site.run("history")  # which brings it to the newest format
     with contextlib.closing(sqlite3.connect(site.state_dir / "state.db")) as old, old:
+        fill_empty_tables(old)
         old.executemany(
             "INSERT INTO events (cluster, started, ended, actor, ops, summary, result)"
             " VALUES ('llama', ?1, ?1, 'ops', 'pause', 'pause: ' || ?1, 'done')",
@@ -62,7 +75,7 @@ def test_a_move_takes_every_row_and_leaves_no_second_state(unmoved, server):
             found = old.execute(f"SELECT * FROM {table}")
             names = [column[0] for column in found.description]
             copied = database.sql(f"SELECT json_build_array({', '.join(names)}) FROM {table}")
-            if table not in ("homes", "provider_files"):  # the move fills these from the folder
+            if table not in FILLED_BY_MOVE:
                 assert sorted(repr(tuple(json.loads(row))) for (row,) in copied) == sorted(
                     map(repr, found))
     assert [row[0] for row in database.sql("SELECT * FROM homes")] == ["lab"]

@@ -1,6 +1,7 @@
 /* What the store promises on either database. `make unit-postgres` runs it on the second. */
 #include <stdlib.h>
 
+#include "base/fs.h"
 #include "sandbox.h"
 #include "store/journal.h"
 #include "store/lease.h"
@@ -125,6 +126,23 @@ static void a_writer_that_has_lost_its_lease_writes_nothing(void **state)
     assert_string_equal(column_of(second, "SELECT expires FROM leases"), "9000000000000000");
 }
 
+/* Both stores have one file open, as a dead holder had it before the next one. */
+static void only_the_same_file_lock_takes_a_lease_early(void **state)
+{
+    (void)state;
+    SCOPED_STORE *first = open_store();
+    SCOPED_STORE *second = open_store();
+    SCOPED_FD ours = -1;
+    SCOPED_FD other = -1;
+    assert_succeeds(file_lock("ours", "", &ours, &sandbox.err));
+    assert_succeeds(file_lock("other", "", &other, &sandbox.err));
+    assert_succeeds(lease_take(first, "a", "the first", ours, &sandbox.err));
+    assert_fails(lease_take(second, "a", "the second", other, &sandbox.err), ERR_LOCKED, "first");
+    assert_succeeds(lease_take(second, "a", "the second", ours, &sandbox.err));
+    lease_release(first, "a");
+    lease_release(second, "a");
+}
+
 static void sql_is_rewritten_only_outside_quotes_and_comments(void **state)
 {
     (void)state;
@@ -175,6 +193,7 @@ int main(void)
     };
     const struct CMUnitTest on_postgres[] = {
         SANDBOXED(a_writer_that_has_lost_its_lease_writes_nothing),
+        SANDBOXED(only_the_same_file_lock_takes_a_lease_early),
     };
     return (getenv("TEST_POSTGRES") ? cmocka_run_group_tests(on_postgres, NULL, NULL) : 0) +
            cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,9 @@
 """Commands and instances on PostgreSQL. test_failover.py has them under random faults."""
 
+import itertools
 import json
 import pathlib
+import re
 import shutil
 import signal
 
@@ -13,6 +15,7 @@ from fakes.tir_http import Pause
 from support.git import commit
 from support.hooks import Gate
 from support.instances import Instance
+from support.paths import SCONVERGE
 from support.postgres import PASSWORD, Database
 from support.processes import said
 from support.service import TOKEN, chat_flags, secret_file
@@ -35,6 +38,21 @@ def machine(cluster, name):
     return f"--state-dir={cluster.folder}/machine-{name}"
 
 
+def test_postgres_takes_every_query_in_the_program(tenant, database):
+    """Also those that no test runs there. Left out are templates, and those of `move-state`."""
+    def prepare(query):
+        numbers = itertools.count(1)
+        query = re.sub(r"\?(\d*)", lambda found: f"${found[1] or next(numbers)}", query.decode())
+        return f"PREPARE query AS {query}; DEALLOCATE query;"
+
+    tenant.apply("--database", database.url())
+    found = re.findall(rb"\0((?:SELECT|INSERT|REPLACE|UPDATE|DELETE|WITH) [^\0]+)",
+                       pathlib.Path(SCONVERGE).read_bytes())
+    queries = [x for x in found if not re.search(rb"%s|sqlite_master|pragma_table_info", x)]
+    assert len(queries) > 50
+    database.sql("\n".join(map(prepare, queries)))
+
+
 def test_the_password_reaches_no_output_and_no_child(tenant, database):
     url = database.url()
     tenant.env.pop("SCONVERGE_DATABASE", None)
@@ -53,8 +71,7 @@ def test_the_password_reaches_no_output_and_no_child(tenant, database):
     proc = pathlib.Path(f"/proc/{process.pid}")
     for path in proc / "cmdline", proc / "environ", tenant.shared / "env":
         assert PASSWORD not in path.read_text()
-    refused = said(tenant.apply(machine(tenant, "b"), status=1))
-    assert "locked by" in refused and f"(process {process.pid})" in refused
+    assert f"(process {process.pid})" in database.sql("SELECT holder FROM leases")[0][0]
     gate.let_go()
     assert PASSWORD not in process.communicate(timeout=240)[0] and process.returncode == 0
 
