@@ -52,7 +52,7 @@ static int run_history(struct call *call, struct error *err)
         struct page page = call_page(call, stdout);
         page_paragraph(&page, 0, INK_PLAIN,
                        filtered ? "No such change is recorded in" : "No change is recorded in",
-                       text_or(options->server, call->run.state_dir));
+                       text_or(options->server, store_place(call->run.state_dir)));
         call_show(&page, stdout);
     }
     return STATUS_OK;

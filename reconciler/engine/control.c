@@ -175,9 +175,9 @@ static int give_order(const char *state_dir, struct control_request *order,
         return err->kind != ERR_NOT_FOUND
                    ? -1
                    : fail(err, ERR_NOT_FOUND,
-                          "no cluster is recorded in %s: name the right folder with --state-dir, "
-                          "or a service with --server",
-                          store_place(state_dir));
+                          "no cluster is recorded in %s: name the right %s, or a service with "
+                          "--server",
+                          store_place(state_dir), store_place_flag());
     }
     order->store = store;
     if (store_atomically(store, work, order, err) < 0) {

@@ -23,7 +23,8 @@ static int try_lock(struct session *session, struct error *err)
                      err) < 0) {
         return -1;
     }
-    session->leased = lease_take(session->store, context->cluster, context->holder, session->lock_fd, err) == 0;
+    session->leased =
+        lease_take(session->store, context->cluster, context->holder, session->lock_fd, err) == 0;
     if (!session->leased) {
         fd_close(&session->lock_fd);
     }

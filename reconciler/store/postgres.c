@@ -286,10 +286,10 @@ static int query(struct database *database, const char *sql, const char *const *
         PUSH(arena, &texts, as_utf8(arena, values ? values[i] : NULL));
     }
     PGconn *connection = postgres->connection;
-    bool sent =
-        statement->name
-            ? PQsendQueryPrepared(connection, statement->name, count, texts.items, NULL, NULL, 0)
-            : PQsendQueryParams(connection, statement->sql, count, NULL, texts.items, NULL, NULL, 0);
+    bool sent = statement->name ? PQsendQueryPrepared(connection, statement->name, count,
+                                                      texts.items, NULL, NULL, 0)
+                                : PQsendQueryParams(connection, statement->sql, count, NULL,
+                                                    texts.items, NULL, NULL, 0);
     if (!sent || !PQsetSingleRowMode(connection)) {
         return fail_and_disconnect(postgres, NULL, err);
     }

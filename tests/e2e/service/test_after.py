@@ -1,10 +1,8 @@
 """policy.after: production takes a commit once staging has run it well."""
 
-import contextlib
 import json
 import os
 import signal
-import sqlite3
 from datetime import datetime
 
 import pytest
@@ -61,9 +59,8 @@ class Pair:
         return self.cluster("staging").nodes, self.cluster("prod").nodes
 
     def let_time_pass(self, seconds):
-        with contextlib.closing(sqlite3.connect(self.tenant.state_dir / "state.db")) as db, db:
-            db.execute("UPDATE progress SET well_since = well_since - ? WHERE well_since > 0",
-                       [seconds])
+        self.tenant.sql(
+            f"UPDATE progress SET well_since = well_since - {seconds} WHERE well_since > 0")
 
 
 @pytest.fixture

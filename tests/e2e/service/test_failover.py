@@ -38,11 +38,11 @@ AUDIT = """
     END $$;
     CREATE TRIGGER audit AFTER INSERT OR UPDATE ON leases FOR EACH ROW EXECUTE FUNCTION audit();
 """
-# An ssh that was frozen as it started, and has outlived its sconverge, is not logged. A writer's
-# scripts, which follow its call for the controller's lock, have a command that ends in "always".
+# An ssh that was frozen as it started, and has outlived its sconverge, is not logged. A writer
+# first reads ssh's settings and asks for the controller's lock. Once it has that, it sends scripts.
 LOG_SSH = """
     now=$(date +%s.%N)
-    case "$*" in *always) kind=script ;; *) kind=other ;; esac
+    case "$*" in *" -G "* | *"(process "*) kind=other ;; *) kind=script ;; esac
     read -r parent </proc/$PPID/comm
     [ "$parent" != sconverge ] || echo "$now,$INSTANCE,$kind" >>{log}
     exec $real "$@"

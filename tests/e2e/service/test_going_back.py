@@ -5,6 +5,7 @@ import json
 import shutil
 
 from support.git import commit, git, sync
+from support.require import require_sqlite
 
 
 def elsewhere(cluster, name):
@@ -21,6 +22,7 @@ def hold_of(status):
 
 
 def test_a_restored_backup_holds_until_git_answers_and_git_can_still_go_back(cluster, serve):
+    require_sqlite()
     cluster.spec.update(workers=1, policy={"approval": "never"})
     old = commit(cluster)
     service = serve(cluster)

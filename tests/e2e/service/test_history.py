@@ -2,7 +2,6 @@
 
 import json
 import pathlib
-import sqlite3
 import subprocess
 
 from fakes.tir import IMAGES
@@ -87,7 +86,8 @@ def test_a_rollout_stays_under_its_commit_and_drift_under_none(cluster, serve):
     cluster.apply()
     text = cluster.run("history", "--key=files", "--limit=1").stdout
     assert " drift " in text and "    -ConstrainDevices=no\n" in text and "+++ b/notes.txt" in text
-    assert b"hunter2" not in (cluster.state_dir / "state.db").read_bytes()
+    assert not any(b"hunter2" in path.read_bytes() for path in cluster.state_dir.glob("state.db"))
+    assert "hunter2" not in str(cluster.sql("SELECT * FROM events"))
 
 
 def test_pushes_merges_checkouts_and_approvals_are_filed_under_their_commits(tenant):
@@ -145,15 +145,13 @@ def test_a_long_history_is_filtered_and_streamed(tenant, serve):
     rows, start = 30_000, 1_700_000_000
     service = serve(tenant, interval="1h")
     service.wait_converged()
-    with sqlite3.connect(tenant.state_dir / "state.db") as db:
-        db.execute("DELETE FROM events")
-        # As format 1 has them: with nodes and keys only in the summary.
-        db.executemany(
-            "INSERT INTO events (id, cluster, started, ended, actor, ops, summary, result)"
-            " VALUES (?, 'gone', ?, ?, 'me', 'drain', ?, 'done')",
-            ((i, start + 60 * i, start + 60 * i, f"drain w[{i % 1000}-{i % 1000 + 1}]: " + "x" * 60)
-             for i in range(1, rows + 1)))
-    db.close()
+    tenant.sql("DELETE FROM events")
+    # As format 1 has them: with nodes and keys only in the summary.
+    tenant.sql(f"""
+        WITH RECURSIVE numbers (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM numbers WHERE i < {rows})
+        INSERT INTO events (id, cluster, started, ended, actor, ops, summary, result)
+        SELECT i, 'gone', {start} + 60 * i, {start} + 60 * i, 'me', 'drain',
+            'drain w[' || (i % 1000) || '-' || (i % 1000 + 1) || ']: {"x" * 60}', 'done' FROM numbers""")
 
     def ids(*flags):
         found = [x["id"] for x in history(tenant, *flags)]

@@ -18,7 +18,7 @@ from fakes.tir_http import Api, Pause, before
 from support.git import commit, git
 from support.plans import holds
 from support.processes import wait_gone
-from support.require import require, require_programs
+from support.require import require, require_programs, require_sqlite
 from support.service import TOKEN
 from support.wait import wait_until
 
@@ -225,6 +225,7 @@ def test_sigkill_and_a_damaged_mirror_lose_no_history_and_repeat_nothing(tenant,
 
 def test_a_full_disk_loses_no_history_and_repeats_nothing(tenant, serve):
     require(os.geteuid() == 0, "mounting a small disk needs root")
+    require_sqlite()
     tenant.state_dir.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "small", tenant.state_dir], check=True)
     try:
@@ -287,8 +288,7 @@ def test_grants_and_the_floor_hold_until_the_configuration_is_reloaded(tenant, s
 
 def test_selectors_split_a_fleet_and_old_history_goes(tenant, serve):
     tenant.create()
-    with sqlite3.connect(tenant.state_dir / "state.db") as database:
-        database.execute("UPDATE events SET started = 1000, ended = 1001")
+    tenant.sql("UPDATE events SET started = 1000, ended = 1001")
     tenant.spec["labels"] = {"team": "a"}
     add_spec(tenant, "other", labels={"team": "b"})
     first = serve(tenant, "--selector", "team=a", "--retention=30d")
@@ -374,6 +374,7 @@ def test_systemd_hears_of_each_state_and_sigterm_lets_a_request_end(tenant, serv
 
 
 def test_a_newer_state_folder_is_refused_and_left_as_it_is(tenant):
+    require_sqlite()
     tenant.create()
     path = tenant.state_dir / "state.db"
     with contextlib.closing(sqlite3.connect(path)) as database:

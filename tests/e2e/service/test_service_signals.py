@@ -4,9 +4,7 @@ import json
 import os
 import re
 import signal
-import sqlite3
 import subprocess
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -61,12 +59,6 @@ def scrape(service):
     status, text = service.request("/metrics")
     assert status == 200
     return {name: float(value) for name, value in re.findall(r"(?m)^sconverge_(.*) (\S+)$", text)}
-
-
-def sql(cluster, statement):
-    """Returns how many rows it changed."""
-    with closing(sqlite3.connect(cluster.state_dir / "state.db", timeout=60)) as database, database:
-        return database.execute(statement).rowcount
 
 
 def wait_passes(service, count):
@@ -215,7 +207,7 @@ def test_drift_a_pause_a_long_wait_and_a_failure_are_told(tenant, chat, serve):
         wait_state(service, forge, commit(tenant), "pending", "Waits for the provider")
         assert not chat.lines("the provider")
         long_ago = "UPDATE announced SET state = '1' WHERE topic LIKE '% busy llama'"
-        assert sql(tenant, long_ago) == 1
+        assert len(tenant.sql(f"{long_ago} RETURNING 1")) == 1
         service.process.send_signal(signal.SIGHUP)
         wait_told(service, chat, "`llama` waits for the provider")
 
@@ -353,7 +345,8 @@ def test_metrics_and_json_logs_are_well_formed_and_documented(tenant, serve):
     tenant.spec['"' * 5000] = 1
     commit(tenant)
     service.wait_log("its spec is invalid")
-    sql(tenant, "PRAGMA user_version = 99")
+    tenant.sql("UPDATE sconverge_format SET version = 99" if tenant.postgres
+               else "PRAGMA user_version = 99")
     metrics = scrape(service)
     assert metrics["state_readable"] == 0 and metrics["passes_total"] > 0
     service.stop()

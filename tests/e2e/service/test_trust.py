@@ -241,7 +241,7 @@ def test_a_sealed_identity_logs_in_after_a_rotation_and_shows_nowhere(tenant):
 
     assert "\nssh " in arguments.read_text()
     files = [arguments, *(path for path in tenant.state_dir.rglob("*") if path.is_file())]
-    assert any(path.name == "state.db" for path in files)
+    assert tenant.postgres or any(path.name == "state.db" for path in files)
     seen = output.encode() + b"".join(path.read_bytes() for path in files)
     assert identity.splitlines()[4].encode() not in seen
 

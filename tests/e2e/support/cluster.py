@@ -1,9 +1,11 @@
 """A cluster as its user has it: a spec in a folder, the program, and Slurm's own commands."""
 
+import contextlib
 import json
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 
 import yaml
@@ -31,8 +33,10 @@ class Cluster:
         self.prefix = list(prefix)  # what runs the program, such as setpriv for another user
         self.env = {**os.environ, "SCONVERGE_STATE_DIR": str(self.state_dir)}
         self.env.pop("CI", None)  # With it, plans hide the lines that only the cluster has.
+        self.postgres = None
         if "TEST_POSTGRES" in os.environ:  # see tools/with-postgres.sh
-            self.env["SCONVERGE_DATABASE"] = Database(os.environ["TEST_POSTGRES"]).url()
+            self.postgres = Database(os.environ["TEST_POSTGRES"])
+            self.env["SCONVERGE_DATABASE"] = self.postgres.url()
         self.jobs = []
         self.hooks = []
         self.gates = []
@@ -96,6 +100,13 @@ class Cluster:
         """Does what can be done now, and returns the plan of what is left."""
         done = self.apply("--format=json", *arguments, status=3, timeout="0")
         return json.loads(done.stdout)["clusters"][0]
+
+    def sql(self, statement):
+        """Its rows, from the database that has the state."""
+        if self.postgres:
+            return self.postgres.sql(statement)
+        with contextlib.closing(sqlite3.connect(self.state_dir / "state.db", timeout=60)) as db, db:
+            return db.execute(statement).fetchall()
 
     def history(self):
         return json.loads(self.run("history", "--limit=0", "--format=json").stdout)["events"]

@@ -15,3 +15,9 @@ def require(condition, why):
 def require_programs(*names):
     for name in names:
         require(shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin"), f"{name} is missing")
+
+
+def require_sqlite():
+    """For a test of the file state.db itself."""
+    if "TEST_POSTGRES" in os.environ:
+        pytest.skip("the state is in PostgreSQL")
