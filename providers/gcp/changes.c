@@ -1,6 +1,7 @@
 #include "gcp/changes.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "slurm/hostlist.h"
@@ -9,6 +10,8 @@
 #define TEMPLATE_KEY "\"instance_template\": "
 #define RESERVATION_KEY "\"reservation_name\": "
 #define DYNAMIC_KEY "\"node_count_dynamic_max\": "
+#define NODE_CONF_KEY "\"node_conf\":"
+#define NODE_NAME_KEY "  \"NodeName\": "
 
 struct resource {
     const char *address;
@@ -98,14 +101,15 @@ static const char *key_of(struct arena *arena, const struct resource *resource, 
 }
 
 struct description {
-    int64_t static_count, total;               /* negative: not known */
+    int64_t static_count, total; /* negative: not known */
+    int64_t named;               /* `total`, and the withdrawn nodes that only node_conf names */
     const char *template, *reservation, *rest; /* lines; `rest` is NULL if they are not known */
 };
 
 /* Terraform's yamlencode gives each key of the top level a line. */
 static struct description read_description(struct arena *arena, const char *content)
 {
-    int64_t counts[] = { -1, -1 };
+    int64_t counts[] = { -1, -1, 0 };
     struct buf rest = { .arena = arena };
     const char *template = NULL;
     const char *reservation = NULL;
@@ -115,18 +119,23 @@ static struct description read_description(struct arena *arena, const char *cont
             template = *line;
         } else if (text_after(*line, RESERVATION_KEY)) {
             reservation = *line;
-        } else if (!text_to_int(text_after(*line, STATIC_KEY), &counts[0]) &&
+        } else if (text_after(*line, NODE_NAME_KEY) && strstr(*line, "[0-")) {
+            long long last = strtoll(text_after(strstr(*line, "[0-"), "[0-"), NULL, 10);
+            counts[2] = last < HOSTLIST_MAX_NAMES ? last + 1 : -1;
+        } else if (!text_after(*line, NODE_CONF_KEY) && /* it has "{}" only while it is empty */
+                   !text_to_int(text_after(*line, STATIC_KEY), &counts[0]) &&
                    !text_to_int(text_after(*line, DYNAMIC_KEY), &counts[1])) {
             buf_printf(&rest, "%s\n", *line);
         }
     }
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         if (counts[i] < 0 || counts[i] > HOSTLIST_MAX_NAMES) {
-            return (struct description){ .static_count = -1, .total = -1 };
+            return (struct description){ .static_count = -1, .total = -1, .named = -1 };
         }
     }
-    return (struct description){ counts[0], counts[0] + counts[1], template, reservation,
-                                 buf_text(&rest) };
+    int64_t total = counts[0] + counts[1];
+    int64_t named = counts[2] > total ? counts[2] : total;
+    return (struct description){ counts[0], total, named, template, reservation, buf_text(&rest) };
 }
 
 static struct nodeset *nodeset_named(struct arena *arena, struct changes *changes, const char *name)
@@ -137,7 +146,7 @@ static struct nodeset *nodeset_named(struct arena *arena, struct changes *change
         }
     }
     PUSH(arena, &changes->nodesets,
-         { .name = name, .static_count = -1, .total = -1, .total_after = -1 });
+         { .name = name, .static_count = -1, .total = -1, .total_after = -1, .in_partitions = -1 });
     return &changes->nodesets.items[changes->nodesets.len - 1];
 }
 
@@ -200,7 +209,8 @@ static void note_nodeset(struct arena *arena, const struct resource *resource, s
     if (resource->exists) {
         set->exists = true;
         set->static_count = before.static_count;
-        set->total = before.total;
+        set->total = before.named;
+        set->in_partitions = before.total;
         set->total_after = resource->stays ? after.total : 0;
     }
     if (resource->deleted || resource->updated) {

@@ -27,6 +27,8 @@ struct nodeset {
     bool exists;
     /* Negative where the plan does not tell. A total includes the dynamic nodes. */
     int64_t static_count, total, total_after;
+    /* How many of `total` its partitions have. The others were withdrawn, and are about to go. */
+    int64_t in_partitions;
     bool redefined; /* more than its size changes, or the plan does not show what does */
     /* The details of such a change: */
     bool may_end_jobs;     /* it goes, its VMs are deleted, or keys such as node_conf change */

@@ -1,23 +1,13 @@
 #include "gcp/closing.h"
 
+#include <unistd.h>
+
 #include "gcp/blueprint/read.h"
 #include "gcp/folder.h"
-
-/*
- * The partitions that the last plan closed, each with its deployed file. This only saves Terraform
- * a plan: without it, the plan for the spec alone shows which they are.
- */
 
 static const struct tree *parse_file(struct arena *arena, const char *text)
 {
     return text ? blueprint_parse_text(arena, text) : NULL;
-}
-
-/* False too if Terraform has no such file, or its plan does not show the content. */
-static bool is_open(const struct gcp *gcp, struct arena *arena, const char *name)
-{
-    return parse_file(arena, named_text_find(gcp->changes.partition_files, name)) &&
-           !closing_is_deployed(gcp, arena, name);
 }
 
 bool closing_is_deployed(const struct gcp *gcp, struct arena *arena, const char *partition)
@@ -32,72 +22,130 @@ static bool may_close(const struct gcp *gcp)
     return gcp->login && !gcp->deployment.toolkit.deleting;
 }
 
-static struct named_texts load(const struct gcp *gcp, struct arena *arena)
+static struct gcp_open load(const struct gcp *gcp, struct arena *arena)
 {
-    struct named_texts closing = { 0 };
-    SCOPED(json_t) *json =
-        json_load_file(path_in(arena, gcp->deployment.folder, CLOSING_RECORD), 0, NULL);
+    struct gcp_open open = { 0 };
+    if (!may_close(gcp)) {
+        return open;
+    }
+    SCOPED(json_t) *json = json_load_file(path_in(arena, gcp->deployment.folder, OPEN_RECORD), 0, NULL);
+    json_t *partitions = json_object_get(json, "partitions");
+    json_t *nodesets = json_object_get(json, "nodesets");
     const char *name = NULL;
-    json_t *file = NULL;
-    json_object_foreach (json, name, file) {
-        if (may_close(gcp) && json_is_string(file)) {
-            PUSH(arena, &closing, { text_dup(arena, name), json_get_text(arena, json, name) });
+    json_t *value = NULL;
+    json_object_foreach (partitions, name, value) {
+        PUSH(arena, &open.partitions,
+             { text_dup(arena, name), json_get_text(arena, partitions, name) });
+    }
+    json_object_foreach (nodesets, name, value) {
+        PUSH(arena, &open.nodesets,
+             { text_dup(arena, name), json_get_int(value, "total"),
+               json_get_int(value, "inPartitions") });
+    }
+    return open;
+}
+
+static int save(const struct gcp *gcp, struct arena *arena, struct gcp_open open, struct error *err)
+{
+    json_t *partitions = json_object();
+    json_t *nodesets = json_object();
+    EACH (partition, open.partitions) {
+        json_object_set_new(partitions, partition->name, json_from_text(partition->text));
+    }
+    EACH (set, open.nodesets) {
+        json_object_set_new(nodesets, set->name,
+                            json_pack("{sI sI}", "total", (json_int_t)set->total, "inPartitions",
+                                      (json_int_t)set->in_partitions));
+    }
+    SCOPED(json_t) *json = json_pack("{so so}", "partitions", partitions, "nodesets", nodesets);
+    const char *text = json_to_text(arena, json);
+    const char *folder = gcp->deployment.folder;
+    return text_equal(folder_get(arena, folder, OPEN_RECORD), text) ? 0
+                                                             : folder_put(folder, OPEN_RECORD, text, err);
+}
+
+/* By name, those that a deployed partition has. */
+static struct map nodesets_in_partitions(struct arena *arena, const struct changes *changes)
+{
+    struct map names = { 0 };
+    EACH (file, changes->partition_files) {
+        const struct tree *sets = tree_get(parse_file(arena, file->text), "partition_nodeset");
+        for (size_t i = 0; i < tree_count(sets); i++) {
+            map_put(arena, &names, text_or(tree_item(sets, i)->text, ""), file);
         }
     }
-    return closing;
+    return names;
 }
 
-static int save(const struct gcp *gcp, struct arena *arena, struct named_texts closing,
-                struct error *err)
-{
-    SCOPED(json_t) *json = json_object();
-    EACH (partition, closing) {
-        json_object_set_new(json, partition->name, json_from_text(partition->text));
-    }
-    return folder_put(gcp->deployment.folder, CLOSING_RECORD, json_to_text(arena, json), err);
-}
-
+/* Makes the changes of a first deploy read as those of both deploys together. */
 static void count_as_removed(struct gcp *gcp, struct arena *arena, const struct gcp_files *files)
 {
-    strings_append(arena, &gcp->changes.removed_partitions, files->closed_partitions);
-    strings_sort_unique(&gcp->changes.removed_partitions);
+    struct changes *changes = &gcp->changes;
+    strings_append(arena, &changes->removed_partitions, files->closed_partitions);
+    strings_sort_unique(&changes->removed_partitions);
+    const struct map used = nodesets_in_partitions(arena, changes);
+    EACH (set, changes->nodesets) {
+        if (strings_contain(files->kept_nodesets, set->name)) {
+            set->total_after = 0;
+            set->redefined = set->may_end_jobs = true;
+        }
+        if (set->total > 0 && !set->total_after && used.len && !map_get(&used, set->name)) {
+            set->in_partitions = 0;
+        }
+    }
 }
 
-static int plan_closing(struct gcp *gcp, struct arena *arena, struct named_texts closing,
-                        struct error *err)
+/* It lacks whatever Terraform's plan does not show the deployed file of. */
+static struct gcp_open find_open(const struct gcp *gcp, struct arena *arena)
+{
+    struct gcp_open open = { 0 };
+    if (!may_close(gcp)) {
+        return open;
+    }
+    EACH (file, gcp->changes.partition_files) {
+        if (parse_file(arena, file->text) && !closing_is_deployed(gcp, arena, file->name)) {
+            PUSH(arena, &open.partitions, *file);
+        }
+    }
+    const struct map used = nodesets_in_partitions(arena, &gcp->changes);
+    EACH (set, gcp->changes.nodesets) {
+        if (set->in_partitions > 0 && map_get(&used, set->name)) {
+            PUSH(arena, &open.nodesets, { set->name, set->total, set->in_partitions });
+        }
+    }
+    return open;
+}
+
+static int plan_files(struct gcp *gcp, struct arena *arena, const struct gcp_files *files,
+                      struct error *err)
 {
     struct deployment staged = gcp->deployment;
-    if (gcp_render(arena, gcp->spec, closing, &staged.toolkit.files, err) < 0 ||
-        deployment_plan(&staged, arena, &gcp->changes, err) < 0) {
+    staged.toolkit.files = *files;
+    if (deployment_plan(&staged, arena, &gcp->changes, err) < 0) {
         return -1;
     }
     gcp->deployment.planned = staged.planned;
-    count_as_removed(gcp, arena, &staged.toolkit.files);
+    count_as_removed(gcp, arena, files);
     return 0;
 }
 
 int closing_plan(struct gcp *gcp, struct arena *arena, struct error *err)
 {
-    const struct named_texts guessed = load(gcp, arena);
-    if (plan_closing(gcp, arena, guessed, err) < 0) {
+    /* Once the saved plan has been applied, the record is out of date. */
+    bool saved = access(path_in(arena, gcp->deployment.folder, SAVED_PLAN), F_OK) == 0;
+    struct gcp_files guessed;
+    if (gcp_render(arena, gcp->spec, saved ? load(gcp, arena) : (struct gcp_open){ 0 }, &guessed,
+                   err) < 0 ||
+        plan_files(gcp, arena, &guessed, err) < 0) {
         return -1;
     }
-    struct named_texts closing = { 0 };
-    bool guessed_right = true;
-    EACH (name, gcp->changes.removed_partitions) {
-        if (may_close(gcp) && is_open(gcp, arena, *name)) {
-            const char *file = named_text_find(gcp->changes.partition_files, *name);
-            PUSH(arena, &closing, { *name, file });
-            guessed_right &= text_equal(named_text_find(guessed, *name), file);
-        }
-    }
-    if (guessed_right && closing.len == guessed.len) {
-        return 0;
-    }
-    if (gcp->deployment.context->writing && save(gcp, arena, closing, err) < 0) {
+    const struct gcp_open open = find_open(gcp, arena);
+    struct gcp_files files;
+    if (gcp_render(arena, gcp->spec, open, &files, err) < 0 ||
+        (gcp->deployment.context->writing && save(gcp, arena, open, err) < 0)) {
         return -1;
     }
-    return plan_closing(gcp, arena, closing, err);
+    return text_equal(files.blueprint, guessed.blueprint) ? 0 : plan_files(gcp, arena, &files, err);
 }
 
 bool closing_recall(struct gcp *gcp, struct arena *arena)

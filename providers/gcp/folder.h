@@ -7,10 +7,13 @@
 #define CLAIM_RECORD "creating"
 #define VMS_RECORD "vms.json"
 #define OLD_MOUNTS_RECORD "old-mounts.json"
-#define CLOSING_RECORD "closing.json"
-#define CLOSED_RECORD                                                                              \
-    "closed"                     /* "NAME=STATE ..." of the partitions that the last deploy closed \
-                                  */
+/*
+ * What was open when the saved plan was made. This only saves Terraform a plan: without it, the
+ * plan for the spec alone shows what is open.
+ */
+#define OPEN_RECORD "open.json"
+/* "NAME=STATE ..." of the partitions that the last deploy closed. */
+#define CLOSED_RECORD "closed"
 #define LEAVING_RECORD "leaving" /* the hostlist of the nodes that it removes */
 #define MEMBERS_RECORD "members" /* "NAME=HOSTLIST ..." of the partitions that had those nodes */
 #define STARTED_RECORD "started" /* the id of the operation that started it */

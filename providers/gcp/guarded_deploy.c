@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "gcp/closing.h"
 #include "gcp/folder.h"
+#include "gcp/layout.h"
 #include "gcp/login_call.h"
 #include "plan/nodes.h"
 
@@ -102,6 +103,27 @@ static struct outcome reopen_after_failure(const struct gcp *gcp, struct arena *
     return outcome;
 }
 
+/* Does slurm.conf have no partition with the nodes that this deploy deletes, and no job need them?
+ */
+static struct outcome confirm_withdrawn(const struct gcp *gcp, struct arena *arena,
+                                        const struct operation *operation)
+{
+    const struct strings withdrawn =
+        layout_withdrawn_nodes(arena, &gcp->changes, operation->observed);
+    const struct strings deleted =
+        nodes_without(arena, withdrawn, state_node_names(arena, operation->desired));
+    if (!deleted.len || !gcp->login || gcp->deployment.toolkit.deleting ||
+        operation->observed->seen->visibility != VISIBILITY_FULL) {
+        return (struct outcome){ .result = RESULT_DONE };
+    }
+    struct strings partitions = { 0 };
+    EACH (file, gcp->changes.partition_files) {
+        PUSH(arena, &partitions, file->name);
+    }
+    return login_change(gcp, arena, ARGV("confirm_withdrawn", hostlist_fold(arena, deleted)),
+                        partitions);
+}
+
 struct outcome guarded_deploy_start(const struct gcp *gcp, struct arena *arena,
                                     const struct operation *operation)
 {
@@ -126,6 +148,10 @@ struct outcome guarded_deploy_start(const struct gcp *gcp, struct arena *arena,
             PUSH(arena, &names, live->name);
             PUSH(arena, &states, strf(arena, "%s=%s", live->name, live->state));
         }
+    }
+    const struct outcome confirmed = confirm_withdrawn(gcp, arena, operation);
+    if (confirmed.result != RESULT_DONE) {
+        return confirmed;
     }
     const char *folder = gcp->deployment.folder;
     struct strings members = { 0 };
@@ -160,7 +186,7 @@ struct outcome guarded_deploy_start(const struct gcp *gcp, struct arena *arena,
 
 /*
  * A reload puts the nodes that are to go back in their partitions, so they are taken out again. If
- * a job has asked for one meanwhile, Terraform must not go on to remove it.
+ * a job has asked for one meanwhile, Terraform is stopped, so that the job can run there.
  */
 static void keep_nodes_withdrawn(const struct gcp *gcp, struct arena *arena)
 {

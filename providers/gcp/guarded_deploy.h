@@ -7,7 +7,8 @@
 #include "gcp/cluster.h"
 
 /* Closes the partitions that the operation removes, and takes the nodes that it removes out of all
- * partitions. Then starts the deploy, unless a job needs any of them. */
+ * partitions. Then starts the deploy, unless a job needs any of them, or Slurm has yet to load the
+ * deploy that closed them in its files. */
 struct outcome guarded_deploy_start(const struct gcp *gcp, struct arena *arena,
                                     const struct operation *operation);
 /* Keeps the nodes out. If the deploy has failed, undoes all that for whatever it did not remove. */

@@ -26,6 +26,20 @@ struct strings layout_nodes_of(struct arena *arena, const struct state *state, c
     return names;
 }
 
+struct strings layout_withdrawn_nodes(struct arena *arena, const struct changes *changes,
+                                      const struct state *observed)
+{
+    struct strings names = { 0 };
+    EACH (set, changes->nodesets) {
+        if (set->in_partitions < set->total) {
+            strings_append(arena, &names,
+                           layout_nodes_of(arena, observed, set->name, set->in_partitions));
+        }
+    }
+    hostlist_sort(&names);
+    return names;
+}
+
 static const char *set_of(struct arena *arena, const struct state *believed,
                           const struct state *desired, const char *nodeset)
 {
@@ -62,7 +76,11 @@ static void add_nodeset(struct arena *arena, const struct nodeset *set,
         const struct conf_node *known = state_node(believed, name);
         known = known ? known : state_node(desired, name);
         struct conf_node node = known ? *known : (struct conf_node){ .name = name };
-        bool dynamic = set->total < 0 ? is_dynamic(&node) : (int64_t)i >= set->static_count;
+        /* A withdrawn node counts as a worker, so that the plan shows its removal as it did before.
+         */
+        bool dynamic = set->total < 0
+                           ? is_dynamic(&node)
+                           : (int64_t)i >= set->static_count && (int64_t)i < set->in_partitions;
         if (dynamic != is_dynamic(&node)) {
             node.settings = settings_with(arena, node.settings, "State", dynamic ? "CLOUD" : NULL);
         }
@@ -156,6 +174,8 @@ struct lag layout_lag(struct arena *arena, const struct changes *changes,
         }
     }
     hostlist_sort(&lag.missing);
+    lag.missing =
+        nodes_without(arena, lag.missing, layout_withdrawn_nodes(arena, changes, observed));
     hostlist_sort(&lag.removed);
     hostlist_sort(&lag.others);
     hostlist_sort(&lag.partitions);

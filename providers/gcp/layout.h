@@ -7,6 +7,9 @@
 /* The state's nodes of this nodeset, from the one with this number on. Sorted. */
 struct strings layout_nodes_of(struct arena *arena, const struct state *state, const char *nodeset,
                                int64_t first);
+/* The nodes that a deploy has taken out of all partitions, and that the next deletes. Sorted. */
+struct strings layout_withdrawn_nodes(struct arena *arena, const struct changes *changes,
+                                      const struct state *observed);
 /* Replaces the remembered nodes and partitions in `observed` by those in Terraform's state. */
 void layout_correct(struct arena *arena, const struct changes *changes, const struct state *desired,
                     struct state *observed);

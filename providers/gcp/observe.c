@@ -11,6 +11,7 @@
 #include "gcp/platform.h"
 #include "gcp/project.h"
 #include "gcp/vms.h"
+#include "plan/nodes.h"
 #include "slurm/hostlist.h"
 
 #define APPLYING "Terraform is applying its plan"
@@ -52,6 +53,22 @@ static const char *describe_lag(struct arena *arena, const struct lag *lag)
                      : NULL;
 }
 
+/* A reload amid the first deploy can let in a job that names such a node, which then cannot start.
+ */
+static void note_withdrawn_nodes(const struct gcp *gcp, struct arena *arena, struct state *observed)
+{
+    const struct strings withdrawn = layout_withdrawn_nodes(arena, &gcp->changes, observed);
+    EACH (job, observed->seen->live.jobs) {
+        if (job->pending && nodes_overlap(job->required_nodes, withdrawn)) {
+            PUSH(arena, &observed->seen->notes,
+                 strf(arena,
+                      "job %s names a node that has left its partitions, and so cannot start: run "
+                      "`scontrol update JobId=%s ReqNodeList=`, or put the node back in the spec",
+                      job->id, job->id));
+        }
+    }
+}
+
 /* Reads Slurm. Returns what it has yet to do to match the deployment, or NULL if it matches. */
 static const char *observe_slurm(const struct gcp *gcp, struct arena *arena, struct state *observed)
 {
@@ -72,6 +89,7 @@ static const char *observe_slurm(const struct gcp *gcp, struct arena *arena, str
     state_index(arena, observed);
     const struct lag lag = layout_lag(arena, &gcp->changes, observed);
     observed->seen->other_nodes = lag.others;
+    note_withdrawn_nodes(gcp, arena, observed);
     /* A node that Slurm does not list yet cannot be drained, and may join and take a job at any
      * moment, so jobs count as unknown. A deletion does not wait for such nodes, unless the login
      * node belongs to another cluster. */

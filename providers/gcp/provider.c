@@ -62,8 +62,7 @@ static int open_gcp(struct arena *arena, const struct context *context, const st
         .folder = folder,
     };
     if (check_bucket(arena, context, settings->state_bucket, err) < 0 ||
-        gcp_render(arena, spec, (struct named_texts){ 0 }, &gcp->deployment.toolkit.files, err) <
-            0 ||
+        gcp_render(arena, spec, (struct gcp_open){ 0 }, &gcp->deployment.toolkit.files, err) < 0 ||
         (settings->ssh.host && login_node_open(arena, context, spec, &settings->ssh,
                                                settings->ssh.host, &gcp->login, err) < 0)) {
         return -1;
@@ -192,7 +191,7 @@ static int render(struct arena *arena, const struct spec *spec, const char *form
 }
 
 static const char *const record_files[] = {
-    CLAIM_RECORD,   VMS_RECORD,     OLD_MOUNTS_RECORD, CLOSING_RECORD,    CLOSED_RECORD,
+    CLAIM_RECORD,   VMS_RECORD,     OLD_MOUNTS_RECORD, OPEN_RECORD,    CLOSED_RECORD,
     LEAVING_RECORD, MEMBERS_RECORD, STARTED_RECORD,    ACCOUNTING_RECORD, RESERVATIONS_RECORD,
     NULL,
 };

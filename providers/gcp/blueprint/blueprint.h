@@ -18,13 +18,30 @@ struct gcp_files {
     struct strings groups;            /* in the order of deployment */
     const char *controller_group;     /* the only group that we deploy */
     struct strings closed_partitions; /* that the spec no longer has, kept with State=DRAIN */
+    struct strings kept_nodesets;     /* that the spec no longer has, kept in no partition */
+};
+
+struct deployed_nodeset {
+    const char *name;
+    int64_t total;
+    int64_t in_partitions; /* its first nodes; at least one */
+};
+
+struct deployed_nodesets {
+    VEC(struct deployed_nodeset);
+};
+
+/* The deployed partitions and nodes that accept jobs. */
+struct gcp_open {
+    struct named_texts partitions; /* each with its file from the controller's bucket */
+    struct deployed_nodesets nodesets;
 };
 
 /*
- * It does not fail for a valid spec. `closing` has deployed partitions, each with its file from the
- * controller's bucket. Those that the spec lacks are kept, with State=DRAIN.
+ * It does not fail for a valid spec. What is `open` and not in the spec is kept, but accepts no
+ * job: a partition gets State=DRAIN, and a node is in no partition.
  */
-MUST_CHECK int gcp_render(struct arena *arena, const struct spec *spec, struct named_texts closing,
+MUST_CHECK int gcp_render(struct arena *arena, const struct spec *spec, struct gcp_open open,
                           struct gcp_files *out, struct error *err);
 /* Only the blueprint. */
 MUST_CHECK int gcp_blueprint_text(struct arena *arena, const struct spec *spec, const char **text,

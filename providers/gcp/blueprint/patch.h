@@ -34,6 +34,10 @@ void patch_set_conf(struct patch *patch, struct module *module, struct settings 
 void patch_nodesets(struct patch *patch);
 void patch_partitions(struct patch *patch);
 void patch_controller(struct patch *patch);
-/* After those: adds a partition with State=DRAIN from its deployed file. False if it is not added.
- */
+
+/* After those, in this order, from patch_leaving.c: */
+
+/* Adds a partition with State=DRAIN from its deployed file. False if it is not added. */
 bool patch_closed_partition(struct patch *patch, const char *name, const struct tree *file);
+/* Keeps the nodes that the spec lacks, in no partition. Returns the sets that it adds for that. */
+struct strings patch_leaving_nodes(struct patch *patch, struct deployed_nodesets deployed);

@@ -154,45 +154,6 @@ static void set_timeouts(struct patch *patch, struct module *partition)
     }
 }
 
-bool patch_closed_partition(struct patch *patch, const char *name, const struct tree *file)
-{
-    struct arena *arena = patch->arena;
-    struct blueprint *blueprint = patch->blueprint;
-    const struct gcp_nodesets nodesets = blueprint_nodesets(blueprint);
-    struct module *module = blueprint_partition(blueprint, name);
-    if (!nodesets.len || (module && module_is_using(blueprint->controller, module))) {
-        return false;
-    }
-    module = patch_add_module(patch, strf(arena, "%s_closed", name), MODULE_PARTITION);
-    const struct tree *members = tree_get(file, "partition_nodeset");
-    EACH (nodeset, nodesets) {
-        for (size_t i = 0; i < tree_count(members); i++) {
-            if (text_equal(tree_item(members, i)->text, nodeset->name)) {
-                module_use(blueprint, module, nodeset->module, true);
-            }
-        }
-    }
-    /* Its own sets may all go in this deploy, and Toolkit refuses a partition with none. */
-    if (!module->use) {
-        module_use(blueprint, module, nodesets.items[0].module, true);
-    }
-    const struct tree *old = tree_get(file, "partition_conf");
-    const struct tree *conf = NULL;
-    for (size_t i = 0; old && old->kind == TREE_MAP && i < old->len; i++) {
-        const struct tree_entry *entry = &old->items[i];
-        if (entry->value->kind == TREE_SCALAR && !text_equal_nocase(entry->key, "Default") &&
-            !text_equal_nocase(entry->key, "State")) {
-            conf = yaml_with(arena, conf, entry->key, yaml_literal(arena, entry->value->text));
-        }
-    }
-    patch_set_text(patch, module, "partition_name", name);
-    patch_set_typed(patch, module, "exclusive", "false");
-    module_set(blueprint, module, "partition_conf",
-               yaml_with(arena, conf, "State", yaml_literal(arena, "DRAIN")));
-    module_use(blueprint, blueprint->controller, module, true);
-    return true;
-}
-
 void patch_partitions(struct patch *patch)
 {
     const struct spec *spec = patch->spec;

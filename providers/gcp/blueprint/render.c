@@ -111,7 +111,7 @@ static const char *deployment_text(const struct blueprint *blueprint)
     return yaml_document(arena, yaml_with(arena, file, "vars", vars));
 }
 
-int gcp_render(struct arena *arena, const struct spec *spec, struct named_texts closing,
+int gcp_render(struct arena *arena, const struct spec *spec, struct gcp_open open,
                struct gcp_files *out, struct error *err)
 {
     const struct gcp_settings *settings = spec->settings;
@@ -123,12 +123,13 @@ int gcp_render(struct arena *arena, const struct spec *spec, struct named_texts 
     }
     struct patch patch = { arena, spec, settings, &blueprint, &diags, { 0 } };
     struct strings closed = { 0 };
-    EACH (partition, closing) {
+    EACH (partition, open.partitions) {
         if (patch_closed_partition(&patch, partition->name,
                                    blueprint_parse_text(arena, partition->text))) {
             PUSH(arena, &closed, partition->name);
         }
     }
+    const struct strings kept = patch_leaving_nodes(&patch, open.nodesets);
     const struct tree *tree = blueprint_tree(&blueprint);
     const struct tree *groups = tree_get(tree, "deployment_groups");
     *out = (struct gcp_files){
@@ -136,6 +137,7 @@ int gcp_render(struct arena *arena, const struct spec *spec, struct named_texts 
         .deployment = deployment_text(&blueprint),
         .staged = settings->files,
         .closed_partitions = closed,
+        .kept_nodesets = kept,
         .deployment_name = blueprint_var(&blueprint, "deployment_name"),
         .controller_group = tree_text(tree_item(groups, blueprint.controller->group), "group"),
     };
@@ -149,7 +151,7 @@ int gcp_blueprint_text(struct arena *arena, const struct spec *spec, const char 
                        struct error *err)
 {
     struct gcp_files files;
-    if (gcp_render(arena, spec, (struct named_texts){ 0 }, &files, err) < 0) {
+    if (gcp_render(arena, spec, (struct gcp_open){ 0 }, &files, err) < 0) {
         return -1;
     }
     *text = files.blueprint;

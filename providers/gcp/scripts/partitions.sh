@@ -30,11 +30,33 @@ withdraw_nodes() {
             [ "$staying" = "$members" ] ||
                 scontrol update PartitionName="$name" Nodes="$(echo "$staying" | paste -s -d ,)" || exit
         done || exit
+    require_unnamed "$leaving"
+}
+
+# require_unnamed NODES: one on each line.
+require_unnamed() {
     named=$(squeue -a -h -t PD -o %n) || exit
     named=$(printf '%s\n' "$named" | grep . | paste -s -d ,)
-    if [ -n "$named" ] && scontrol show hostnames "$named" | grep -qFx -e "$leaving"; then
+    if [ -n "$named" ] && scontrol show hostnames "$named" | grep -qFx -e "$1"; then
         refuse_for_jobs "waits for a job that has just asked for a node that is to go"
     fi
+}
+
+# confirm_withdrawn HOSTLIST PARTITION...: what Slurm shows may be the work of withdraw_nodes, which a
+# reload would undo. Only after a reconfigure does it show what its files say.
+confirm_withdrawn() {
+    hostlist=$1
+    shift
+    leaving=$(scontrol show hostnames "$hostlist") && scontrol reconfigure || exit
+    all=$(scontrol -a -o show partition) || exit
+    for name; do
+        nodes=$(printf '%s\n' "$all" | sed -n "s/^PartitionName=$name .* Nodes=\([^ (][^ ]*\) .*/\1/p")
+        if [ -n "$nodes" ] && scontrol show hostnames "$nodes" | grep -qFx -e "$leaving"; then
+            withdraw_nodes "$hostlist"
+            refuse "waits until the controller loads the deploy that takes $hostlist out of partition $name"
+        fi
+    done
+    require_unnamed "$leaving"
 }
 
 # restore_nodes PARTITION=HOSTLIST...

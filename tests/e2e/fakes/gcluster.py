@@ -183,6 +183,8 @@ class Group:
             self.add(f'{at}module.login["{login["id"]}"].module.instance.'
                      "google_compute_instance_from_template.slurm_instance[0]",
                      [machine, login["inputs"]])
+        for nodeset in self.used(module, NODESET):
+            self.add_nodeset(at, cluster, nodeset)
         for partition in self.used(module, PARTITION):
             inputs = partition["inputs"]
             sets = [self.add_nodeset(at, cluster, each) for each in self.used(partition, NODESET)]

@@ -69,8 +69,11 @@ class Controller:
         self.loaded = {}
         for name, nodeset in self.project.nodesets().items():
             nodes = [f"{self.project.name}-{name}-{i}" for i in range(self.project.sizes()[name])]
-            self.dynamic.update(nodes[nodeset["node_count_static"]:])
-            for node in nodes:
+            # As in nodeset_lines of conf.py, node_conf can replace NodeName, but not the NodeSet.
+            named = nodeset["node_conf"].get("NodeName")
+            named = self.scontrol("show hostnames", named).split() if named else nodes
+            self.dynamic.update(named[nodeset["node_count_static"]:])
+            for node in named:
                 self.loaded[node] = nodeset
                 if node not in self.ports:
                     self.ports[node] = self.held_ports.enter_context(reserved_port())

@@ -94,12 +94,19 @@ def test_one_reservation_grows_to_three_and_shrinks_around_a_job(project):
     assert "no quota" in said(project.apply(status=1))
     assert slurm.partitions()["main"]["TotalNodes"] == "4"
     process = project.start("apply", "--yes", "--timeout=4m")
-    read_until(process, "waits until Slurm drops mega-nodesa-1,mega-nodesc-0")
+    read_until(process, "waits until Slurm restarts with the last deploy")
     assert "node configuration is not available" in refusal(slurm, "-w", "mega-nodesa-1")
+    # However long the controller takes to load the first deploy, no second one deletes the nodes.
+    os.utime(project.state_dir / "gcp/mega/apply.log", (0, 0))
+    read_until(process, "waits until the controller loads the deploy that takes mega-nodesa-1,")
+    assert "node configuration is not available" in refusal(slurm, "-w", "mega-nodesc-0")
+    assert len(project.applies()) == 4
+    reload(project)
+    read_until(process, "waits until Slurm drops mega-nodesa-1,mega-nodesc-0")
     assert slurm.drained() == ["mega-nodesa-1", "mega-nodesc-0"]
     reload(project)
     wait_converged(process)
-    assert project.sizes() == {"nodesa": 1, "nodesb": 1} and len(project.applies()) == 4
+    assert project.sizes() == {"nodesa": 1, "nodesb": 1} and len(project.applies()) == 5
     assert project.id_of(CONTROLLER_VM) == controller
 
     # Only Terraform's plan tells that this replaces every machine.
@@ -112,7 +119,7 @@ def test_one_reservation_grows_to_three_and_shrinks_around_a_job(project):
     assert slurm.drained() == ["mega-nodesa-0", "mega-nodesb-0"]
     project.spec["provider"]["zone"] = "us-central1-a"
     project.apply()
-    assert slurm.drained() == [] and len(project.applies()) == 4
+    assert slurm.drained() == [] and len(project.applies()) == 5
 
     job.finish()
     project.run("destroy", "--cluster", project.name, "--yes")
@@ -180,27 +187,63 @@ def volume_folder(project):
     return str(project.folder / "data")
 
 
-def test_a_job_that_names_a_leaving_node_after_a_reload_stops_the_deploy(project):
-    slurm = project.with_login_node().slurm
-    wait_converged(deploy_and_reload(project, "lists"))
-    project.spec["nodeSets"]["nodes_a"]["workers"] = 1
-    process = start_deploy_paused(project)
-    project.controller.reload()
-    wait_until(lambda: slurm.partitions()["main"]["TotalNodes"] == "1", "it is taken out again")
-
+def kill_and_reload(project, process):
     process.kill()
     process.wait()
     project.controller.reload()
-    job = slurm.submit("-w", "mega-nodesa-1", "--no-requeue")
+
+
+def finish_unwatched(project):
+    """Terraform goes on with no sconverge to watch it, and the controller loads its deploy."""
+    project.let_go()
+    wait_gone(project.applies()[-1])
+    reload(project)
+
+
+def test_a_reload_amid_a_deploy_loses_no_job_that_names_a_node_that_goes(project):
+    slurm, sets = project.with_login_node().slurm, project.spec["nodeSets"]
+    sets["nodes_b"] = {"workers": 1}
+    wait_converged(deploy_and_reload(project, "lists"))
+    leaving = ["mega-nodesa-1", "mega-nodesb-0"]
+    sets["nodes_a"]["workers"] = 1
+    del sets["nodes_b"]
+    process = start_deploy_paused(project)
+    project.controller.reload()
+    wait_until(lambda: slurm.partitions()["main"]["TotalNodes"] == "1", "they are taken out again")
+
+    # A job that is seen in time stops the deploy, and runs where it asked to.
+    kill_and_reload(project, process)
+    job = slurm.submit("-w", leaving[0], "--no-requeue")
     process = project.start("apply", "--yes", "--timeout=4m")
     wait_gone(project.applies()[-1])
     project.let_go()
     job.wait_running()
-    assert project.sizes() == {"nodesa": 2}
+    assert project.sizes() == {"nodesa": 2, "nodesb": 1}
+    project.hold()
+    (project.cloud / "meanwhile").write_text('(. "$GCP_STANDIN/upload")')
     job.finish()
-    read_until(process, "waits until Slurm drops mega-nodesa-1")
-    reload(project)
-    wait_converged(process)
+    project.wait_held()
+
+    # One that is not seen stays in the queue, as the first deploy deletes no node.
+    kill_and_reload(project, process)
+    jobs = [slurm.submit("-w", node, "--no-requeue") for node in leaving]
+    finish_unwatched(project)
+    assert [job.state() for job in jobs] == ["PENDING", "PENDING"]
+    plan = project.apply_held()
+    assert holds(plan) == {"scale nodes_a": "jobs", "scale nodes_b": "jobs"}
+    assert [in_the_way(step) for step in plan["steps"]] == [[job.id] for job in jobs]
+    for job in jobs:
+        assert f"`scontrol update JobId={job.id} ReqNodeList=`" in " ".join(plan["notes"])
+        slurm.scontrol(f"update JobId={job.id} ReqNodeList=")
+        job.wait_running().finish()
+
+    # During the second, a reload lets no such job in.
+    kill_and_reload(project, start_deploy_paused(project))
+    for node in leaving:
+        assert "node configuration is not available" in refusal(slurm, "-w", node)
+    finish_unwatched(project)
+    project.apply()
+    assert list(slurm.nodes()) == ["mega-nodesa-0"] and len(project.controller.made) == 3
 
 
 def test_accounts_are_made_and_removed_through_the_login_node(project):
