@@ -17,3 +17,7 @@ def holds(plan):
 
 def in_the_way(step):
     return sorted(job["id"] for job in step["jobs"])
+
+
+def hold_reasons(plan):
+    return set(holds(plan).values())
