@@ -92,6 +92,9 @@ struct restart_progress {
 /*
  * Nodes are counted, because a name tells little: Slinky may delete a node from Slurm while it
  * restarts, or keep one that a scale-down removed. A node that was dead already is not waited for.
+ *
+ * From Slurm 23.11 a reconfigure gives slurmd a new start time too, but only a restart erases our
+ * drain. A node with a new start time that still has the drain is waited for until the deadline.
  */
 static struct restart_progress measure_progress(struct arena *arena, json_t *times,
                                                 const struct state *observed)
@@ -109,9 +112,11 @@ static struct restart_progress measure_progress(struct arena *arena, json_t *tim
         if (saved && !json_integer_value(saved)) {
             continue;
         }
-        if (start_time(node) && start_time(node) != json_integer_value(saved)) {
+        bool is_new = start_time(node) && start_time(node) != json_integer_value(saved);
+        bool keeps_drain = text_after(node->reason, DRAIN_REASON_PREFIX) != NULL;
+        if (is_new && !keeps_drain) {
             progress.restarted++;
-        } else if (text_after(node->reason, DRAIN_REASON_PREFIX)) {
+        } else if (!is_new && keeps_drain) {
             PUSH(arena, &progress.drained, node->name);
         }
     }
