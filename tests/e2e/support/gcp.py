@@ -67,7 +67,7 @@ class Project(Cluster):
     def with_login_node(self, mounts=None, slurmdbd=False):
         """Slurm runs at once, but with none of the deployment's nodes."""
         key = new_key(self.folder, "id")
-        platform = Slurm(self.folder / "platform", None, key)
+        platform = Slurm(self.folder / "platform", key)
         self.slurm = platform.cluster
         del self.slurm.spec["workers"]
         self.slurm.spec["nodeSets"] = {"early": {"workers": 1}}

@@ -1,9 +1,9 @@
 """A TIR cluster as its user has it, and the real Slurm that stands behind its login node."""
 
+from fakes.slinky import Slinky
 from fakes.tir import API_KEY, H100, PROJECT, REGION, TOKEN, V2, Tir
 from fakes.tir_http import Api, Console
 from support.cluster import Cluster
-from support.login_node import Slinky
 from support.ssh_keys import new_key
 
 
@@ -100,7 +100,7 @@ class Tenant(Cluster):
         self.api.stop()
         self.console.stop()
         if self.slurm:
-            self.slurm.tear_down()
+            self.tir.slurm.tear_down()
         mistakes = self.api.mistakes + self.console.mistakes
         assert not mistakes, mistakes
         for path in self.state_dir.rglob("*"):

@@ -1,6 +1,8 @@
 """The `tir` provider with sight over SSH of a real Slurm, whose jobs the stand-in ends."""
 
-from fakes.tir import V3
+import pytest
+
+from fakes.tir import V2, V3
 from fakes.tir_http import dropped, lost
 from support.plans import holds, in_the_way, ops, step_of
 from support.processes import said
@@ -81,28 +83,48 @@ def test_a_restart_waits_for_the_jobs_that_a_reserved_ip_shows(tenant):
     assert_done(tenant)
 
 
-def test_nodes_stay_drained_until_the_restart_is_seen(tenant):
+@pytest.mark.slurm
+def test_no_queued_job_starts_on_a_worker_that_has_yet_to_restart(tenant):
     slurm, tir = tenant.with_sight().slurm, tenant.tir
     tenant.create()
     tir.slow_restarts = True
-    job = slurm.submit("--exclusive", "-N2").wait_running()
-    tenant.spec["image"]["version"] = V3
-    assert_waits_for(tenant, job, "image-update")
-    slurm.scontrol("update NodeName=slinky-1 State=DRAIN", "Reason=bad GPU")
-    assert "erases the drain of slinky-1" in step_of(tenant.plan(), "image-update")["note"]
-    queued = slurm.submit()
-    job.finish()
-
-    # TIR shows Running and the new image, but has restarted nothing.
     tenant.api.inject("update_image", lost)
-    for _ in range(2):
-        assert "0 of 2 so far" in tenant.apply(status=3, timeout="0").stdout
-        assert slurm.drained() == ["slinky-0", "slinky-1"]
-    tir.finish_restart()
-    queued.wait_running()
-    tenant.apply()
-    queued.finish()
-    assert tenant.api.writes() == ["update_image"]
+
+    def assert_waits(progress, drained):
+        assert f"{progress} of 2 so far" in tenant.apply(status=3, timeout="0").stdout
+        assert slurm.drained() == drained
+
+    # With time limits, the default `rollout: backfill` could let more jobs in.
+    for tir.slurm.deletes_nodes, image in (True, V3), (False, V2):
+        job = slurm.submit("--exclusive", "-N2", "-t30").wait_running()
+        tenant.spec["image"]["version"] = image
+        assert in_the_way(step_of(tenant.apply_held(), "image-update")) == [job.id]
+        slurm.scontrol("update NodeName=slinky-1 State=DRAIN", "Reason=bad GPU")
+        assert "erases the drain of slinky-1" in step_of(tenant.plan(), "image-update")["note"]
+        job.finish()
+
+        # TIR shows Running and the new image, but has restarted nothing. From Slurm 23.11 a
+        # reconfigure gives each slurmd a new start time too.
+        assert_waits(0, ["slinky-0", "slinky-1"])
+        first, second = [slurm.submit("--exclusive", "-t5", "--no-requeue") for _ in range(2)]
+        slurm.scontrol("reconfigure")
+        assert_waits(0, ["slinky-0", "slinky-1"])
+
+        tir.slurm.stop_workers("slinky-0")
+        assert ("slinky-0" not in slurm.nodes()) == tir.slurm.deletes_nodes
+        assert_waits(0, sorted(slurm.nodes()))
+        tir.slurm.start_workers("slinky-0")
+        assert first.wait_running().starts() == ["slinky-0"]
+        assert_waits(1, ["slinky-1"])
+        assert second.state() == "PENDING"
+
+        tir.slurm.stop_workers("slinky-1")
+        tir.slurm.start_workers("slinky-1")
+        second.wait_running()
+        tenant.apply()
+        first.finish()
+        second.finish()
+    assert tenant.api.writes() == ["update_image"] * 2
     assert_done(tenant)
 
 
