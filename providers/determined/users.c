@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/shell.h"
 #include "determined/steps.h"
+#include "determined/user_names.h"
 #include "determined/view.h"
 #include "spec/field.h"
 
@@ -262,6 +263,12 @@ void view_plan_users(struct view *view)
             map_put(arena, &listing.managed, words.items[0], managed);
         }
     }
+    struct error err;
+    if (user_names_load(view->connection, arena, &listing.ours, &err) < 0) {
+        view_refuse(view, steps_add_stand_in(arena, view->plan, "users", "cannot be seen"),
+                    USER_FINDING, text_dup(arena, err.message), "check the state folder");
+        return;
+    }
     SCOPED(json_t) *answer =
         json_loads(text_or(reply_text(&view->master, "accounts"), ""), 0, NULL);
     const json_t *accounts = json_object_get(answer, "users");
@@ -278,7 +285,6 @@ void view_plan_users(struct view *view)
     EACH (user, determined_of(view->spec)->users) {
         plan_user(&listing, user);
     }
-    strings_sort_unique(&listing.ours);
     EACH (name, listing.ours) {
         if (!steps_name_user(view->spec, *name)) {
             plan_removal(&listing, *name);
@@ -306,6 +312,11 @@ struct outcome users_start(const struct view *view, struct arena *arena,
         }
     }
     shell_call(&script.body, ARGV("log_out"));
+    struct strings ours = strings_copy(arena, names);
+    struct error err;
+    if (user_names_load(view->connection, arena, &ours, &err) < 0 || user_names_save(view->connection, ours, &err) < 0) {
+        return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
+    }
     const struct reply reply = remote_run(view->connection->shell, arena, script);
     if (reply.kind != REPLY_OK) {
         return reply_outcome(arena, &reply);
@@ -316,6 +327,17 @@ struct outcome users_start(const struct view *view, struct arena *arena,
         if (section->status) {
             PUSH(arena, &failures, strf(arena, "%s: %s", *name, request_failure(arena, section)));
         }
+    }
+    struct strings staying = { 0 };
+    EACH (name, ours) {
+        const struct section *section =
+            strings_contain(names, *name) ? reply_section(&reply, *name) : NULL;
+        if (!section || section->status || steps_name_user(view->spec, *name)) {
+            PUSH(arena, &staying, *name);
+        }
+    }
+    if (staying.len < ours.len && user_names_save(view->connection, staying, &err) < 0) {
+        PUSH(arena, &failures, text_dup(arena, err.message));
     }
     return (struct outcome){ .result = failures.len ? RESULT_FAILED : RESULT_DONE,
                              .detail = text_or(strings_join(arena, failures, "; "), NULL) };

@@ -1,6 +1,7 @@
 #include "gcp/provider.h"
 
 #include "accounting/database.h"
+#include "plan/addon.h"
 #include "gcp/folder.h"
 #include "gcp/guarded_deploy.h"
 #include "gcp/import.h"
@@ -192,7 +193,7 @@ static int render(struct arena *arena, const struct spec *spec, const char *form
 
 static const char *const record_files[] = {
     CLAIM_RECORD,   VMS_RECORD,     OLD_MOUNTS_RECORD, OPEN_RECORD,    CLOSED_RECORD,
-    LEAVING_RECORD, MEMBERS_RECORD, STARTED_RECORD,    ACCOUNTING_RECORD, RESERVATIONS_RECORD,
+    LEAVING_RECORD, MEMBERS_RECORD, STARTED_RECORD,    ACCOUNTING_RECORD, RESERVATIONS_RECORD, ADDON_USERS_RECORD,
     NULL,
 };
 

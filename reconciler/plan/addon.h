@@ -10,6 +10,12 @@
 
 struct addon_connection;
 
+/*
+ * A file in STATE/PLATFORM/CLUSTER, with the users that an add-on manages. A provider whose hosts
+ * can be replaced has it among its `record_files`.
+ */
+#define ADDON_USERS_RECORD "addon-users"
+
 struct addon {
     const struct addon_spec *spec; /* its key is also the name of its steps' op */
 

@@ -39,9 +39,21 @@ json_word() {
     sed -n 's/.*"'"$1"'" *: *"\([^"\\]*\)".*/\1/p' | head -n 1
 }
 
+# While the master is down, any user of this host can listen on its port and answer as it would.
+# Succeeds if there is a listener, and each belongs to a system account or master.yaml's owner.
+port_is_trusted() {
+    cat /proc/net/tcp /proc/net/tcp6 2>/dev/null |
+        awk -v port="${URL##*:}" -v owner="$(stat -L -c %u "$FILE")" '
+            BEGIN { ending = sprintf(":%04X$", port) }
+            $4 == "0A" && $2 ~ ending { if ($8 < 1000 || $8 == owner) trusted++; else others++ }
+            END { exit !trusted || others }'
+}
+
 # Sets TOKEN. If it fails, LOGIN_ANSWER has the cause.
 log_in() {
     TOKEN=
+    LOGIN_ANSWER="no login is sent, as the listener at $URL is not of a system account or of master.yaml's owner"
+    [ "$VERIFY" = 1 ] || port_is_trusted || return
     LOGIN_ANSWER=$(api POST /api/v1/auth/login "$LOGIN" 2>&1) || return
     TOKEN=$(printf '%s\n' "$LOGIN_ANSWER" | json_word token)
     LOGIN_ANSWER="its answer has no token"

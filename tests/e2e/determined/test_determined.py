@@ -265,6 +265,8 @@ def test_only_our_users_are_changed_and_none_is_left_unlinked(external):
     users.clear()
     users["alpha"] = {"password": {"env": "TRAINER_PASS"}}
     assert steps(site.plan()) == {"user alpha": "new password", "user beta": "deactivate"}
+    # A platform can replace the host, and so lose its records.
+    master.host.sh("rm /var/spool/sconverge/determined/users")
     done = site.apply()
     found = master.users()
     assert found["alpha"]["password"] == PASSWORDS["TRAINER_PASS"]
@@ -313,6 +315,16 @@ def test_the_admins_password_is_never_blank_and_reaches_no_proxy(external):
     login.sh(f"rm {DATABASE}")
     site.apply(*digest)
     assert master.users()["admin"]["password"] == initial_password() == "An0ther-password"
+
+    # An ordinary user takes the port of a master that is down, and answers as it would.
+    master.systemctl("stop", "determined-master")
+    login.sh("mkdir -p /srv/other/api/v1 && chmod -R 755 /srv/other")
+    login.put("/srv/other/api/v1/master", '{"masterId": "other"}')
+    login.start("sh -c 'setpriv --reuid=3001 --regid=3001 --clear-groups "
+                f"{sys.executable} -m http.server -d /srv/other -b 127.0.0.1 8080 2>/srv/other.log'")
+    wait_until(master.answers, "the other program listens")
+    wanted["users"] = {"daemon": {}}
+    assert "no login is sent" in failure(site) and "POST" not in login.read("/srv/other.log")
 
 
 def test_what_only_the_host_can_tell_is_checked_before_anything_changes(external):
