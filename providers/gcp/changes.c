@@ -239,11 +239,12 @@ static void note_partition(struct arena *arena, const struct resource *resource,
 
 static void note_config(const struct resource *resource, struct changes *out)
 {
+    bool is_main = is_a(resource, "google_storage_bucket_object.config") &&
+                   strstr(resource->address, ".module.slurm_files.");
+    out->deployed_config = is_main ? resource->content : out->deployed_config;
     if (!resource->created && !resource->updated && !resource->deleted) {
         return;
     }
-    bool is_main = is_a(resource, "google_storage_bucket_object.config") &&
-                   strstr(resource->address, ".module.slurm_files.");
     out->reloads |= is_main || is_a(resource, "google_storage_bucket_object.nodeset*_config") ||
                     is_a(resource, "google_storage_bucket_object.parition_config");
     if (is_main) {

@@ -52,6 +52,7 @@ struct changes {
     bool reloads; /* a file changes for which the controller restarts slurmctld */
     /* The controller's config.yaml, if it changes. NULL where the plan does not show it. */
     const char *config, *config_after;
+    const char *deployed_config; /* the same file, whether or not it changes */
 };
 
 /* From `terraform show -json PLAN`. */

@@ -1,8 +1,10 @@
 #include "gcp/layout.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "gcp/names.h"
+#include "gcp/slurm_config.h"
 #include "plan/nodes.h"
 
 static const char *prefix_of(struct arena *arena, const struct state *state, const char *nodeset)
@@ -128,6 +130,44 @@ void layout_correct(struct arena *arena, const struct changes *changes, const st
     EACH (name, changes->removed_partitions) {
         add_partition(arena, &(struct conf_partition){ .name = *name }, &believed, observed);
     }
+}
+
+/* Could the template of slurm.conf define this partition, itself or in a file that it includes? */
+static bool template_may_have(struct arena *arena, const struct slurm_config *config,
+                              const char *name)
+{
+    EACH (line, config->other_lines) {
+        const struct strings words = strings_split(arena, text_lower(arena, *line), " \t=\"");
+        bool includes = words.len && text_equal(words.items[0], "include");
+        if (includes ? !strstr(*line, "cloud.conf")
+                     : strings_contain(words, text_lower(arena, name))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void layout_add_partitions_made_by_hand(struct arena *arena, const struct changes *changes,
+                                        struct state *observed)
+{
+    struct slurm_config config;
+    if (!changes->reloads || !changes->partition_files.len ||
+        !slurm_config_read(arena, changes->deployed_config, &config)) {
+        return;
+    }
+    struct conf_partitions partitions = { 0 };
+    EACH (partition, observed->conf.partitions) {
+        PUSH(arena, &partitions, *partition);
+    }
+    EACH (live, observed->seen->live.partitions) {
+        if (!conf_find_partition(&observed->conf, live->name) &&
+            !strings_contain(changes->new_partitions, live->name) &&
+            !named_text_find(changes->partition_files, live->name) &&
+            !template_may_have(arena, &config, live->name)) {
+            PUSH(arena, &partitions, { .name = live->name, .nodes = live->nodes });
+        }
+    }
+    observed->conf.partitions = partitions;
 }
 
 /* Has a deploy removed this node? If its nodeset is gone too, only our drain on it shows that. */

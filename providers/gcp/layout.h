@@ -13,6 +13,12 @@ struct strings layout_withdrawn_nodes(struct arena *arena, const struct changes 
 /* Replaces the remembered nodes and partitions in `observed` by those in Terraform's state. */
 void layout_correct(struct arena *arena, const struct changes *changes, const struct state *desired,
                     struct state *observed);
+/*
+ * Adds to `observed` the partitions that only `scontrol create` made, if the deploy restarts
+ * slurmctld. That removes them, and would end their jobs.
+ */
+void layout_add_partitions_made_by_hand(struct arena *arena, const struct changes *changes,
+                                        struct state *observed);
 
 /* How a running Slurm differs from the deployment. All lists are sorted. */
 struct lag {

@@ -86,6 +86,9 @@ static const char *observe_slurm(const struct gcp *gcp, struct arena *arena, str
         }
         return strf(arena, "waits until Slurm answers: %s", unseen.message);
     }
+    if (!deleting) {
+        layout_add_partitions_made_by_hand(arena, &gcp->changes, observed);
+    }
     state_index(arena, observed);
     const struct lag lag = layout_lag(arena, &gcp->changes, observed);
     observed->seen->other_nodes = lag.others;

@@ -64,19 +64,38 @@ def reload(project):
     project.controller.reload()
 
 
+def assert_accounts_are_made_and_removed(project, slurm):
+    """That takes no deploy."""
+    project.spec["accounting"] = {"qos": {"short": {"maxWall": 60}},
+                                  "accounts": {"astro": {"qos": ["short"], "users": ["mei"]}}}
+    project.apply()
+    show = ("sacctmgr", "-nP", "show", "assoc", "account=astro", "format=user,qos")
+    assert slurm.ask(*show).split() == ["|short", "mei|short"]
+    del project.spec["accounting"]
+    project.apply_approved()
+    assert not slurm.ask(*show).split() and len(project.applies()) == 1
+
+
 def test_one_reservation_grows_to_three_and_shrinks_around_a_job(project):
-    slurm, sets = project.with_login_node().slurm, project.spec["nodeSets"]
+    slurm, sets = project.with_login_node(slurmdbd=True).slurm, project.spec["nodeSets"]
     project.spec["slurmConf"] = {"ResumeTimeout": 1200}
     wait_converged(deploy_and_reload(project, "lists mega-nodesa-[0-1], and shows partition main"))
     main = project.partitions()["main"]["partition_conf"]
     assert (main["ResumeTimeout"], main["SuspendTimeout"]) == ("1200", "600")
     assert_made_and_removed_through_login(project, slurm)
+    assert_accounts_are_made_and_removed(project, slurm)
     controller = project.id_of(CONTROLLER_VM)
     job = slurm.submit("-w", "mega-nodesa-1").wait_running()
 
     sets["nodes_b"] = {"workers": 1, "reservation": "block-b"}
     sets["nodes_c"] = {"workers": 1, "reservation": "block-c"}
     project.spec["partitions"]["extra"] = {"nodes": "nodes_b"}
+    # The deploy's reload removes a partition that was made by hand.
+    slurm.scontrol("create PartitionName=by-hand Nodes=mega-nodesa-0")
+    other = slurm.submit("-p", "by-hand").wait_running()
+    (step,) = [step for step in project.apply_held()["steps"] if step["target"] == "by-hand"]
+    assert in_the_way(step) == [other.id] and len(project.applies()) == 1
+    other.finish()
     wait_converged(deploy_and_reload(project, "lists mega-nodesb-0,mega-nodesc-0"))
     assert {name: each["reservation_name"] for name, each in project.nodesets().items()} == {
         "nodesa": "block-a", "nodesb": "block-b", "nodesc": "block-c"}
@@ -230,7 +249,7 @@ def test_a_reload_amid_a_deploy_loses_no_job_that_names_a_node_that_goes(project
     finish_unwatched(project)
     assert [job.state() for job in jobs] == ["PENDING", "PENDING"]
     plan = project.apply_held()
-    assert holds(plan) == {"scale nodes_a": "jobs", "scale nodes_b": "jobs"}
+    assert holds(plan) == {"scale nodes_a": "jobs", "scale nodesb": "jobs"}
     assert [in_the_way(step) for step in plan["steps"]] == [[job.id] for job in jobs]
     for job in jobs:
         assert f"`scontrol update JobId={job.id} ReqNodeList=`" in " ".join(plan["notes"])
@@ -244,19 +263,6 @@ def test_a_reload_amid_a_deploy_loses_no_job_that_names_a_node_that_goes(project
     finish_unwatched(project)
     project.apply()
     assert list(slurm.nodes()) == ["mega-nodesa-0"] and len(project.controller.made) == 3
-
-
-def test_accounts_are_made_and_removed_through_the_login_node(project):
-    slurm = project.with_login_node(slurmdbd=True).slurm
-    project.spec["accounting"] = {"qos": {"short": {"maxWall": 60}},
-                                  "accounts": {"astro": {"qos": ["short"], "users": ["mei"]}}}
-    wait_converged(deploy_and_reload(project, "lists"))
-    show = ("sacctmgr", "-nP", "show", "assoc", "account=astro", "format=user,qos")
-    assert slurm.ask(*show).split() == ["|short", "mei|short"]
-
-    del project.spec["accounting"]
-    project.apply("--approve", project.plan()["digest"])
-    assert not slurm.ask(*show).split() and len(project.applies()) == 1
 
 
 def test_a_new_plan_empties_the_set_and_a_vm_without_its_volume_takes_no_job(project):
