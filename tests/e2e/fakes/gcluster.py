@@ -245,10 +245,10 @@ def state_path(backend, deployment, group):
 def create(arguments):
     import yaml  # Slow to load, and the other commands run more often.
 
-    blueprint = yaml.safe_load(arguments.path.read_text())
+    blueprint = yaml.load(arguments.path.read_text(), yaml.CSafeLoader)
     check_keys(blueprint, """blueprint_name vars deployment_groups terraform_backend_defaults
         terraform_providers validators validation_level""", "a blueprint")
-    deployment = yaml.safe_load(arguments.d.read_text())
+    deployment = yaml.load(arguments.d.read_text(), yaml.CSafeLoader)
     check_keys(deployment, "vars terraform_backend_defaults", "a deployment file")
     variables = blueprint.get("vars", {}) | deployment.get("vars", {})
     for name in "deployment_name", "project_id", "region", "zone":

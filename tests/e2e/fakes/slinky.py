@@ -6,6 +6,7 @@ its node DOWN, which ends its jobs, and before release 1.2 deletes it. Either wa
 
 import contextlib
 import getpass
+import ipaddress
 import os
 import pathlib
 import shutil
@@ -219,19 +220,21 @@ class Slinky:
         takes 127.0.0.1 for that address, so such a node registers drained until it is put right."""
         has_own_port = slurm_release() >= (23, 11)
         before = {name: self.start_time(name) for name in names}
-        addresses = {name: f"127.0.2.{int(name.split('-')[1]) + 1}" for name in names}
+        addresses = {name: ipaddress.ip_address("127.0.2.1") + int(name.split("-")[1])
+                     for name in names}
         for name in names:
             (self.home / "spool" / name).mkdir(exist_ok=True)
             more = f"Port={self.new_port()}" if has_own_port else "State=DRAIN"
+            # slurmd listens at its host's name. As one number, an address needs no /etc/hosts, and
+            # Slurm does not cut it at a dot: 22.05 can crash on deleting nodes that share a name.
             self.start(name, "slurmd", "-D", "-Z", "-N", name, "--conf",
                        f"CPUs=4 RealMemory=4096 Feature=slinky {more}", mounts=self.mounts,
-                       hostname="localhost" if has_own_port else addresses[name])
+                       hostname="localhost" if has_own_port else str(int(addresses[name])))
         for name in names:
             self.wait_ready(name, lambda: self.start_time(name) not in (None, before[name]))
             self.workers[name] = self.mounts, time.time()
             if not has_own_port:
-                self.cluster.scontrol(f"update NodeName={name} NodeAddr={addresses[name]} "
-                                      f"NodeHostname={addresses[name]}")
+                self.cluster.scontrol(f"update NodeName={name} NodeAddr={addresses[name]}")
             if before[name] or not has_own_port:
                 self.cluster.scontrol(f"update NodeName={name} State=RESUME")
 
@@ -280,7 +283,9 @@ class Slinky:
         self.start_workers(*[name for name in wanted if name not in self.workers])
         text = self.slurm_conf(record.conf, record.partitions)
         if text != self.cluster.conf.read_text():
-            self.cluster.conf.write_text(text)
+            # A slurmd may still be reading the file for the last reconfigure.
+            (self.home / "next.conf").write_text(text)
+            (self.home / "next.conf").replace(self.cluster.conf)
             self.cluster.scontrol("reconfigure")
 
     def restart_workers(self, record):

@@ -212,6 +212,17 @@ def kill_and_reload(project, process):
     project.controller.reload()
 
 
+def submit_naming(project, node):
+    """The last script of a killed sconverge may run after the reload, and take the node out."""
+    slurm = project.slurm
+    try:
+        return slurm.submit("-w", node, "--no-requeue")
+    except AssertionError:
+        shutil.rmtree(slurm.shared / f"job-{len(slurm.jobs)}")
+        project.controller.reload()
+        return slurm.submit("-w", node, "--no-requeue")
+
+
 def finish_unwatched(project):
     """Terraform goes on with no sconverge to watch it, and the controller loads its deploy."""
     project.let_go()
@@ -232,7 +243,7 @@ def test_a_reload_amid_a_deploy_loses_no_job_that_names_a_node_that_goes(project
 
     # A job that is seen in time stops the deploy, and runs where it asked to.
     kill_and_reload(project, process)
-    job = slurm.submit("-w", leaving[0], "--no-requeue")
+    job = submit_naming(project, leaving[0])
     process = project.start("apply", "--yes", "--timeout=4m")
     wait_gone(project.applies()[-1])
     project.let_go()
@@ -245,7 +256,7 @@ def test_a_reload_amid_a_deploy_loses_no_job_that_names_a_node_that_goes(project
 
     # One that is not seen stays in the queue, as the first deploy deletes no node.
     kill_and_reload(project, process)
-    jobs = [slurm.submit("-w", node, "--no-requeue") for node in leaving]
+    jobs = [submit_naming(project, node) for node in leaving]
     finish_unwatched(project)
     assert [job.state() for job in jobs] == ["PENDING", "PENDING"]
     plan = project.apply_held()

@@ -104,7 +104,7 @@ class Project(Cluster):
 
     def files_by(self, key):
         """The files in the controller's bucket that have this key, by its value."""
-        files = map(yaml.safe_load, self.inputs("content"))
+        files = [yaml.load(text, yaml.CSafeLoader) for text in self.inputs("content")]
         return {each[key]: each for each in files if key in each}
 
     def nodesets(self):
