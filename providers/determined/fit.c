@@ -1,5 +1,6 @@
 /* The checks that need the live cluster, the host, or keys of the file that are not ours. */
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/fs.h"
 #include "determined/view.h"
@@ -91,15 +92,26 @@ static void check_storage(struct view *view, struct step *step)
     }
 }
 
-static void check_mode(struct view *view, const struct step *step)
+static void check_mode(struct view *view, struct step *step)
 {
+    struct strings present = { 0 };
     struct strings secrets = { 0 };
+    master_gather_secrets(view->arena, view->file, &present);
     master_gather_secrets(view->arena, view->merged, &secrets);
     long mode = strtol(text_or(reply_text(&view->host, "mode"), ""), NULL, 8);
-    if (secrets.len && mode & 04) {
-        warn(view, step, "every user of the host can read master.yaml, which holds secrets",
-             "its mode is kept: run `chmod o-r " MASTER_YAML "` there");
+    if (!secrets.len || !(mode & S_IROTH)) {
+        return;
     }
+    const char *next = "its mode is kept: run `chmod o-r " MASTER_YAML "` there";
+    EACH (secret, secrets) {
+        if (!strings_contain(present, *secret)) {
+            view_refuse(view, step, MISFIT,
+                        "every user of the host can read master.yaml, so no secret is added to it",
+                        next);
+            return;
+        }
+    }
+    warn(view, step, "every user of the host can read master.yaml, which holds secrets", next);
 }
 
 void view_check_fit(struct view *view, struct step *step)

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "base/embed.h"
+#include "base/http.h"
 #include "base/json.h"
 #include "base/shell.h"
+#include "base/url.h"
 #include "determined/spec/wanted.h"
 #include "spec/field.h"
 
@@ -49,6 +51,18 @@ void determined_close(struct addon_connection *connection)
     login_node_close(connection->node);
 }
 
+/* Could another user of the host answer in the master's place, by taking its port? */
+static bool port_needs_guard(const struct addon_connection *connection, struct arena *arena)
+{
+    const char *text = determined_of(connection->spec)->url;
+    if (!text) {
+        return true;
+    }
+    const struct url url = url_parse(arena, text);
+    return text_equal(url.scheme, "http") &&
+           (http_host_is_loopback(url.host) || text_equal(url.host, connection->host));
+}
+
 struct script determined_script(const struct addon_connection *connection, struct arena *arena,
                                 const char *functions, const char *login)
 {
@@ -56,6 +70,7 @@ struct script determined_script(const struct addon_connection *connection, struc
     shell_assign(&script.body, "FILE", MASTER_YAML);
     shell_assign(&script.body, "LOGIN", login);
     shell_assign(&script.body, "VERIFY", determined_of(connection->spec)->url ? "1" : "0");
+    shell_assign(&script.body, "GUARD_PORT", port_needs_guard(connection, arena) ? "1" : "0");
     buf_puts(&script.body, api_sh);
     buf_puts(&script.body, functions);
     return script;

@@ -119,6 +119,17 @@ static void refuse_blank_password(struct view *view, struct step *step)
     }
 }
 
+/* A restart also loads what someone else has written, which may be a new port or database. */
+static void weigh_unloaded_edit(const struct view *view, struct step *step)
+{
+    if (step->method.impact != IMPACT_DESTRUCTIVE && reply_text(&view->host, "edited") &&
+        !reply_text(&view->host, "pending")) {
+        step->method.impact = IMPACT_DESTRUCTIVE;
+        step->method.note = "restarts launcher and master; master.yaml was edited after the master "
+                            "started, and loading that edit can end Determined's jobs";
+    }
+}
+
 void view_plan_master(struct view *view)
 {
     struct arena *arena = view->arena;
@@ -137,6 +148,7 @@ void view_plan_master(struct view *view)
     }
     view_check_fit(view, view->merge.changes.len ? step : NULL);
     if (step) {
+        weigh_unloaded_edit(view, step);
         refuse_blank_password(view, step);
         recall_rejection(view, step);
     }
@@ -145,6 +157,7 @@ void view_plan_master(struct view *view)
      */
     if (sickness && (!step || (step->failure && has_worked))) {
         step = steps_add_restart(arena, view->plan, "master", sickness);
+        weigh_unloaded_edit(view, step);
         if (!has_worked) {
             refuse_blank_password(view, step);
         }

@@ -5,6 +5,7 @@
 #   LOGIN        the JSON body of the administrator's login request, or nothing
 #   URL          the master's address
 #   VERIFY       1 to check its certificate; 0 for localhost, which no certificate names
+#   GUARD_PORT   1 if URL is on this host, and no certificate proves who answers there
 # Secrets pass only through pipes and the shell's own printf, so `ps` never shows them.
 TOKEN=
 
@@ -42,8 +43,9 @@ json_word() {
 # While the master is down, any user of this host can listen on its port and answer as it would.
 # Succeeds if there is a listener, and each belongs to a system account or master.yaml's owner.
 port_is_trusted() {
+    guarded_port=$(printf '%s\n' "$URL" | sed -n 's|^[a-zA-Z]*://[^/]*:\([0-9]*\)\(/.*\)*$|\1|p')
     cat /proc/net/tcp /proc/net/tcp6 2>/dev/null |
-        awk -v port="${URL##*:}" -v owner="$(stat -L -c %u "$FILE")" '
+        awk -v port="${guarded_port:-80}" -v owner="$(stat -L -c %u "$FILE")" '
             BEGIN { ending = sprintf(":%04X$", port) }
             $4 == "0A" && $2 ~ ending { if ($8 < 1000 || $8 == owner) trusted++; else others++ }
             END { exit !trusted || others }'
@@ -53,7 +55,7 @@ port_is_trusted() {
 log_in() {
     TOKEN=
     LOGIN_ANSWER="no login is sent, as the listener at $URL is not of a system account or of master.yaml's owner"
-    [ "$VERIFY" = 1 ] || port_is_trusted || return
+    [ "$GUARD_PORT" = 0 ] || port_is_trusted || return
     LOGIN_ANSWER=$(api POST /api/v1/auth/login "$LOGIN" 2>&1) || return
     TOKEN=$(printf '%s\n' "$LOGIN_ANSWER" | json_word token)
     LOGIN_ANSWER="its answer has no token"

@@ -16,6 +16,14 @@ read_file() {
     cat "$FILE"
 }
 
+# Was master.yaml edited after the running master read it?
+has_unloaded_edit() {
+    systemctl -q is-active determined-master || return
+    started=$(TZ=UTC systemctl show -p ExecMainStartTimestamp determined-master |
+        sed -n 's/^ExecMainStartTimestamp=//p')
+    [ -n "$started" ] && [ "$(stat -L -c %Y "$FILE")" -gt "$(date -d "$started" +%s)" ]
+}
+
 # inspect_host DEPENDENCY_CHECK
 inspect_host() {
     section root test "$(id -u)" = 0 || return 0
@@ -31,6 +39,7 @@ inspect_host() {
     section launcher test -x "$1"
     section file read_file
     section mode stat -L -c %a "$FILE"
+    section edited has_unloaded_edit
     return 0
 }
 

@@ -246,6 +246,13 @@ def test_a_restart_outlives_us_and_a_power_cut_is_made_good(external):
     site.apply()
     site.assert_converged()
 
+    # The master seems to be down, but runs with the port that it had before someone's edit.
+    login.sh(f"echo 'port: 8070' >>{CONFIG} && touch -d '1 minute' {CONFIG}")
+    master.take_restarts()
+    (step,) = site.apply_held()["steps"]
+    assert step["hold"]["reason"] == "approval" and "was edited after" in step["note"]
+    assert master.take_restarts() == []
+
 
 def test_only_our_users_are_changed_and_none_is_left_unlinked(external):
     site, master = external
@@ -299,6 +306,9 @@ def test_the_admins_password_is_never_blank_and_reaches_no_proxy(external):
     assert master.take_restarts() == []
 
     wanted["admin"] = admin
+    login.sh(f"chmod o+r {CONFIG}")
+    assert "no secret is added to it" in failure(site) and master.text() == PACKAGED
+    login.sh(f"chmod o-r {CONFIG}")
     assert_no_secret(site, said(site.apply()))
     assert master.users()["admin"]["password"] == initial_password() == ADMIN_PASSWORD
     assert login.read("/srv/curl.calls") and "http://" not in login.read("/srv/proxy.log")
@@ -324,6 +334,8 @@ def test_the_admins_password_is_never_blank_and_reaches_no_proxy(external):
                 f"{sys.executable} -m http.server -d /srv/other -b 127.0.0.1 8080 2>/srv/other.log'")
     wait_until(master.answers, "the other program listens")
     wanted["users"] = {"daemon": {}}
+    assert "no login is sent" in failure(site)
+    wanted["url"] = "http://localhost:8080/"
     assert "no login is sent" in failure(site) and "POST" not in login.read("/srv/other.log")
 
 

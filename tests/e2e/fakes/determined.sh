@@ -30,7 +30,10 @@ case $verb in
 is-active) runs ;;
 is-failed) [ -e "$units/$unit.failed" ] ;;
 reset-failed) rm -f "$units/$unit.failed" ;;
-show) echo NRestarts=0 ;;
+show)
+    echo NRestarts=0
+    echo "ExecMainStartTimestamp=$(date -r "$units/$unit.pid" '+%a %F %T %Z' 2>/dev/null)"
+    ;;
 stop) stop ;;
 restart)
     if [ -e "$units/$unit.failed" ]; then
