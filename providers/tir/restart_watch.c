@@ -94,7 +94,7 @@ struct restart_progress {
  * restarts, or keep one that a scale-down removed. A node that was dead already is not waited for.
  *
  * From Slurm 23.11 a reconfigure gives slurmd a new start time too, but only a restart erases our
- * drain. A node with a new start time that still has the drain is waited for until the deadline.
+ * drain. So a node that still has the drain has not restarted.
  */
 static struct restart_progress measure_progress(struct arena *arena, json_t *times,
                                                 const struct state *observed)
@@ -114,10 +114,10 @@ static struct restart_progress measure_progress(struct arena *arena, json_t *tim
         }
         bool is_new = start_time(node) && start_time(node) != json_integer_value(saved);
         bool keeps_drain = text_after(node->reason, DRAIN_REASON_PREFIX) != NULL;
-        if (is_new && !keeps_drain) {
-            progress.restarted++;
-        } else if (!is_new && keeps_drain) {
+        if (keeps_drain) {
             PUSH(arena, &progress.drained, node->name);
+        } else if (is_new) {
+            progress.restarted++;
         }
     }
     hostlist_sort(&progress.drained);
