@@ -314,7 +314,8 @@ struct outcome users_start(const struct view *view, struct arena *arena,
     shell_call(&script.body, ARGV("log_out"));
     struct strings ours = strings_copy(arena, names);
     struct error err;
-    if (user_names_load(view->connection, arena, &ours, &err) < 0 || user_names_save(view->connection, ours, &err) < 0) {
+    if (user_names_load(view->connection, arena, &ours, &err) < 0 ||
+        user_names_save(view->connection, ours, &err) < 0) {
         return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
     }
     const struct reply reply = remote_run(view->connection->shell, arena, script);

@@ -28,7 +28,8 @@ static struct gcp_open load(const struct gcp *gcp, struct arena *arena)
     if (!may_close(gcp)) {
         return open;
     }
-    SCOPED(json_t) *json = json_load_file(path_in(arena, gcp->deployment.folder, OPEN_RECORD), 0, NULL);
+    SCOPED(json_t) *json =
+        json_load_file(path_in(arena, gcp->deployment.folder, OPEN_RECORD), 0, NULL);
     json_t *partitions = json_object_get(json, "partitions");
     json_t *nodesets = json_object_get(json, "nodesets");
     const char *name = NULL;
@@ -60,8 +61,9 @@ static int save(const struct gcp *gcp, struct arena *arena, struct gcp_open open
     SCOPED(json_t) *json = json_pack("{so so}", "partitions", partitions, "nodesets", nodesets);
     const char *text = json_to_text(arena, json);
     const char *folder = gcp->deployment.folder;
-    return text_equal(folder_get(arena, folder, OPEN_RECORD), text) ? 0
-                                                             : folder_put(folder, OPEN_RECORD, text, err);
+    return text_equal(folder_get(arena, folder, OPEN_RECORD), text)
+               ? 0
+               : folder_put(folder, OPEN_RECORD, text, err);
 }
 
 /* By name, those that a deployed partition has. */

@@ -1,7 +1,6 @@
 #include "gcp/provider.h"
 
 #include "accounting/database.h"
-#include "plan/addon.h"
 #include "gcp/folder.h"
 #include "gcp/guarded_deploy.h"
 #include "gcp/import.h"
@@ -13,6 +12,7 @@
 #include "gcp/project.h"
 #include "gcp/rebuild.h"
 #include "gcp/vms.h"
+#include "plan/addon.h"
 #include "remote/reservations.h"
 
 static struct gcp *gcp_of(struct connection *connection)
@@ -192,9 +192,9 @@ static int render(struct arena *arena, const struct spec *spec, const char *form
 }
 
 static const char *const record_files[] = {
-    CLAIM_RECORD,   VMS_RECORD,     OLD_MOUNTS_RECORD, OPEN_RECORD,    CLOSED_RECORD,
-    LEAVING_RECORD, MEMBERS_RECORD, STARTED_RECORD,    ACCOUNTING_RECORD, RESERVATIONS_RECORD, ADDON_USERS_RECORD,
-    NULL,
+    CLAIM_RECORD,      VMS_RECORD,          OLD_MOUNTS_RECORD,  OPEN_RECORD,
+    CLOSED_RECORD,     LEAVING_RECORD,      MEMBERS_RECORD,     STARTED_RECORD,
+    ACCOUNTING_RECORD, RESERVATIONS_RECORD, ADDON_USERS_RECORD, NULL,
 };
 
 const struct provider provider_gcp = {

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "accounting/database.h"
-#include "plan/addon.h"
 #include "base/fs.h"
+#include "plan/addon.h"
 #include "remote/reservations.h"
 #include "tir/actions.h"
 #include "tir/import.h"
@@ -212,7 +212,8 @@ static int login(struct connection *connection, struct arena *arena, const char 
 }
 
 static const char *const record_files[] = { TIR_DRAINED_RECORD, TIR_RESTART_RECORD,
-                                            ACCOUNTING_RECORD, RESERVATIONS_RECORD, ADDON_USERS_RECORD, NULL };
+                                            ACCOUNTING_RECORD,  RESERVATIONS_RECORD,
+                                            ADDON_USERS_RECORD, NULL };
 
 const struct provider provider_tir = {
     .platform = &platform_tir,
