@@ -331,7 +331,8 @@ def test_the_admins_password_is_never_blank_and_reaches_no_proxy(external):
     login.sh("mkdir -p /srv/other/api/v1 && chmod -R 755 /srv/other")
     login.put("/srv/other/api/v1/master", '{"masterId": "other"}')
     login.start("sh -c 'setpriv --reuid=3001 --regid=3001 --clear-groups "
-                f"{sys.executable} -m http.server -d /srv/other -b 127.0.0.1 8080 2>/srv/other.log'")
+                f"{sys.executable} -m http.server "
+                "-d /srv/other -b 127.0.0.1 8080 2>/srv/other.log'")
     wait_until(master.answers, "the other program listens")
     wanted["users"] = {"daemon": {}}
     assert "no login is sent" in failure(site)

@@ -2,8 +2,8 @@
 
 It refuses a blueprint as Toolkit v1.95.0 would, for the inputs that it knows. What it writes is
 planned and applied by real Terraform: a `terraform_data` for each of Toolkit's resources, keyed by
-that resource's address. `translate` gives a plan those addresses back. $GCP_STANDIN is a folder
-that plays the cloud.
+that resource's address. terraform_plan.py gives a plan those addresses back. $GCP_STANDIN is a
+folder that plays the cloud.
 """
 
 import argparse
@@ -14,6 +14,8 @@ import re
 import shutil
 import sys
 from pathlib import Path
+
+import yaml
 
 SLURM = "community/modules/{}/schedmd-slurm-gcp-v6-{}"
 NODESET = SLURM.format("compute", "nodeset")
@@ -243,8 +245,6 @@ def state_path(backend, deployment, group):
 
 
 def create(arguments):
-    import yaml  # Slow to load, and the other commands run more often.
-
     blueprint = yaml.load(arguments.path.read_text(), yaml.CSafeLoader)
     check_keys(blueprint, """blueprint_name vars deployment_groups terraform_backend_defaults
         terraform_providers validators validation_level""", "a blueprint")
@@ -287,19 +287,6 @@ def import_inputs(group):
     (group / "inputs.auto.tfvars").write_text('network_id = "net"\n')
 
 
-def translate(plan):
-    for resource in plan.get("resource_changes", []):
-        change = resource["change"]
-        template = resource["name"] == "template" and (change["after"] or change["before"])
-        resource["address"] = template["input"]["address"] if template else resource["index"]
-        resource["type"], resource["name"] = re.findall(r"(\w+)\.(\w+)(?:\[[^.]*)?$",
-                                                        resource["address"])[0]
-        for side in "before", "after":
-            if change[side] is not None:
-                change[side] = change[side].get("input") or {}
-    return plan
-
-
 def main():
     parser = argparse.ArgumentParser(prog="gcluster")
     parser.add_argument("command")
@@ -313,7 +300,6 @@ def main():
         "create": lambda: create(arguments),
         "export-outputs": lambda: export_outputs(arguments.path),
         "import-inputs": lambda: import_inputs(arguments.path),
-        "translate": lambda: json.dump(translate(json.load(sys.stdin)), sys.stdout),
     }[arguments.command]()
 
 

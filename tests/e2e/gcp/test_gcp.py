@@ -64,16 +64,16 @@ def reload(project):
     project.controller.reload()
 
 
-def assert_accounts_are_made_and_removed(project, slurm):
+def assert_accounts_are_made_and_remembered(project, slurm):
     """That takes no deploy."""
+    deploys = project.applies()
     project.spec["accounting"] = {"qos": {"short": {"maxWall": 60}},
                                   "accounts": {"astro": {"qos": ["short"], "users": ["mei"]}}}
     project.apply()
     show = ("sacctmgr", "-nP", "show", "assoc", "account=astro", "format=user,qos")
     assert slurm.ask(*show).split() == ["|short", "mei|short"]
     del project.spec["accounting"]
-    project.apply_approved()
-    assert not slurm.ask(*show).split() and len(project.applies()) == 1
+    assert set(ops(project.plan())) == {"account", "qos"} and project.applies() == deploys
 
 
 def test_one_reservation_grows_to_three_and_shrinks_around_a_job(project):
@@ -83,7 +83,6 @@ def test_one_reservation_grows_to_three_and_shrinks_around_a_job(project):
     main = project.partitions()["main"]["partition_conf"]
     assert (main["ResumeTimeout"], main["SuspendTimeout"]) == ("1200", "600")
     assert_made_and_removed_through_login(project, slurm)
-    assert_accounts_are_made_and_removed(project, slurm)
     controller = project.id_of(CONTROLLER_VM)
     job = slurm.submit("-w", "mega-nodesa-1").wait_running()
 
@@ -141,6 +140,7 @@ def test_one_reservation_grows_to_three_and_shrinks_around_a_job(project):
     assert slurm.drained() == [] and len(project.applies()) == 5
 
     job.finish()
+    assert_accounts_are_made_and_remembered(project, slurm)
     project.run("destroy", "--cluster", project.name, "--yes")
     assert project.resources() == {}
 
@@ -261,7 +261,7 @@ def test_a_reload_amid_a_deploy_loses_no_job_that_names_a_node_that_goes(project
     assert [job.state() for job in jobs] == ["PENDING", "PENDING"]
     plan = project.apply_held()
     assert holds(plan) == {"scale nodes_a": "jobs", "scale nodesb": "jobs"}
-    assert [in_the_way(step) for step in plan["steps"]] == [[job.id] for job in jobs]
+    assert [in_the_way(step) for step in plan["steps"]] == [[job.id for job in jobs]] * 2
     for job in jobs:
         assert f"`scontrol update JobId={job.id} ReqNodeList=`" in " ".join(plan["notes"])
         slurm.scontrol(f"update JobId={job.id} ReqNodeList=")

@@ -5,7 +5,7 @@ import sys
 
 import yaml
 
-from fakes import gcluster
+from fakes import gcluster, terraform_plan
 from fakes.gcluster import CONTROLLER, FILESTORE, NODESET, PARTITION
 from fakes.gcluster_controller import Controller
 from support.cluster import Cluster
@@ -17,7 +17,17 @@ from support.wait import wait_until
 GCLUSTER = f"{sys.executable} {gcluster.__file__}"
 TERRAFORM = f"""
 case $2 in
-show) "$real" "$@" | {GCLUSTER} translate; exit ;;
+init)
+    # With no plugin to fetch, all that it writes follows from the root's own file.
+    root=${{1#-chdir=}}
+    made=$GCP_STANDIN/init-$(cksum <"$root/main.tf.json" | tr ' ' -)
+    if [ -e "$made" ]; then exec cp -R "$made" "$root/.terraform"; fi
+    "$real" "$@" || exit
+    if [ -e "$root/.terraform" ]; then
+        cp -R "$root/.terraform" "$made.$$" && mv "$made.$$" "$made"
+    fi
+    exit ;;
+show) "$real" "$@" | {sys.executable} -S {terraform_plan.__file__}; exit ;;
 apply)
     echo $$ >>"$GCP_STANDIN/applies"
     once=$GCP_STANDIN/meanwhile
@@ -85,7 +95,7 @@ class Project(Cluster):
     # The cloud
 
     def state_files(self):
-        return {path: path.read_bytes() for path in self.cloud.rglob("*.tfstate")}
+        return {path: path.read_bytes() for path in self.cloud.glob("states/**/*.tfstate")}
 
     def resources(self, templates=False):
         """What Terraform has made, by Toolkit's address."""

@@ -26,6 +26,21 @@ def assert_done(tenant):
     assert tenant.slurm.drained() == []
 
 
+def assert_lost_sight_is_not_an_empty_queue(tenant):
+    """A deletion has been approved, and waits for a job."""
+    writes = tenant.api.writes()
+    tenant.tir.only().status = "Updating"
+    assert step_of(tenant.apply_held(), "delete")["hold"]["reason"] != "approval"
+    tenant.tir.only().status = "Running"
+
+    access = tenant.spec["provider"]["ssh"]
+    tenant.spec["provider"]["ssh"] = {**access, "user": "nobody"}
+    done = tenant.try_once()
+    assert done.returncode == 3 and "jobs are unknown" in said(done)
+    assert tenant.api.writes() == writes
+    tenant.spec["provider"]["ssh"] = access
+
+
 def test_a_life_of_native_operations_loses_no_job(tenant):
     slurm = tenant.with_sight().slurm
     record = tenant.create()
@@ -60,8 +75,14 @@ def test_a_life_of_native_operations_loses_no_job(tenant):
     tenant.spec["state"] = "absent"
     assert job.id in tenant.run("destroy", "--cluster", "llama", "--yes", status=3).stdout
     assert_waits_for(tenant, job, "delete", *tenant.approved())
-    job.finish()
+    assert_lost_sight_is_not_an_empty_queue(tenant)
+    del tenant.spec["state"]
     tenant.apply()
+    assert slurm.drained() == []
+
+    job.finish()
+    tenant.spec["state"] = "absent"
+    tenant.apply(*tenant.approved())
     assert tenant.tir.clusters == {}
     tenant.assert_converged()
 
@@ -94,22 +115,10 @@ def test_no_queued_job_starts_on_a_worker_that_has_yet_to_restart(tenant):
         assert f"{progress} of 2 so far" in tenant.apply(status=3, timeout="0").stdout
         assert slurm.drained() == drained
 
-    # With time limits, the default `rollout: backfill` could let more jobs in.
-    for tir.slurm.deletes_nodes, image in (True, V3), (False, V2):
-        job = slurm.submit("--exclusive", "-N2", "-t30").wait_running()
-        tenant.spec["image"]["version"] = image
-        assert in_the_way(step_of(tenant.apply_held(), "image-update")) == [job.id]
-        slurm.scontrol("update NodeName=slinky-1 State=DRAIN", "Reason=bad GPU")
-        assert "erases the drain of slinky-1" in step_of(tenant.plan(), "image-update")["note"]
-        job.finish()
-
-        # TIR shows Running and the new image, but has restarted nothing. From Slurm 23.11 a
-        # reconfigure gives each slurmd a new start time too.
-        assert_waits(0, ["slinky-0", "slinky-1"])
+    def restart_one_by_one():
+        """TIR shows Running and the new image, but has restarted nothing."""
         first, second = [slurm.submit("--exclusive", "-t5", "--no-requeue") for _ in range(2)]
-        slurm.scontrol("reconfigure")
         assert_waits(0, ["slinky-0", "slinky-1"])
-
         tir.slurm.stop_workers("slinky-0")
         assert ("slinky-0" not in slurm.nodes()) == tir.slurm.deletes_nodes
         assert_waits(0, sorted(slurm.nodes()))
@@ -124,6 +133,24 @@ def test_no_queued_job_starts_on_a_worker_that_has_yet_to_restart(tenant):
         tenant.apply()
         first.finish()
         second.finish()
+
+    # With time limits, the default `rollout: backfill` could let more jobs in.
+    job = slurm.submit("--exclusive", "-N2", "-t30").wait_running()
+    tenant.spec["image"]["version"] = V3
+    assert in_the_way(step_of(tenant.apply_held(), "image-update")) == [job.id]
+    slurm.scontrol("update NodeName=slinky-1 State=DRAIN", "Reason=bad GPU")
+    assert "erases the drain of slinky-1" in step_of(tenant.plan(), "image-update")["note"]
+    job.finish()
+    assert_waits(0, ["slinky-0", "slinky-1"])
+    restart_one_by_one()
+
+    tir.slurm.deletes_nodes = False
+    tenant.spec["image"]["version"] = V2
+    slurm.wait_left()
+    assert_waits(0, ["slinky-0", "slinky-1"])
+    # From Slurm 23.11 this gives each slurmd a new start time too.
+    slurm.scontrol("reconfigure")
+    restart_one_by_one()
     assert tenant.api.writes() == ["update_image"] * 2
     assert_done(tenant)
 
@@ -223,28 +250,3 @@ def test_manual_steps_name_the_jobs_and_clear_when_the_result_shows(tenant):
     tenant.spec["workers"] = 3
     tenant.apply(status=3)
     assert ops(tenant.plan()) == ["mount", "partition", "reconfigure"]
-
-
-def test_lost_sight_is_not_taken_for_an_empty_queue(tenant):
-    slurm = tenant.with_sight().slurm
-    tenant.create()
-    job = slurm.submit().wait_running()
-    tenant.spec["state"] = "absent"
-    assert_waits_for(tenant, job, "delete", *tenant.approved())
-
-    tenant.tir.only().status = "Updating"
-    assert step_of(tenant.apply_held(), "delete")["hold"]["reason"] != "approval"
-    tenant.tir.only().status = "Running"
-
-    # What was approved was a deletion that waits for jobs.
-    access = tenant.spec["provider"]["ssh"]
-    tenant.spec["provider"]["ssh"] = {**access, "user": "nobody"}
-    done = tenant.try_once()
-    assert done.returncode == 3 and "jobs are unknown" in said(done)
-    assert tenant.api.writes() == []
-
-    tenant.spec["provider"]["ssh"] = access
-    del tenant.spec["state"]
-    tenant.apply()
-    job.finish()
-    assert_done(tenant)
