@@ -69,6 +69,11 @@ static void see_partitions(struct arena *arena, const struct state *desired, str
     struct conf_partitions partitions = { 0 };
     EACH (live, observed->seen->live.partitions) {
         const struct conf_partition *known = conf_find_partition(&desired->conf, live->name);
+        /* A spec's ALL has no names here, and so would equal a partition that has lost its nodes.
+         */
+        if (known && !known->nodes.len && !live->nodes.len && observed->seen->live.nodes.len) {
+            continue;
+        }
         known = known ? known : conf_find_partition(&observed->conf, live->name);
         if (known) {
             PUSH(arena, &partitions, see_partition(arena, observed, known, live));

@@ -287,6 +287,11 @@ class Slinky:
             (self.home / "next.conf").write_text(text)
             (self.home / "next.conf").replace(self.cluster.conf)
             self.cluster.scontrol("reconfigure")
+        # TIR keeps each partition's list of names, though Slurm forgets a node that was deleted.
+        for name, keys in record.partitions.items():
+            listed = self.cluster.scontrol(f"show hostnames {keys['nodes']}").split()
+            members = ",".join(node for node in listed if node in self.workers)
+            self.cluster.scontrol(f"update PartitionName={name} Nodes={members}")
 
     def restart_workers(self, record):
         self.stop_workers(*self.workers)

@@ -244,6 +244,8 @@ def test_manual_steps_name_the_jobs_and_clear_when_the_result_shows(tenant):
     assert ops(tenant.plan()) == ["partition"]
     tir.set_partitions(short={**short, "nodes": "slinky-[0-1]"})
     assert ops(tenant.plan()) == []
+    slurm.scontrol("update PartitionName=short Nodes=")
+    assert ops(tenant.plan()) == ["partition"]
 
     tir.configure(KillWait=45)
     tir.unmount(mount_point("homes"))
