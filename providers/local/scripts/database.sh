@@ -7,7 +7,10 @@ DATABASE=$SHORT/accounting
 
 # uses_own_database SLURM_CONF
 uses_own_database() {
-    own_port=$(sed -n 's/^slurmdbd //p' "$BASE/ports" 2>/dev/null)
+    own_port=
+    while read -r port_name port_number; do
+        [ "$port_name" != slurmdbd ] || own_port=$port_number
+    done 2>/dev/null <"$BASE/ports"
     [ -n "$own_port" ] && grep -qsFx "AccountingStoragePort=$own_port" "$1"
 }
 
@@ -20,7 +23,7 @@ require_database_programs() {
 
 # with_database_options COMMAND...: small buffers and one file for all tables make it start quickly.
 with_database_options() {
-    "$@" --datadir="$data" --tmpdir="$DATABASE" --user="$(id -un)" --skip-name-resolve \
+    "$@" --datadir="$data" --tmpdir="$DATABASE" --user="$(user_name)" --skip-name-resolve \
         --innodb-buffer-pool-size=32M --innodb-log-file-size=8M --innodb-use-native-aio=0 \
         --loose-innodb-file-per-table=0 --key-buffer-size=64K --aria-pagecache-buffer-size=1M
 }
@@ -30,7 +33,7 @@ database_create() {
     data=$DATABASE/data.new
     rm -rf "$data"
     said=$(with_database_options env -i PATH="$PATH" mariadb-install-db --no-defaults --force \
-        --skip-test-db --auth-root-socket-user="$(id -un)" 2>&1) ||
+        --skip-test-db --auth-root-socket-user="$(user_name)" 2>&1) ||
         die "mariadb-install-db failed: $(printf '%s\n' "$said" | grep -i error | head -n 3)"
     # A folder is an empty database. With a current libmariadb, slurmdbd cannot create its own.
     mkdir "$data/slurm_acct_db" && mv -T "$data" "$DATABASE/data" || exit
@@ -51,9 +54,9 @@ mariadb_start() {
 slurmdbd_start() {
     port_of slurmdbd
     printf '%s\n' "AuthInfo=socket=$SHORT/munge/socket" CommunicationParameters=NoInAddrAny \
-        DbdHost=localhost "DbdPort=$port" "SlurmUser=$(id -un)" "PidFile=$DATABASE/slurmdbd.pid" \
+        DbdHost=localhost "DbdPort=$port" "SlurmUser=$(user_name)" "PidFile=$DATABASE/slurmdbd.pid" \
         "LogFile=$SHORT/log/slurmdbd.log" StorageType=accounting_storage/mysql \
-        StorageHost=localhost "StorageUser=$(id -un)" >"$DATABASE/slurmdbd.conf" || exit
+        StorageHost=localhost "StorageUser=$(user_name)" >"$DATABASE/slurmdbd.conf" || exit
     restart slurmdbd "listens slurmdbd $(listener slurmdbd)" \
         env SLURM_CONF="$DATABASE/slurm.conf" MYSQL_UNIX_PORT="$DATABASE/socket" slurmdbd -D
 }

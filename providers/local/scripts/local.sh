@@ -84,7 +84,7 @@ start() {
 # restart NAME READY_COMMAND COMMAND...: takes a lock, since a restart that a killed sconverge began
 # may still be running.
 restart() {
-    mkdir -p "$RECORDS_DIR" || exit
+    need_folder "$RECORDS_DIR" || exit
     (flock 8 && stop "$RECORDS_DIR/$1.process" && start "$@") 8>"$RECORDS_DIR/$1.lock"
 }
 
@@ -148,7 +148,7 @@ worker_runs() {
 }
 
 worker_restart() {
-    mkdir -p "$BASE/spool/$HOST" || exit
+    need_folder "$BASE/spool/$HOST" || exit
     restart slurmd "listens $HOST $(listener "$HOST")" slurmd -D -N "$HOST" || exit
 }
 
@@ -215,7 +215,7 @@ sshd_restart() {
         "AuthorizedKeysFile $SHORT/hosts/login/authorized_keys" "AllowUsers $(id -un)" \
         'PidFile none' 'UsePAM no' 'StrictModes no' 'AuthenticationMethods publickey' \
         'Subsystem sftp internal-sftp' "SetEnv SLURM_CONF=$CONF_DIR/slurm.conf" >"$RECORDS_DIR/sshd_config"
-    if [ "$(id -u)" = 0 ]; then
+    if is_root; then
         # sshd wants this folder, and refuses even a key to a root whose password is locked.
         mkdir -p "$RECORDS_DIR/empty" && echo 'root:*:1::::::' >"$RECORDS_DIR/shadow" || exit
         EXTRA_BINDS=$RECORDS_DIR/empty$TAB/run/sshd$NEWLINE$RECORDS_DIR/shadow$TAB/etc/shadow
@@ -278,7 +278,7 @@ intact_volumes() {
 }
 
 platform_observe() {
-    section stopped stopped_daemon
+    section_here stopped stopped_daemon
     if [ -s "$FSTAB" ] && worker_runs && grep -qs '//deleted ' "/proc/${recorded%% *}/mountinfo"; then
         section mounted intact_volumes "/proc/${recorded%% *}/mountinfo"
     fi
@@ -353,7 +353,7 @@ platform_delete() {
 
 # volume_set MOUNT_FIELD LINE: a daemon gets new mounts by starting in new namespaces.
 volume_set() {
-    mkdir -p "$RECORDS_DIR" && fstab_with "$RECORDS_DIR/fstab" "$1" "$2" >"$RECORDS_DIR/fstab.new" || exit
+    need_folder "$RECORDS_DIR" && fstab_with "$RECORDS_DIR/fstab" "$1" "$2" >"$RECORDS_DIR/fstab.new" || exit
     FSTAB=$RECORDS_DIR/fstab.new
     on_host true || exit
     ! worker_runs || worker_restart
@@ -366,7 +366,7 @@ volume_set() {
 }
 
 keys_set() {
-    mkdir -p "$RECORDS_DIR" && keys_with "$RECORDS_DIR/authorized_keys" "$1" >"$RECORDS_DIR/keys.new" || exit
+    need_folder "$RECORDS_DIR" && keys_with "$RECORDS_DIR/authorized_keys" "$1" >"$RECORDS_DIR/keys.new" || exit
     commit_file "$RECORDS_DIR/keys.new" "$RECORDS_DIR/authorized_keys" || exit
     if [ ! -s "$RECORDS_DIR/authorized_keys" ]; then
         stop "$RECORDS_DIR/sshd.process"

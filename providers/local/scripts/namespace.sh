@@ -27,7 +27,7 @@ list_binds() {
         case ,$options, in *,ro,*) option=--ro-bind ;; *) option=--bind ;; esac
         printf '%s\t%s\t%s\n' "$mount" "$option" "$source"
     done <"$FSTAB" || exit
-    printf '%s\n' "$EXTRA_BINDS" | while IFS=$TAB read -r source mount; do
+    [ -z "$EXTRA_BINDS" ] || printf '%s\n' "$EXTRA_BINDS" | while IFS=$TAB read -r source mount; do
         [ -z "$source" ] || printf '%s\t--ro-bind\t%s\n' "$mount" "$source"
     done
 }
@@ -73,23 +73,29 @@ host_arguments() {
     [ -e "$BASE/names" ] ||
         printf '127.0.0.1 localhost login\n%s\n' "$(cat /etc/hosts)" >"$BASE/names" || exit
     binds=$(list_binds) || exit
-    binds=$(printf '%s\n' "$binds" | sort)
-    case $binds in *"$NEWLINE"*) require_inner_points "$binds" || exit ;; esac
-    parents=$(printf '%s\n' "$binds" | list_parents)
-    [ "$(id -u)" = 0 ] || echo --unshare-user
+    case $binds in *"$NEWLINE"*)
+        binds=$(printf '%s\n' "$binds" | sort)
+        require_inner_points "$binds" || exit
+        ;;
+    esac
+    parents=
+    [ -z "$binds" ] || parents=$(printf '%s\n' "$binds" | list_parents)
+    is_root || echo --unshare-user
     # slurmctld runs only on the host that SlurmctldHost names.
     if has_role controller; then name=localhost; else name=$HOST; fi
     printf '%s\n' --unshare-uts --hostname "$name"
     [ "${parents%%"$NEWLINE"*}" = / ] || printf '%s\n' --dev-bind / /
-    printf '%s\n' "$parents" | while IFS= read -r parent; do
-        [ -z "$parent" ] || rebuild "$parent"
+    [ -z "$parents" ] || printf '%s\n' "$parents" | while IFS= read -r parent; do
+        rebuild "$parent"
     done
-    printf '%s\n' --ro-bind "$BASE/names" "$(readlink -f /etc/hosts)"
-    printf '%s\n' "$binds" | while IFS=$TAB read -r mount option source; do
-        [ -z "$mount" ] || printf '%s\n' "$option" "$source" "$mount"
+    hosts_file=/etc/hosts
+    [ ! -L /etc ] && [ ! -L /etc/hosts ] || hosts_file=$(readlink -f /etc/hosts)
+    printf '%s\n' --ro-bind "$BASE/names" "$hosts_file"
+    [ -z "$binds" ] || printf '%s\n' "$binds" | while IFS=$TAB read -r mount option source; do
+        printf '%s\n' "$option" "$source" "$mount"
     done
     # Rebuilt folders are in memory, so make them read-only: a job's files there would be lost.
-    printf '%s\n' "$parents" | sed -n 's/./--remount-ro\n&/p'
+    [ -z "$parents" ] || printf '%s\n' "$parents" | sed -n 's/./--remount-ro\n&/p'
 }
 
 # on_host COMMAND...

@@ -68,6 +68,23 @@ has_role() {
     return 1
 }
 
+# Is our effective uid 0? Unlike `id`, this starts no process.
+is_root() {
+    while read -r status_key _ effective_uid _; do
+        [ "$status_key" != Uid: ] || break
+    done </proc/self/status
+    [ "$effective_uid" = 0 ]
+}
+
+user_name() {
+    if is_root; then echo root; else id -un; fi
+}
+
+# need_folder PATH: as `mkdir -p`, but starts no process if it exists.
+need_folder() {
+    [ -d "$1" ] || mkdir -p "$1"
+}
+
 # has_line TEXT LINE
 has_line() {
     case $NEWLINE$1$NEWLINE in *"$NEWLINE$2$NEWLINE"*) return 0 ;; esac
@@ -106,19 +123,23 @@ end_output() {
     printf '\n%s done\n' "$SEPARATOR"
 }
 
-# wait_for SECONDS COMMAND...: repeats the command until it succeeds.
+# wait_for SECONDS COMMAND...: repeats the command until it succeeds, less often as time goes by.
 wait_for() {
     IFS=. read -r wait_end _ </proc/uptime
     wait_end=$((wait_end + $1))
-    wait_pause=0.01
     wait_tries=0
     shift
     until "$@"; do
         IFS=. read -r wait_now _ </proc/uptime
         [ "$wait_now" -le "$wait_end" ] || return 1
         wait_tries=$((wait_tries + 1))
-        [ "$wait_tries" -lt 30 ] || wait_pause=0.2
-        sleep "$wait_pause"
+        case $wait_tries in
+        [1-3]) sleep 0.01 ;;
+        [4-6]) sleep 0.02 ;;
+        [7-9] | 1[0-2]) sleep 0.05 ;;
+        1?) sleep 0.1 ;;
+        *) sleep 0.2 ;;
+        esac
     done
 }
 
@@ -208,6 +229,25 @@ put_record() {
     printf '%s' "$2" >"$1.sconverge-new" && rename_synced "$1.sconverge-new" "$1"
 }
 
+# put_flag PATH: as put_record, for a record that only has to exist.
+put_flag() {
+    true >"$1" && sync "$1" "${1%/*}"
+}
+
+# read_short FILE: sets SHORT_TEXT to a text file's content, without starting a process. Fails if
+# it cannot be read, or is long: `read` takes one byte at a time, so `cat` is then faster.
+read_short() {
+    SHORT_TEXT=
+    [ -f "$1" ] || return
+    while IFS= read -r short_line; do
+        SHORT_TEXT=$SHORT_TEXT$short_line$NEWLINE
+        [ ${#SHORT_TEXT} -lt 1000 ] || return
+    done 2>/dev/null <"$1" || return
+    SHORT_TEXT=$SHORT_TEXT$short_line
+    # To `read`, an I/O error looks like the end of the file.
+    [ -n "$SHORT_TEXT" ] || [ ! -s "$1" ]
+}
+
 # Sets OUR_NAMES to the files beside slurm.conf that are ours, one to a line.
 read_our_names() {
     OUR_NAMES=
@@ -229,7 +269,7 @@ last_start() {
 # Call this before stopping or starting slurmctld. If the restart is cut short, the record shows
 # that we stopped it, and not an admin. The record is void once slurmctld has started again.
 note_our_restart() {
-    mkdir -p "$RECORDS_DIR" && last_start | put_file "$RECORDS_DIR/restarting"
+    need_folder "$RECORDS_DIR" && put_record "$RECORDS_DIR/restarting" "$(last_start)$NEWLINE"
 }
 
 is_our_restart() {
@@ -245,7 +285,7 @@ record_volumes() {
 # An empty value removes the key, and the key "*" removes all of the node's keys.
 records_set() {
     (
-        flock 8 && touch "$RECORDS_DIR/nodes" && printf '%s\n' "$1" | awk '
+        flock 8 && true >>"$RECORDS_DIR/nodes" && printf '%s\n' "$1" | awk '
             NF < 2 { next }
             $2 == "*" { gone[$1] = 1; next }
             { line[$1 " " $2] = NF > 2 ? $0 : "" }

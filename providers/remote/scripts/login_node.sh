@@ -9,7 +9,7 @@ on_host() {
 
 # observe_login JOB_FORMAT
 observe_login() {
-    section user id -un
+    section_here user user_name
     section munge true
     section mounted cut -d ' ' -f 5 /proc/self/mountinfo
     observe_slurm "$1"

@@ -15,15 +15,21 @@ fi
 # look like a drain of ours. slurm/live.c has the same text.
 RESUMED='resumed by sconverge'
 
-# node_states HOSTLIST: "NAME<tab>STATE<tab>REASON" for each node, or with "" for all.
-node_states() {
+# read_nodes HOSTLIST ACTION: runs these awk statements for each node, or with "" for all. They may
+# use `name`, `state` and `reason`.
+read_nodes() {
     states_text=$(scontrol -a --future show node ${1:+"$1"}) || return
     printf '%s\n' "$states_text" | awk -v resumed="^$RESUMED : " '
-        function flush() { sub(resumed, "", reason); if (name != "") print name "\t" state "\t" reason }
+        function flush() { sub(resumed, "", reason); if (name != "") { '"$2"' } }
         /^NodeName=/ { flush(); name = substr($1, 10); state = reason = "" }
         /^   State=/ && state == "" { state = substr($1, 7) }
         /^   Reason=/ && reason == "" { reason = substr($0, 11); sub(/ \[[^][]*@[^][]*\]$/, "", reason) }
         END { flush() }'
+}
+
+# node_states HOSTLIST: "NAME<tab>STATE<tab>REASON" for each node, or with "" for all.
+node_states() {
+    read_nodes "$1" 'print name "\t" state "\t" reason'
 }
 
 # states_where STATES CONDITION: prints the matching nodes of node_states' output, with commas.
@@ -34,10 +40,9 @@ states_where() {
         NF && '"$2"' { printf "%s%s", comma, $1; comma = "," }'
 }
 
-# nodes_where HOSTLIST CONDITION
+# nodes_where HOSTLIST CONDITION: as states_where, for what Slurm says of these nodes now.
 nodes_where() {
-    where_states=$(node_states "$1") || return
-    states_where "$where_states" "$2"
+    read_nodes "$1" "if ($2)"' { printf "%s%s", comma, name; comma = "," }'
 }
 
 # keep_jobs_off HOSTLIST RESERVATION MINUTES|infinite: no new job gets these nodes. Unlike a drain,
@@ -182,7 +187,7 @@ after_new_epilog() {
     if [ "$2" = tried ]; then
         rm -f "$RECORDS_DIR/untried-epilog"
     else
-        put_record "$RECORDS_DIR/untried-epilog" ""
+        put_flag "$RECORDS_DIR/untried-epilog"
     fi
 }
 

@@ -17,16 +17,22 @@ KEEPER_SECONDS=90
 # current_pause GRACE_SECONDS: prints the record's partition lines. Fails if there is no record, or
 # its "until" is more than GRACE_SECONDS ago.
 current_pause() {
-    [ -e "$PAUSED" ] && awk -v now=$(($(date +%s) - $1)) '
-        $1 == "until" { current = $2 >= now }
-        $1 == "partition" && current
-        END { exit !current }' "$PAUSED" 2>/dev/null
+    [ -e "$PAUSED" ] || return
+    pause_now=$(date +%s) pause_holds=
+    while read -r pause_key pause_value; do
+        case $pause_key in
+        until) [ "$pause_value" -ge $((pause_now - $1)) ] && pause_holds=1 ;;
+        partition) [ -z "$pause_holds" ] || printf 'partition %s\n' "$pause_value" ;;
+        esac
+    done 2>/dev/null <"$PAUSED"
+    [ -n "$pause_holds" ]
 }
 
 # Prints `scontrol show partition`, but with the states that partitions would have without our
 # pause, and without the partition of our checks.
 show_partitions() {
-    pause=$(current_pause "$KEEPER_SECONDS")
+    pause=
+    [ ! -e "$PAUSED" ] || pause=$(current_pause "$KEEPER_SECONDS")
     shown=$(timeout 60 scontrol -a -o show partition) || return
     case $shown in *"PartitionName=$CHECK_PARTITION "*)
         shown=$(printf '%s\n' "$shown" | grep -v "^PartitionName=$CHECK_PARTITION ")
@@ -45,7 +51,14 @@ show_partitions() {
 
 # states_of TEXT: NAME=STATE for each partition that scontrol showed.
 states_of() {
-    printf '%s\n' "$1" | sed -n 's/^PartitionName=\([^ ]*\) .* State=\([A-Z]*\).*/\1=\2/p'
+    set -f
+    for shown_word in $1; do
+        case $shown_word in
+        PartitionName=*) shown_name=${shown_word#*=} ;;
+        State=*) printf '%s=%s\n' "$shown_name" "${shown_word#*=}" ;;
+        esac
+    done
+    set +f
 }
 
 agents_idle() {
@@ -125,19 +138,23 @@ keep_closed() {
 # Ends the pause. A partition whose state someone has changed meanwhile keeps that state. If
 # slurmctld does not answer, the record stays for a later try.
 allow_starts() {
-    record=$(cat "$PAUSED" 2>/dev/null) || return 0
+    [ -e "$PAUSED" ] || return 0
     shown=$(timeout 60 scontrol -a -o show partition) || return
+    live=$(states_of "$shown") updated=
+    while read -r key name paused own; do
+        if [ "$key" = partition ] && has_line "$live" "$name=$paused"; then
+            scontrol update PartitionName="$name" State="$own" </dev/null || return
+            updated=1
+        fi
+    done <"$PAUSED"
     # A restart reopens the partitions, but slurmctld's saved state still has them paused. Any
     # update makes it save again, so if none is needed, one partition is set to the state that it
     # has.
-    { printf '%s\n' "$record" && states_of "$shown" | sed 's/^/live /; s/=/ /'; } | awk '
-        $1 == "partition" { paused[$2] = $3; own[$2] = $4 }
-        $1 == "live" && $3 == paused[$2] { print $2, own[$2]; updated = 1 }
-        $1 == "live" { last = $2 " " $3 }
-        END { if (!updated && last != "") print last }' |
-        while read -r name own; do
-            scontrol update PartitionName="$name" State="$own" </dev/null || exit
-        done && touch "$PAUSED" && mv -f "$PAUSED" "$PAUSED.last"
+    if [ -z "$updated" ] && [ -n "$live" ]; then
+        last=${live##*"$NEWLINE"}
+        scontrol update PartitionName="${last%=*}" State="${last#*=}" </dev/null || return
+    fi
+    touch "$PAUSED" && mv -f "$PAUSED" "$PAUSED.last"
 }
 
 # Call this before `slurmctld -R`, which restores the partitions' saved states. If slurmctld died
@@ -170,6 +187,7 @@ end_overdue_pause() {
 # The keeper. It runs detached, and ends the pause if the sconverge that began it was killed or lost
 # its connection.
 keep_pause() {
+    sleep 1
     while current_pause 0; do
         sleep 1
     done

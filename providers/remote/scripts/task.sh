@@ -6,10 +6,10 @@
 # task_start KEY ID SCRIPT
 task_start() {
     task=$RECORDS_DIR/tasks/$1
-    mkdir -p "$RECORDS_DIR/tasks" || exit
+    need_folder "$RECORDS_DIR/tasks" || exit
     (
         flock -w 2 9 || refuse "earlier work for $1 is still running"
-        rm -f "$task.status"
+        [ ! -e "$task.status" ] || rm -f "$task.status"
         (umask 077 && printf '%s\n' "$3" >"$task.sh" && : >"$task.log") || exit
         echo "$2" >"$task.id" || exit
         # shellcheck disable=SC2016
@@ -22,13 +22,13 @@ task_start() {
 # never started, or was killed), or its exit status and then the end of its output.
 task_state() {
     task=$RECORDS_DIR/tasks/$1
-    if [ "$(cat "$task.id" 2>/dev/null)" != "$2" ]; then
+    if ! read -r task_id 2>/dev/null <"$task.id" || [ "$task_id" != "$2" ]; then
         echo lost
-    elif ! flock -s -w "$3" "$task.lock" true; then
+    elif ! flock -s -w "$3" 9 9<"$task.lock"; then
         echo running
-    elif [ -s "$task.status" ]; then
-        cat "$task.status"
-        tail -c 4000 "$task.log"
+    elif read -r task_status 2>/dev/null <"$task.status"; then
+        echo "$task_status"
+        [ ! -s "$task.log" ] || tail -c 4000 "$task.log"
     else
         echo lost
     fi

@@ -1,5 +1,6 @@
 #include "selfhosted/apply/distribute.h"
 
+#include "base/digest.h"
 #include "base/shell.h"
 #include "plan/nodes.h"
 #include "selfhosted/apply/host_changes.h"
@@ -46,13 +47,28 @@ static struct named_texts changed_files(const struct connection *connection, str
     return changed;
 }
 
+/* For a host that has the controller's files, and whose slurmd will read nothing new. */
+static struct script updating(const struct connection *connection, struct arena *arena,
+                              struct named_texts bundle)
+{
+    const struct named_texts changed = changed_files(connection, arena, bundle);
+    const char *conf = named_text_find(bundle, "slurm.conf");
+    if (changed.len > 1 || text_equal(conf, connection->snapshot->conf_text)) {
+        return installing_some(connection, arena, bundle, changed, "install_unaffected");
+    }
+    return script_calling(arena, NULL, TOPIC_SLURMD | TOPIC_FILES,
+                          ARGV("unless_primary", "replace_unaffected_conf",
+                               bundle_names(arena, bundle_on_disk(connection, arena)),
+                               bundle_kept_names(connection, arena, bundle),
+                               digest_hex(arena, conf), conf));
+}
+
 struct outcome distribute_new_files(struct connection *connection, struct arena *arena,
                                     struct strings hosts, struct named_texts bundle,
                                     struct strings affected, bool reconfigures)
 {
     const struct script plain = installing(connection, arena, bundle, "install_unaffected");
-    const struct script brief = installing_some(
-        connection, arena, bundle, changed_files(connection, arena, bundle), "install_unaffected");
+    const struct script brief = updating(connection, arena, bundle);
     const struct script keeping =
         installing(connection, arena, bundle,
                    reconfigures ? "install_before_reconfigure" : "install_before_restart");

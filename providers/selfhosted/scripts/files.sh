@@ -31,10 +31,15 @@ stage_end() {
     cd / || exit
 }
 
+# find_place NAME: sets `place` to the file's path in CONF_DIR, or to where a link there leads.
+find_place() {
+    place=$CONF_DIR/$1
+    [ ! -L "$place" ] || place=$(readlink -f "$place") || exit
+}
+
 # install_file FOLDER NAME: copies the file to CONF_DIR, unless an identical one is there.
 install_file() {
-    place=$CONF_DIR/$2
-    [ ! -L "$place" ] || place=$(readlink -f "$place") || exit
+    find_place "$2"
     cmp -s "$1/$2" "$place" || {
         cp -p "$1/$2" "$place.sconverge-new" && commit_file "$place.sconverge-new" "$place"
     } || exit
@@ -60,25 +65,50 @@ keep_original() {
     fi
 }
 
-# stage_install COMMON WANTED: installs the staged files. COMMON names the files that the controller
-# has now, and WANTED those that this host is to keep.
-# A file is added to our list before it is written, so that a kill cannot leave it unlisted. Files
-# in COMMON are listed too: one that came with an adopted cluster may be dropped from the spec
-# before we ever write it. Slurm reads whatever is beside slurm.conf, so unwanted files are removed
-# now, before the load.
-stage_install() {
+# list_files COMMON NEW: adds the files that are about to be written, NEW, to our list. That comes
+# first, so that a kill cannot leave a file unlisted. COMMON names the files that the controller has
+# now. Those are listed too: one that came with an adopted cluster may be dropped from the spec
+# before we ever write it.
+list_files() {
     read_our_names
     unlisted=
-    for path in "$STAGE"/* $1; do
-        name=${path##*/}
+    for name in $2 $1; do
         has_line "$OUR_NAMES$unlisted" "$name" && continue
         # Skip a file that the spec drops, if an earlier try has already put this host's own back.
-        [ -e "$STAGE/$name" ] || [ ! -e "$RECORDS_DIR/own/$name" ] || continue
+        has_line "$2" "$name" || [ ! -e "$RECORDS_DIR/own/$name" ] || continue
         keep_original "$name" "$1"
         [ "$name" = slurm.conf ] || unlisted=$unlisted$name$NEWLINE
     done
     [ -z "$unlisted" ] || printf '%s' "$OUR_NAMES$unlisted" | put_file "$RECORDS_DIR/files" || exit
+}
+
+# Sets STAGED_NAMES to the names of the staged files.
+read_staged_names() {
+    STAGED_NAMES=
+    for path in "$STAGE"/*; do
+        [ ! -e "$path" ] || STAGED_NAMES=$STAGED_NAMES${path##*/}$NEWLINE
+    done
+}
+
+# stage_install COMMON WANTED: installs the staged files. COMMON is as for list_files, and WANTED
+# names the files that this host is to keep. Slurm reads whatever is beside slurm.conf, so unwanted
+# files are removed now, before the load.
+stage_install() {
+    read_staged_names
+    list_files "$1" "$STAGED_NAMES"
     install_from "$STAGE"
+    drop_leftovers "$2"
+}
+
+# replace_conf COMMON WANTED DIGEST TEXT: as stage_install, if only slurm.conf is new. One file needs
+# no folder to be staged in, which halves the processes of the commonest load.
+replace_conf() {
+    list_files "$1" slurm.conf
+    find_place slurm.conf
+    new=$place.$HOST.sconverge-new
+    printf '%s' "$4" >"$new" && sum=$(sha256sum <"$new") || exit
+    [ "${sum%% *}" = "$3" ] || die "the files did not arrive whole"
+    commit_file "$new" "$place" || exit
     drop_leftovers "$2"
 }
 
@@ -86,7 +116,8 @@ stage_install() {
 save_files() {
     folder=$1
     read_our_names
-    rm -rf "$folder.new" && mkdir -p "$folder.new" && chmod 700 "$folder.new" && printf '%s' "$OUR_NAMES" >"$folder.new/.ours" || exit
+    [ ! -e "$folder.new" ] || rm -rf "$folder.new" || exit
+    need_folder "$RECORDS_DIR" && mkdir -m 700 "$folder.new" && printf '%s' "$OUR_NAMES" >"$folder.new/.ours" || exit
     names=
     for path in "$STAGE"/* $OUR_NAMES $2; do
         name=${path##*/}
@@ -94,7 +125,8 @@ save_files() {
     done
     # shellcheck disable=SC2086
     [ -z "$names" ] || (cd "$CONF_DIR" && cp -pL $names "$folder.new/") || exit
-    rm -rf "$folder" && mv "$folder.new" "$folder" || exit
+    [ ! -e "$folder" ] || rm -rf "$folder" || exit
+    mv "$folder.new" "$folder" || exit
 }
 
 # restore_files FOLDER

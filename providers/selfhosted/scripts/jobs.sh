@@ -18,7 +18,7 @@ CLIENT_CONF=$SLURM_CONF
 as_check_user() {
     check_user=$1
     shift
-    if [ -n "$check_user" ] && [ "$check_user" != "$(id -un)" ]; then
+    if [ -n "$check_user" ] && [ "$check_user" != "$(user_name)" ]; then
         check_group=$(id -g "$check_user" 2>/dev/null) ||
             { echo "$HOST has no user $check_user" && return 1; }
         set -- setpriv --reuid "$check_user" --regid "$check_group" --init-groups "$@"
@@ -54,7 +54,7 @@ checks_begin() {
     has_partition=
     trap '' HUP PIPE
     # Cancel any pending check job that an interrupted run has left.
-    [ "$4" = live ] || scancel -Q -n sconverge-check -t PENDING -u "$(id -un)" 2>/dev/null
+    [ "$4" = live ] || scancel -Q -n sconverge-check -t PENDING -u "$(user_name)" 2>/dev/null
     [ "$4" = live ] || rm -f "$RECORDS_DIR/check-job-ran"
     [ -n "$1" ] || return 0
     if [ "$4" = paused ]; then

@@ -157,11 +157,11 @@ load_new() {
 # meaning that the two agree. FILE_STATES has NAME=STATE for each partition of the new slurm.conf.
 install_without_load() {
     hashes=$(hash_line "$STAGE/slurm.conf") && [ -n "$hashes" ] || return
-    staged=$(ls "$STAGE")
-    mkdir -p "$RECORDS_DIR/loaded" && put_record "$RECORDS_DIR/loaded/hashes" "$hashes$NEWLINE" || exit
+    read_staged_names
+    need_folder "$RECORDS_DIR/loaded" && put_record "$RECORDS_DIR/loaded/hashes" "$hashes$NEWLINE" || exit
     note_state_changes "$PARTITIONS" "$1" || exit
-    stage_install "$staged" "$staged"
-    put_file "$RECORDS_DIR/loaded/slurm.conf" <"$STAGE/slurm.conf" || exit
+    stage_install "$STAGED_NAMES" "$STAGED_NAMES"
+    rename_synced "$STAGE/slurm.conf" "$RECORDS_DIR/loaded/slurm.conf" || exit
     end_state_changes
     stage_remove
     keep_closed "$1"
@@ -204,7 +204,7 @@ reload_previous() {
 # for records_set, and is undone on failure. FILE_STATES is as for install_without_load.
 load_files() {
     SLURM_CONF=$CONF_DIR/slurm.conf
-    staged=$(ls "$STAGE")
+    read_staged_names
     save_files "$PREVIOUS" ""
     # If slurmctld was not running with the old file, go back to what it did run with.
     [ -z "$2" ] || printf '%s' "$2" >"$PREVIOUS/slurm.conf" || exit
@@ -214,11 +214,11 @@ load_files() {
     fi
     FILE_STATES=$4
     [ "$1" = recover ] || note_state_changes "$PARTITIONS" "$4" || exit
-    put_record "$RECORDS_DIR/loading" "" || exit
-    stage_install "$staged" "$staged"
+    put_flag "$RECORDS_DIR/loading" || exit
+    stage_install "$STAGED_NAMES" "$STAGED_NAMES"
     rejected=
     if load_new "$1" && keep_closed "$4" && { (accept_load) || ! rejected=1; }; then
-        mkdir -p "$RECORDS_DIR/loaded" && put_file "$RECORDS_DIR/loaded/slurm.conf" <"$STAGE/slurm.conf" || exit
+        need_folder "$RECORDS_DIR/loaded" && rename_synced "$STAGE/slurm.conf" "$RECORDS_DIR/loaded/slurm.conf" || exit
         restore_closed
         end_state_changes
         rm -f "$RECORDS_DIR/forming" "$RECORDS_DIR/loaded/hashes" "$RECORDS_DIR/loading"

@@ -5,7 +5,7 @@
 running_tasks() {
     ! is_rebooting || echo "$HOST"
     for lock in "$RECORDS_DIR"/tasks/*.lock; do
-        if [ -r "$lock" ] && [ ! -e "${lock%.lock}.status" ] && ! flock -n -s "$lock" true; then
+        if [ -r "$lock" ] && [ ! -e "${lock%.lock}.status" ] && ! flock -n -s 9 9<"$lock"; then
             lock=${lock##*/}
             printf '%s\n' "${lock%.lock}"
         fi
@@ -22,6 +22,15 @@ show_file() {
     else
         echo "cannot enter ${1%/*}" >&2
         return 1
+    fi
+}
+
+# show_record NAME FILE: as `section NAME show_file`, for a file in RECORDS_DIR.
+show_record() {
+    if read_short "$RECORDS_DIR/$2"; then
+        section_text "$1" "$SHORT_TEXT"
+    else
+        section "$1" show_file "$RECORDS_DIR/$2"
     fi
 }
 
@@ -69,16 +78,16 @@ observe_controller() {
     section_here tasks running_tasks
     [ ! -e "$PAUSED" ] || section paused current_pause 0
     [ ! -e "$RECORDS_DIR/loading" ] || section_text loading ""
-    [ ! -e "$RECORDS_DIR/volumes" ] || section volumes show_file "$RECORDS_DIR/volumes"
-    section marks show_file "$RECORDS_DIR/nodes"
-    [ ! -e "$RECORDS_DIR/checks" ] || section failing-checks show_file "$RECORDS_DIR/checks"
-    [ ! -e "$RECORDS_DIR/reservations" ] || section our-reservations show_file "$RECORDS_DIR/reservations"
-    section cluster show_file "$RECORDS_DIR/cluster"
+    [ ! -e "$RECORDS_DIR/volumes" ] || show_record volumes volumes
+    show_record marks nodes
+    [ ! -e "$RECORDS_DIR/checks" ] || show_record failing-checks checks
+    [ ! -e "$RECORDS_DIR/reservations" ] || show_record our-reservations reservations
+    show_record cluster cluster
     section_here forming test -e "$RECORDS_DIR/forming"
-    section user id -un
-    section managed show_file "$RECORDS_DIR/files"
+    section_here user user_name
+    show_record managed files
     section loaded show_file "$RECORDS_DIR/loaded/slurm.conf"
-    [ ! -e "$RECORDS_DIR/loaded/hashes" ] || section hashes show_file "$RECORDS_DIR/loaded/hashes"
+    [ ! -e "$RECORDS_DIR/loaded/hashes" ] || show_record hashes loaded/hashes
     if section conf show_file "$SLURM_CONF"; then
         show_includes "$SLURM_CONF" 0
     elif [ ! -e "$RECORDS_DIR/cluster" ]; then
@@ -113,19 +122,14 @@ observe_controller() {
     return 0
 }
 
-digests() {
-    cd "$CONF_DIR" && exec sha256sum -- "$@"
-}
-
-# host_sections FILE...
+# host_sections FILE...: the files are those beside slurm.conf whose digests are wanted.
 host_sections() {
     if [ -d "$RECORDS_DIR/tasks" ] || is_rebooting; then
         section_here host-tasks running_tasks
     fi
     [ ! -e "$RECORDS_DIR/ready" ] || section_text ready ""
-    [ $# = 0 ] || section digests digests "$@"
     observe_secret_files
-    platform_observe
+    platform_observe "$@"
     return 0
 }
 

@@ -19,7 +19,7 @@ slurmd_start_time() {
 before_reconfigure() {
     started=$(slurmd_start_time)
     worker_mark_log
-    mkdir -p "$RECORDS_DIR" && echo "$started" >"$STARTED" || exit
+    need_folder "$RECORDS_DIR" && echo "$started" >"$STARTED" || exit
     [ -z "$started" ] || wait_for 2 is_past "$started"
     return 0
 }
@@ -28,6 +28,12 @@ before_reconfigure() {
 # It gets its files from load.sh, and not from here.
 unless_primary() {
     is_primary || "$@"
+}
+
+# replace_unaffected_conf COMMON WANTED DIGEST TEXT: as install_unaffected, with replace_conf.
+replace_unaffected_conf() {
+    worker_confirm_files
+    replace_conf "$@"
 }
 
 # The next five functions take COMMON and WANTED, as stage_install in files.sh does. The caller
@@ -167,7 +173,7 @@ run_script_alone() {
     shift 2
     said=$(cd "$CONF_DIR" && on_host "$@" env -i SLURM_CONF="$SLURM_CONF" SLURM_SCRIPT_CONTEXT="$script_context" \
         SLURMD_NODENAME="$HOST" SLURM_JOB_ID=4294901760 SLURM_JOBID=4294901760 \
-        SLURM_JOB_UID="$(id -u)" SLURM_UID="$(id -u)" SLURM_JOB_GID="$(id -g)" SLURM_JOB_USER="$(id -un)" \
+        SLURM_JOB_UID="$(id -u)" SLURM_UID="$(id -u)" SLURM_JOB_GID="$(id -g)" SLURM_JOB_USER="$(user_name)" \
         /bin/sh -c 'IFS=; for path in $0; do
             case $path in /*) ;; *) path=./$path ;; esac
             timeout 60 "$path" || exit
@@ -197,7 +203,7 @@ try_epilog() {
     worker_see_trial_files
     jobs=$(SLURM_CONF=$(worker_conf) timeout 20 squeue -a -h -w "$HOST" -o '%u %j') ||
         refuse "cannot see whether $HOST is empty, so the new epilog cannot be tried there"
-    ! printf '%s' "$jobs" | grep -qv "^$(id -un) sconverge" ||
+    ! printf '%s' "$jobs" | grep -qv "^$(user_name) sconverge" ||
         refuse "$HOST has just got a job, so the cluster must be read again"
     run_without_job epilog epilog_slurmd "$1"
 }
@@ -206,7 +212,7 @@ try_epilog() {
 # nobody, who can harm no job. A good epilog may need root, so a failure only makes the change wait.
 try_epilog_unprivileged() {
     no_room="waits for a node with room for a job, to try the new epilog there; draining one node makes room"
-    [ "$(id -u)" = 0 ] || refuse_for_jobs "$no_room"
+    is_root || refuse_for_jobs "$no_room"
     copy=
     if [ $# = 2 ]; then
         copy=$(on_host mktemp /tmp/sconverge-epilog.XXXXXX) || exit
@@ -227,7 +233,7 @@ try_controller_prolog() {
     ! check_job_ran || return 0
     slurm_user=$(scontrol show config | sed -n 's/^SlurmUser *= \([^(]*\).*/\1/p')
     set -- "controller's prolog" prolog_slurmctld "$1"
-    if [ "$(id -u)" = 0 ] && [ "${slurm_user:-root}" != root ]; then
+    if is_root && [ "${slurm_user:-root}" != root ]; then
         set -- "$@" setpriv --reuid "$slurm_user" --regid "$(id -g "$slurm_user")" --init-groups
     fi
     run_without_job "$@"

@@ -37,7 +37,7 @@ trial_munge() {
 trial_folder() {
     RUN=$(mktemp -d "$CHECK/run.XXXXXX") && mkdir "$RUN/state" || exit
     (umask 077 && head -c 64 /dev/urandom >"$RUN/slurm.key")
-    TRIAL_USER=$(id -un)
+    TRIAL_USER=$(user_name)
 }
 
 # No cgroup is wanted, but slurmd probes for them unless it is told a plugin.
@@ -53,9 +53,10 @@ trial_without_cgroups() {
 # auth/slurm would take over the real daemon's socket in /run.
 trial_write() {
     [ "$2" = SlurmdPort ] && closed=SlurmctldPort || closed=SlurmdPort
+    IFS=- read -r random _ </proc/sys/kernel/random/uuid
     {
         printf '%s\n' "SlurmUser=$TRIAL_USER" "SlurmdUser=$TRIAL_USER" "$closed=1" \
-            "$2=$(shuf -i 61000-65000 -n 1)" "AuthInfo=socket=$CHECK/munge,disable_sack" \
+            "$2=$((61000 + 0x$random % 4000))" "AuthInfo=socket=$CHECK/munge,disable_sack" \
             "StateSaveLocation=$RUN/state" "SlurmctldPidFile=$RUN/pid" "SlurmctldLogFile=$RUN/log" \
             SlurmctldDebug=debug3
         printf '%s' "$1" | grep -vE '^Slurmd(SpoolDir|PidFile|LogFile)='
@@ -63,26 +64,22 @@ trial_write() {
     } >"$RUN/slurm.conf"
 }
 
-# trial_run SECONDS PATTERN COMMAND...: runs it until it ends or prints a line that matches. Its
-# output is in $CHECK/out, and ends with "exited STATUS" if it ended by itself.
+# trial_run SECONDS PATTERN COMMAND...: runs it until it ends or prints a line that matches, and for
+# SECONDS at most. Its output is in $CHECK/out, and ends with "exited STATUS" if no line matched.
 trial_run() {
     trial_seconds=$1 trial_pattern=$2
     shift 2
     [ ! -e "$CHECK/munged" ] || wait_for 2 test -S "$CHECK/munge"
-    : >"$CHECK/out"
     : >"$CHECK/trial"
     # shellcheck disable=SC2016
     {
-        on_trial_host sh -c 'echo $$ >"$0/trial" && exec timeout -s KILL 90 "$@"' "$CHECK" \
-            env SLURM_CONF="$RUN/slurm.conf" "$@"
+        on_trial_host sh -c 'echo $$ >"$0/trial" && export SLURM_CONF="$1" && shift && exec timeout -s KILL "$@"' \
+            "$CHECK" "$RUN/slurm.conf" "$trial_seconds" "$@"
         echo "exited $?"
-    } >>"$CHECK/out" 2>&1 &
-    trial=$!
-    wait_for "$trial_seconds" grep -qsE -e "$trial_pattern" -e '^exited' "$CHECK/out"
-    cp "$CHECK/out" "$CHECK/seen"
-    kill_group "$CHECK/trial"
-    wait "$trial"
-    mv "$CHECK/seen" "$CHECK/out"
+    } </dev/null 2>&1 | {
+        sed -E "/$trial_pattern|^exited/q" >"$CHECK/out"
+        kill_group "$CHECK/trial"
+    }
 }
 
 # Prints the last trial's errors, with the paths of the real files in place of the trial's.
@@ -140,7 +137,7 @@ require_plugin() {
     set --
     trial_folder
     trial_without_cgroups
-    if [ "$(id -u)" = 0 ]; then
+    if is_root; then
         # Slurm 26.05 refuses the name nobody as SlurmUser, but takes its uid.
         TRIAL_USER=$(id -u nobody)
         chown -R "$TRIAL_USER" "$RUN" || exit

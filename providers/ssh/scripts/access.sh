@@ -21,14 +21,14 @@ record_host() {
     if [ $# = 1 ]; then
         rm -f "$RECORDS_DIR/hosts/$1"
     else
-        mkdir -p "$RECORDS_DIR/hosts" && printf '%s\n' "$2" >"$RECORDS_DIR/host.new" &&
+        need_folder "$RECORDS_DIR/hosts" && printf '%s\n' "$2" >"$RECORDS_DIR/host.new" &&
             commit_file "$RECORDS_DIR/host.new" "$RECORDS_DIR/hosts/$1"
     fi || exit
 }
 
 # record_inherited LINES
 record_inherited() {
-    mkdir -p "$RECORDS_DIR" && printf '%s' "$1" | put_file "$RECORDS_DIR/inherited" || exit
+    need_folder "$RECORDS_DIR" && printf '%s' "$1" | put_file "$RECORDS_DIR/inherited" || exit
 }
 
 # munged is stopped too, since it keeps the key in memory.

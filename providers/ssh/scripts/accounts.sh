@@ -16,15 +16,10 @@ observe_keys() {
 }
 
 # The section of observe_keys without a process, for the short file that most workers have. Fails if
-# the file is longer, since `read` takes one byte at a time, or if nothing can be read.
+# the file is longer, or cannot be read.
 show_few_keys() {
-    [ ! -e "$RECORDS_DIR/keys.old" ] && [ -r ~root/.ssh/authorized_keys ] || return
-    few_keys=
-    while IFS= read -r key_line || [ -n "$key_line" ]; do
-        few_keys=$few_keys$key_line$NEWLINE
-        [ ${#few_keys} -lt 1000 ] || return
-    done 2>/dev/null <~root/.ssh/authorized_keys
-    [ -n "$few_keys" ] && section_text keys "$few_keys"
+    [ ! -e "$RECORDS_DIR/keys.old" ] && read_short ~root/.ssh/authorized_keys &&
+        section_text keys "$SHORT_TEXT"
 }
 
 # keys_set LINES OLD_LINES: sets our lines in root's authorized_keys. A host that is not to have
@@ -33,7 +28,7 @@ show_few_keys() {
 keys_set() {
     if [ "$KEEPS_KEYS" = 1 ]; then set -- keys_with "$1"; else set -- keys_without "$2"; fi
     keys=$(root_keys)
-    mkdir -p "$RECORDS_DIR" || exit
+    need_folder "$RECORDS_DIR" || exit
     umask 077
     mkdir -p "${keys%/*}" && touch "$keys" && "$1" "$keys" "$2" >"$keys.sconverge-new" || exit
     if [ -e "$RECORDS_DIR/keys.old" ] || grep -qFxvf "$keys.sconverge-new" "$keys"; then
@@ -100,7 +95,7 @@ observe_users() {
     # shellcheck disable=SC2016
     section expired awk -F : '$8 == 1 { print $1 }' /etc/shadow
     if [ "$HAD_KEYS" = 1 ]; then
-        if [ "$(id -u)" = 0 ]; then observe_user_keys "$accounts"; else section_text keys-denied ""; fi
+        if is_root; then observe_user_keys "$accounts"; else section_text keys-denied ""; fi
     fi
 }
 
@@ -149,7 +144,7 @@ set_groups() {
 
 # user_set NAME UID GID HOME GROUPS KEYS
 user_set() {
-    mkdir -p "$RECORDS_DIR" || exit
+    need_folder "$RECORDS_DIR" || exit
     has=$(id -u "$1" 2>/dev/null)
     [ "${has:-$2}" = "$2" ] ||
         die "$1 has uid $has here, and would lose its files: set that uid in the spec, or change it by hand"

@@ -29,6 +29,25 @@ auth_key_digest() {
     exec sha256sum <"$key"
 }
 
+file_digests() {
+    cd "$CONF_DIR" && exec sha256sum -- "$@"
+}
+
+# observe_digests FILE...: the digests of these files beside slurm.conf, and of the key. If all can be
+# read, one process takes them. Otherwise each section needs its own status and errors.
+observe_digests() {
+    find_key
+    if [ $# != 0 ] && [ -n "$AUTH" ] && sums=$(file_digests "$@" "$key" 2>/dev/null); then
+        key_sum=${sums##*"$NEWLINE"}
+        section_text digests "${sums%"$key_sum"}"
+        key_sum=${key_sum#\\}
+        section_text auth-key "${key_sum%% *}  -$NEWLINE"
+    else
+        [ $# = 0 ] || section digests file_digests "$@"
+        [ -z "$AUTH" ] || section auth-key auth_key_digest
+    fi
+}
+
 # Does the running munged use the key that is in the file now? A second munged is started with the
 # file, and must decode a credential from the first.
 munge_uses_its_file() (
@@ -103,7 +122,7 @@ auth_keys_set() {
         [ -z "$key_changed" ] || chown munge: "${MUNGE_KEY%/*}" || exit
         { [ -z "$key_changed" ] && munge_runs && ! key_is_newer_than_daemon; } || munge_restart
     else
-        mkdir -p "$CONF_DIR" || exit
+        need_folder "$CONF_DIR" || exit
         key_file_set "$CONF_DIR/slurm.key" "$SLURM_USER" 600 "$1"
         key_file_set "$CONF_DIR/slurm.jwks" "$SLURM_USER" 600 "$2"
         if [ -n "$key_changed" ] && needs_sackd && find_process sackd; then

@@ -95,7 +95,7 @@ unmount() {
 volume_set() {
     point=$(fstab_plain "$1")
     old=$(fstab_entry "$1" ours)
-    mkdir -p "$RECORDS_DIR" || exit
+    need_folder "$RECORDS_DIR" || exit
     if [ -n "$2" ]; then
         folder_exists "$point"
         [ -z "$(fstab_entry "$1" theirs)" ] ||

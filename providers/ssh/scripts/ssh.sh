@@ -29,14 +29,16 @@ on_trial_host() {
 # daemon of trial.sh. From 23.11 a reconfigure executes the daemon again under its file's name,
 # which is NAME-wlm on Debian.
 is_daemon() {
-    read -r stat 2>/dev/null <"/proc/$pid/stat" || return
+    read -r comm 2>/dev/null <"/proc/$pid/comm" && [ "${comm%-wlm}" = "$1" ] || return
     words=
     read -r words 2>/dev/null <"/proc/$pid/cmdline"
-    case $stat$words in
-    "$pid ("*") Z"* | */sconverge-check.*) return 1 ;;
-    "$pid ($1) "* | "$pid ($1-wlm) "*) return 0 ;;
+    case $words in
+    */sconverge-check.*) return 1 ;;
+    ?*) return 0 ;;
     esac
-    return 1
+    # A zombie has no command line, but nor has a daemon that is just executing itself again.
+    read -r stat 2>/dev/null <"/proc/$pid/stat" || return
+    case $stat in "$pid ("*") Z"*) return 1 ;; esac
 }
 
 # find_process NAME [PID_FILE]: succeeds if the daemon runs, and sets `pid`. Where /proc hides other
@@ -63,7 +65,7 @@ is_gone() {
 # run_line NAME LINE: runs the spec's provider.commands.NAME. Its output goes to a file, because a
 # daemon that it starts would otherwise hold our ssh session open.
 run_line() {
-    mkdir -p "$RECORDS_DIR" || exit
+    need_folder "$RECORDS_DIR" || exit
     timeout 150 setsid -w sh -c "$2" </dev/null >"$RECORDS_DIR/$1.out" 2>&1 && return 0
     echo "provider.commands.$1 ($2) failed: $(tail -n 3 "$RECORDS_DIR/$1.out")" >&2
     return 1
@@ -71,9 +73,12 @@ run_line() {
 
 # make_folders OWNER FOLDERS: those that exist are left as they are.
 make_folders() {
-    printf '%s\n' "$2" | sed "s/%[nh]/$HOST/g" | while IFS= read -r folder; do
-        [ -z "$folder" ] || [ -d "$folder" ] || install -d -o "$1" "$folder" || exit
-    done || exit
+    while IFS= read -r needed; do
+        case $needed in *%*) needed=$(printf '%s\n' "$needed" | sed "s/%[nh]/$HOST/g") ;; esac
+        [ -z "$needed" ] || [ -d "$needed" ] || install -d -o "$1" "$needed" || exit
+    done <<END
+$2
+END
 }
 
 # systemd refuses to start a unit more than 5 times in 10 s. A quick series of changes, or a failed
@@ -143,7 +148,7 @@ controller_restart() {
 # controller_restart replaces it with one that the site's command starts.
 controller_recover() {
     before_controller_starts
-    put_record "$RECOVERING" "" &&
+    put_flag "$RECOVERING" &&
         timeout 150 setsid -w slurmctld -R </dev/null >"$RECORDS_DIR/restartController.out" 2>&1
 }
 
@@ -208,7 +213,7 @@ worker_log_file() {
 
 # From here on, worker_log leaves out what slurmd has logged so far.
 worker_mark_log() {
-    mkdir -p "$RECORDS_DIR" && rm -f "$RECORDS_DIR/restartWorker.out" &&
+    need_folder "$RECORDS_DIR" && rm -f "$RECORDS_DIR/restartWorker.out" &&
         echo "$(date +%s) $(stat -c %s "$(worker_log_file)" 2>/dev/null)" >"$RECORDS_DIR/slurmd.log-mark"
 }
 
@@ -284,6 +289,7 @@ start_stopped() {
     esac
 }
 
+# platform_observe FILE...
 platform_observe() {
     find_stopped
     section_text stopped "$stopped"
@@ -291,7 +297,7 @@ platform_observe() {
     [ ! -e "$RECOVERING" ] || section_text recovering ""
     ! works_for_another || section_text theirs "$theirs"
     [ ! -e "$RECORDS_DIR/cluster" ] || { section_text claimed "" && observe_access_records; }
-    [ -z "$AUTH" ] || section auth-key auth_key_digest
+    observe_digests "$@"
     ! key_is_newer_than_daemon || section_text auth-key-unused ""
     observe_volumes
     observe_identity
@@ -301,7 +307,7 @@ platform_observe() {
 }
 
 platform_create() {
-    mkdir -p "$CONF_DIR" || exit
+    need_folder "$CONF_DIR" || exit
     auth_key_make
 }
 
@@ -335,7 +341,7 @@ require_no_controller() {
 # require_saved_state FOLDER: a slurmctld that starts without its saved state kills every job that
 # the slurmds report.
 require_saved_state() {
-    [ "$(id -u)" != 0 ] || [ -e "$1/job_state" ] || [ -e "$1/clustername" ] ||
+    ! is_root || [ -e "$1/job_state" ] || [ -e "$1/clustername" ] ||
         die "$HOST has no saved state in $1, so its slurmctld would end every job: mount or copy the state there, or start slurmctld yourself if it is lost"
 }
 
