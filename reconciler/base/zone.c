@@ -2,8 +2,7 @@
 
 #include <stdlib.h>
 
-/* The C library converts only in the zone that TZ names. Returns the old value of TZ. */
-static const char *swap_zone(struct arena *arena, const char *zone)
+const char *zone_swap(struct arena *arena, const char *zone)
 {
     const char *old = text_dup(arena, getenv("TZ"));
     if (zone) {
@@ -23,9 +22,9 @@ struct tm zone_split(const char *zone, int64_t time)
         return parts;
     }
     SCOPED_ARENA(scratch);
-    const char *ours = swap_zone(scratch, zone);
+    const char *ours = zone_swap(scratch, zone);
     localtime_r(&(time_t){ time }, &parts);
-    swap_zone(scratch, ours);
+    zone_swap(scratch, ours);
     return parts;
 }
 
@@ -35,10 +34,10 @@ int64_t zone_join(const char *zone, struct tm parts)
         return timegm(&parts);
     }
     SCOPED_ARENA(scratch);
-    const char *ours = swap_zone(scratch, zone);
+    const char *ours = zone_swap(scratch, zone);
     parts.tm_isdst = -1;
     const int64_t time = mktime(&parts);
-    swap_zone(scratch, ours);
+    zone_swap(scratch, ours);
     return time;
 }
 

@@ -5,6 +5,12 @@
 
 #include "base/text.h"
 
+/*
+ * The C library converts only in the zone that TZ names. This sets TZ, or with NULL unsets it, and
+ * returns its old value, which the caller must put back in the same way.
+ */
+const char *zone_swap(struct arena *arena, const char *zone);
+
 struct tm zone_split(const char *zone, int64_t time);
 /* Fields that are out of range carry over, as for mktime. Daylight saving follows from the date. */
 int64_t zone_join(const char *zone, struct tm parts);

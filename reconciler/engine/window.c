@@ -1,9 +1,9 @@
 #include "engine/window.h"
 
-#include <stdlib.h>
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/zone.h"
 
 enum {
     DAY_SECONDS = 24 * 60 * 60,
@@ -63,26 +63,15 @@ static int64_t open_until(const struct window *window, int64_t time)
     return time;
 }
 
-/* The C library converts only in the zone that TZ names. */
-static void use_zone(const char *zone)
-{
-    if (zone) {
-        setenv("TZ", zone, 1);
-    } else {
-        unsetenv("TZ");
-    }
-    tzset();
-}
-
 struct opening windows_next_open(struct arena *arena, struct windows windows, int64_t now)
 {
     if (!windows.len) {
         return (struct opening){ .time = now };
     }
-    const char *our_zone = text_dup(arena, getenv("TZ"));
+    const char *our_zone = zone_swap(arena, "UTC0");
     struct opening first = { .time = now + NEVER_SECONDS };
     EACH (window, windows) {
-        use_zone(text_or(window->time_zone, "UTC0"));
+        zone_swap(arena, text_or(window->time_zone, "UTC0"));
         /* No zone is a day off UTC. A change of the clocks can swallow a weekly window once. */
         int64_t earliest = window->date ? date_start(window) - DAY_SECONDS : now;
         int64_t end = earliest + (window->date ? 4L : 15L) * DAY_SECONDS;
@@ -96,7 +85,7 @@ struct opening windows_next_open(struct arena *arena, struct windows windows, in
                                       open_until(window, time), window->date != 0 };
         }
     }
-    use_zone(our_zone);
+    zone_swap(arena, our_zone);
     return first;
 }
 
