@@ -49,7 +49,6 @@ class Chaos:
         self.run = None
         self.mistake = None  # that the newest commit has
         self.controller_away = False
-        self.last_admin_action = 0
         site.boot_running()
         site.apply()
         self.accounts = Accounts(site, random.Random(f"{seed} accounts")) if accounting else None
@@ -121,7 +120,6 @@ class Chaos:
         self.site.hosts[name].sh("pgrep -x 'slurmd(-wlm)?' || /etc/service restart slurmd")
         wait_until(lambda: "State=UNKNOWN" not in self.as_admin(f"scontrol show node {name}"),
                    f"{name} registers")
-        self.last_admin_action = time.time()
         self.as_admin(f"scontrol update NodeName={name} State=RESUME")
         self.drains.pop(name, None)
 
@@ -259,12 +257,11 @@ class Chaos:
             self.heal(float("inf"))
         self.controller_away = True
         with self.jobs.submissions_saved():
-            wait_until(lambda: self.saved_at("node_state") > self.last_admin_action,
-                       "the admin's drains are saved")
+            wait_until(self.drains_are_saved, "the admin's drains are saved")
             self.reach_step()
             self.note("power off ctl")
             ctl.power_off()
-            self.jobs.controller_cuts.append((self.saved_at("job_state"), time.time()))
+            self.jobs.controller_cuts.append((self.jobs_saved_at(), time.time()))
             # On some machines nobody has enabled slurmctld.
             ctl.write("/etc/boot.sh", "install -d -o slurm /run/slurm"
                       + self.dice.choice([" && slurmctld", ""]))
@@ -282,10 +279,17 @@ class Chaos:
         ctl = self.site.hosts["ctl"]
         return ctl.pid_of("slurmctld") and ctl.sh("timeout 2 scontrol ping || true")
 
-    def saved_at(self, name):
+    def jobs_saved_at(self):
         folder = self.site.hosts["ctl"].folder / "var/spool/slurmctld"
-        return wait_until(lambda: max((x.stat().st_mtime for x in folder.glob(name)), default=0),
-                          f"there is a {name}")
+        return wait_until(lambda: [x.stat().st_mtime for x in folder.glob("job_state")],
+                          "there is a job_state")[0]
+
+    def drains_are_saved(self):
+        """By what the file says: its time does not show whether a save began before a drain."""
+        ctl = self.site.hosts["ctl"]
+        saved = ctl.sh("grep -a -o 'admin: check DIMM [0-9]*' /var/spool/slurmctld/node_state || :")
+        shown = re.findall(r"admin: check DIMM \d+", self.as_admin("scontrol -a show node"))
+        return set(saved.splitlines()) == set(shown)
 
     def as_admin(self, command):
         """Tries again while the controller is restarting. Returns the output."""
@@ -314,7 +318,6 @@ class Chaos:
         if name:
             reason = f"admin: check DIMM {sum(self.faults.values())}"
             self.note(f"drain {name}: {reason}")
-            self.last_admin_action = time.time()
             if not self.as_admin(f"scontrol update NodeName={name} State=DRAIN Reason='{reason}' ||"
                                  f" scontrol show node {name} | grep 'not found'"):
                 self.drains[name] = reason
