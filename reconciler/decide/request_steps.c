@@ -155,16 +155,19 @@ static struct strings unfinished_nodes(const struct request_work *work)
 /*
  * A request makes the spec's repairs on its own nodes. `resume` also makes the steps that need no
  * drain, so that a node catches up before it takes jobs. A request may be open for days, and must
- * not let a later commit past its approval or a pause.
+ * not let a later commit past its approval, a pause or policy.after, nor an old one undo newer
+ * work.
  */
 static bool is_made_too(const struct request_work *work, const struct step *step)
 {
-    const struct policy *policy = &work->shared->input->policy;
+    const struct decide_input *input = work->shared->input;
+    const struct policy *policy = &input->policy;
     bool repair = kind_has(step->subject, KIND_REPAIRS_HOSTS);
     if (repair && step->subject != SUBJECT_SECRET) {
         return true;
     }
-    if (step_needs_approval(step, policy, work->observed->seen->visibility)) {
+    if (step_needs_approval(step, policy, work->observed->seen->visibility) || input->behind ||
+        (input->after && step_awaits_other_cluster(step))) {
         return false;
     }
     if (work->request->kind != REQUEST_RESUME) {
@@ -311,6 +314,7 @@ static struct decide_input own_input(const struct request_work *work, const char
     const struct node_request *request = work->request;
     struct decide_input input = *work->shared->input;
     input.approved = true;
+    input.behind = input.after = NULL;
     input.next_window = (struct opening){ 0 };
     input.policy.windows.len = 0;
     input.policy.jobs = JOBS_WAIT;

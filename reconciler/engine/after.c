@@ -37,11 +37,25 @@ static int end_stretch(struct session *session, struct arena *arena,
     if (progress_last_pass(session->store, arena, session->spec->name, &last, err) < 0) {
         return -1;
     }
-    if (last.converged && last.time - progress->well_since > progress->longest_well) {
+    if (last.time - progress->well_since > progress->longest_well) {
         progress->longest_well = last.time - progress->well_since;
     }
     progress->well_since = 0;
     return 0;
+}
+
+int after_note_unseen(struct session *session, int64_t now, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    struct last_pass last;
+    if (!session->progress.well_since) {
+        return 0;
+    }
+    if (progress_last_pass(session->store, arena, session->spec->name, &last, err) < 0) {
+        return -1;
+    }
+    session->progress.well_since += last.time && now > last.time ? now - last.time : 0;
+    return progress_save(session->store, session->spec->name, &session->progress, err);
 }
 
 int after_note_health(struct session *session, struct arena *arena, const struct snapshot *snapshot,
@@ -55,6 +69,9 @@ int after_note_health(struct session *session, struct arena *arena, const struct
     bool unwell = trouble || plan->errors.len;
     EACH (step, plan->steps) {
         unwell |= step->subject != SUBJECT_RESTART;
+    }
+    if (!converged && !unwell) {
+        return after_note_unseen(session, plan->time, err);
     }
     if (converged && !text_equal(progress->converged, session->spec_digest)) {
         progress->converged = session->spec_digest;

@@ -13,6 +13,8 @@ struct last_writer {
     const char *digest; /* of the spec */
     const char *writer, *time;
     bool edited; /* the spec came from uncommitted files, and `revision` is from before */
+    bool
+        rewound; /* `revision` lacks the one before it, so a commit that includes it may be older */
 };
 
 /* The state folder's copy stands in where the cluster keeps no record, or has lost it. */
@@ -28,6 +30,7 @@ static struct last_writer decode(struct arena *arena, const char *text)
         json_get_text(arena, json, "revision"), json_get_text(arena, json, "branch"),
         json_get_text(arena, json, "spec"),     json_get_text(arena, json, "writer"),
         json_get_text(arena, json, "time"),     json_get_bool(json, "uncommitted"),
+        json_get_bool(json, "rewound"),
     };
     /* It is given to git, and anyone with root on the host could have written it. */
     if (last.revision && last.revision[strspn(last.revision, "0123456789abcdef")]) {
@@ -54,9 +57,9 @@ static bool includes(struct arena *arena, const struct session *session, const c
 }
 
 /*
- * Our commit lacks the recorded one. Has the branch dropped that, or did a person apply it without
- * ever pushing it? Then ours is the truth. The remote is asked only after the record was read, so
- * its answer is the newer of the two.
+ * Ancestry does not show that our commit is the newer. Has the branch dropped the recorded one, or
+ * is ours its newest? Then ours is the truth. The remote is asked only after the record was read,
+ * so its answer is the newer of the two.
  */
 static bool is_superseded(struct arena *arena, const struct session *session,
                           const struct last_writer *last)
@@ -67,16 +70,33 @@ static bool is_superseded(struct arena *arena, const struct session *session,
             mirror_remote_is_at(fetch, session->revision));
 }
 
+static bool is_current(struct arena *arena, const struct session *session,
+                       const struct last_writer *last)
+{
+    if (!last->revision || text_equal(last->digest, session->spec_digest) ||
+        text_equal(last->revision, session->revision)) {
+        return true;
+    }
+    if (!session->run->commit.fetch.url) {
+        return includes(arena, session, last->revision);
+    }
+    return (!last->rewound && includes(arena, session, last->revision)) ||
+           is_superseded(arena, session, last);
+}
+
 static const char *explain(struct arena *arena, const struct session *session,
                            const struct last_writer *last)
 {
     const char *ours = our_branch(arena, session);
     bool elsewhere = last->branch && !text_equal(last->branch, ours);
-    const char *text =
-        strf(arena, "%s changed the cluster at %s, with commit %s%s%s, which %s does not include",
-             text_or(last->writer, "someone"), text_or(last->time, "some time"),
-             revision_short(arena, last->revision), elsewhere ? " of " : "",
-             elsewhere ? last->branch : "", revision_short(arena, session->revision));
+    const char *commit = revision_short(arena, session->revision);
+    const char *order = includes(arena, session, last->revision)
+                            ? strf(arena, "and so took back newer commits, perhaps %s too", commit)
+                            : strf(arena, "which %s does not include", commit);
+    const char *text = strf(arena, "%s changed the cluster at %s, with commit %s%s%s, %s",
+                            text_or(last->writer, "someone"), text_or(last->time, "some time"),
+                            revision_short(arena, last->revision), elsewhere ? " of " : "",
+                            elsewhere ? last->branch : "", order);
     if (ours) {
         text = strf(arena, "%s: %s", text,
                     elsewhere ? "let only one branch manage it, and to hand it over run `sconverge "
@@ -84,6 +104,18 @@ static const char *explain(struct arena *arena, const struct session *session,
                               : "this waits until the branch's newest commit is fetched");
     }
     return text_printable(session->arena, text, false);
+}
+
+/* The state folder's copy of the record settles nothing here: it may be from the same backup. */
+static const char *find_doubt(struct arena *arena, const struct session *session)
+{
+    if (!session->run->commit.unconfirmed || text_or(session->context.writer->found, NULL)) {
+        return NULL;
+    }
+    return strf(arena,
+                "git has not confirmed %s since the service started, and the cluster shows no "
+                "record of who changed it last: this waits until a fetch works",
+                revision_short(arena, session->revision));
 }
 
 void last_writer_check(struct session *session, struct arena *arena, struct snapshot *snapshot,
@@ -96,15 +128,12 @@ void last_writer_check(struct session *session, struct arena *arena, struct snap
     }
     if (!text_equal(text, session->judged_writer)) {
         const struct last_writer last = decode(arena, text);
-        bool current = !last.revision || text_equal(last.digest, session->spec_digest) ||
-                       includes(arena, session, last.revision) ||
-                       (follows && is_superseded(arena, session, &last));
         session->judged_writer = text_dup(session->arena, text);
-        session->behind = current ? NULL : explain(arena, session, &last);
+        session->behind = is_current(arena, session, &last) ? NULL : explain(arena, session, &last);
     }
-    if (session->behind && follows) {
-        input->behind = session->behind;
-        input->policy.paused = true;
+    if (follows) {
+        input->behind = session->behind ? session->behind : find_doubt(arena, session);
+        input->policy.paused |= input->behind != NULL;
     } else if (session->behind && snapshot->plan->steps.len) {
         PUSH(arena, &snapshot->plan->notes,
              strf(arena, "this may undo newer work: %s", session->behind));
@@ -119,19 +148,19 @@ int last_writer_claim(struct session *session, struct error *err)
     }
     session->claimed = true;
     struct last_writer last = decode(arena, record_text(session));
-    /* Uncommitted files, and an older commit with the same spec, leave the newest commit on record.
-     */
-    if (session->revision &&
-        (last.edited || !last.revision || !text_equal(last.digest, session->spec_digest) ||
-         includes(arena, session, last.revision))) {
+    /* Uncommitted files, and an older commit with the same spec, leave the newest on record. */
+    bool onward = session->revision && (!last.revision || includes(arena, session, last.revision));
+    if (onward ||
+        (session->revision && (last.edited || !text_equal(last.digest, session->spec_digest)))) {
+        last.rewound = !onward || (last.rewound && text_equal(last.revision, session->revision));
         last.revision = session->revision;
         last.branch = our_branch(arena, session);
     }
-    SCOPED(json_t) *json =
-        json_pack("{so so ss sb so ss}", "revision", json_from_text(last.revision), "branch",
-                  json_from_text(last.branch), "spec", session->spec_digest, "uncommitted",
-                  !session->revision, "writer", json_from_text(session->signature.actor), "time",
-                  time_format_utc(arena, clock_now()));
+    SCOPED(json_t) *json = json_pack(
+        "{so so ss sb sb so ss}", "revision", json_from_text(last.revision), "branch",
+        json_from_text(last.branch), "spec", session->spec_digest, "uncommitted",
+        !session->revision, "rewound", last.rewound, "writer",
+        json_from_text(session->signature.actor), "time", time_format_utc(arena, clock_now()));
     session->progress.writer = session->purpose.destroying ? NULL : json_to_text(arena, json);
     session->context.writer->to_write = session->progress.writer;
     return progress_save(session->store, session->spec->name, &session->progress, err);
@@ -148,8 +177,7 @@ int last_writer_finish(struct session *session, struct arena *arena,
              "the record of who changed the cluster last cannot be written there, so it is only in "
              "the state folder");
     }
-    /* A commit that only declares what was done by hand has no step, and must not be undone either.
-     */
+    /* A commit that only declares what was done by hand has no step, yet must not be undone. */
     const char *text = keeps ? exchange->found : record_text(session);
     if (session->claimed || !session_converges(session) ||
         (session->behind && session->run->commit.fetch.url) ||

@@ -89,6 +89,23 @@ static int make_plan(struct session *session, struct arena *arena, struct snapsh
     return 0;
 }
 
+/* A request's own pass has the last pass's spec but not its commit, so it takes its word. */
+static int check_order(struct session *session, struct arena *arena, struct snapshot *snapshot,
+                       struct decide_input *input, struct error *err)
+{
+    if (!session->purpose.request) {
+        last_writer_check(session, arena, snapshot, input);
+        return after_check(session, arena, snapshot, input, err);
+    }
+    struct last_pass last;
+    if (progress_last_pass(session->store, arena, session->spec->name, &last, err) < 0) {
+        return -1;
+    }
+    input->behind = last.behind;
+    input->after = last.after;
+    return 0;
+}
+
 static int make_decision(struct session *session, struct arena *arena, struct snapshot *snapshot,
                          struct error *err)
 {
@@ -115,8 +132,7 @@ static int make_decision(struct session *session, struct arena *arena, struct sn
     } else if (approval_check(session, arena, snapshot, &input, err) < 0) {
         return -1;
     }
-    last_writer_check(session, arena, snapshot, &input);
-    if (after_check(session, arena, snapshot, &input, err) < 0) {
+    if (check_order(session, arena, snapshot, &input, err) < 0) {
         return -1;
     }
     if (session->store && journal_usual_seconds(session->store, arena, session->spec->name,

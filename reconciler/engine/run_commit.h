@@ -12,6 +12,7 @@ struct run_commit {
     const char *repository; /* the work tree or mirror on disk; NULL outside git */
     struct strings paths;   /* of the specs, from its top; none means the default */
     struct fetch fetch;     /* of `serve` and `sync`, with the branch that they found */
+    bool unconfirmed; /* it is from the state folder: no fetch has worked since `serve` started */
 
     /* One of these gives the commit's other clusters. */
     struct loaded_clusters clusters;

@@ -92,6 +92,9 @@ int status_save_failure(struct session *session, const struct pass *pass, bool r
         .health_detail = pass->out_of_reach ? plan->errors.items[0] : NULL,
         .policy_paused = session->spec->policy.paused,
     };
+    if (after_note_unseen(session, plan->time, err) < 0) {
+        return -1;
+    }
     if (refused) {
         return cluster_record_save_failure(session->store, session->revision, session->spec, plan,
                                            err);

@@ -114,6 +114,8 @@ MUST_CHECK int after_note_start(struct session *session, const struct snapshot *
 /* Before the status is saved: records how the cluster runs, for those that come after it. */
 MUST_CHECK int after_note_health(struct session *session, struct arena *arena,
                                  const struct snapshot *snapshot, struct error *err);
+/* The same for a pass that cannot tell: the time since the last pass does not count as soaked. */
+MUST_CHECK int after_note_unseen(struct session *session, int64_t now, struct error *err);
 
 /*
  * last_writer.c: holds the plan if our commit lacks the one that changed the cluster last. For

@@ -32,7 +32,7 @@ static const struct {
     [HOLD_PROVIDER] = { "waits for the provider", "run this again, or give a longer --timeout" },
     [HOLD_SOAK] = { "waits for its canary", "run this again when policy.soak has passed" },
     [HOLD_AFTER] = { "waits for another cluster", "run this again later; `apply` does not wait" },
-    [HOLD_BEHIND] = { "has a newer change", "run this again with a commit that includes that one" },
+    [HOLD_BEHIND] = { "may have a newer change", "run this again with the branch's newest commit" },
 };
 
 static const char *money(struct arena *arena, double change, const char *currency)

@@ -220,6 +220,8 @@ static bool collect_fetch(struct follower *follower, struct service *service,
     if (read) {
         snprintf(follower->revision, sizeof(follower->revision), "%s", revision);
     }
+    snprintf(service->fetched_revision, sizeof(service->fetched_revision), "%s",
+             text_or(revision, ""));
     service->woken |= json_get_bool(answer, "overtaken");
     service->ready |= revision != NULL;
     service->counters.force_pushes += json_get_bool(answer, "rewritten");

@@ -22,12 +22,18 @@ struct assignment {
     const struct service_settings *settings;
     char name[256], digest[65];
     uint64_t said;
+    bool unconfirmed; /* as in struct run_commit */
+    char fetched[65]; /* on PostgreSQL, while our fetches work: the commit that they last saw */
     const char *unrecorded; /* only for record_in_worker */
 };
 
-/* The worker reads the spec from the state folder, so that the supervisor need not hold any. */
+/*
+ * The worker reads the spec from the state folder, so that the supervisor need not hold any.
+ * *too_soon: another instance has stored a commit that our mirror is about to get. Without it, the
+ * history could not tell which commit made a change.
+ */
 static int load_spec(struct arena *arena, const struct assignment *assignment, struct run *run,
-                     const struct spec **spec, struct error *err)
+                     const struct spec **spec, bool *too_soon, struct error *err)
 {
     SCOPED_STORE *store = NULL;
     struct desired_spec desired;
@@ -40,11 +46,13 @@ static int load_spec(struct arena *arena, const struct assignment *assignment, s
         origin_load(store, arena, assignment->settings->origin, &origin, err) < 0) {
         return -1;
     }
+    *too_soon = *assignment->fetched && !text_equal(origin.revision, assignment->fetched);
     run->commit = (struct run_commit){
         .revision = desired.revision,
         .repository = mirror_path(arena, &assignment->settings->fetch),
         .paths = assignment->settings->paths,
         .fetch = mirror_pin_branch(assignment->settings->fetch, origin.branch),
+        .unconfirmed = assignment->unconfirmed,
         .origin = origin.key,
     };
     run->desired = (struct run_desired){ assignment->settings->origin, desired.digest };
@@ -109,10 +117,10 @@ static const char *pass_in_worker(struct arena *arena, void *argument)
     const struct spec *spec = NULL;
     struct error err;
     struct pass pass = { .plan = NEW(arena, struct plan) };
-    if (load_spec(arena, assignment, &run, &spec, &err) < 0) {
+    bool too_soon = false;
+    if (load_spec(arena, assignment, &run, &spec, &too_soon, &err) < 0) {
         plan_add_error(arena, pass.plan, err.message);
-    } else if (store_is_shared() && !text_equal(run.desired.digest, assignment->digest)) {
-        /* Another instance has stored a commit that we are about to fetch. The pass needs it. */
+    } else if (too_soon) {
         return strf(arena, "{\"waiting\": true, \"said\": %" PRIu64 "}", assignment->said);
     } else {
         pass = engine_pass(arena, &run, spec);
@@ -133,7 +141,8 @@ static const char *record_in_worker(struct arena *arena, void *argument)
     struct run run;
     const struct spec *spec = NULL;
     struct error err;
-    if (load_spec(arena, assignment, &run, &spec, &err) < 0 ||
+    bool too_soon = false;
+    if (load_spec(arena, assignment, &run, &spec, &too_soon, &err) < 0 ||
         engine_record_failure(&run, spec, assignment->unrecorded, &err) < 0) {
         log_event(LOG_WARNING, assignment->name, "%s", err.message);
     }
@@ -187,9 +196,13 @@ static int start_worker(struct service *service, struct fleet_member *member, wo
 {
     struct assignment assignment = { .settings = service->settings,
                                      .said = member->said,
+                                     .unconfirmed = !service->fetched && !service->others_fetch,
                                      .unrecorded = member->unrecorded };
     snprintf(assignment.name, sizeof(assignment.name), "%s", member->name);
     snprintf(assignment.digest, sizeof(assignment.digest), "%s", text_or(member->digest, ""));
+    if (store_is_shared() && !service->fetch_failing) {
+        snprintf(assignment.fetched, sizeof(assignment.fetched), "%s", service->fetched_revision);
+    }
     int64_t timeout_ms = service->settings->pass_timeout_seconds * 1000;
     int status = function == pass_in_worker && store_is_shared()
                      ? start_reusing(service, &member->pass, &assignment, timeout_ms, err)

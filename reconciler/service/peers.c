@@ -166,7 +166,7 @@ static void start_round(struct peers *peers, struct service *service, const char
 {
     struct renewal renewal = {
         .settings = service->settings,
-        .fetching = !service->fetch_failing,
+        .fetching = service->fetched && !service->fetch_failing,
         .wait_ms = peers->shares && !service->cut_off ? RENEW_EVERY_MS : 0,
     };
     snprintf(renewal.name, sizeof(renewal.name), "%s", name);

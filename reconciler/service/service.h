@@ -24,7 +24,8 @@ struct service {
     struct fleet fleet;
     struct counters counters;
     int64_t started;
-    int64_t fetched; /* when git last answered with a commit that we trust; 0: never */
+    int64_t fetched;           /* when git last answered with a commit that we trust; 0: never */
+    char fetched_revision[65]; /* the stored commit, as of our last fetch */
     bool fetch_failing;
     char fetch_problem[512]; /* why; else empty */
     bool ready; /* the clusters are known, from git or the state folder, and we are not stopping */

@@ -24,7 +24,7 @@ CREATE TABLE progress (
     before_edits TEXT, -- the commit that had converged when a folder's spec was applied
     released TEXT,     -- the digest of the last spec whose steps began to be made
     converged TEXT,    -- the digest of the last spec that converged
-    well_since INTEGER NOT NULL,   -- every pass since then has found it well with that spec; or 0
+    well_since INTEGER NOT NULL,   -- when it began to run well with that spec, plus unseen time; or 0
     longest_well INTEGER NOT NULL, -- seconds, before that
     trouble TEXT                   -- why it is not well, although it has converged
 ) STRICT;

@@ -235,12 +235,12 @@ static int write_end(void *argument, struct error *err)
     const char *error = request->state == REQUEST_FAILED ? request->progress.error : NULL;
     const struct signature signature = { .cluster = request->cluster,
                                          .actor = text_or(request->withdrawn_by, request->actor) };
-    return closed.len
-               ? journal_note(closing->store, &signature, "request",
-                              strf(arena, "request %" PRId64 " has ended: %s%s%s", request->id,
-                                   state, error ? ": " : "", text_or(error, "")),
-                              err)
-               : 0;
+    return closed.len ? journal_note(closing->store, &signature, "request",
+                                     strf(arena, "request %" PRId64 " has ended: %s: %s%s%s",
+                                          request->id, request_title(arena, request), state,
+                                          error ? ": " : "", text_or(error, "")),
+                                     err)
+                      : 0;
 }
 
 int node_requests_close(struct store *store, const struct node_request *request, struct error *err)

@@ -57,8 +57,13 @@ int progress_last_pass(struct store *store, struct arena *arena, const char *clu
     EACH (row, rows) {
         SCOPED(json_t) *json = json_loads(row->items[0], 0, NULL);
         const struct plan *plan = plan_from_json(arena, json_object_get(json, "plan"));
-        *out = (struct last_pass){ plan->time, plan_verdict(plan) == VERDICT_FAILED,
-                                   plan_verdict(plan) == VERDICT_CONVERGED };
+        *out = (struct last_pass){ .time = plan->time,
+                                   .failed = plan_verdict(plan) == VERDICT_FAILED,
+                                   .converged = plan_verdict(plan) == VERDICT_CONVERGED };
+        EACH (step, plan->steps) {
+            out->behind = step->hold.reason == HOLD_BEHIND ? step->hold.detail : out->behind;
+            out->after = step->hold.reason == HOLD_AFTER ? step->hold.detail : out->after;
+        }
     }
     return 0;
 }

@@ -11,7 +11,7 @@ struct cluster_progress {
     const char *converged;    /* the digest of the last spec that converged */
 
     /* How it has run with that spec. */
-    int64_t well_since;   /* every pass since then has found it well; else 0 */
+    int64_t well_since;   /* moved on by any time in which it was not seen; 0 unless it is well */
     int64_t longest_well; /* seconds, before that */
     const char *trouble;  /* why it is not well, although it has converged */
 };
@@ -26,6 +26,7 @@ struct last_pass {
     int64_t time; /* 0 if there was none */
     bool failed;
     bool converged;
+    const char *behind, *after; /* the details of its holds of these kinds; else NULL */
 };
 
 MUST_CHECK int progress_last_pass(struct store *store, struct arena *arena, const char *cluster,

@@ -102,6 +102,17 @@ def test_production_waits_for_the_soak_of_the_very_spec_that_it_is_to_take(pair)
     pair.let_time_pass(1000)
     assert "first pass from" in pair.why() and pair.sizes() == (4, 2)
 
+    # A day in which staging could not be read is no soak.
+    pair.let_time_pass(86400)
+    last = pair.tenant.sql("SELECT status FROM clusters WHERE name = 'staging'")[0][0]
+    seen = json.loads(last)["plan"]["time"]
+    pair.tenant.sql(f"UPDATE clusters SET status = replace(status, '{seen}', '{seen - 86400}')")
+    pair.tenant.api.inject("list", before(400, "No"), times=None)
+    pair.sync(status=1)
+    pair.tenant.api.faults.clear()
+    pair.sync()
+    assert "first pass from" in pair.why()
+
     pair.let_time_pass(86400)
     pair.sync(status=0)
     assert pair.sizes() == (4, 4)

@@ -64,7 +64,7 @@ const HOLDS = {
     unreachable: "unreachable",
     soak: "waits for its canary",
     after: "waits for another cluster",
-    behind: "has a newer change",
+    behind: "may have a newer change",
     provider: "waits for the provider",
 };
 
