@@ -113,17 +113,21 @@ static const char *diff_for_history(struct arena *arena, const struct step *step
                : diff;
 }
 
-static json_t *change_json(struct arena *arena, const struct step *step,
-                           const struct signature *signature)
+static json_t *change_json(struct arena *arena, const struct step *step)
 {
-    return json_pack("{ss ss so so so so so so so so sb}", "op", op_name(step->op), "action",
+    return json_pack("{ss ss so so so so so}", "op", op_name(step->op), "action",
                      verb_name(step->verb), "target", json_from_text(step->target), "summary",
                      json_from_text(text_or(step->brief, step->summary)), "before",
                      json_from_text(step->before), "after", json_from_text(step->after), "diff",
-                     json_from_text(diff_for_history(arena, step)), "revision",
-                     json_from_text(signature->revision), "author",
-                     json_from_text(signature->author), "subject",
-                     json_from_text(signature->subject), "drift", signature->drift);
+                     json_from_text(diff_for_history(arena, step)));
+}
+
+static void sign_change(json_t *change, const struct signature *signature)
+{
+    json_object_set_new(change, "revision", json_from_text(signature->revision));
+    json_object_set_new(change, "author", json_from_text(signature->author));
+    json_object_set_new(change, "subject", json_from_text(signature->subject));
+    json_object_set_new(change, "drift", json_boolean(signature->drift));
 }
 
 struct signature blame_operation(struct session *session, struct arena *arena,
@@ -145,9 +149,11 @@ struct signature blame_operation(struct session *session, struct arena *arena,
     struct signature whole = { 0 };
     bool drift = false;
     EACH (step, operation->steps) {
+        json_t *change = change_json(arena, *step);
         const struct signature one =
             by_command ? command : blame_step(session, arena, &snapshot->record, *step);
-        json_array_append_new(changes, change_json(arena, *step, &one));
+        sign_change(change, &one);
+        json_array_append_new(changes, change);
         whole = whole.revision ? whole : one;
         drift |= one.drift;
     }

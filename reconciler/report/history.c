@@ -74,6 +74,10 @@ static const char *text_of_page(struct arena *arena, struct events events, bool 
         if (event->subject && !(i && text_equal(event[-1].revision, event->revision))) {
             page_paragraph(&page, DETAIL_INDENT, INK_PLAIN, "commit:", event->subject);
         }
+        if (event->revision && event->head && !event->author) {
+            page_paragraph(&page, DETAIL_INDENT, INK_PLAIN, "commit:",
+                           "unknown, as after a force-push; this is the one that was converged");
+        }
         print_changes(&page, event);
     }
     return buf_text(&page.text);

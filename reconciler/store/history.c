@@ -55,6 +55,7 @@ static int read_rows(struct store *store, struct arena *arena, const struct hist
         const char *condition;
         int64_t value;
     } bounds[] = {
+        { "id > ?", query->after },
         { "id < ?", query->before },
         { "started >= ?", query->since },
         { "started <= ?", query->until },
@@ -63,8 +64,7 @@ static int read_rows(struct store *store, struct arena *arena, const struct hist
     struct strings values = { 0 };
     buf_puts(&sql, "SELECT id, cluster, started, ended, actor, revision, author, ops, summary,"
                    " result, detail, subject, head, drift, nodes, changes FROM events"
-                   " WHERE id > ?");
-    PUSH(arena, &values, store_from_int(arena, query->after));
+                   " WHERE TRUE");
     for (size_t i = 0; i < COUNT_OF(bounds); i++) {
         if (bounds[i].value) {
             buf_printf(&sql, " AND %s", bounds[i].condition);

@@ -134,6 +134,7 @@ def test_two_services_do_not_undo_each_other_on_ssh(sites, serve):
     sync(site)
     git(site, "reset", "--hard", newer)
     sync(site)
+    assert "unknown, as after a force-push" in site.run("history", "--limit=1").stdout
     assert "took back newer commits" in hold_of(sync_stale(3))
     assert site.partitions()["main"]["MaxTime"] == "02:00:00"
 
