@@ -80,20 +80,50 @@ struct strings requests_needed_nodes(struct arena *arena, const struct request_i
     return needed;
 }
 
-void requests_spare_drains(struct arena *arena, struct plan *plan, struct strings needed)
+static void spare_nodes(struct arena *arena, struct plan *plan, enum subject subject,
+                        struct strings nodes)
 {
     struct steps kept = { 0 };
     EACH (each, plan->steps) {
         struct step step = *each;
-        if (step.subject == SUBJECT_RESUME) {
-            step.nodes = nodes_without(arena, step.nodes, needed);
+        if (step.subject == subject && nodes_overlap(step.nodes, nodes)) {
+            step.nodes = nodes_without(arena, step.nodes, nodes);
             step.target = hostlist_fold(arena, step.nodes);
         }
-        if (step.subject != SUBJECT_RESUME || step.nodes.len) {
+        if (step.nodes.len || !each->nodes.len) {
             PUSH(arena, &kept, step);
         }
     }
     plan->steps = kept;
+}
+
+void requests_trim_plan(struct arena *arena, const struct request_input *shared, bool settled,
+                        struct plan *plan)
+{
+    struct strings taken = requests_needed_nodes(arena, shared, NULL);
+    struct strings rebooting = { 0 };
+    EACH (request, shared->requests) {
+        const struct request_progress *progress = &request->progress;
+        if (request->state != REQUEST_OPEN) {
+            continue;
+        }
+        nodes_add(arena, &taken, progress->drained);
+        if (request->kind == REQUEST_REBOOT) {
+            nodes_add(arena, &rebooting, progress->sent);
+        }
+        for (size_t i = 0; request->kind == REQUEST_REBOOT && i < progress->done.len; i++) {
+            const struct host *host = state_host(shared->input->observed, progress->done.items[i]);
+            if (host && host->needs_health_check) {
+                nodes_add(arena, &rebooting, nodes_one(arena, host->name));
+            }
+        }
+    }
+    if (taken.len) {
+        spare_nodes(arena, plan, SUBJECT_RESUME, taken);
+    }
+    if (settled && rebooting.len) {
+        spare_nodes(arena, plan, SUBJECT_UNSEEN, rebooting);
+    }
 }
 
 static struct strings needed_by_spec(const struct request_work *work)
@@ -119,17 +149,20 @@ static struct strings own_nodes(const struct request_work *work)
 /*
  * The request's nodes that must stay drained because a step of the spec still needs that. `resume`
  * overrides this, and so does a request that has drained the node itself, except for a node whose
- * image is half changed.
+ * image is half changed. A restart mounts no volume, so it leaves a node that lacks one as well.
  */
 static struct strings held_for_spec(const struct request_work *work, struct strings needed)
 {
     const struct node_request *request = work->request;
-    const struct strings nodes = nodes_within(work->arena, own_nodes(work), needed);
+    const struct strings nodes = own_nodes(work);
+    bool restarts = request_restarts(request->kind);
     struct strings held = { 0 };
     EACH (node, nodes) {
         const struct host *host = state_host(work->observed, *node);
-        if ((host && host->image_begun) ||
-            (request_restarts(request->kind) && !hostlist_has(request->progress.drained, *node))) {
+        bool half_changed = host && host->image_begun;
+        bool not_ours = restarts && !hostlist_has(request->progress.drained, *node);
+        if ((hostlist_has(needed, *node) && (half_changed || not_ours)) ||
+            (restarts && host && host->lacks)) {
             PUSH(work->arena, &held, *node);
         }
     }
@@ -191,7 +224,8 @@ static void add_spec_steps(const struct request_work *work)
             PUSH(arena, &work->plan->steps, step);
         }
     }
-    requests_spare_drains(arena, work->plan, requests_needed_nodes(arena, work->shared, NULL));
+    spare_nodes(arena, work->plan, SUBJECT_RESUME,
+                requests_needed_nodes(arena, work->shared, NULL));
 }
 
 static void add_restart(const struct request_work *work, bool force)

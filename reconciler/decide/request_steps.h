@@ -39,5 +39,10 @@ struct request_decision request_decide(struct arena *arena, const struct request
 /* The nodes, sorted, that these requests still need empty. `except` may be NULL. */
 struct strings requests_needed_nodes(struct arena *arena, const struct request_input *shared,
                                      const struct node_request *except);
-/* The diff plans to resume each drain of ours that the spec does not need. Spares these nodes. */
-void requests_spare_drains(struct arena *arena, struct plan *plan, struct strings needed);
+/*
+ * Takes out of the spec's plan what requests have caused, and is no drift: the resume of the nodes
+ * that they have drained. If the spec is `settled`, a node that is away for its reboot has nothing
+ * to catch up on either.
+ */
+void requests_trim_plan(struct arena *arena, const struct request_input *shared, bool settled,
+                        struct plan *plan);

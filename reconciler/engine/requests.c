@@ -92,9 +92,8 @@ void requests_review(const struct session *session, struct arena *arena, struct 
     }
     const struct request_input shared = shared_input(session, snapshot, input);
     input->others_nodes = requests_needed_nodes(arena, &shared, NULL);
-    if (input->others_nodes.len) {
-        requests_spare_drains(arena, snapshot->plan, input->others_nodes);
-    }
+    requests_trim_plan(arena, &shared, text_equal(snapshot->record.settled, session->spec_digest),
+                       snapshot->plan);
 }
 
 /*

@@ -91,6 +91,7 @@ def test_a_rebooted_machine_is_resumed_only_once_it_is_back(sites):
     assert [x["state"] for x in requests(site)] == ["open"]
     assert site.drained() == ["w1"]
     site.hosts["w1"].power_off()
+    assert site.plan()["steps"] == [], "a node that is away for its reboot is no drift"
     site.hosts["w1"].power_on()
     assert restart.wait(120) == 0, restart.stdout.read()
     assert site.reach(2) == site.workers
