@@ -123,6 +123,7 @@ static int ssh_observe(struct connection *connection, struct arena *arena,
         access_settle(connection, arena, observed, desired, err) < 0) {
         return -1;
     }
+    ssh_transport_read_notices(connection, arena, observed->seen);
     int written = desired->slurm_version;
     if (written && observed->slurm_version && written != observed->slurm_version) {
         PUSH(arena, &observed->seen->notes,

@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <string.h>
 
+#include "base/digest.h"
 #include "base/embed.h"
 #include "base/heartbeat_process.h"
 #include "base/shell.h"
@@ -15,6 +16,7 @@
 #include "selfhosted/observe/readings.h"
 #include "selfhosted/topics.h"
 #include "selfhosted/users.h"
+#include "slurm/hostlist.h"
 #include "ssh/platform.h"
 
 EMBED(ssh_sh, "providers/ssh/scripts/ssh.sh");
@@ -40,6 +42,8 @@ struct link {
     const struct ssh_settings *settings;
     struct ssh *ssh;
     struct heartbeat_process lock;
+    struct arena *lock_arena; /* anew each time, as a command may take the lock for days */
+    const char *lock_said;    /* on that arena */
 };
 
 struct host_layout ssh_layout(const struct spec *spec)
@@ -153,25 +157,37 @@ static const struct transport ssh_transport = {
     .share_key = auth_share_key,
 };
 
+/* On the controller, one for each state folder. It has one line: "HOSTLIST HOLDER". */
+static const char *notice_path(struct arena *arena, const struct context *context)
+{
+    const char *folder = strf(arena, "%s %s", process_actor(arena), context->state_dir);
+    return strf(arena, "/run/sconverge.lock.awaited.%s", digest_short(arena, folder, 16));
+}
+
 int ssh_transport_lock(struct connection *connection, struct error *err)
 {
-    struct arena *arena = connection->arena;
     struct link *link = connection->own;
+    arena_free(link->lock_arena);
+    link->lock_arena = arena_new();
+    link->lock_said = NULL;
+    struct arena *arena = link->lock_arena;
     const char *controller = connection_controller(connection);
     const char *address = connection_address(connection, controller);
     /* The lock outlasts ssh's time-out, so we learn of its loss before another can take it. */
     enum ssh_mode mode = SSH_SHARED;
     int64_t lock_seconds =
         ssh_silence_limit(link->ssh, arena, address, &mode) + LOCK_MARGIN_SECONDS;
-    const char *line = strf(
-        arena, "%s%s %s %" PRId64 " '%s' %d", link->settings->ssh.sudo ? "sudo -n " : "",
-        shell_login_script(arena, lock_sh), shell_quote(arena, connection->context->holder),
-        lock_seconds, text_or(connection->context->converges, ""), connection->context->has_waited);
+    const char *line =
+        strf(arena, "%s%s %s %" PRId64 " '%s' %d %s", link->settings->ssh.sudo ? "sudo -n " : "",
+             shell_login_script(arena, lock_sh), shell_quote(arena, connection->context->holder),
+             lock_seconds, text_or(connection->context->converges, ""),
+             connection->context->has_waited, notice_path(arena, connection->context));
     struct command command = ssh_command(link->ssh, arena, address, mode, line);
     command.timeout_ms = LOCK_TIMEOUT_MS;
     struct command_result result;
     if (heartbeat_process_start(arena, &command, "sconverge holds the lock", &link->lock,
                                 &result)) {
+        link->lock_said = result.out;
         return 0;
     }
     if (result.status == STATUS_SUPERSEDED) {
@@ -186,9 +202,48 @@ int ssh_transport_lock(struct connection *connection, struct error *err)
                 controller, ssh_explain(arena, &result));
 }
 
-void ssh_transport_unlock(struct connection *connection)
+void ssh_transport_read_notices(const struct connection *connection, struct arena *arena,
+                                struct observation *seen)
+{
+    const struct link *link = connection->own;
+    const struct strings lines = strings_split(arena, text_or(link->lock_said, ""), "\n");
+    EACH (line, lines) {
+        const char *notice = text_after(*line, "awaited: ");
+        const char *space = notice ? strchr(notice, ' ') : NULL;
+        const char *nodes = space ? strf(arena, "%.*s", (int)(space - notice), notice) : NULL;
+        struct error damaged;
+        if (nodes && hostlist_expand(arena, nodes, &seen->awaited_elsewhere, &damaged) == 0) {
+            PUSH(arena, &seen->notes,
+                 strf(arena, "%s waits to restart %s, by a request in another state folder",
+                      text_printable(arena, space + 1, false), nodes));
+        }
+    }
+    hostlist_sort(&seen->awaited_elsewhere);
+}
+
+/* If this fails, another writer may lift a drain of ours, which our next pass sets again. */
+static void leave_notice(struct connection *connection, struct strings awaited)
+{
+    SCOPED_ARENA(arena);
+    const struct context *context = connection->context;
+    const struct link *link = connection->own;
+    const char *line =
+        strf(arena, "%s%s %s", link->settings->ssh.sudo ? "sudo -n " : "",
+             shell_login_script(arena, "umask 077; cat >\"$1\""), notice_path(arena, context));
+    struct command command = ssh_command(
+        link->ssh, arena, connection_address(connection, connection_controller(connection)),
+        SSH_SHARED, line);
+    command.input = strf(arena, "%s %s\n", hostlist_fold(arena, awaited), context->holder);
+    command.timeout_ms = LOCK_TIMEOUT_MS;
+    (void)command_run(arena, &command);
+}
+
+void ssh_transport_unlock(struct connection *connection, struct strings awaited)
 {
     struct link *link = connection->own;
+    if (awaited.len && heartbeat_process_runs(&link->lock)) {
+        leave_notice(connection, awaited);
+    }
     heartbeat_process_end(&link->lock);
 }
 
@@ -216,6 +271,7 @@ void ssh_transport_close(struct connection *connection)
     struct link *link = connection->own;
     readings_close(connection);
     heartbeat_process_end(&link->lock);
+    arena_free(link->lock_arena);
     ssh_close(link->ssh);
 }
 

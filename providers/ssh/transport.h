@@ -9,7 +9,10 @@ MUST_CHECK int ssh_transport_open(struct arena *arena, const struct context *con
                                   struct error *err);
 void ssh_transport_close(struct connection *connection);
 MUST_CHECK int ssh_transport_lock(struct connection *connection, struct error *err);
-void ssh_transport_unlock(struct connection *connection);
+void ssh_transport_unlock(struct connection *connection, struct strings awaited);
+/* Adds what commands of other state folders were waiting for when we took the lock. */
+void ssh_transport_read_notices(const struct connection *connection, struct arena *arena,
+                                struct observation *seen);
 MUST_CHECK int ssh_transport_login(struct connection *connection, struct arena *arena,
                                    const char *const *argv, struct strings *out, struct error *err);
 /* ERR_UNREACHABLE if we were to hold the controller's lock, and no longer do. */

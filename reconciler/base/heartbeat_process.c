@@ -110,6 +110,7 @@ bool heartbeat_process_start(struct arena *arena, const struct command *command,
     while (result->status < 0 && !result->timed_out) {
         bool more = read_more(out->output, &text, 50);
         if (strstr(buf_text(&text), line)) {
+            result->out = buf_text(&text);
             return true;
         }
         result->status = more ? -1 : await_exit(&out->command, EXIT_POLL_MS);

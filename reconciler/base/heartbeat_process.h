@@ -12,8 +12,8 @@ struct heartbeat_process {
 };
 
 /*
- * Starts it, and waits until it prints the line `ready`. If it ends or times out instead, this is
- * false and `result` has its output. The command's `input` is not used.
+ * Starts it, and waits until it prints the line `ready`: result->out has its output so far. If it
+ * ends or times out instead, this is false and result->err has that. Its `input` is not used.
  */
 MUST_CHECK bool heartbeat_process_start(struct arena *arena, const struct command *command,
                                         const char *ready, struct heartbeat_process *out,

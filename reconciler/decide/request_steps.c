@@ -100,7 +100,7 @@ static void spare_nodes(struct arena *arena, struct plan *plan, enum subject sub
 void requests_trim_plan(struct arena *arena, const struct request_input *shared, bool settled,
                         struct plan *plan)
 {
-    struct strings taken = requests_needed_nodes(arena, shared, NULL);
+    struct strings taken = shared->input->others_nodes;
     struct strings rebooting = { 0 };
     EACH (request, shared->requests) {
         const struct request_progress *progress = &request->progress;
@@ -124,6 +124,31 @@ void requests_trim_plan(struct arena *arena, const struct request_input *shared,
     if (settled && rebooting.len) {
         spare_nodes(arena, plan, SUBJECT_UNSEEN, rebooting);
     }
+}
+
+/* A health check is not: the node stays drained by us, and the spec's passes try it again. */
+static bool is_requests_own(const struct failed_attempt *attempt)
+{
+    bool tagged = false;
+    bool own = strings_contain(attempt->goals, GOAL_DRAIN);
+    EACH (goal, attempt->goals) {
+        tagged |= text_after(*goal, REQUEST_TAG_PREFIX) != NULL;
+    }
+    for (enum request_kind kind = 0; kind < REQUEST_KIND_COUNT; kind++) {
+        own |= strings_contain(attempt->goals, request_step_goal(kind));
+    }
+    return tagged && own;
+}
+
+struct failed_attempts requests_drop_own_failures(struct arena *arena, struct failed_attempts all)
+{
+    struct failed_attempts others = { 0 };
+    EACH (attempt, all) {
+        if (!is_requests_own(attempt)) {
+            PUSH(arena, &others, *attempt);
+        }
+    }
+    return others;
 }
 
 static struct strings needed_by_spec(const struct request_work *work)

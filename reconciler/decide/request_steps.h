@@ -46,3 +46,5 @@ struct strings requests_needed_nodes(struct arena *arena, const struct request_i
  */
 void requests_trim_plan(struct arena *arena, const struct request_input *shared, bool settled,
                         struct plan *plan);
+/* Without the requests' own drains and restarts, whose failure says nothing of the spec. */
+struct failed_attempts requests_drop_own_failures(struct arena *arena, struct failed_attempts all);

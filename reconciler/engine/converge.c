@@ -211,7 +211,7 @@ static void take_turn(struct cluster *cluster, const struct cluster *all, size_t
     cluster->done = !may_wait || request_has_ended(cluster) ||
                     !(is_worth_waiting(cluster, deadline) || awaits_this_run(cluster, all, count));
     if (!cluster->done && !cluster->purpose.destroying &&
-        session_release(&cluster->session, &err) < 0) {
+        session_release(&cluster->session, cluster->pass.awaited, &err) < 0) {
         plan_add_error(cluster->pass_arena, cluster->pass.plan, err.message);
         cluster->done = true;
     }

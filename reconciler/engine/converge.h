@@ -69,6 +69,7 @@ struct pass {
     int64_t window_opens;     /* 0 unless a step waits for a window */
     int64_t node_due_seconds; /* as in struct decision */
     bool requests_wait;       /* a request is open that time can carry on */
+    struct strings awaited;   /* the nodes that requests are emptying */
     bool locked_out;          /* another writer has the cluster, as the plan's error says */
 
     /* From engine_pass only. */

@@ -148,7 +148,9 @@ static int make_decision(struct session *session, struct arena *arena, struct sn
         PUSH(arena, &input.failed_attempts, *attempt);
     }
     if (!session->purpose.request) {
-        snapshot->decision = decide(arena, &input, snapshot->plan);
+        struct decide_input of_spec = input;
+        of_spec.failed_attempts = requests_drop_own_failures(arena, input.failed_attempts);
+        snapshot->decision = decide(arena, &of_spec, snapshot->plan);
     }
     requests_decide(session, arena, snapshot, &input);
     strings_append(arena, &snapshot->decision.waits, inherited);
@@ -309,6 +311,7 @@ static enum round_end run_round(struct session *session, struct arena *result_ar
             .window_opens = snapshot.decision.window_opens,
             .node_due_seconds = snapshot.decision.node_due_seconds,
             .requests_wait = snapshot.requests.waiting,
+            .awaited = strings_dup(result_arena, snapshot.requests.awaited),
         };
         if (!session->purpose.request) {
             requests_add_notes(result_arena, &snapshot, pass->plan);

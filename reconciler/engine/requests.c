@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "engine/snapshot.h"
-#include "slurm/hostlist.h"
+#include "plan/nodes.h"
 #include "store/node_requests.h"
 
 static bool carries_on(const struct session *session, const struct node_request *request)
@@ -91,7 +91,9 @@ void requests_review(const struct session *session, struct arena *arena, struct 
         }
     }
     const struct request_input shared = shared_input(session, snapshot, input);
-    input->others_nodes = requests_needed_nodes(arena, &shared, NULL);
+    requests->awaited = requests_needed_nodes(arena, &shared, NULL);
+    input->others_nodes = requests->awaited;
+    nodes_add(arena, &input->others_nodes, snapshot->observed.seen->awaited_elsewhere);
     requests_trim_plan(arena, &shared, text_equal(snapshot->record.settled, session->spec_digest),
                        snapshot->plan);
 }

@@ -37,11 +37,8 @@ int status_save(struct session *session, const struct snapshot *snapshot, bool w
 {
     SCOPED_ARENA(arena);
     struct plan shown = *snapshot->plan;
-    struct failed_attempts failures = { 0 };
+    struct failed_attempts failures = requests_drop_own_failures(arena, session->attempts.failures);
     shown.errors = strings_copy(arena, shown.errors);
-    EACH (failure, session->attempts.failures) {
-        PUSH(arena, &failures, *failure);
-    }
     bool retrying = working && !session->purpose.resolving &&
                     text_equal(snapshot->record.tried, session->spec_digest);
     EACH (earlier, snapshot->record.failures) {

@@ -179,7 +179,7 @@ static int load_last_spec(struct session *session, bool *changed, struct error *
     return 0;
 }
 
-int session_release(struct session *session, struct error *err)
+int session_release(struct session *session, struct strings awaited, struct error *err)
 {
     bool by_us = false;
     bool must_keep = false;
@@ -194,7 +194,9 @@ int session_release(struct session *session, struct error *err)
         return 0;
     }
     if (session->connection && session->provider->unlock) {
-        session->provider->unlock(session->connection);
+        /* The state folders of a shared database all know its requests. */
+        session->provider->unlock(session->connection,
+                                  store_is_shared() ? (struct strings){ 0 } : awaited);
         session->released = true;
     }
     session->context.has_waited = true;

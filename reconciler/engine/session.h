@@ -61,8 +61,11 @@ MUST_CHECK int session_open(struct arena *arena, const struct run *run, const st
                             bool writing, struct session *out, struct error *err);
 /* Is it for the spec, and not for a command such as `destroy` or `restart`? */
 bool session_converges(const struct session *session);
-/* Gives up the cluster's locks between two passes. The connection, and what was tried, are kept. */
-MUST_CHECK int session_release(struct session *session, struct error *err);
+/*
+ * Gives up the cluster's locks between two passes. The connection, and what was tried, are kept.
+ * `awaited` is as for the provider's `unlock`.
+ */
+MUST_CHECK int session_release(struct session *session, struct strings awaited, struct error *err);
 /*
  * Takes the lock and the lease again, if they were released. *respecified says whether another
  * run has recorded a pass with a different spec while we did not have it.

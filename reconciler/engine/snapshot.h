@@ -15,6 +15,7 @@ struct round_requests {
     struct request_turn *turns;        /* one for each */
     struct plan spec_plan;             /* as the diff made it */
     const struct node_request *acting; /* whose the round's operations are; NULL: the spec's */
+    struct strings awaited;            /* sorted: the nodes that they still need empty */
     bool newly_failed;                 /* one has yet to begin giving its nodes back */
     bool waiting, running;             /* one that this pass carries on is */
 };

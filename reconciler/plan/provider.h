@@ -143,9 +143,11 @@ struct provider {
     void (*close)(struct connection *connection);
     /*
      * For a provider whose `open` takes a lock for a writer; else NULL. A command that waits gives
-     * the lock up between its passes, and takes it again.
+     * the lock up between its passes, and takes it again. `awaited` are the nodes that its requests
+     * are emptying. Writers with another state folder know nothing of those requests, so for a
+     * while `observe` gives them these nodes as `awaited_elsewhere`.
      */
-    void (*unlock)(struct connection *connection);
+    void (*unlock)(struct connection *connection, struct strings awaited);
     int (*lock)(struct connection *connection, struct error *err);
 
     /*

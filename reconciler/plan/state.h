@@ -134,8 +134,9 @@ struct observation {
     /* What hosts had when they were adopted and no spec has named since, in the provider's words.
      */
     struct strings inherited;
-    const char *reservation_records; /* which are ours: see reservation_record.h. May be NULL */
-    struct strings notes;            /* worth telling, though no step follows from it */
+    const char *reservation_records;  /* which are ours: see reservation_record.h. May be NULL */
+    struct strings notes;             /* worth telling, though no step follows from it */
+    struct strings awaited_elsewhere; /* sorted: see `unlock` in struct provider */
 
     struct map live_index; /* filled by state_index */
 };

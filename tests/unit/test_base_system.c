@@ -178,6 +178,7 @@ static void a_heartbeat_process_runs_until_it_is_ended_or_says_why_not(void **st
     struct command command = { .argv = ARGV("sh", "-c", "echo ready; cat >/dev/null"),
                                .timeout_ms = PATIENT_MS };
     assert_true(heartbeat_process_start(sandbox.arena, &command, "ready", &heartbeat, &result));
+    assert_string_equal(result.out, "ready\n");
     assert_true(heartbeat_process_runs(&heartbeat));
     heartbeat_process_end(&heartbeat);
     assert_false(heartbeat_process_runs(&heartbeat));

@@ -1,8 +1,9 @@
 # shellcheck shell=sh
-# lock.sh HOLDER SECONDS SPEC HAS_WAITED: holds the controller's lock until no heartbeat line has
-# arrived on standard input for SECONDS. Waiting for the end of input would not do: after a network
-# failure, sshd keeps the session open for hours. SPEC is the digest of the spec that the holder is
-# to make, or empty. HAS_WAITED is 1 if it has had the lock before.
+# lock.sh HOLDER SECONDS SPEC HAS_WAITED NOTICE: holds the controller's lock until no heartbeat line
+# has arrived on standard input for SECONDS. Waiting for the end of input would not do: after a
+# network failure, sshd keeps the session open for hours. SPEC is the digest of the spec that the
+# holder is to make, or empty. HAS_WAITED is 1 if it has had the lock before. NOTICE is the file in
+# which commands of its state folder name the nodes that they wait for; the others' are printed.
 lock=/run/sconverge.lock
 [ "$(id -u)" = 0 ] || {
     echo "changes need root there: set provider.ssh.sudo, or log in as root"
@@ -26,6 +27,15 @@ if [ -n "$3" ]; then
     printf '%s\n' "$3" >"$lock.spec"
 fi
 printf '%s\n' "$1" >"$lock"
+rm -f "$5"
+for notice in "$lock".awaited.*; do
+    # A command that waits renews its notice every few seconds.
+    if [ -f "$notice" ] && [ -n "$(find "$notice" -mmin -2)" ]; then
+        sed 's/^/awaited: /' "$notice"
+    elif [ -f "$notice" ]; then
+        rm -f "$notice"
+    fi
+done
 echo "sconverge holds the lock"
 beat=0
 while timeout "$2" sh -c 'read -r line'; do

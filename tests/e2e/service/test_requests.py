@@ -3,12 +3,14 @@
 import json
 import signal
 
+from fakes.forges import Chat
+from fakes.tir_http import before
 from support.bookings import ways
 from support.git import commit
 from support.hooks import Gate
 from support.processes import read_until, said
 from support.requests import ask, requests, status_of
-from support.service import TOKEN, secret_file
+from support.service import TOKEN, chat_flags, secret_file
 from support.ssh import COMMANDS
 
 
@@ -70,12 +72,28 @@ def test_a_user_is_removed_and_a_node_drained_while_a_reboot_waits(sites, serve)
     # A run with another state folder is no more held up, and is not undone.
     service.stop()
     job = site.submit("-w", "w1").wait_running()
+    other = f"--state-dir={site.folder}/other-state"
+    site.spec["provider"]["commands"]["reboot"] = "echo no BMC >&2; exit 1"
+    reboot = site.start("restart", "--nodes=w1", "--reboot", "--timeout=2d")
+    read_until(reboot, "waits for 1 job")
+    assert "waits to restart w1" in one_line(site.apply(other).stdout)
+    reboot.kill()
+    reboot.wait()
+    assert list(ways(site)) == ["w1"]
+    assert json.loads(site.run("history", other, "--format=json").stdout)["events"] == []
+
+    # The failure of a request is not that of the spec.
+    job.finish()
+    site.apply()
+    assert "no BMC" in requests(site)[-1]["error"] and ways(site) == {}
+
+    job = site.submit("-w", "w1").wait_running()
     site.spec.update(image={"version": "v2"}, hooks={"image": "true"})
     site.spec["users"] = {"mei": {"uid": 3001}}
     waiting = site.start("apply", "--yes", "--timeout=2d")
     read_until(waiting, "waits for 1 job")
     del site.spec["users"]
-    site.apply_held(f"--state-dir={site.folder}/other-state")
+    site.apply_held(other)
     assert waiting.wait(120) == 1 and "a different spec" in one_line(waiting.stdout.read())
     assert site.hosts["login"].sh("getent shadow mei").split(":")[7] == "1"
 
@@ -112,7 +130,7 @@ def test_requests_share_the_budget_with_a_rollout_and_restart_a_node_once(cluste
     assert restarts(cluster) == [(f"restart workers-{i}: reboot", first["by"]) for i in (0, 1)]
     assert hook.calls() == ["workers-0 v2", "workers-1 v2"]
     drains = [x["summary"] for x in cluster.history() if x["ops"] == ["drain"]]
-    assert len([x for x in drains if "scale" not in x]) == 2, [x["summary"] for x in cluster.history()]
+    assert len([x for x in drains if "scale" not in x]) == 2, drains
     assert requests(cluster) == [] and status_of(cluster)["status"] == "converged"
 
     # Of a drain and a resume the later counts, and `withdraw` needs no spec.
@@ -158,3 +176,16 @@ def test_the_api_takes_only_well_formed_requests_with_a_token(tenant, serve):
         assert service.request(f"/api/v1/{path}", body, TOKEN)[0] == status, body
         assert service.request(f"/api/v1/{path}", body)[0] == 401
     assert [service.request(f"/api/v1/requests{x}")[0] for x in ("", "?id=9")] == [400, 404]
+
+
+def test_a_failed_restart_is_told_once_and_fails_no_commit(tenant, serve):
+    with Chat() as chat:
+        service = serve(tenant, *chat_flags(tenant, chat))
+        service.wait_converged()
+        tenant.api.inject("restart_cluster", before(400), times=None)
+        body = {"cluster": tenant.name, "kind": "restart-all", "cancelJobs": True}
+        for count in (1, 2):
+            service.request("/api/v1/request", body, TOKEN)
+            service.wait(lambda: len(chat.lines("as `ops` had asked")) == count, "it is told")
+        service.wait_converged()
+        assert not chat.lines("has failed")
