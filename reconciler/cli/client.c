@@ -18,6 +18,7 @@ enum {
     TIMEOUT_MS = 5 * 60 * 1000, /* longer than the service lets a request wait and run */
     MOST_ANSWER_MIB = 256,
     MOST_TOKEN_BYTES = 4096,
+    MOST_NAMES_OFFERED = 10,
 };
 
 static const char *with_flag(struct arena *arena, const char *program, const char *flag,
@@ -211,8 +212,13 @@ int client_one_cluster(const struct call *call, const char **out, struct error *
         return -1;
     }
     if (statuses.len != 1) {
-        return fail(err, ERR_USAGE, "name one cluster with --cluster; choose from %s",
-                    text_count(call->arena, statuses.len, "cluster"));
+        struct strings names = { 0 };
+        for (size_t i = 0; i < statuses.len && i < MOST_NAMES_OFFERED; i++) {
+            PUSH(call->arena, &names, statuses.items[i].plan->name);
+        }
+        return fail(err, ERR_USAGE, "name one cluster with --cluster; the service has %s%s",
+                    text_or(strings_join(call->arena, names, ", "), "none"),
+                    names.len < statuses.len ? ", ..." : "");
     }
     *out = statuses.items[0].plan->name;
     return 0;

@@ -122,6 +122,28 @@ static void note_spec_and_pause(struct news *news, const struct cluster_status *
     }
 }
 
+/* Whoever asked may be long gone. One that the cluster never took has failed before their eyes. */
+static void note_failed_requests(struct news *news, const struct cluster_status *status)
+{
+    struct arena *arena = news->arena;
+    const char *topic = strf(arena, "requests %s", status->plan->name);
+    const struct strings told = strings_split(arena, last_said(news, topic), " ");
+    struct strings failed = { 0 };
+    EACH (request, status->requests) {
+        if (request->state != REQUEST_FAILED || !request->progress.checked) {
+            continue;
+        }
+        const char *id = store_from_int(arena, request->id);
+        PUSH(arena, &failed, id);
+        if (!strings_contain(told, id)) {
+            tell(news, &news->bad, "%s could not %s, as %s had asked: %s",
+                 quote(arena, request->cluster), quote(arena, request_title(arena, request)),
+                 quote(arena, request->actor), quote(arena, text_or(request->progress.error, "-")));
+        }
+    }
+    note(news, topic, strings_join(arena, failed, " "));
+}
+
 static const struct step *first_held(const struct plan *plan, enum hold_reason reason)
 {
     EACH (step, plan->steps) {
@@ -298,6 +320,7 @@ int notify_chat(const struct notify_context *context, const struct secret *url,
     forget_departed(&news);
     EACH (status, context->fleet_status.clusters) {
         note_spec_and_pause(&news, status);
+        note_failed_requests(&news, status);
         if (notify_pass_is_current(context, status)) {
             note_cluster(&news, status);
         }
