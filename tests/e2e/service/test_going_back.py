@@ -52,6 +52,9 @@ def test_a_restored_backup_holds_until_git_answers_and_git_can_still_go_back(clu
         status = service.wait_held("behind")
         assert status["status"] == "held"
         assert all(x in hold_of(status) for x in (new[:12], old[:12], record["writer"]))
+        if restored == "mirrors":
+            cluster.run("restart", "--nodes=ALL", "--server", service.url, "--token-file",
+                        secret_file(cluster.folder, "token", TOKEN), "--timeout=2m")
         assert cluster.partitions()["new"]["State"] == "UP"
     # Requests are made all the same, and leave the record alone.
     for command in (["drain", "--reason=fan"], ["resume"], ["restart"]):
