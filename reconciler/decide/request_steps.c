@@ -489,6 +489,11 @@ static struct decision decide_steps(const struct request_work *work, const char 
         add_restart(work, input.force);
     }
     const struct decision decision = decide(work->arena, &input, work->plan);
+    /* The forecast takes the rest of a node set for done, which holds only for the spec's steps. */
+    if (work->plan->forecast.nodes && request_names_nodes(request->kind)) {
+        work->plan->forecast.nodes = request->progress.nodes.len;
+        work->plan->forecast.done = request->progress.done.len;
+    }
     if (request->kind == REQUEST_DRAIN && !request_gives_back(request)) {
         add_drain_wait(work);
     }

@@ -44,6 +44,7 @@ def test_a_user_is_removed_and_a_node_drained_while_a_reboot_waits(sites, serve)
     assert [x["id"] for x in request["plan"]["steps"][0]["jobs"]] == [str(job.id)]
     shown = one_line(site.run("status", *server).stdout)
     assert "has request 1: reboot w1" in shown and "withdraw 1`" in shown
+    assert "0 of 1 node" in shown
 
     del site.spec["users"]
     revision = commit(site)
@@ -57,9 +58,9 @@ def test_a_user_is_removed_and_a_node_drained_while_a_reboot_waits(sites, serve)
     assert site.hosts["w2"].sh("getent shadow mei").split(":")[7] == "1"
 
     assert reboot.poll() is None
-    reboot.send_signal(signal.SIGINT)
+    reboot.send_signal(signal.SIGTERM)
     read_until(reboot, "To withdraw it, run `sconverge withdraw 1`")
-    assert reboot.wait() == -signal.SIGINT and list(ways(site)) == ["w1"]
+    assert reboot.wait() == -signal.SIGTERM and list(ways(site)) == ["w1"]
 
     assert "has no node w9" in said(site.run("drain", "--nodes=w9", *server, status=1))
 
