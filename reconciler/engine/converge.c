@@ -116,10 +116,15 @@ static void tell_waiting(struct cluster *cluster)
     }
 }
 
-/* An empty node idles until we notice it, so we ask more often as its jobs near their limits. */
-static int64_t shorten_for_nodes(int64_t pause_ms, const struct pass *pass)
+/*
+ * A node idles until we notice that it is empty, or that its change has ended. So we ask more often
+ * as its jobs near their limits, and while a rollout's work runs.
+ */
+static int64_t shorten_for_nodes(int64_t pause_ms, const struct pass *pass, int64_t quiet_ms)
 {
     int64_t due = pass->node_due_seconds;
+    int64_t changing_for = pass->running && pass->plan->forecast.nodes ? quiet_ms / 1000 + 1 : 0;
+    due = changing_for && (!due || changing_for < due) ? changing_for : due;
     return due && due < (pause_ms - SHORTEST_PAUSE_MS) / PAUSE_MS_PER_SECOND_LEFT
                ? SHORTEST_PAUSE_MS + due * PAUSE_MS_PER_SECOND_LEFT
                : pause_ms;
@@ -240,7 +245,8 @@ static void run_passes(struct cluster *clusters, size_t count, int64_t timeout_s
             } else {
                 tell_waiting(cluster);
                 waiting = true;
-                longest_ms = shorten_for_nodes(longest_ms, &cluster->pass);
+                longest_ms =
+                    shorten_for_nodes(longest_ms, &cluster->pass, clock_monotonic_ms() - acted_ms);
             }
         }
         int64_t waited_ms = clock_monotonic_ms() - started_ms;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "slurm/bookings.h"
 #include "store/status.h"
 
 enum {
@@ -11,6 +12,9 @@ enum {
     LONGEST_BACK_OFF_MS = 10 * 60 * 1000,
     MOST_DOUBLINGS = 20,
     SHORTEST_WAIT_MS = 250,
+    WAIT_MS_PER_SECOND_LEFT = 50,
+    /* A placeholder job that has started must be seen before it runs out. */
+    LONGEST_WAIT_FOR_NODE_MS = PLACEHOLDER_SECONDS * 1000 / 3,
 };
 
 #define NEVER INT64_MAX
@@ -203,6 +207,15 @@ void member_start(struct fleet_member *member)
     member->urgent = member->asked = member->outdated = false;
 }
 
+/* An empty node idles until a pass sees it, so passes come more often as its jobs near their
+ * limits. */
+static int64_t longest_wait_for_node_ms(int64_t due_seconds)
+{
+    due_seconds = least(due_seconds, LONGEST_WAIT_FOR_NODE_MS / WAIT_MS_PER_SECOND_LEFT);
+    return least(SHORTEST_WAIT_MS + due_seconds * WAIT_MS_PER_SECOND_LEFT,
+                 LONGEST_WAIT_FOR_NODE_MS);
+}
+
 static int64_t pause_after(const struct fleet_member *member, struct pass_result pass_result,
                            int64_t interval_ms, int64_t now_ms)
 {
@@ -213,6 +226,9 @@ static int64_t pause_after(const struct fleet_member *member, struct pass_result
     int64_t longest_ms = interval_ms > LONGEST_BACK_OFF_MS ? interval_ms : LONGEST_BACK_OFF_MS;
     if (pass_result.failed || pass_result.refused) {
         return backoff_ms(member->failures, pass_result.slow ? interval_ms : longest_ms);
+    }
+    if (pass_result.node_due_seconds) {
+        interval_ms = least(interval_ms, longest_wait_for_node_ms(pass_result.node_due_seconds));
     }
     /* While a change waits, as for jobs, the pause grows with the time waited so far. */
     int64_t waited_ms = now_ms - member->quiet_since_ms;

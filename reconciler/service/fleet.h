@@ -34,9 +34,10 @@ struct pass_result {
     bool failed;
     bool slow;
     bool acted;
-    bool waiting;         /* the steps that are left only need time, as for jobs to end */
-    bool refused;         /* the provider said "not now" */
-    int64_t window_in_ms; /* 0 unless a step waits for a window */
+    bool waiting;             /* the steps that are left only need time, as for jobs to end */
+    bool refused;             /* the provider said "not now" */
+    int64_t window_in_ms;     /* 0 unless a step waits for a window */
+    int64_t node_due_seconds; /* as in struct decision */
 };
 
 /*

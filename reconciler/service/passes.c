@@ -127,10 +127,11 @@ static const char *pass_in_worker(struct arena *arena, void *argument)
     }
     const struct strings errors = pass.plan->errors;
     SCOPED(json_t) *answer = json_pack(
-        "{so sb sb sb sb sI sI}", "error",
+        "{so sb sb sb sb sI sI sI}", "error",
         json_from_text(errors.len && !pass.locked_out ? errors.items[0] : NULL), "slow",
         pass.out_of_reach, "acted", pass.acted, "waiting", pass.waiting || worker_must_stop,
-        "refused", pass.refused, "windowOpens", (json_int_t)pass.window_opens, "said",
+        "refused", pass.refused, "windowOpens", (json_int_t)pass.window_opens, "nodeDueSeconds",
+        (json_int_t)pass.node_due_seconds, "said",
         (json_int_t)tell_state(arena, assignment, &pass));
     return json_to_text(arena, answer);
 }
@@ -262,6 +263,7 @@ static bool collect_pass(struct service *service, struct fleet_member *member,
         .waiting = json_get_bool(answer, "waiting"),
         .refused = json_get_bool(answer, "refused"),
         .window_in_ms = opens ? (left > 0 ? left * 1000 : 1) : 0,
+        .node_due_seconds = json_get_int(answer, "nodeDueSeconds"),
     };
     conclude(service, member, pass_result, json_get_text(arena, answer, "error"));
     uint64_t before = member->said;

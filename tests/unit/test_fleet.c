@@ -36,6 +36,23 @@ static void failures_back_off_until_a_pass_settles(void **state)
     assert_int_equal(pause_after(&member, (struct pass_result){ .window_in_ms = 7000 }), 7000);
 }
 
+static void passes_come_more_often_as_a_node_is_about_to_empty(void **state)
+{
+    (void)state;
+    static const struct {
+        int64_t due_seconds, pause_ms;
+    } rows[] = { { 0, 5 * MINUTE_MS }, { INT64_MAX, MINUTE_MS }, { 100, 5250 }, { 1, 300 } };
+    const int64_t now_ms = 600 * MINUTE_MS;
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+        struct fleet_member member = { 0 };
+        const struct pass_result result = { .waiting = true,
+                                            .node_due_seconds = rows[i].due_seconds };
+        member_start(&member);
+        member_schedule(&member, result, 5 * MINUTE_MS, now_ms);
+        assert_in_range(member.due_ms - now_ms, rows[i].pause_ms * 9 / 10, rows[i].pause_ms);
+    }
+}
+
 static void a_nudge_during_a_pass_is_not_lost(void **state)
 {
     (void)state;
@@ -134,6 +151,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SANDBOXED(failures_back_off_until_a_pass_settles),
+        SANDBOXED(passes_come_more_often_as_a_node_is_about_to_empty),
         SANDBOXED(a_nudge_during_a_pass_is_not_lost),
         SANDBOXED(a_changed_spec_goes_first_and_ends_its_back_off),
         SANDBOXED(clusters_that_do_not_answer_get_half_of_the_places),
