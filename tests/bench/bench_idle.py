@@ -19,7 +19,7 @@ NODES, GPUS, AT_ONCE = 4, 8, 2
 # The target is for a change that takes as long as the shortest time limit. No job can start on a
 # node in the last such span before its change, so a shorter change would mostly measure that gap.
 CHANGE_SECONDS = int(os.environ.get("BENCH_CHANGE_SECONDS", 60))
-WARM_UP_SECONDS, WINDOW_SECONDS = 20, 210 + 2 * CHANGE_SECONDS
+WARM_UP_SECONDS, WINDOW_SECONDS = 20, 240 + 3 * CHANGE_SECONDS
 FLOOR = NODES * GPUS * CHANGE_SECONDS
 QUEUED = 30
 LARGE_SECONDS = 15
@@ -40,7 +40,18 @@ class Result:
     idle: float  # GPU-seconds
     rollout: float  # seconds; the window's if it did not end
     large_start: float  # likewise
-    empty: list  # for each changed node, the seconds without a job beyond its change
+    losses: list  # for each changed node, what `losses` returns
+
+
+def losses(runs, changed, end):
+    """The seconds that a node loses beside its change, from the GPUs, start and stop of its jobs:
+    while it empties after its last job has started, while it is empty before the change, and after.
+    """
+    before = [run for run in runs if run[1] < changed - 1]
+    last_start, last_stop = (max(run[column] for run in before) for column in (1, 2))
+    used = sum(gpus * max(0, stop - last_start) for gpus, _, stop in before)
+    return (last_stop - last_start - used / GPUS, changed - CHANGE_SECONDS - last_stop,
+            min([end, *(start for _, start, _ in runs if start >= changed - 1)]) - changed)
 
 
 class Run:
@@ -122,16 +133,13 @@ class Run:
         assert not self.jobs("-tF,NF,CA,PR"), f"{self.way} harmed a job"
         changes = {node: int(when)
                    for node, when in map(str.split, self.changed.read_text().splitlines())}
-        empty = []
-        for node, when in changes.items():
-            runs = [(int(row[3]), int(row[4])) for row in started if row[5:] == [node]]
-            empty.append(min([end, *(start for start, _ in runs if start >= when - 1)])
-                         - max([begin, *(stop for start, stop in runs if start < when - 1)])
-                         - CHANGE_SECONDS)
+        lost = [losses([(int(row[1]), int(row[3]), int(row[4])) for row in started
+                        if row[5:] == [node] or row[0] == "large"], when, end)
+                for node, when in changes.items()]
         large = [int(row[3]) for row in started if row[0] == "large"]
         return Result(NODES * GPUS * WINDOW_SECONDS - busy,
                       min(end, max(changes.values()) if len(changes) == NODES else end) - begin,
-                      min([end, *large]) - begin, empty)
+                      min([end, *large]) - begin, lost)
 
 
 def spread(values):
@@ -159,16 +167,21 @@ def comparisons(folder):
     def rollouts(way, large=False):
         return [results[way, seed, large].rollout for seed in seeds]
 
-    row = "{:<14}{:>18}{:>14}{:>24}{:>12}{:>24}{:>12}"
+    row = "{:<14}{:>18}{:>14}{:>12}{:>24}{:>12}"
     print(f"The floor is {FLOOR} GPU-s. A rollout of {WINDOW_SECONDS} s did not end.")
-    print(row.format("", "extra idle GPU-s", "times floor", "empty beyond change, s", "rollout s",
-                     "large job's delay, s", "rollout s"))
+    print(row.format("", "extra idle GPU-s", "times floor", "rollout s", "large job's delay, s",
+                     "rollout s"))
     for way in WAYS[1:]:
         idle = extra(way, False, "idle")
-        empty = [each for seed in seeds for each in results[way, seed, False].empty]
-        print(row.format(way, spread(idle), f"{statistics.mean(idle) / FLOOR:.2f}", spread(empty),
+        print(row.format(way, spread(idle), f"{statistics.mean(idle) / FLOOR:.2f}",
                          spread(rollouts(way)), spread(extra(way, True, "large_start")),
                          spread(rollouts(way, large=True))))
+    row = "{:<22}{:>16}{:>24}{:>16}"
+    print(row.format("Seconds lost per node", "as it empties", "empty before its change",
+                     "empty after"))
+    for way in WAYS[1:]:
+        lost = [each for seed in seeds for each in results[way, seed, False].losses]
+        print(row.format(way, *(spread(column) for column in zip(*lost))))
     yield Target("extra idle GPU-s", statistics.mean(extra("backfill", False, "idle")), 1.5 * FLOOR)
     yield Target("the large job's delay, s",
                  statistics.mean(extra("backfill", True, "large_start")), CHANGE_SECONDS)
