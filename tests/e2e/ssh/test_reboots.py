@@ -16,10 +16,11 @@ class Boots:
         self.site, self.folder = site, site.shared / "boots"
         self.folder.mkdir()
         program = self.folder / "reboot"
+        # slurmd may kill the program's process group as it exits, so the boot leaves that first.
         program.write_text(
-            f"#!/bin/sh\ncd {self.folder}\nPATH=/usr/sbin:/usr/bin setsid sh -c '"
-            "/etc/service stop slurmd; : >$0.away; until rm $0.back; do sleep 0.1; done; "
-            "rm $0.away; slurmd -b' $(hostname) </dev/null >/dev/null 2>&1 &\n")
+            f"#!/bin/sh\ncd {self.folder}\nPATH=/usr/sbin:/usr/bin setsid -w sh -c '"
+            "(/etc/service stop slurmd; : >$0.away; until rm $0.back; do sleep 0.1; done; "
+            "rm $0.away; slurmd -b) &' $(hostname) </dev/null >/dev/null 2>&1\n")
         program.chmod(0o755)
         site.spec["slurmConf"].update(RebootProgram=str(program), ResumeTimeout=600)
         commands = site.spec["provider"]["commands"]
