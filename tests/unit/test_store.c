@@ -71,7 +71,8 @@ static void a_failed_transaction_leaves_nothing(void **state)
 static int stop_at_second(void *argument, struct strings row, struct error *err)
 {
     *(int64_t *)argument = store_to_int(row.items[0]);
-    return *(int64_t *)argument == 2 ? fail(err, ERR_INVALID, "enough") : 0;
+    error_set(err, ERR_INVALID, false, "enough");
+    return *(int64_t *)argument == 2 ? -1 : 0;
 }
 
 /* On PostgreSQL, the second run prepares it. */
