@@ -145,6 +145,7 @@ int gcp_observe(struct gcp *gcp, struct arena *arena, const struct state *rememb
                 struct state *observed, struct state *desired, struct error *err)
 {
     struct deployment *deployment = &gcp->deployment;
+    deployment->toolkit.made_elsewhere = remembered && deployment->context->shared;
     gcp_project(arena, gcp->spec, desired);
     items_move_to_cluster(arena, gcp->login != NULL, desired);
     desired->identity = identity_of(arena, gcp);

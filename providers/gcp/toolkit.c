@@ -144,16 +144,29 @@ static int import_inputs(const struct planner *planner, const char *folder, stru
     return exported ? run_tool(planner, ARGV("gcluster", "import-inputs", folder), NULL, err) : 0;
 }
 
-/* Is Terraform's state outside the folder that we throw away? `terraform init` records the backend.
- */
-static bool keeps_state_elsewhere(struct arena *arena, const char *group)
+/* With no state, Terraform would buy the cluster again. `terraform init` records the backend. */
+static int check_state_lasts(const struct toolkit *toolkit, struct arena *arena, const char *group,
+                             struct error *err)
 {
     SCOPED(json_t) *record =
         json_load_file(path_in(arena, group, DATA_FOLDER "/terraform.tfstate"), 0, NULL);
     const json_t *backend = json_object_get(record, "backend");
-    const char *type = text_or(json_get_text(arena, backend, "type"), "local");
-    return !text_equal(type, "local") ||
-           text_after(json_get_text(arena, json_object_get(backend, "config"), "path"), "/");
+    const char *path = json_get_text(arena, json_object_get(backend, "config"), "path");
+    if (!text_equal(text_or(json_get_text(arena, backend, "type"), "local"), "local")) {
+        return 0;
+    }
+    if (!text_after(path, "/")) {
+        return fail(err, ERR_INVALID,
+                    "Terraform's state would be kept in a folder that is thrown away: set "
+                    "provider.stateBucket");
+    }
+    if (toolkit->made_elsewhere && access(path, F_OK) < 0) {
+        return fail(err, ERR_INVALID,
+                    "Terraform's state is the file %s, which this machine lacks: move it to a "
+                    "bucket, or to a file system that every instance has",
+                    path);
+    }
+    return 0;
 }
 
 int toolkit_plan(const struct toolkit *toolkit, struct arena *arena, const char *folder,
@@ -170,10 +183,8 @@ int toolkit_plan(const struct toolkit *toolkit, struct arena *arena, const char 
                  err) < 0) {
         return -1;
     }
-    if (!keeps_state_elsewhere(arena, *group)) {
-        return fail(err, ERR_INVALID,
-                    "Terraform's state would be kept in a folder that is thrown away: set "
-                    "provider.stateBucket");
+    if (check_state_lasts(toolkit, arena, *group, err) < 0) {
+        return -1;
     }
     /* -lock=false, so that a killed plan leaves no lock behind. `terraform apply` refuses a stale
      * plan. */

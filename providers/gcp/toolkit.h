@@ -13,6 +13,7 @@ enum {
 struct toolkit {
     struct gcp_files files;
     bool deleting;
+    bool made_elsewhere;      /* another machine may have made the cluster */
     const char *plugin_cache; /* a folder, or NULL for what the environment says */
 };
 

@@ -128,6 +128,7 @@ int session_open(struct arena *arena, const struct run *run, const struct spec *
                                time_format_utc(arena, clock_now())),
         .context.writing = writing,
         .context.unattended = run->unattended,
+        .context.shared = store_is_shared(),
         .context.by_hand = !run->follows_repository,
         .context.any_endpoint = run->grants.any_env,
         .context.allowed_endpoints = run->grants.allowed_endpoints,

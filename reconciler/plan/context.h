@@ -27,6 +27,7 @@ struct context {
     const char *converges;  /* the digest of the spec, if the writer is to make its steps */
     bool has_waited;        /* the writer has given up its locks before, to wait */
     bool unattended;        /* the command is `serve` */
+    bool shared;            /* other machines may use the same database */
     bool by_hand;           /* it is neither `serve` nor `sync`: a person typed it */
     bool ends_waits;        /* `resume` or `resolve`: stop waiting for what may never happen */
     bool any_endpoint;      /* a spec may name any API endpoint, */

@@ -12,6 +12,7 @@ import yaml
 
 from fakes.forges import Chat
 from fakes.tir_http import Pause
+from support.gcp import Project
 from support.git import commit
 from support.hooks import Gate
 from support.instances import Instance
@@ -233,6 +234,18 @@ def test_a_hook_stays_with_its_machine_and_is_unknown_without_it(tenant, databas
     a.start()
     b.service.wait_status(lambda x: x["appliedRevision"] == revision, "it converges")
     assert calls.read_text() == "\n" and tenant.history()[-1]["result"] == "done"
+
+
+def test_a_machine_without_terraforms_state_file_buys_nothing(tmp_path, database, stack):
+    project = Project(tmp_path / "gcp")
+    stack.callback(project.tear_down)
+    project.env["SCONVERGE_DATABASE"] = database.url()
+    project.apply()
+    project.apply(machine(project, "b"))
+    # The stand-in keeps a bucket as a folder, so to Terraform its state is a local file.
+    (project.cloud / "states").rename(project.cloud / "on-another-machine")
+    assert "which this machine lacks" in said(project.apply(machine(project, "b"), status=1))
+    assert len((project.cloud / "applies").read_text().split()) == 1
 
 
 def test_a_local_cluster_stays_with_its_machine(cluster, database, instances):
