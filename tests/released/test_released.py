@@ -14,9 +14,9 @@ from fakes.forges import Chat
 from support import postgres
 from support.interface import interface
 from support.release import RELEASES, Upgraded, shown
+from support.service import chat_flags
 
 FILLED_BY_MOVE = "homes", "provider_files"  # from the state folder's files
-from support.service import chat_flags
 
 
 @pytest.fixture(params=sorted(path.parent.name for path in RELEASES.glob("*/state.sql")))
@@ -45,9 +45,9 @@ def site(request, unmoved):
 
 
 def fill_empty_tables(database):
-    """With one row each, so that a table which a later format adds is moved with something in it."""
-    for (table,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
-        if table not in FILLED_BY_MOVE and not database.execute(f"SELECT * FROM {table}").fetchall():
+    """With one row each, so that a table of a later format is moved with something in it."""
+    for (table,) in list(database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")):
+        if table not in FILLED_BY_MOVE and not list(database.execute(f"SELECT * FROM {table}")):
             columns = database.execute("SELECT name, type FROM pragma_table_info(?)", [table])
             row = [2**40 if kind == "INTEGER" else f"é'{name}" for name, kind in columns]
             database.execute(f"INSERT INTO {table} VALUES ({','.join('?' * len(row))})", row)

@@ -10,6 +10,7 @@ import json
 import os
 import random
 import re
+import sys
 import time
 
 import yaml
@@ -27,6 +28,10 @@ TAKEOVER_SECONDS = 15
 CLOUDS = ["llama", "alpaca", "vicuna"]
 SECRET = "the-secret-of-the-webhook"
 CLONE_NEWNET = 0x40000000
+# With PR_SET_CHILD_SUBREAPER, the daemons that keep ssh's connections freeze with their instance.
+# So, as when a machine is lost, the controller's lock is not given back, and has to run out.
+KEEP_ORPHANS = [sys.executable, "-Sc", "import ctypes, os, sys;"
+                "ctypes.CDLL(None).prctl(36, 1, 0, 0, 0); os.execv(sys.argv[1], sys.argv[1:])"]
 
 AUDIT = """
     CREATE TABLE audit (at float8, cluster text, instance text, expires float8);
@@ -38,13 +43,15 @@ AUDIT = """
     END $$;
     CREATE TRIGGER audit AFTER INSERT OR UPDATE ON leases FOR EACH ROW EXECUTE FUNCTION audit();
 """
-# An ssh that was frozen as it started, and has outlived its sconverge, is not logged. A writer
-# first reads ssh's settings and asks for the controller's lock. Once it has that, it sends scripts.
+# An ssh that was frozen as it started, and has outlived its pass, is not logged: its parent is then
+# the supervisor, which leads the session. A writer first reads ssh's settings and asks for the
+# controller's lock. Once it has that, it sends scripts.
 LOG_SSH = """
     now=$(date +%s.%N)
     case "$*" in *" -G "* | *"(process "*) kind=other ;; *) kind=script ;; esac
-    read -r parent </proc/$PPID/comm
-    [ "$parent" != sconverge ] || echo "$now,$INSTANCE,$kind" >>{log}
+    read -r pid name _ _ _ session _ </proc/$PPID/stat
+    [ "$name" != "(sconverge)" ] || [ $pid = $session ] ||
+        echo "$now,$INSTANCE,$kind" >>{log}
     exec $real "$@"
 """
 
@@ -191,7 +198,7 @@ def test_instances_that_are_killed_frozen_and_cut_off(sites, tenant, database, s
     for name in "abc":
         env = {"INSTANCE": name, "E2E_AUTH_TOKEN": f"{TOKEN}+{name}"}
         instances.append(Instance(name, site, database, "--allow-endpoint", fleet.api.endpoint,
-                                  *webhook, env=env, interval="1m"))
+                                  *webhook, env=env, interval="1m", prefix=KEEP_ORPHANS))
         stack.callback(instances[-1].tear_down)
         instances[-1].start()
     fleet.wait_converged(first)

@@ -148,10 +148,11 @@ def test_a_long_history_is_filtered_and_streamed(tenant, serve):
     tenant.sql("DELETE FROM events")
     # As format 1 has them: with nodes and keys only in the summary.
     tenant.sql(f"""
-        WITH RECURSIVE numbers (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM numbers WHERE i < {rows})
+        WITH RECURSIVE ids (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM ids WHERE i < {rows})
         INSERT INTO events (id, cluster, started, ended, actor, ops, summary, result)
         SELECT i, 'gone', {start} + 60 * i, {start} + 60 * i, 'me', 'drain',
-            'drain w[' || (i % 1000) || '-' || (i % 1000 + 1) || ']: {"x" * 60}', 'done' FROM numbers""")
+            'drain w[' || (i % 1000) || '-' || (i % 1000 + 1) || ']: {"x" * 60}', 'done'
+        FROM ids""")
 
     def ids(*flags):
         found = [x["id"] for x in history(tenant, *flags)]

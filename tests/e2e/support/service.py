@@ -18,7 +18,8 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 class Service:
     """It has the cluster's state folder and environment, and the grants that the cluster needs."""
 
-    def __init__(self, cluster, *flags, repo=None, config=None, interval="1s", grants=True, env={}):
+    def __init__(self, cluster, *flags, repo=None, config=None, interval="1s", grants=True, env={},
+                 prefix=()):
         """A `config` file names the repository and the address."""
         self.cluster = cluster
         number = len(list(cluster.folder.glob("service-*.log")))
@@ -37,8 +38,9 @@ class Service:
                    *(granted if grants else []), *flags]
         with open(self.log_path, "ab") as log:
             self.process = subprocess.Popen(
-                [*cluster.prefix, *map(str, command)], cwd=cluster.shared, start_new_session=True,
-                env={**cluster.env, **env}, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+                [*cluster.prefix, *prefix, *map(str, command)], cwd=cluster.shared,
+                start_new_session=True, env={**cluster.env, **env},
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def wait_listening(self):
         self.url = self.wait_log(r"serving at (https?://[^\s\"]+)")[1]
