@@ -94,7 +94,8 @@ struct restart_progress {
  * restarts, or keep one that a scale-down removed. A node that was dead already is not waited for.
  *
  * From Slurm 23.11 a reconfigure gives slurmd a new start time too, but only a restart erases our
- * drain. So a node that still has the drain has not restarted.
+ * drain. So a node that still has the drain has not restarted. Nor has one that is DOWN, which is
+ * how Slinky replaces the drain of a worker that is stopping.
  */
 static struct restart_progress measure_progress(struct arena *arena, json_t *times,
                                                 const struct state *observed)
@@ -116,7 +117,7 @@ static struct restart_progress measure_progress(struct arena *arena, json_t *tim
         bool keeps_drain = text_after(node->reason, DRAIN_REASON_PREFIX) != NULL;
         if (keeps_drain) {
             PUSH(arena, &progress.drained, node->name);
-        } else if (is_new) {
+        } else if (is_new && !(node->flags & NODE_DOWN)) {
             progress.restarted++;
         }
     }

@@ -2,7 +2,7 @@
 #include "spec_fixture.h"
 #include "tir/restart_watch.h"
 
-/* `nodes` is "NAME=START_TIME ...", as Slurm lists them. A time with a "d" has our drain. */
+/* `nodes` is "NAME=START_TIME ...". A "d" before a time is our drain, and an "x" means DOWN. */
 static struct state *cluster_with(int64_t workers, const char *nodes)
 {
     struct arena *arena = sandbox.arena;
@@ -13,9 +13,11 @@ static struct state *cluster_with(int64_t workers, const char *nodes)
     for (size_t i = 0; i < words.len; i += 2) {
         struct live_node node = { .name = words.items[i] };
         const char *drained = text_after(words.items[i + 1], "d");
+        const char *down = text_after(words.items[i + 1], "x");
+        node.flags = down ? NODE_DOWN : 0;
         node.reason = drained ? DRAIN_REASON_PREFIX " image" : NULL;
         node.reported = settings_with(arena, node.reported, "SlurmdStartTime",
-                                      text_or(drained, words.items[i + 1]));
+                                      text_or(drained, text_or(down, words.items[i + 1])));
         PUSH(arena, &state->seen->live.nodes, node);
     }
     return state;
@@ -47,6 +49,7 @@ static void every_worker_must_show_a_new_start_time(void **state)
     assert_false(waits(before, 2, "slinky-0=30 slinky-1=31", 7));
     /* That was only a reconfigure. */
     assert_true(waits(before, 2, "slinky-0=d30 slinky-1=d31", 7));
+    assert_true(waits(before, 2, "slinky-0=x30 slinky-1=x31", 7));
 }
 
 static void a_node_that_slinky_has_deleted_is_waited_for(void **state)
