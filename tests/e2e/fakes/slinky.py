@@ -85,6 +85,7 @@ class Slinky:
             f"{name}_port": self.new_port() for name in ("controller", "worker", "login")}}
         self.daemons = {}  # name to (bwrap's process, the daemon's pid)
         self.workers = {}  # name to (its mounts, a time after its start)
+        self.worker_ports = {}  # by name: Slurm keeps the first port of a node that is not deleted
         self.mounts = {}
         for name in "munge", "state", "spool":
             (self.home / name).mkdir()
@@ -224,7 +225,9 @@ class Slinky:
                      for name in names}
         for name in names:
             (self.home / "spool" / name).mkdir(exist_ok=True)
-            more = f"Port={self.new_port()}" if has_own_port else "State=DRAIN"
+            if name not in self.worker_ports:
+                self.worker_ports[name] = self.new_port()
+            more = f"Port={self.worker_ports[name]}" if has_own_port else "State=DRAIN"
             # slurmd listens at its host's name. As one number, an address needs no /etc/hosts, and
             # Slurm does not cut it at a dot: 22.05 can crash on deleting nodes that share a name.
             self.start(name, "slurmd", "-D", "-Z", "-N", name, "--conf",
