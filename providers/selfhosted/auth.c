@@ -25,9 +25,9 @@ const char *auth_key_problem(const struct connection *connection, struct arena *
     const char *daemon = munge ? "munged" : "slurmctld";
     return strf(arena,
                 "%s on %s has changed since %s read it, so it is given to no host. Put the old key "
-                "back%s. Or, to rotate it: `sconverge drain` every node, wait until no job runs, "
-                "restart %s on %s, and run `sconverge apply`, which gives it to all hosts, and "
-                "`sconverge resume`",
+                "back%s. Or, to rotate it: `sconverge drain --nodes ALL --reason key`, wait until "
+                "no job runs, restart %s on %s, and run `sconverge apply`, which gives it to all "
+                "hosts, and `sconverge resume --nodes ALL --reason key`",
                 munge ? "/etc/munge/munge.key" : "the key of auth/slurm",
                 connection_controller(connection), daemon,
                 census.holder ? strf(arena, " (%s has it)", census.holder) : "", daemon,

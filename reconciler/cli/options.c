@@ -60,7 +60,7 @@ static const struct option table[] = {
     { FLAG_NODES, VALUE_TEXT, "--nodes", AT(nodes), .value = "LIST",
       .help = "the nodes, as a hostlist, or ALL" },
     { FLAG_REASON, VALUE_TEXT, "--reason", AT(reason), .value = "TEXT",
-      .help = "why, for whoever sees it later" },
+      .help = "why the cluster is paused, or the nodes drained" },
     { FLAG_RESTART, VALUE_NONE, "--reboot", AT(reboot),
       .help = "reboot those nodes, not just their slurmd" },
     { FLAG_RESTART, VALUE_NONE, "--login", AT(login), .help = "restart sshd on the login nodes" },

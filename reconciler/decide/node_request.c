@@ -157,6 +157,26 @@ static int check_nodes(struct arena *arena, struct node_request *request,
     return 0;
 }
 
+/* Done once, before the resume gives the nodes a reason of its own. */
+static int keep_nodes_with_reason(struct arena *arena, struct node_request *request,
+                                  const struct state *observed, struct error *err)
+{
+    struct strings matching = { 0 };
+    EACH (node, request->progress.nodes) {
+        const struct live_node *live = state_live_node(observed, *node);
+        if (live && text_equal(live->reason, request->reason)) {
+            PUSH(arena, &matching, *node);
+        }
+    }
+    if (!matching.len) {
+        return fail(err, ERR_INVALID,
+                    "no node of %s has the reason \"%s\": `sinfo -R` lists the reasons",
+                    request->nodes, request->reason);
+    }
+    request->progress.nodes = matching;
+    return 0;
+}
+
 static int check_cluster(struct arena *arena, struct node_request *request,
                          const struct state *observed, struct error *err)
 {
@@ -181,6 +201,9 @@ static int check_cluster(struct arena *arena, struct node_request *request,
     }
     if (request_names_nodes(request->kind) && check_nodes(arena, request, observed, err) < 0) {
         return -1;
+    }
+    if (request->kind == REQUEST_RESUME && request->reason && !request->progress.checked) {
+        return keep_nodes_with_reason(arena, request, observed, err);
     }
     if (request_restarts(request->kind) && request->kind != REQUEST_RESTART_LOGIN &&
         seen->unloaded && request_nodes_left(arena, request).len) {

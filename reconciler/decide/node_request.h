@@ -57,7 +57,7 @@ struct node_request {
     const char *cluster;
     enum request_kind kind;
     const char *nodes;  /* a hostlist or ALL, as it was asked for; NULL if its kind names none */
-    const char *reason; /* of a drain */
+    const char *reason; /* that a drain sets; a resume takes only the nodes that have it */
     bool cancel_jobs;
     const char *actor;
     int64_t since;

@@ -21,13 +21,16 @@ static int prepare_reason(struct arena *arena, struct node_request *request, str
     }
     request->reason =
         text_or(text_trim(arena, text_printable(arena, request->reason, false)), NULL);
-    if (request->kind != REQUEST_DRAIN) {
-        return fail(err, ERR_USAGE, "only a drain has a reason");
+    if (request_restarts(request->kind)) {
+        return fail(err, ERR_USAGE, "only a drain or a resume has a reason");
+    }
+    if (request->kind == REQUEST_RESUME && !request->reason) {
+        return fail(err, ERR_USAGE, "the reason is empty: leave it out to resume all these nodes");
     }
     if (strlen(text_or(request->reason, "")) > LONGEST_REASON) {
         return fail(err, ERR_USAGE, "the reason is longer than %d bytes", LONGEST_REASON);
     }
-    if (text_after(request->reason, DRAIN_REASON_PREFIX)) {
+    if (request->kind == REQUEST_DRAIN && text_after(request->reason, DRAIN_REASON_PREFIX)) {
         return fail(err, ERR_USAGE,
                     "the next pass would lift a drain whose reason starts with \"%s\": word it "
                     "otherwise",
