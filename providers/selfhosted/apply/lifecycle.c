@@ -157,12 +157,50 @@ static struct outcome record_image(struct connection *connection, struct arena *
                          script_calling(arena, NULL, 0, ARGV("records_set", buf_text(&records))));
 }
 
+static bool image_reboots(const struct connection *connection, const char *node)
+{
+    const struct node_set *set = map_get(&connection->spec->sets_by_node, node);
+    return set && set->image.reboot;
+}
+
+/*
+ * Slurm reboots a node through its slurmd, which is stopped on a machine that was just swapped in,
+ * or that a bad image has broken. Starts it there. The outcome names the nodes where that failed.
+ */
+static struct outcome start_slurmd_for_reboot(struct connection *connection, struct arena *arena,
+                                              const struct operation *operation)
+{
+    struct strings stopped = { 0 };
+    EACH (node, operation->nodes) {
+        const struct host *host = state_host(operation->observed, *node);
+        if (host && host->stopped && image_reboots(connection, *node)) {
+            PUSH(arena, &stopped, *node);
+        }
+    }
+    if (!stopped.len) {
+        return (struct outcome){ .result = RESULT_DONE };
+    }
+    struct script before = script_new(arena, NULL, 0);
+    call_keep_down(&before, operation->observed, stopped);
+    struct outcome kept = on_controller(connection, arena, before);
+    if (kept.result != RESULT_DONE) {
+        kept.nodes = (struct strings){ 0 };
+        return kept;
+    }
+    const struct script start = script_calling(arena, NULL, 0, ARGV("worker_restart"));
+    return remote_change(connection, arena, scripts_for_hosts(arena, stopped, start));
+}
+
 struct outcome operate_image(struct connection *connection, struct arena *arena,
                              const struct operation *operation)
 {
     const struct step *step = operation->steps.items[0];
     if (step->old_item && step->old_item->condition == ITEM_UNRECORDED) {
         return record_image(connection, arena, operation->nodes, step->new_item->value);
+    }
+    const struct outcome started = start_slurmd_for_reboot(connection, arena, operation);
+    if (started.result != RESULT_DONE && !started.nodes.len) {
+        return started;
     }
     struct tasks tasks = { 0 };
     EACH (node, operation->nodes) {
@@ -171,8 +209,14 @@ struct outcome operate_image(struct connection *connection, struct arena *arena,
         call_set_record(&task, "unproven", "1");
         call_set_record(&task, "staged", STAGED_IN_DOUBT);
         task_call_hook(connection, &task, "image", step->new_item->value, step);
-        const struct node_set *set = map_get(&connection->spec->sets_by_node, *node);
-        if (set && set->image.reboot) {
+        if (started.result != RESULT_DONE && strings_contain(started.nodes, *node)) {
+            /* The hook has run all the same, since the new image may be what mends slurmd. */
+            shell_call(&task.script.body,
+                       ARGV("die", strf(arena,
+                                        "the image is installed, but Slurm cannot reboot %s, whose "
+                                        "slurmd does not start: reboot it yourself. %s",
+                                        *node, started.detail)));
+        } else if (image_reboots(connection, *node)) {
             call_reboot_by_slurm(&task.script, *node,
                                  connection->spec->policy.hook_timeout_seconds);
         }
