@@ -304,6 +304,10 @@ bool first_nodes_undo(struct connection *connection, const struct change *change
         on_controller(connection, arena,
                       script_calling(arena, NULL, 0, ARGV("records_set", buf_text(&records))));
     }
+    if (undone && tell_logs && tried.len) {
+        failure->detail = strf(arena, "%s\nThe old files are back on %s", failure->detail,
+                               hostlist_fold(arena, tried));
+    }
     return undone;
 }
 
