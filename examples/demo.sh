@@ -76,7 +76,7 @@ apiVersion: sconverge/v1
 kind: Cluster
 name: demo
 provider: {type: local}
-plan: {cpus: 8, memory: 64G, gpus: 2}
+plan: {cpus: 8, memory: 64G, gpus: 2, price: 6, currency: EUR}
 workers: 3
 image: {version: v1}
 partitions:
@@ -102,28 +102,35 @@ JOB
 run 'sconverge exec -- sbatch ../train.sh'
 await_job RUNNING
 
-say "4. One commit changes five things"
+say "4. A wrong commit is stopped: this prolog would drain every node that starts a job"
+echo 'scripts: {prolog: /opt/site/chek-gpus}' >>specs/demo.yaml
+run 'git diff | tail -n 1'
+run 'git commit -q -a -m "Check the GPUs before each job"'
+run 'sconverge apply --yes' || [ $? = 1 ]
+run 'git revert --no-edit HEAD'
+
+say "5. One commit changes five things"
 sed -i -e 's/workers: 3/workers: 5/' -e 's/version: v1/version: v2/' -e 's/KillWait: 30/KillWait: 60/' \
     -e '/^partitions:/i volumes:\n  scratch: {type: tmpfs, mount: /scratch}' \
     -e '/^  batch:/a \  debug: {nodes: "workers-[3-4]", maxTime: "1:00:00"}' specs/demo.yaml
 run 'git diff | tail -n +6'
 run 'git commit -q -a -m "Grow the cluster and update its image"'
 
-say "5. The plan shows the job that is in the way"
+say "6. The plan shows the job that is in the way"
 run 'sconverge plan'
 
-say "6. What is safe happens now. The job's nodes wait for it, and still run shorter jobs"
+say "7. What is safe happens now. The job's nodes wait for it, and still run shorter jobs"
 # Status 3 is "not converged".
 run 'sconverge sync --repo . --timeout 0' || [ $? = 3 ]
 run 'sconverge exec -- squeue -o "%22j %10T %10l %N"'
 run 'sconverge exec -- srun --job-name=short --nodelist=workers-0 --time=5 echo "A short job ran on workers-0"'
 
-say "7. The job finishes, and so does the change"
+say "8. The job finishes, and so does the change"
 run 'touch ../finish'
 await_job COMPLETED
 run 'sconverge sync --repo .'
 
-say "8. Slurm agrees: the job completed, and the cluster is what the commit says"
+say "9. Slurm agrees: the job completed, and the cluster is what the commit says"
 run 'sconverge exec -- squeue -t all -n train -o "%6i %8j %10T %N" && cat ../train.out'
 run 'sconverge exec -- sinfo'
 run 'sconverge exec -- scontrol show config | grep KillWait'
@@ -132,6 +139,6 @@ run 'sconverge exec -- srun -N5 sh -c "touch /scratch/\$(hostname)"'
 run 'sconverge exec -- ls /scratch'
 run 'sconverge plan --check'
 
-say "9. Nothing stays behind"
+say "10. Nothing stays behind"
 run 'sconverge destroy --cluster demo --yes'
 printf '\n%s\n' "For a cluster of your own: $program init"

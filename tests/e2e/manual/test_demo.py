@@ -1,4 +1,4 @@
-"""examples/demo.sh shows what it promises, and leaves nothing however it ends."""
+"""examples/demo.sh shows what it and the README promise, and leaves nothing however it ends."""
 
 import contextlib
 import os
@@ -11,6 +11,7 @@ import pytest
 
 from support.local import ordinary_user, processes_under, traces_of
 from support.paths import SCONVERGE, TOP
+from support.reader import first_missing, transcript
 from support.require import require_programs
 from support.wait import wait_until
 
@@ -44,6 +45,10 @@ def assert_whole_story(process):
         r".*sconverge:workers-0 +PENDING.*\nA short job ran on workers-0\n"
         r".*train +COMPLETED.*train ran to its end.*KillWait += 60 sec"
         r".*workers-3\nworkers-4\n.*no changes.*destroyed", said, re.DOTALL), said
+    blocks = re.findall(r"^```console\n(.*?)^```", (TOP / "README.md").read_text(), re.M | re.S)
+    assert len(blocks) == 2
+    for command, shown in transcript("".join(blocks)):
+        assert first_missing([f"$ {command}", *shown], said) is None, said
 
 
 def test_the_demo_runs_to_its_end(tmp_path):

@@ -25,7 +25,9 @@ def prose(page):
     return re.sub(r"^ *```.*?^ *```", "", page.read_text(), flags=re.M | re.S)
 
 
-@pytest.mark.parametrize("page", [*filter(yaml_blocks, PAGES)], ids=lambda page: page.stem)
+# test_recipes.py applies that page's spec.
+@pytest.mark.parametrize("page", [x for x in PAGES if yaml_blocks(x) and x.stem != "recipes"],
+                         ids=lambda page: page.stem)
 def test_every_spec_and_fragment_validates(page, tmp_path):
     workdir = Workdir(tmp_path)
     for block in yaml_blocks(page):
@@ -75,7 +77,7 @@ def test_the_readme_links_every_page():
 
 def test_the_messages_that_troubleshooting_quotes_are_in_the_program():
     source = "".join(path.read_text() for top in ("reconciler", "providers")
-                     for kind in ("c", "sh") for path in TOP.glob(f"{top}/**/*.{kind}"))
+                     for kind in ("c", "h", "sh") for path in TOP.glob(f"{top}/**/*.{kind}"))
     source = re.sub(r'"\n\s*"', "", source).replace('\\"', '"')
     page = prose(TOP / "docs/guide/troubleshooting.md")
     tables = re.findall(r"^\| Message .*?\n\n", page, re.M | re.S)

@@ -1,37 +1,13 @@
-"""Reboots that Slurm makes for us. A boot here is a stop of slurmd, a wait, and `slurmd -b`."""
+"""Reboots that Slurm makes for us."""
 
 import pytest
 
 from support.bookings import QUICK_BACKFILL, placeholders, wait_backfill, ways
+from support.boots import Boots
 from support.processes import wait_converged
 from support.wait import wait_until
 
 pytestmark = pytest.mark.slurm
-
-
-class Boots:
-    """The site's RebootProgram. A machine stays away until it is let back."""
-
-    def __init__(self, site):
-        self.site, self.folder = site, site.shared / "boots"
-        self.folder.mkdir()
-        program = self.folder / "reboot"
-        # slurmd may kill the program's process group as it exits, so the boot leaves that first.
-        program.write_text(
-            f"#!/bin/sh\ncd {self.folder}\nPATH=/usr/sbin:/usr/bin setsid -w sh -c '"
-            "(/etc/service stop slurmd; : >$0.away; until rm $0.back; do sleep 0.1; done; "
-            "rm $0.away; slurmd -b) &' $(hostname) </dev/null >/dev/null 2>&1\n")
-        program.chmod(0o755)
-        site.spec["slurmConf"].update(RebootProgram=str(program), ResumeTimeout=600)
-        commands = site.spec["provider"]["commands"]
-        site.spec["provider"]["commands"] = {**commands, "reboot": "false"}
-
-    def wait_away(self, *nodes):
-        wait_until(lambda: all((self.folder / f"{x}.away").exists() for x in nodes), "they are off")
-
-    def let_back(self, *nodes):
-        for node in nodes:
-            (self.folder / f"{node}.back").touch()
 
 
 def test_a_reboot_keeps_a_large_jobs_place_and_opens_no_node_unchecked(sites):

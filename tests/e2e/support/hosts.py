@@ -61,7 +61,7 @@ class Host:
         place.chmod(mode)
         return place
 
-    def install(self, login_key):
+    def install_disk(self, login_key):
         (self.folder / "work").mkdir(parents=True)
         self.write("/root/.ssh/authorized_keys", login_key + "\n", 0o600)
         (self.folder / "root").chmod(0o700)
@@ -77,6 +77,9 @@ class Host:
         # Each machine's package makes a key of its own.
         self.write_munge_key(uuid.uuid4().hex * 2)
         self.host_key = make_key(self.folder / "etc/ssh/test_key")
+
+    def install(self, login_key):
+        self.install_disk(login_key)
         hub, port = self.site.hub, f"v{self.number}"
         run("ip", "netns", "add", self.namespace)
         run("ip", "-n", hub, "link", "add", port, "master", "br0", "up", "type", "veth",

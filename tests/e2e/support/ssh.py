@@ -65,10 +65,13 @@ class Site(Cluster):
     def install(self):
         self.key = make_key(self.folder / "id")
         self.network.install(self.key)
-        self.known_hosts = "".join(f"{n} {host.host_key}\n" for n, host in self.hosts.items())
-        (self.folder / "known_hosts").write_text(self.known_hosts)
+        self.trust_hosts()
         self.configure_ssh()
         return self
+
+    def trust_hosts(self):
+        self.known_hosts = "".join(f"{n} {host.host_key}\n" for n, host in self.hosts.items())
+        (self.folder / "known_hosts").write_text(self.known_hosts)
 
     def configure_ssh(self, identity="id", known_hosts="known_hosts"):
         self.ssh_config.write_text(
