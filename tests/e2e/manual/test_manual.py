@@ -14,7 +14,7 @@ PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*/*.md")),
 HEAD = "apiVersion: sconverge/v1\nkind: Cluster\nname: llama\n"
 # A fragment is laid over the starter spec of its page's provider: by default, the local one.
 STARTERS = {"accounting": "ssh", "determined": "ssh", "gcp": "gcp", "gcp-blueprints": "gcp",
-            "security": "ssh", "ssh": "ssh", "tir": "tir"}
+            "rollouts": "ssh", "security": "ssh", "ssh": "ssh", "tir": "tir"}
 
 
 def yaml_blocks(page):
