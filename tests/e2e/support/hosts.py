@@ -22,8 +22,10 @@ NETWORK = "10.91.0"
 
 # There is no systemd here. From 23.11 a reconfigure renames Debian's daemons to NAME-wlm.
 SERVICE = """#!/bin/sh
-pkill -x "$2(-wlm)?"
-while pgrep -x -r D,R,S "$2(-wlm)?" >/dev/null; do sleep 0.02; done
+if pkill -x "$2(-wlm)?"; then
+    pause=0.02
+    while pgrep -x -r D,R,S "$2(-wlm)?" >/dev/null; do sleep $pause; pause=0.1; done
+fi
 [ "$1" = stop ] && exit 0
 [ -e /etc/slurm/slurm.conf ] && [ ! -e /etc/configless ] || server="--conf-server ctl"
 case $2 in

@@ -6,8 +6,10 @@ hostname "$2"
 mount -t overlay etc -o "lowerdir=/etc,upperdir=$host/etc,workdir=$host/work" /etc
 mount -t tmpfs -o mode=755 run /run
 mkdir /run/sshd
-for folder in root home mnt srv var/log var/spool; do
-    mkdir -p "$host/$folder"
+folders="root home mnt srv var/log var/spool"
+# shellcheck disable=SC2086
+(cd "$host" && mkdir -p $folders)
+for folder in $folders; do
     mount --bind "$host/$folder" "/$folder"
 done
 mount -a || true

@@ -22,7 +22,7 @@ class Job:
         fcntl.flock(self.gate, fcntl.LOCK_EX)
         script = "echo $SLURMD_NODENAME >>starts; flock -s gate true && : >finished"
         options = [f"--chdir={self.folder}", "-o", "out", *options]
-        self.id = cluster.exec("sbatch", "--parsable", *options, "--wrap", script)
+        self.id = cluster.ask("sbatch", "--parsable", *options, "--wrap", script)
 
     def show(self):
         return fields(self.cluster.ask("scontrol", "-a", "-o", "show", "job", self.id))
@@ -71,10 +71,16 @@ class Stream:
     SCRIPT = """
         cd "$0" && touch submitted started ended refused
         job='echo $SLURM_JOB_ID >>started; sleep 0.3; echo $SLURM_JOB_ID >>ended'
+        exec 3<ended
+        open=0
         until [ -e stop ]; do
-            if [ $(($(wc -l <submitted) - $(wc -l <ended))) -lt 6 ]; then
-                sbatch --parsable -Jstream -o /dev/null --wrap "$job" >>submitted 2>err ||
-                    cat err >>refused
+            while read -r _ <&3; do open=$((open - 1)); done
+            if [ $open -ge 6 ]; then
+                :
+            elif sbatch --parsable -Jstream -o /dev/null --wrap "$job" >>submitted 2>err 3<&-; then
+                open=$((open + 1))
+            else
+                cat err >>refused
             fi
             sleep 0.2
         done

@@ -9,5 +9,5 @@ def wait_until(condition, what, seconds=120):
     while not (value := condition()):
         waited = time.monotonic() - started
         assert waited < seconds, f"timed out waiting until {what}"
-        time.sleep(min(0.03 + waited / 20, 0.5))
+        time.sleep(min(0.03 + waited / 10, 0.5))
     return value
