@@ -306,7 +306,7 @@ records_get() {
 # exchange_writer FILE LINE: replaces the record of who changed the cluster last, unless LINE is
 # empty, and prints it. If it cannot be written, the script goes on.
 exchange_writer() {
-    [ -z "$2" ] || printf '%s\n' "$2" | put_file "$1" 2>/dev/null
+    [ -z "$2" ] || put_record "$1" "$2$NEWLINE" 2>/dev/null
     writer_line=
     [ ! -r "$1" ] || IFS= read -r writer_line <"$1"
     section_text writer "$writer_line"
