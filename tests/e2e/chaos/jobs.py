@@ -15,7 +15,8 @@ from support.wait import wait_until
 SUBMITTER = """
     cd "$0" && touch accepted marks
     submit() {
-        sbatch --parsable -t 10 -o /dev/null "$@" \\
+        count=$((${count:-0} + 1))
+        sbatch --parsable -t 10 -o /dev/null --comment="order-$count." "$@" \\
             --wrap "echo \\$SLURM_JOB_ID start >>marks; sleep $seconds
                     echo \\$SLURM_JOB_ID end >>marks" >>accepted 2>>refused
     }
@@ -75,13 +76,17 @@ class Jobs:
         """No job is submitted in the block, and slurmctld has saved those before it."""
         (self.folder / "hold").touch()
         wait_until((self.folder / "held").exists, "the stream is held")
-        last = max(time for time, line in controller_log(self.site) if "submit_batch_job" in line)
-        state = self.site.hosts["ctl"].folder / "var/spool/slurmctld"
-        wait_until(lambda: any(x.stat().st_mtime > last for x in state.glob("job_state")),
-                   "the last submission is saved")
+        wait_until(self.are_saved, "the last submission is saved")
         yield
         (self.folder / "hold").unlink()
         (self.folder / "held").unlink()
+
+    def are_saved(self):
+        """By what the file says: its time does not show whether a save began before a job came."""
+        orders = self.queued("-t", "all", "-n", "wrap", "-o", "%k")
+        saved = self.site.hosts["ctl"].sh(
+            "grep -a -o 'order-[0-9]*[.]' /var/spool/slurmctld/job_state || :")
+        return orders is not None and orders <= set(saved.split())
 
     def queued(self, *filters):
         """None while the controller is away."""
