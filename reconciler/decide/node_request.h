@@ -61,7 +61,7 @@ struct node_request {
     bool cancel_jobs;
     const char *actor;
     int64_t since;
-    int64_t known_pause;      /* the `since` of the pause that it was made in spite of; or 0 */
+    int64_t known_pause;      /* `since` of the newest pause that it was made in spite of; or 0 */
     const char *withdrawn_by; /* once this is set, it only gives its nodes back */
     enum request_state state;
     int64_t ended;

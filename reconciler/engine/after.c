@@ -121,6 +121,29 @@ static const char *judge(struct arena *arena, const struct committed_cluster *wa
                 time_format_utc(arena, due));
 }
 
+/*
+ * A service stores each cluster's last good spec, so ours can be from an earlier commit than the
+ * other cluster's. What has soaked there may then be a revert of the very change that we would
+ * make.
+ */
+static int check_same_commit(const struct session *session, struct arena *arena, const char **state,
+                             struct error *err)
+{
+    const struct run_commit *commit = &session->run->commit;
+    struct committed_cluster ours;
+    if (!commit->origin) {
+        return 0;
+    }
+    if (run_commit_find(commit, session->store, arena, session->spec->name, &ours, err) < 0) {
+        return -1;
+    }
+    if (!text_equal(ours.digest, session->spec_digest)) {
+        *state = ours.digest ? "a newer commit has come"
+                             : "it has gone on to a commit with no valid spec for this cluster";
+    }
+    return 0;
+}
+
 /* Leaves *why as it is if there is nothing to wait for. */
 static int check_one(const struct session *session, struct arena *arena, const struct after *after,
                      const char **why, struct error *err)
@@ -139,6 +162,9 @@ static int check_one(const struct session *session, struct arena *arena, const s
         return -1;
     }
     const char *state = judge(arena, &wanted, &progress, &last, after->soak_seconds);
+    if (!state && check_same_commit(session, arena, &state, err) < 0) {
+        return -1;
+    }
     if (state) {
         *why = strf(arena, "waits until %s: %s", after_describe(arena, after), state);
     }

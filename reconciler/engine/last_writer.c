@@ -140,6 +140,13 @@ void last_writer_check(struct session *session, struct arena *arena, struct snap
     }
 }
 
+bool last_writer_had_other_spec(const struct session *session)
+{
+    SCOPED_ARENA(arena);
+    const char *digest = decode(arena, record_text(session)).digest;
+    return digest && !text_equal(digest, session->spec_digest);
+}
+
 int last_writer_claim(struct session *session, struct error *err)
 {
     struct arena *arena = session->arena;

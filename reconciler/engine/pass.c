@@ -89,11 +89,14 @@ static int make_plan(struct session *session, struct arena *arena, struct snapsh
     return 0;
 }
 
-/* A request's own pass has the last pass's spec but not its commit, so it takes its word. */
+/*
+ * A request's own pass, and `resolve`, have the last pass's spec but not its commit. So they keep
+ * that pass's holds. If it failed, it may not have come as far as to find them.
+ */
 static int check_order(struct session *session, struct arena *arena, struct snapshot *snapshot,
                        struct decide_input *input, struct error *err)
 {
-    if (!session->purpose.request) {
+    if (!session->purpose.request && !session->purpose.resolving) {
         last_writer_check(session, arena, snapshot, input);
         return after_check(session, arena, snapshot, input, err);
     }
@@ -103,6 +106,9 @@ static int check_order(struct session *session, struct arena *arena, struct snap
     }
     input->behind = last.behind;
     input->after = last.after;
+    if (session->purpose.request && last.failed && last_writer_had_other_spec(session)) {
+        input->behind = "the last pass failed before it could tell whether this spec may be made";
+    }
     return 0;
 }
 

@@ -86,6 +86,22 @@ static bool is_repeated_by(const struct node_request *open, const struct node_re
            (request_restarts(open->kind) || !open->progress.notes.len);
 }
 
+/* A drain that a later `resume` may yet overrule is not joined: the new one must be the last word.
+ */
+static const struct node_request *find_repeated(struct node_requests open,
+                                                const struct node_request *request)
+{
+    const struct node_request *found = NULL;
+    EACH (other, open) {
+        if (other->kind == REQUEST_RESUME && request->kind == REQUEST_DRAIN) {
+            found = NULL;
+        } else if (!found && is_repeated_by(other, request)) {
+            found = other;
+        }
+    }
+    return found;
+}
+
 static int write_request(void *argument, struct error *err)
 {
     struct submission *submission = argument;
@@ -98,16 +114,15 @@ static int write_request(void *argument, struct error *err)
         status_pause(store, arena, request->cluster, &pause, err) < 0) {
         return -1;
     }
-    EACH (other, open) {
-        if (is_repeated_by(other, request)) {
-            const char *actor = request->actor;
-            *request = *other;
-            request->repeated = true;
-            request->plan = NULL;
-            return node_requests_ignore_pause(store, other->id, pause.since, err) < 0
-                       ? -1
-                       : note(store, arena, request, actor, "repeat", err);
-        }
+    const struct node_request *repeated = find_repeated(open, request);
+    if (repeated) {
+        const char *actor = request->actor;
+        *request = *repeated;
+        request->repeated = true;
+        request->plan = NULL;
+        return node_requests_ignore_pause(store, request->id, pause.since, err) < 0
+                   ? -1
+                   : note(store, arena, request, actor, "repeat", err);
     }
     if (open.len >= MOST_OPEN && request->kind != REQUEST_DRAIN) {
         return fail(err, ERR_INVALID,

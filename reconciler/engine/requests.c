@@ -80,7 +80,7 @@ void requests_review(const struct session *session, struct arena *arena, struct 
             standing->blocked = request_check(arena, request, &snapshot->observed);
             review_operations(arena, snapshot, request, standing);
         }
-        if (pause->reason && pause->since != request->known_pause) {
+        if (pause->reason && pause->since > request->known_pause) {
             standing->why_paused = strf(arena, "paused by %s: %s", pause->actor, pause->reason);
         }
     }

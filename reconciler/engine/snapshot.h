@@ -124,6 +124,8 @@ MUST_CHECK int after_note_unseen(struct session *session, int64_t now, struct er
  */
 void last_writer_check(struct session *session, struct arena *arena, struct snapshot *snapshot,
                        struct decide_input *input);
+/* Does the record say that the cluster was last changed for a spec other than ours? */
+bool last_writer_had_other_spec(const struct session *session);
 /* Before operations start: the next script to the cluster will record us as its last writer. */
 MUST_CHECK int last_writer_claim(struct session *session, struct error *err);
 /* At the end of a pass: the same if a new spec has converged with no operation. */

@@ -104,6 +104,13 @@ static const char *problem_remark(struct arena *arena, const struct cluster_stat
     return status->problem ? strf(arena, "behind git: %s", status->problem) : NULL;
 }
 
+static const char *new_spec_remark(struct arena *arena, const struct cluster_status *status)
+{
+    (void)arena;
+    return status->spec_changed ? "the service has another spec for it, which waits for a pass"
+                                : NULL;
+}
+
 static const char *drift_remark(struct arena *arena, const struct cluster_status *status)
 {
     (void)arena;
@@ -186,6 +193,7 @@ void report_statuses(struct page *page, struct cluster_statuses statuses)
     print_remarks(page, statuses, pause_remark);
     print_remarks(page, statuses, policy_remark);
     print_remarks(page, statuses, problem_remark);
+    print_remarks(page, statuses, new_spec_remark);
     print_remarks(page, statuses, drift_remark);
     EACH (status, statuses) {
         print_details(page, status);

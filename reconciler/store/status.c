@@ -164,7 +164,7 @@ int status_pause(struct store *store, struct arena *arena, const char *cluster, 
     struct rows rows = { 0 };
     if (store_query(store, arena,
                     "SELECT reason, actor, since FROM pauses WHERE cluster IN (?, '*')"
-                    " ORDER BY cluster DESC",
+                    " ORDER BY since DESC, cluster DESC",
                     ARGV(cluster), &rows, err) < 0) {
         return -1;
     }

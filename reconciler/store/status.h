@@ -84,7 +84,7 @@ struct events {
 MUST_CHECK int status_list(struct arena *arena, const char *state_dir, const char *origin,
                            struct cluster_statuses *out, struct error *err);
 
-/* The pause that holds this cluster: its own, else that of all. */
+/* The newer of this cluster's own pause and that of all. */
 MUST_CHECK int status_pause(struct store *store, struct arena *arena, const char *cluster,
                             struct pause *out, struct error *err);
 /* Forgets the events that ended before this time. What is still open is never forgotten. */

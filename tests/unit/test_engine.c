@@ -1,5 +1,6 @@
 #include "cloud.h"
 #include "engine/control.h"
+#include "engine/request_control.h"
 
 #define TWO "workers: 2\n"
 #define FOUR "workers: 4\n"
@@ -331,6 +332,89 @@ static void a_newer_state_format_is_refused_and_left_alone(void **state)
     assert_int_equal(cloud->sent, 0);
 }
 
+/* Written in the spec, this would draw a warning, since no spec is named staging. */
+static struct plan *apply_after_staging(const char *lines)
+{
+    struct spec *spec = NEW(sandbox.arena, struct spec);
+    *spec = *fixture_spec(strf(sandbox.arena, CLUSTER TIR_BASE "%s", lines));
+    spec->policy.after.cluster = "staging";
+    const struct spec *only = spec;
+    return *engine_converge(sandbox.arena, &cloud_run, (struct spec_refs){ &only, 1, 1 });
+}
+
+/* As a service finds it once staging has soaked, and the newest commit has no valid spec for us. */
+static void follow_a_soaked_staging(void)
+{
+    edit_state("INSERT INTO wanted (name, origin, file, labels, digest)"
+               " VALUES ('staging', 'git', 'staging.yaml', '{}', 'soaked');"
+               "INSERT INTO progress (cluster, converged, well_since, longest_well)"
+               " VALUES ('staging', 'soaked', 1, 0);"
+               "INSERT INTO clusters (name, status) SELECT 'staging', status FROM clusters;"
+               "INSERT INTO wanted (name, origin, file, labels, problem)"
+               " VALUES ('a', 'git', 'a.yaml', '{}', 'invalid')");
+    cloud_run.follows_repository = true;
+    cloud_run.commit.origin = "git";
+}
+
+static void a_soak_counts_only_for_our_spec_of_the_same_commit(void **state)
+{
+    (void)state;
+    create();
+    follow_a_soaked_staging();
+    assert_held(apply_after_staging(FOUR), HOLD_AFTER, "no valid spec for this cluster");
+    edit_state("UPDATE wanted SET problem = NULL, digest = 'newer' WHERE name = 'a'");
+    assert_held(apply_after_staging(FOUR), HOLD_AFTER, "a newer commit has come");
+    edit_state("UPDATE wanted SET digest = (SELECT spec_digest FROM clusters WHERE name = 'a')"
+               " WHERE name = 'a'");
+    assert_converged(apply_after_staging(FOUR));
+}
+
+static void resolve_keeps_the_holds_of_the_last_pass(void **state)
+{
+    (void)state;
+    create();
+    follow_a_soaked_staging();
+    cloud->keys_how = HOW_MANUAL;
+    apply_after_staging(FOUR KEYS);
+    const struct spec *spec = NULL;
+    cloud_run.commit.origin = NULL;
+    assert_succeeds(engine_recall(sandbox.arena, &cloud_run, "a", &spec, &sandbox.err));
+    assert_held(engine_resolve(sandbox.arena, &cloud_run, spec, (struct strings){ 0 }), HOLD_AFTER,
+                "waits until staging");
+}
+
+static struct node_request ask(enum request_kind kind, const char *nodes)
+{
+    struct node_request request = { .cluster = "a", .actor = "me", .kind = kind, .nodes = nodes };
+    assert_succeeds(request_prepare(sandbox.arena, &request, &sandbox.err));
+    assert_succeeds(request_submit(sandbox.arena, "state", NULL, &request, &sandbox.err));
+    return request;
+}
+
+static void a_later_pause_of_all_holds_a_restart_that_ignores_its_own(void **state)
+{
+    (void)state;
+    create();
+    cloud->login = true;
+    edit_state("INSERT INTO pauses (cluster, reason, actor, since) VALUES ('a', 'own', 'me', 1)");
+    const struct node_request request = ask(REQUEST_RESTART_ALL, NULL);
+    edit_state("INSERT INTO pauses (cluster, reason, actor, since) VALUES ('*', 'fire', 'ops', 2)");
+    assert_held(engine_carry_on(sandbox.arena, &cloud_run, NULL, &request), HOLD_PAUSED, "fire");
+    assert_int_equal(cloud->sent, 0);
+}
+
+static void a_drain_joins_none_that_a_resume_overrules(void **state)
+{
+    (void)state;
+    create();
+    int64_t first = ask(REQUEST_DRAIN, "n1").id;
+    assert_int_equal(ask(REQUEST_DRAIN, "n1").id, first);
+    int64_t resume = ask(REQUEST_RESUME, "n1").id;
+    int64_t second = ask(REQUEST_DRAIN, "n1").id;
+    assert_true(second > resume);
+    assert_int_equal(ask(REQUEST_DRAIN, "n1").id, second);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -354,6 +438,10 @@ int main(void)
         WITH_CLOUD(only_time_that_has_passed_counts_towards_the_deadline),
         WITH_CLOUD(a_damaged_record_is_not_taken_for_an_empty_one),
         WITH_CLOUD(a_newer_state_format_is_refused_and_left_alone),
+        WITH_CLOUD(a_soak_counts_only_for_our_spec_of_the_same_commit),
+        WITH_CLOUD(resolve_keeps_the_holds_of_the_last_pass),
+        WITH_CLOUD(a_later_pause_of_all_holds_a_restart_that_ignores_its_own),
+        WITH_CLOUD(a_drain_joins_none_that_a_resume_overrules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -168,7 +168,9 @@ static void status_shows_holds_and_closed_nodes(void **state)
     PUSH(sandbox.arena, &status.nodes, { "gpu01", "IDLE+DRAIN", "fan", NULL });
     PUSH(sandbox.arena, &status.nodes, { "gpu02", "IDLE+DRAIN", "fan", NULL });
     PUSH(sandbox.arena, &status.nodes, { "gpu03", "IDLE", NULL, NULL });
+    status.spec_changed = true;
     report_statuses(&page, (struct cluster_statuses){ &status, 1, 1 });
+    assert_contains(buf_text(&page.text), "research: the service has another spec for it");
     assert_contains(
         buf_text(&page.text),
         "research  ssh       held    3      bbbb (applied: aaaa)  1970-01-11 12:00:00\n");

@@ -114,9 +114,12 @@ def test_two_services_do_not_undo_each_other_on_ssh(sites, serve):
     assert site.partitions()["main"]["MaxTime"] == "02:00:00"
 
     # A resume makes a node catch up with the spec, but not with one that is behind.
-    for command in (["drain", "--reason=fan"], ["resume"]):
-        other.run(*command, "--cluster", site.name, "--nodes=w1", write=False, cwd=site.shared)
-    assert site.hosts["w1"].sh("getent shadow mei").split(":")[7] == "1"
+    # The second time, the last pass has failed, and so left no hold to go by.
+    for _ in range(2):
+        for command in (["drain", "--reason=fan"], ["resume"]):
+            other.run(*command, "--cluster", site.name, "--nodes=w1", write=False, cwd=site.shared)
+        assert site.hosts["w1"].sh("getent shadow mei").split(":")[7] == "1"
+        other.sql("""UPDATE clusters SET status = '{"plan": {"errors": ["no answer"]}}'""")
 
     # It goes on once it has that commit, and then the first is the one behind.
     site.spec["partitions"]["main"]["maxTime"] = "3:00:00"
