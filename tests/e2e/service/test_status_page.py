@@ -267,7 +267,7 @@ def test_every_action_on_a_tir_cluster_by_command_and_by_button(tenant, serve, b
         click = f"""[...document.querySelectorAll("main .banner button")]
             .filter((each) => each.parentNode.innerText.includes({json.dumps(banner)}))
             .map((each) => each.click()).length"""
-        service.wait(lambda: browser.evaluate(click), f"a banner says {banner!r}")
+        browser.wait(lambda: browser.evaluate(click), f"a banner says {banner!r}")
 
     def sent():
         return tenant.api.writes().count("scale_cluster")
@@ -285,6 +285,7 @@ def test_every_action_on_a_tir_cluster_by_command_and_by_button(tenant, serve, b
     confirm(browser, "I have checked it", TOKEN)
     service.wait(lambda: record.nodes == 4, "it scales")
     resolve("made by hand. reconfigure KillWait")  # no earlier `resolve` has taken it for made
+    browser.wait_for("dialog", "History will name you as ops")
     confirm(browser, "I have made it")
     browser.wait_for(".title .badge", "In sync")
 

@@ -112,19 +112,23 @@ class Browser:
         found = f"document.querySelectorAll({json.dumps(selector)})"
         return self.evaluate(f"[...{found}].map((element) => element.innerText)")
 
-    def wait_for(self, selector, text=""):
+    def shows(self, selector, text):
+        return any(text in each for each in self.texts(selector))
+
+    def wait(self, condition, what):
         try:
-            wait_until(lambda: any(text in each for each in self.texts(selector)),
-                       f"{selector} shows {text!r}", ANSWER_SECONDS)
+            wait_until(condition, what, ANSWER_SECONDS)
         except AssertionError as error:
             raise AssertionError(f"{error}\n{self.texts('body')}\n{self.errors}") from None
+
+    def wait_for(self, selector, text=""):
+        self.wait(lambda: self.shows(selector, text), f"{selector} shows {text!r}")
 
     def focus(self, selector):
         self.evaluate(f"document.querySelector({json.dumps(selector)}).focus()")
 
     def wait_gone(self, selector, text=""):
-        wait_until(lambda: not any(text in each for each in self.texts(selector)),
-                   f"{selector} no longer shows {text!r}", ANSWER_SECONDS)
+        self.wait(lambda: not self.shows(selector, text), f"{selector} no longer shows {text!r}")
 
     def click(self, selector, text):
         """With the mouse, on the first match that shows the text. So nothing may cover it."""

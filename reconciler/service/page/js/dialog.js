@@ -33,13 +33,15 @@ async function send(dialog) {
     try {
         await post(action.path, action.body(dialog.reason.trim()), token);
         setToken(token);
+        /* Until then the page would offer the same action again, and ask for the token again. */
+        await refresh();
         state.dialog = state.dialog === dialog ? null : state.dialog;
     } catch (error) {
         /* A failure must be seen, also by someone who has closed the dialog meanwhile. */
         state.dialog = Object.assign(dialog, { sending: false, error });
+        refresh();
     }
     draw();
-    refresh();
 }
 
 function field(dialog, name, label, attributes) {
