@@ -28,7 +28,7 @@ function stageOf(request) {
         return { label: "failed", tone: "bad" };
     }
     if (!request.plan) {
-        return { label: "waits for a pass", tone: "busy" };
+        return { label: "pending", tone: "busy" };
     }
     return request.plan.steps.some((step) => step.hold) ? { label: "held", tone: "warn" }
                                                         : { label: "under way", tone: "busy" };
