@@ -24,7 +24,7 @@ task_state() {
     task=$RECORDS_DIR/tasks/$1
     if ! read -r task_id 2>/dev/null <"$task.id" || [ "$task_id" != "$2" ]; then
         echo lost
-    elif ! flock -s -w "$3" 9 9<"$task.lock"; then
+    elif ! flock -s -w "$3" 9 9>>"$task.lock"; then
         echo running
     elif read -r task_status 2>/dev/null <"$task.status"; then
         echo "$task_status"
