@@ -100,7 +100,8 @@ static struct outcome restart_daemons(struct load *load)
                          hostlist_has(load->revived, host->name);
         if (state_node(load->target, host->name) && load_reaches_host(load, host) && has_files &&
             may_start && load_restarts_worker(load, host->name)) {
-            PUSH(arena, load_sets_aside(load, host->name) ? &set_aside : &restarting, host->name);
+            struct strings *group = load_sets_aside(load, host->name) ? &set_aside : &restarting;
+            PUSH(arena, group, host->name);
         }
         /* A reconfigure reaches only the controller in charge. */
         if (host->roles & ROLE_CONTROLLER && hostlist_has(load->hosts, host->name)) {
