@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "plan/target.h"
 
+static const char refusal_target[] = "refused change";
+
 /*
  * Closes an entry whose outcome is in doubt. If the cluster can show the change, the next round
  * plans it again if it is missing. If not, it is remembered as made.
@@ -40,6 +42,16 @@ static bool is_manual(const struct state *observed, const struct step *step)
            observed->presence == PRESENT;
 }
 
+static const struct failed_attempt *find_refusal(struct failed_attempts failures)
+{
+    EACH (failure, failures) {
+        if (failure->rejected) {
+            return failure;
+        }
+    }
+    return NULL;
+}
+
 struct resolvables resolve_list(const struct session *session, struct arena *arena,
                                 struct journal_entries open, struct failed_attempts failures,
                                 const struct state *observed, const struct plan *plan)
@@ -55,13 +67,18 @@ struct resolvables resolve_list(const struct session *session, struct arena *are
             PUSH(arena, &list, { "step", step->target, step_title(arena, step) });
         }
     }
-    /* A refusal has no target, and `resolve` without one would take the others first. */
-    EACH (failure, failures) {
-        if (failure->rejected && !list.len) {
-            PUSH(arena, &list, { "refusal", NULL, failure->hold.detail });
-        }
+    const struct failed_attempt *refusal = find_refusal(failures);
+    if (refusal) {
+        PUSH(arena, &list, { "refusal", refusal_target, refusal->hold.detail });
     }
     return list;
+}
+
+/* This pass saves its status without the refusal, so the service's next one tries again. */
+static int note_retry(struct session *session, struct error *err)
+{
+    return journal_note(session->store, &session->signature, "resolve",
+                        "resolve: try the refused change again", err);
 }
 
 int resolve_record(struct session *session, struct arena *arena,
@@ -73,6 +90,11 @@ int resolve_record(struct session *session, struct arena *arena,
     struct advance made = { 0 };
     struct strings titles = { 0 };
     struct strings manual = { 0 };
+    bool refused = find_refusal(record->failures) != NULL;
+    if (targets.len == 1 && text_equal(targets.items[0], refusal_target)) {
+        return refused ? note_retry(session, err)
+                       : fail(err, ERR_INVALID, "no refused change waits to be tried again");
+    }
     /*
      * An unknown outcome is resolved first, and nothing else with it, since it may change which
      * steps are left.
@@ -102,12 +124,8 @@ int resolve_record(struct session *session, struct arena *arena,
                         *target, text_or(strings_join(arena, manual, ", "), "none"));
         }
     }
-    /* This pass saves its status without the refusal, so the service's next one tries again. */
-    EACH (failure, record->failures) {
-        if (failure->rejected && !made.steps.len) {
-            return journal_note(session->store, &session->signature, "resolve",
-                                "resolve: try the refused change again", err);
-        }
+    if (refused && !made.steps.len) {
+        return note_retry(session, err);
     }
     if (!made.steps.len) {
         return open.len

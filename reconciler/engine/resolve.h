@@ -13,8 +13,8 @@ struct resolvables resolve_list(const struct session *session, struct arena *are
 
 /*
  * Closes the journal's entries whose outcome does not show, and remembers manual steps as made.
- * With `targets`, only the manual steps that have one of those, or the entry whose summary is the
- * only one. Fails if that leaves nothing to do.
+ * With `targets`, only the manual steps that have one of those, or the one other thing that
+ * resolve_list gave that target. Fails if that leaves nothing to do.
  */
 MUST_CHECK int resolve_record(struct session *session, struct arena *arena,
                               const struct cluster_record *record, const struct state *observed,

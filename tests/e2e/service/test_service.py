@@ -102,15 +102,19 @@ def test_what_a_check_refused_is_tried_again_only_when_someone_asks(cluster, ser
     revision = commit(cluster)
     status = service.wait_status(lambda x: "resolve" in "".join(x["notes"]), "it is refused")
     assert status["status"] == "failed" and "prolog" in "".join(status["errors"]).lower()
-    assert [(x["kind"], x["target"]) for x in status["resolvable"]] == [("refusal", None)]
+    [refusal] = status["resolvable"]
+    assert refusal["kind"] == "refusal"
 
     service.stop()
     mended.touch()
     service = serve(cluster)
     wait_passes(service, 2)
     assert service.status()["status"] == "failed" and "Prolog=" not in cluster.conf.read_text()
-    assert service.request("/api/v1/resolve", {"cluster": cluster.name}, TOKEN)[0] == 200
+    again = {"cluster": cluster.name, "steps": [refusal["target"]]}
+    assert service.request("/api/v1/resolve", again, TOKEN)[0] == 200
     service.wait_converged(revision)
+    # A page that still shows the refusal resolves nothing else with it.
+    assert "no refused change waits" in str(service.request("/api/v1/resolve", again, TOKEN)[1])
 
 
 def test_a_revert_during_a_drain_releases_the_nodes(cluster, serve):

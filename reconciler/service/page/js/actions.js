@@ -103,8 +103,8 @@ export function resolveBanner(cluster, { kind, target, summary }) {
         title: `Resolve, on ${name}`,
         content: [step ? stepList([step], cluster) : h("p", null, summary), h("p", null, effect)],
         button, path: "resolve",
-        body: () => ({ cluster: name, steps: target ? [target] : [] }),
-        words: () => ["resolve", "--cluster", name, ...(target ? [`--step=${target}`] : [])],
+        body: () => ({ cluster: name, steps: [target] }),
+        words: () => ["resolve", "--cluster", name, `--step=${target}`],
         outdated: () => !waits() && "This no longer waits to be resolved.",
     });
     return banner("warn", title, kind !== "refusal" && summary, actionButton("Resolve…", resolve));
