@@ -36,8 +36,9 @@ const char *report_status_word(const struct cluster_status *status)
         return "paused";
     }
     if (verdict == VERDICT_CONVERGED) {
+        const char *settled = status->exists ? "converged" : "absent";
         return text_or(word_for_requests(status->requests),
-                       status->exists ? "converged" : "absent");
+                       status->spec_changed ? "pending" : settled);
     }
     EACH (step, status->plan->steps) {
         /* With policy.selfHeal off, drift is held as paused. Call that "drifted", not "held". */

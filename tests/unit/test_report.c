@@ -178,6 +178,15 @@ static void status_shows_holds_and_closed_nodes(void **state)
     assert_contains(buf_text(&page.text), "out of service:\n  gpu[01-02]  IDLE+DRAIN  fan\n");
 }
 
+static void a_spec_that_has_had_no_pass_is_not_converged(void **state)
+{
+    (void)state;
+    struct cluster_status status = { .plan = &(struct plan){ 0 }, .exists = true };
+    assert_string_equal(report_status_word(&status), "converged");
+    status.spec_changed = true;
+    assert_string_equal(report_status_word(&status), "pending");
+}
+
 static void history_is_valid_json_whatever_it_holds(void **state)
 {
     (void)state;
@@ -209,6 +218,7 @@ int main(void)
         ON_PAGE(outside_text_cannot_drive_the_terminal),
         ON_PAGE(a_diagnostic_points_at_its_place),
         ON_PAGE(status_shows_holds_and_closed_nodes),
+        ON_PAGE(a_spec_that_has_had_no_pass_is_not_converged),
         ON_PAGE(history_is_valid_json_whatever_it_holds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

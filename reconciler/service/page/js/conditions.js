@@ -23,7 +23,7 @@ export function isSamePause(a, b) {
 }
 
 function isInSync(cluster) {
-    return cluster.status === "converged" && !cluster.specGone && !cluster.specChanged &&
+    return cluster.status === "converged" && !cluster.specGone &&
         !["down", "unreachable"].includes(cluster.health) && !isOverdue(cluster);
 }
 
