@@ -171,20 +171,30 @@ static int check_one(const struct session *session, struct arena *arena, const s
     return 0;
 }
 
+static bool is_ordered(const struct session *session, const struct snapshot *snapshot)
+{
+    return session->spec->policy.after.cluster || snapshot->record.policy.after.cluster;
+}
+
+bool after_applies(const struct session *session, const struct snapshot *snapshot)
+{
+    /* Undoing drift does not wait, nor does a revert of an unfinished change, nor finishing one. */
+    return is_ordered(session, snapshot) &&
+           !text_equal(snapshot->record.settled, session->spec_digest) &&
+           !text_equal(session->progress.converged, session->spec_digest) &&
+           !text_equal(session->progress.released, session->spec_digest);
+}
+
 int after_check(struct session *session, struct arena *arena, struct snapshot *snapshot,
                 struct decide_input *input, struct error *err)
 {
     const struct run_commit *commit = &session->run->commit;
-    const struct cluster_progress *progress = &session->progress;
     bool waits = false;
     EACH (step, snapshot->plan->steps) {
         waits |= step_awaits_other_cluster(step);
     }
-    /* Undoing drift does not wait, nor does a revert of an unfinished change, nor finishing one. */
     if (!waits || !session_converges(session) || (!commit->origin && !commit->clusters.len) ||
-        text_equal(snapshot->record.settled, session->spec_digest) ||
-        text_equal(progress->converged, session->spec_digest) ||
-        text_equal(progress->released, session->spec_digest)) {
+        !after_applies(session, snapshot)) {
         return 0;
     }
     const struct after *wanted = &session->spec->policy.after;
@@ -215,8 +225,8 @@ int after_note_start(struct session *session, const struct snapshot *snapshot, s
             begins |= step_awaits_other_cluster(*step);
         }
     }
-    bool ordered = session->spec->policy.after.cluster || snapshot->record.policy.after.cluster;
-    if (!begins || !ordered || text_equal(session->progress.released, session->spec_digest)) {
+    if (!begins || !is_ordered(session, snapshot) ||
+        text_equal(session->progress.released, session->spec_digest)) {
         return 0;
     }
     session->progress.released = session->spec_digest;

@@ -106,7 +106,8 @@ static int check_order(struct session *session, struct arena *arena, struct snap
     }
     input->behind = last.behind;
     input->after = last.after;
-    if (session->purpose.request && last.failed && last_writer_had_other_spec(session)) {
+    if (session->purpose.request && last.failed &&
+        (last_writer_had_other_spec(session) || after_applies(session, snapshot))) {
         input->behind = "the last pass failed before it could tell whether this spec may be made";
     }
     return 0;

@@ -109,6 +109,8 @@ struct signature blame_request(struct session *session, struct arena *arena,
 /* after.c: holds the plan for policy.after. For `plan` and `apply` it only adds a note. */
 MUST_CHECK int after_check(struct session *session, struct arena *arena, struct snapshot *snapshot,
                            struct decide_input *input, struct error *err);
+/* Is the spec a new one that policy.after may hold, and that it has not let begin? */
+bool after_applies(const struct session *session, const struct snapshot *snapshot);
 /* Before operations start: a change that has begun is not held again. */
 MUST_CHECK int after_note_start(struct session *session, const struct snapshot *snapshot,
                                 struct error *err);

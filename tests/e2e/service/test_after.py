@@ -169,6 +169,25 @@ def test_access_is_taken_away_and_daemons_are_started_without_waiting(cluster):
     assert cluster.config()["KillWait"] == "30 sec"
 
 
+def test_a_resume_after_a_failed_pass_makes_no_step_that_waits_for_staging(sites):
+    site = sites(workers=1).boot_bare()
+    site.spec["users"] = {"goes": {"uid": 3001}}
+    site.apply()
+    [path] = (site.repo / "specs").glob("*.yaml")
+    staging = {"apiVersion": "sconverge/v1", "kind": "Cluster", "name": "staging",
+               "provider": "local", "workers": 1}
+    path.with_name("staging.yaml").write_text(yaml.safe_dump(staging))
+    site.spec.update(users={"comes": {"uid": 3002}}, policy={"after": {"cluster": "staging"}})
+    commit(site)
+    # Taking access away does not wait, and so records this spec as the last writer's.
+    site.run("sync", "--repo", site.repo, "--cluster", site.name, status=3)
+    assert site.hosts["w1"].sh("getent shadow goes").split(":")[7] == "1"
+    site.sql("""UPDATE clusters SET status = '{"plan": {"errors": ["no answer"]}}'""")
+    for command in (["drain", "--reason=fan"], ["resume"]):
+        site.run(*command, "--cluster", site.name, "--nodes=w1", write=False, cwd=site.shared)
+    assert "comes:" not in site.hosts["w1"].sh("getent passwd")
+
+
 def test_validate_refuses_unknown_names_and_circles(tenant):
     pair = Pair(tenant)
     pair.prod["policy"]["after"]["cluster"] = "stagin"
