@@ -4,11 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/process.h"
-#include "engine/admin_actions.h"
 #include "engine/control.h"
-#include "plan/explain.h"
 #include "report/history.h"
 #include "report/json.h"
 #include "report/status.h"
@@ -37,9 +34,19 @@ struct api_reply reply_failure(struct arena *arena, const struct error *err)
     return reply_error(arena, status, "%s", err->message);
 }
 
-/* Unknown keys are refused: ignoring a misspelt "cluster" would select every cluster. */
-static int check_known(struct arena *arena, const char *what, const char *name, const char *known,
-                       struct error *err)
+int api_read_body(const struct http_call *call, const char *keys, json_t **out, struct error *err)
+{
+    json_error_t fault;
+    *out = json_loadb(buf_text(&call->body), call->body.len, JSON_REJECT_DUPLICATES, &fault);
+    if (call->query.len || !json_is_object(*out)) {
+        return fail(err, ERR_USAGE, "send no query, and as the body a JSON object with %s%s%s",
+                    keys, *out ? "" : ": ", *out ? "" : fault.text);
+    }
+    return 0;
+}
+
+int api_check_known(struct arena *arena, const char *what, const char *name, const char *known,
+                    struct error *err)
 {
     const struct strings names = strings_split(arena, known, " ");
     if (strings_contain(names, name)) {
@@ -119,7 +126,7 @@ static int read_query(struct arena *arena, const struct http_call *call, const c
     *out =
         (struct query){ .words = { .prefix = "", .utc = true }, .history.limit = DEFAULT_EVENTS };
     EACH (pair, call->query) {
-        if (check_known(arena, "parameter", pair->name, known, err) < 0 ||
+        if (api_check_known(arena, "parameter", pair->name, known, err) < 0 ||
             (*pair->text && read_parameter(arena, pair->name, pair->text, out, err) < 0)) {
             return -1;
         }
@@ -285,149 +292,4 @@ struct api_reply api_metrics(struct arena *arena, const struct service *service,
     bool readable = fleet_status_read(arena, service, &fleet_status, &err) == 0;
     return (struct api_reply){ MHD_HTTP_OK,
                                metrics_render(arena, service, readable ? &fleet_status : NULL) };
-}
-
-/* The keys that the JSON body of a POST may have. */
-struct api_command {
-    const char *digest, *cluster, *reason;
-    struct strings clusters, steps;
-};
-
-static int check_member(struct arena *arena, const json_t *body, const char *key, struct error *err)
-{
-    const json_t *value = json_object_get(body, key);
-    if (!text_equal(key, "clusters") && !text_equal(key, "steps")) {
-        return json_is_string(value) ? 0 : fail(err, ERR_USAGE, "\"%s\" must be a string", key);
-    }
-    return json_is_array(value) && json_get_strings(arena, body, key).len == json_array_size(value)
-               ? 0
-               : fail(err, ERR_USAGE, "\"%s\" must be a list of strings", key);
-}
-
-static int read_order(struct arena *arena, const struct http_call *call, const char *known,
-                      struct api_command *out, struct error *err)
-{
-    json_error_t fault;
-    SCOPED(json_t) *body =
-        json_loadb(buf_text(&call->body), call->body.len, JSON_REJECT_DUPLICATES, &fault);
-    if (call->query.len || !json_is_object(body)) {
-        return fail(err, ERR_USAGE, "send no query, and as the body a JSON object with %s%s%s",
-                    strings_join(arena, strings_split(arena, known, " "), " and "),
-                    body ? "" : ": ", body ? "" : fault.text);
-    }
-    const char *key = NULL;
-    const json_t *value = NULL;
-    json_object_foreach (body, key, value) {
-        if (check_known(arena, "key", key, known, err) < 0 ||
-            check_member(arena, body, key, err) < 0) {
-            return -1;
-        }
-    }
-    *out = (struct api_command){
-        .digest = json_get_text(arena, body, "digest"),
-        .cluster = json_get_text(arena, body, "cluster"),
-        .reason = json_get_text(arena, body, "reason"),
-        .clusters = json_get_strings(arena, body, "clusters"),
-        .steps = json_get_strings(arena, body, "steps"),
-    };
-    strings_sort_unique(&out->clusters);
-    return 0;
-}
-
-static int require(const char *value, const char *key, struct error *err)
-{
-    return text_or(value, NULL) ? 0 : fail(err, ERR_USAGE, "the body needs \"%s\"", key);
-}
-
-static int check_clusters(struct arena *arena, const struct service *service, struct strings names,
-                          struct error *err)
-{
-    struct fleet_status fleet_status;
-    return names.len ? fleet_status_some(arena, service, &(struct selector){ .names = names },
-                                         &fleet_status, err)
-                     : 0;
-}
-
-static struct api_reply reply_done(struct arena *arena, struct events events)
-{
-    EACH (event, events) {
-        const char *op = event->ops.items[0];
-        const char *detail =
-            text_or(text_after(event->summary, strf(arena, "%s: ", op)), event->summary);
-        log_event(LOG_PROGRESS, text_equal(event->cluster, EVERY_CLUSTER) ? NULL : event->cluster,
-                  "%s by %s: %s", op, event->actor, detail);
-    }
-    return (struct api_reply){ MHD_HTTP_OK, report_history_json(arena, events) };
-}
-
-struct api_reply api_approve(struct arena *arena, const struct service *service,
-                             const struct http_call *call)
-{
-    struct api_command order;
-    struct event event;
-    struct error err;
-    if (read_order(arena, call, "digest", &order, &err) < 0 ||
-        require(order.digest, "digest", &err) < 0 ||
-        control_approve(arena, service->settings->run.state_dir, call->actor, order.digest, &event,
-                        &err) < 0) {
-        return reply_failure(arena, &err);
-    }
-    return reply_done(arena, (struct events){ &event, 1, 1 });
-}
-
-struct api_reply api_pause(struct arena *arena, const struct service *service,
-                           const struct http_call *call)
-{
-    struct api_command order;
-    struct events events;
-    struct error err;
-    if (read_order(arena, call, "clusters reason", &order, &err) < 0 ||
-        admin_check_reason(order.reason, &err) < 0 ||
-        check_clusters(arena, service, order.clusters, &err) < 0 ||
-        control_pause(arena, service->settings->run.state_dir, call->actor, order.clusters,
-                      order.reason, &events, &err) < 0) {
-        return reply_failure(arena, &err);
-    }
-    return reply_done(arena, events);
-}
-
-struct api_reply api_unpause(struct arena *arena, const struct service *service,
-                             const struct http_call *call)
-{
-    struct api_command order;
-    struct events events;
-    struct error err;
-    if (read_order(arena, call, "clusters", &order, &err) < 0 ||
-        (!control_names_only_all(order.clusters) &&
-         check_clusters(arena, service, order.clusters, &err) < 0) ||
-        control_unpause(arena, service->settings->run.state_dir, call->actor, order.clusters,
-                        &events, &err) < 0) {
-        return reply_failure(arena, &err);
-    }
-    return reply_done(arena, events);
-}
-
-struct api_reply api_resolve(struct arena *arena, const struct service *service,
-                             const struct http_call *call)
-{
-    struct run run = service->settings->run;
-    struct api_command order;
-    const struct spec *spec = NULL;
-    struct error err;
-    if (read_order(arena, call, "cluster steps", &order, &err) < 0 ||
-        require(order.cluster, "cluster", &err) < 0 ||
-        check_clusters(arena, service, (struct strings){ &order.cluster, 1, 1 }, &err) < 0 ||
-        engine_recall(arena, &run, order.cluster, &spec, &err) < 0) {
-        return reply_failure(arena, &err);
-    }
-    run.actor = call->actor;
-    struct plan *left = admin_resolve(arena, &run, spec, order.steps);
-    explain_hide_live_lines(arena, left);
-    if (left->errors.len) {
-        const char *errors = strings_join(arena, left->errors, "\n");
-        return (struct api_reply){ MHD_HTTP_CONFLICT, report_error_json(arena, errors, left) };
-    }
-    log_event(LOG_PROGRESS, spec->name, "resolve by %s", call->actor);
-    return (struct api_reply){ MHD_HTTP_OK, report_plans_json(arena, (struct plans){ &left, 1, 1 },
-                                                              &(struct diags){ 0 }) };
 }

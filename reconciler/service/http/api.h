@@ -1,11 +1,12 @@
 /*
- * The handlers of the API's routes, which docs/reference/api.md describes. They block, so call them
- * only in a worker.
+ * What the handlers of the API's routes share, and those that only read. docs/reference/api.md
+ * describes the routes. Handlers block, so call them only in a worker.
  */
 #pragma once
 
 #include <stdio.h>
 
+#include "base/json.h"
 #include "service/fleet_status.h"
 
 struct http_call {
@@ -32,6 +33,17 @@ struct api_reply reply_error(struct arena *arena, unsigned status, const char *f
 /* The same, with the status that fits the error's kind. */
 struct api_reply reply_failure(struct arena *arena, const struct error *err);
 
+/* The JSON object of a POST. `keys` is for the error. Release *out, also after a failure. */
+MUST_CHECK int api_read_body(const struct http_call *call, const char *keys, json_t **out,
+                             struct error *err);
+
+/*
+ * Refuses a name that is not among the words of `known`. Ignoring a misspelt "cluster" would select
+ * every cluster.
+ */
+MUST_CHECK int api_check_known(struct arena *arena, const char *what, const char *name,
+                               const char *known, struct error *err);
+
 /* A name or label that matches no cluster is an error, not an empty list. */
 MUST_CHECK int fleet_status_some(struct arena *arena, const struct service *service,
                                  const struct selector *selector, struct fleet_status *out,
@@ -43,4 +55,4 @@ bool api_answer_may_be_long(struct arena *arena, const struct http_call *call);
 typedef struct api_reply api_handler(struct arena *arena, const struct service *service,
                                      const struct http_call *call);
 
-api_handler api_status, api_history, api_metrics, api_approve, api_resolve, api_pause, api_unpause;
+api_handler api_status, api_history, api_metrics;

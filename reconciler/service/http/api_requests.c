@@ -8,17 +8,6 @@
 #include "report/json.h"
 #include "service/fleet_status.h"
 
-/* The caller releases *out, also after a failure. */
-static int read_body(const struct http_call *call, json_t **out, struct error *err)
-{
-    json_error_t fault;
-    *out = json_loadb(buf_text(&call->body), call->body.len, JSON_REJECT_DUPLICATES, &fault);
-    return call->query.len || !json_is_object(*out)
-               ? fail(err, ERR_USAGE, "send no query, and as the body a JSON object%s%s",
-                      *out ? "" : ": ", *out ? "" : fault.text)
-               : 0;
-}
-
 /* With `for_passes`, it also refuses a cluster whose requests no pass would carry on. */
 static int check_cluster(struct arena *arena, const struct service *service, const char *name,
                          bool for_passes, struct error *err)
@@ -47,7 +36,7 @@ static int read_request(struct arena *arena, const struct http_call *call, struc
     const char *kind = NULL;
     int cancel_jobs = 0;
     *out = (struct node_request){ .actor = call->actor };
-    if (read_body(call, &body, err) < 0) {
+    if (api_read_body(call, "cluster and kind", &body, err) < 0) {
         return -1;
     }
     if (json_unpack_ex(body, &fault, JSON_STRICT, "{ss ss s?s s?s s?b}", "cluster", &out->cluster,
@@ -105,7 +94,7 @@ struct api_reply api_withdraw(struct arena *arena, const struct service *service
     json_int_t id = 0;
     struct node_request request;
     struct error err;
-    if (read_body(call, &body, &err) < 0) {
+    if (api_read_body(call, "id", &body, &err) < 0) {
         return reply_failure(arena, &err);
     }
     if (json_unpack(body, "{sI!}", "id", &id) < 0) {

@@ -10,6 +10,7 @@
 #include "base/http.h"
 #include "base/log.h"
 #include "base/url.h"
+#include "service/http/api_control.h"
 #include "service/http/api_requests.h"
 #include "service/http/metrics.h"
 #include "service/http/page_modules.h"
