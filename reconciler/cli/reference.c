@@ -15,8 +15,8 @@ static const char *const status_meanings[] = {
     [STATUS_FAILED] = "A spec is invalid, or something failed",
     [STATUS_USAGE] = "Wrong usage, which includes a question with no terminal to ask it on",
     [STATUS_NOT_CONVERGED] =
-        "Not converged: plan --check found changes, steps are still held, or you answered no. "
-        "Of rehearse: a part of the change was not tried",
+        ("Not converged: plan --check found changes, steps are still held, or you answered no. "
+         "Of rehearse: a part of the change was not tried"),
 };
 
 static struct option_list common_options(struct arena *arena)
