@@ -36,7 +36,7 @@ drop_munge_key() {
     if [ -d /run/systemd/system ]; then
         systemctl stop munge >&2
     fi
-    ! find_process munged || { kill "$pid" && wait_for 10 is_gone munged; } || die "munged does not stop"
+    munge_stop
     rm -f "$MUNGE_KEY" "$MUNGE_KEY.new" || exit
 }
 

@@ -153,17 +153,28 @@ munge_answers() {
     munge -n >/dev/null 2>&1
 }
 
+# Signals the munged that `pid` names, at each call: munged misses a signal that comes just before it
+# waits for a client. A new munged beside the old one would exit at once, and with status 0.
+munged_stops() {
+    ! is_daemon munged || ! kill "$pid" 2>/dev/null
+}
+
+munge_stop() {
+    ! find_process munged /run/munge/munged.pid || wait_for 10 munged_stops ||
+        die "munged does not stop"
+}
+
 munge_restart() {
     reset_start_limit munge
     if [ -d /run/systemd/system ]; then
         systemctl restart munge
     else
-        ! find_process munged || { kill "$pid" && wait_for 10 is_gone munged; }
+        munge_stop
         install -d -o munge -g munge /run/munge &&
             setpriv --reuid munge --regid munge --init-groups munged --syslog \
                 --seed-file=/run/munge/seed </dev/null
     fi >&2 || die "munged did not start"
-    wait_for 10 munge_answers || die "munged does not answer"
+    wait_for 10 munge_answers || die "munged does not answer: $(munge -n 2>&1)"
 }
 
 # A login node needs sackd under auth/slurm, unless it runs slurmd, as at some sites. sackd cannot
