@@ -126,6 +126,14 @@ const char *script_text(const struct connection *connection, const struct script
     return detached_text(connection, script->body.arena, script);
 }
 
+const char *script_functions(const struct connection *connection, struct arena *arena,
+                             const struct script *script)
+{
+    struct buf text = { .arena = arena };
+    write_functions(connection, script, &text);
+    return buf_text(&text);
+}
+
 /* What framed_text needs. */
 struct visit {
     const struct connection *connection;
@@ -258,14 +266,12 @@ struct reply *remote_run_all(struct connection *connection, struct arena *arena,
     const char *separator = random_hex(arena, 24);
     struct command *commands = NEW_ARRAY(arena, struct command, scripts.len);
     struct visit *visits = NEW_ARRAY(arena, struct visit, scripts.len);
-    struct buf shared = { .arena = arena };
-    if (scripts.len > 1) {
-        write_functions(connection, scripts.items, &shared);
-    }
+    const char *shared =
+        scripts.len > 1 ? script_functions(connection, arena, scripts.items) : NULL;
     for (size_t i = 0; i < scripts.len; i++) {
         const struct script *script = with_writer_call(connection, arena, &scripts.items[i]);
         visits[i] = (struct visit){ connection, script, separator,
-                                    are_copies(scripts.items, script) ? shared.data : NULL };
+                                    are_copies(scripts.items, script) ? shared : NULL };
         commands[i] = connection->transport->reach(connection, arena, scripts.items[i].host,
                                                    scripts.items[i].fresh);
         commands[i].make_input = framed_text;

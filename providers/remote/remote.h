@@ -92,6 +92,9 @@ struct script script_calling(struct arena *arena, const char *host, unsigned top
 struct scripts scripts_for_hosts(struct arena *arena, struct strings hosts, struct script script);
 /* The script with all its variables and functions, for a host to run later as a detached task. */
 const char *script_text(const struct connection *connection, const struct script *script);
+/* Only its functions. Unlike its variables, they are the same in every run of this program. */
+const char *script_functions(const struct connection *connection, struct arena *arena,
+                             const struct script *script);
 
 /* The value of SECRET_FILES: the files beside slurm.conf that only daemons may read, one a line. */
 const char *secret_files_names(struct arena *arena, const struct spec *spec);

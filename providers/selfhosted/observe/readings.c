@@ -21,7 +21,7 @@ static const char *make_file_key(const struct connection *connection, struct are
                                                 TOPIC_OBSERVE, ARGV("observe_host"));
     return digest_hex(connection->arena,
                       strf(arena, "%s\n%s\n%s", boot, spec_to_text(arena, connection->spec),
-                           script_text(connection, &script)));
+                           script_functions(connection, arena, &script)));
 }
 
 void readings_begin(struct connection *connection, struct arena *arena)
