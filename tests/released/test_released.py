@@ -141,13 +141,15 @@ def test_a_service_without_git_keeps_to_its_stored_specs_and_knows_drift(site):
     site.choose("llama")
     site.tir.only().nodes = 1
     with site.service() as service:
-        status = service.wait_held("paused")
-    assert status["pausedBy"] == "policy.selfHeal" and site.api.writes() == []
+        status = service.wait_held("behind")
+    assert status["drifted"] and site.api.writes() == []
 
 
 def test_the_chat_is_not_told_again_what_it_knows(site):
-    """It knows that llama has converged. Nobody has said that vicuna's pause has ended."""
-    site.run("unpause", "--cluster=vicuna", write=False)
+    """It knows that llama has converged. Nobody has said that vicuna has since."""
+    site.choose("vicuna")
+    site.run("unpause", "--cluster=vicuna")
+    site.apply()
     with Chat() as chat, site.service(*chat_flags(site, chat)) as service:
         service.wait_converged(name="llama")
         service.wait(lambda: chat.lines("`vicuna` has converged"), "the chat is told")

@@ -160,7 +160,7 @@ def test_on_tir_the_login_node_keeps_the_record_or_else_the_state_folder(tenant)
     sync_from(tenant.repo, 0)
     writes = tenant.api.writes()
 
-    record = tenant.slurm.folder / ".sconverge-writer-llama"
+    record = tenant.tir.slurm.home / ".sconverge-writer-llama"
     assert json.loads(record.read_text())["revision"] == new
     record.unlink()
     assert new[:12] in sync_from(stale, 3)

@@ -92,7 +92,7 @@ def test_a_merged_pull_request_converges_the_cluster_and_turns_green(cluster, gi
         config={"url": service.url + "/webhook", "content_type": "json", "secret": TOKEN})
 
     cluster.spec["partitions"]["debug"] = {"nodes": "ALL", "maxTime": "30:00"}
-    commit(cluster)
+    proposed = commit(cluster)
     git(cluster, "push", url, "HEAD:refs/heads/debug")
     pull = api("POST", "pulls", head="debug", base="main", title="Add a debug partition")
     merged = gitea.merge(token, pull)
@@ -100,7 +100,8 @@ def test_a_merged_pull_request_converges_the_cluster_and_turns_green(cluster, gi
     (status,) = wait_green(merged)
     assert (status["context"], status["target_url"]) == ("sconverge", PAGE)
     assert cluster.partitions()["debug"]["MaxTime"] == "00:30:00"
-    assert cluster.history()[-1]["revision"] == merged
+    event = cluster.history()[-1]
+    assert (event["revision"], event["headRevision"]) == (proposed, merged)
     metrics = scrape(service)
     assert metrics["webhooks_total"] >= 1 and metrics["refused_webhooks_total"] == 0
     assert sum(n for name, n in metrics.items() if name.startswith("cluster_nodes{")) == 1
