@@ -10,7 +10,7 @@
 #include "cli/command.h"
 #include "store/store.h"
 
-static const char version[] = "0.1.0";
+static const char version[] = "0.2.0";
 
 /* In the order that help shows. */
 static const struct subcommand *const commands[] = {

@@ -20,7 +20,8 @@ from support.approvals import CASES, requests_of
 from support.cluster import Cluster
 from support.git import commit
 from support.interface import interface
-from support.release import RELEASES, REPOSITORY, Upgraded, dump_of, replace_in_dump, shown
+from support.release import (OUR_NAME, RECORDED_NAME, RELEASES, REPOSITORY, Upgraded, dump_of,
+                             replace_in_dump, shown)
 from support.release_rollout import record_rollout
 from support.service import Service, chat_flags
 from support.ssh import Site
@@ -105,6 +106,7 @@ def record_state(folder):
         lab.submit("-N2", "-Jtrain").wait_running()
         lab.spec["image"] = {"version": "v2"}
         lab.apply_held()
+        lab.run("drain", "--nodes=workers-0", "--reason=fan", "--timeout=0", status=3)
 
         release = RELEASES / tenant.run("--version").stdout.split()[1]
         release.mkdir()
@@ -150,7 +152,8 @@ def record_ssh_cluster(folder, release):
         record = record_rollout(site.install())
     finally:
         site.tear_down()
-    (release / "rollout.json").write_text(json.dumps(record, indent=1) + "\n")
+    text = json.dumps(record, indent=1).replace(OUR_NAME, RECORDED_NAME)
+    (release / "rollout.json").write_text(text + "\n")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from support.tir import Tenant
 RELEASES = TOP / "tests/released"
 # A stored origin is known by its address. There is nothing at this one.
 REPOSITORY = "file:///nonexistent/clusters.git"
+OUR_NAME, RECORDED_NAME = f"{getpass.getuser()}@{socket.gethostname()}", "ops@desk"
 
 
 def replace_in_dump(dump, old, new):
@@ -34,7 +35,7 @@ def dump_of(cluster):
         (version,) = database.execute("PRAGMA user_version").fetchone()
         dump = "\n".join([*database.iterdump(), f"PRAGMA user_version = {version};\n"])
     dump = replace_in_dump(dump, str(cluster.folder), "/home/ops")
-    return replace_in_dump(dump, f"{getpass.getuser()}@{socket.gethostname()}", "ops@desk")
+    return replace_in_dump(dump, OUR_NAME, RECORDED_NAME)
 
 
 class Upgraded(Tenant):
