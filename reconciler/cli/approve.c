@@ -9,7 +9,7 @@ static int approve(const struct call *call, const char *digest, struct events *o
     struct arena *arena = call->arena;
     if (call->options.server) {
         json_t *body = json_pack("{so}", "digest", json_from_text(digest));
-        return client_order(call, "approve", body, out, err);
+        return client_control(call, "approve", body, out, err);
     }
     *out = (struct events){ NEW(arena, struct event), 1, 1 };
     return control_approve(arena, call->run.state_dir, process_actor(arena), digest, out->items,

@@ -194,8 +194,8 @@ struct history_source client_history(const struct call *call)
     return (struct history_source){ read_history_page, call };
 }
 
-int client_order(const struct call *call, const char *name, json_t *body, struct events *out,
-                 struct error *err)
+int client_control(const struct call *call, const char *name, json_t *body, struct events *out,
+                   struct error *err)
 {
     int status = ask_for_events(call, name, body, out, err);
     json_decref(body);

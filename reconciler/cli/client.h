@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "cli/command.h"
 #include "store/history.h"
+#include "store/status.h"
 
 /*
  * Checks --server and the flags that go with it. It also adds them to the commands that hints
@@ -20,8 +21,8 @@ MUST_CHECK int client_statuses(const struct call *call, struct cluster_statuses 
 struct history_source client_history(const struct call *call);
 
 /* Sends "approve", "pause" or "unpause" to the service. Releases the body. */
-MUST_CHECK int client_order(const struct call *call, const char *name, json_t *body,
-                            struct events *out, struct error *err);
+MUST_CHECK int client_control(const struct call *call, const char *name, json_t *body,
+                              struct events *out, struct error *err);
 /* The name of the one cluster that --cluster and --selector leave. A PATH is refused. */
 MUST_CHECK int client_one_cluster(const struct call *call, const char **out, struct error *err);
 /* As request_submit, request_withdraw and request_find. */

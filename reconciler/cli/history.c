@@ -19,9 +19,7 @@ static int choose_clusters(const struct call *call, struct store *store, struct 
     if (selection_statuses(call, &statuses, err) < 0) {
         return -1;
     }
-    EACH (status, statuses) {
-        PUSH(call->arena, out, status->plan->name);
-    }
+    *out = status_names(call->arena, statuses);
     return 0;
 }
 

@@ -19,15 +19,13 @@ static int find_names(const struct call *call, struct strings *names, struct err
     if ((options->server ? client_statuses : selection_statuses)(call, &statuses, err) < 0) {
         return -1;
     }
-    EACH (status, statuses) {
-        PUSH(call->arena, names, status->plan->name);
-    }
+    *names = status_names(call->arena, statuses);
     return names->len ? 0 : fail(err, ERR_NOT_FOUND, "no cluster is selected");
 }
 
 /* Pauses the clusters, or unpauses them if `reason` is NULL. */
-static int give_order(const struct call *call, const char *reason, struct events *out,
-                      struct error *err)
+static int change_pauses(const struct call *call, const char *reason, struct events *out,
+                         struct error *err)
 {
     struct arena *arena = call->arena;
     const char *state_dir = call->run.state_dir;
@@ -38,7 +36,7 @@ static int give_order(const struct call *call, const char *reason, struct events
     if (call->options.server) {
         json_t *body = json_pack("{so so*}", "clusters", json_from_strings(names), "reason",
                                  reason ? json_from_text(reason) : NULL);
-        return client_order(call, reason ? "pause" : "unpause", body, out, err);
+        return client_control(call, reason ? "pause" : "unpause", body, out, err);
     }
     return reason ? control_pause(arena, state_dir, process_actor(arena), names, reason, out, err)
                   : control_unpause(arena, state_dir, process_actor(arena), names, out, err);
@@ -68,10 +66,10 @@ static bool warn_of_other_pauses(const struct call *call)
     return any;
 }
 
-static int run_order(struct call *call, const char *reason, struct error *err)
+static int run_change(struct call *call, const char *reason, struct error *err)
 {
     struct events events = { 0 };
-    if (client_prepare(call, err) < 0 || give_order(call, reason, &events, err) < 0) {
+    if (client_prepare(call, err) < 0 || change_pauses(call, reason, &events, err) < 0) {
         return -1;
     }
     bool others_stay = !reason && warn_of_other_pauses(call);
@@ -88,12 +86,12 @@ static int run_order(struct call *call, const char *reason, struct error *err)
 static int run_pause(struct call *call, struct error *err)
 {
     const char *reason = call->options.reason;
-    return admin_check_reason(reason, err) < 0 ? -1 : run_order(call, reason, err);
+    return admin_check_reason(reason, err) < 0 ? -1 : run_change(call, reason, err);
 }
 
 static int run_unpause(struct call *call, struct error *err)
 {
-    return run_order(call, NULL, err);
+    return run_change(call, NULL, err);
 }
 
 const struct subcommand pause_command = {

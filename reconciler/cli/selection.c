@@ -183,17 +183,15 @@ void selection_show_diags(const struct call *call, const struct selection *selec
 int selection_statuses(const struct call *call, struct cluster_statuses *out, struct error *err)
 {
     struct cluster_statuses all = { 0 };
-    struct strings names = { 0 };
     if (status_list(call->arena, call->run.state_dir, NULL, &all, err) < 0) {
         return -1;
     }
     EACH (status, all) {
-        PUSH(call->arena, &names, status->plan->name);
         if (selection_includes(call, status->plan->name, status->labels)) {
             PUSH(call->arena, out, *status);
         }
     }
-    if (selection_check_found(call, names, out->len, err) < 0) {
+    if (selection_check_found(call, status_names(call->arena, all), out->len, err) < 0) {
         return error_prefix(err, "in the %s %s", store_is_shared() ? "database" : "state folder",
                             store_place(call->run.state_dir));
     }

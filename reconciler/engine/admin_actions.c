@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "engine/control.h"
 #include "spec/json.h"
+#include "store/status.h"
 
 enum {
     LONGEST_REASON = 500,

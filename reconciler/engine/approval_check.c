@@ -1,11 +1,11 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "engine/snapshot.h"
+#include "store/approvals.h"
 
 /* All that a plan waits to have approved. */
 struct approval_query {
-    struct approval_request
-        steps; /* what the policy asks for; an approval covers all of it or none */
+    struct approval_request steps; /* what the policy asks for: approved all together, or not */
     struct approval_request whole; /* `steps`, and the jobs that would be ended or stranded */
     size_t unapproved_jobs;
 };
@@ -38,14 +38,14 @@ static int sign_request(struct session *session, struct arena *arena,
                         const struct approval_request *request, struct error *err)
 {
     const char *head = NULL;
-    if (cluster_record_request_head(session->store, arena, digest, &head, err) < 0) {
+    if (approvals_signed_head(session->store, arena, digest, &head, err) < 0) {
         return -1;
     }
     if (text_equal(head, session->revision) || (head && !session->context.writing)) {
         return 0;
     }
     const struct signature signature = blame_request(session, arena, snapshot, request);
-    return cluster_record_sign_request(session->store, digest, &signature, err);
+    return approvals_sign(session->store, digest, &signature, err);
 }
 
 /* A digest from the command line counts if the request that it was shown for covers today's. */
@@ -56,8 +56,7 @@ static int approve_from_command_line(struct session *session, struct arena *aren
     EACH (digest, session->run->approvals) {
         const char *cluster = NULL;
         struct approval_request shown = { 0 };
-        if (cluster_record_find_request(session->store, arena, *digest, &cluster, &shown, err) <
-            0) {
+        if (approvals_find(session->store, arena, *digest, &cluster, &shown, err) < 0) {
             if (err->kind != ERR_NOT_FOUND) {
                 return -1;
             }
@@ -69,8 +68,7 @@ static int approve_from_command_line(struct session *session, struct arena *aren
             }
             struct signature signature = session->signature;
             return session->context.writing
-                       ? cluster_record_approve(session->store, arena, &signature, *digest, &shown,
-                                                err)
+                       ? approvals_approve(session->store, arena, &signature, *digest, &shown, err)
                        : 0;
         }
     }
@@ -99,7 +97,7 @@ static int offer_digest(struct session *session, struct arena *arena, struct sna
         return -1;
     }
     const char *digest = snapshot->plan->digest;
-    return cluster_record_save_request(session->store, name, digest, &query->whole, err) < 0
+    return approvals_save(session->store, name, digest, &query->whole, err) < 0
                ? -1
                : sign_request(session, arena, snapshot, digest, &query->whole, err);
 }
@@ -137,13 +135,13 @@ static int check_approval(struct session *session, struct arena *arena, struct s
      */
     bool harms_jobs = query.whole.claims.len > request->claims.len;
     if (harms_jobs && (*approved || !snapshot->record.approved.len)) {
-        return cluster_record_trim_requests(session->store, name, err);
+        return approvals_trim(session->store, name, err);
     }
     if (*approved && request->claims.len) {
         return 0;
     }
     snapshot->record.approved = (struct strings){ 0 };
-    return cluster_record_forget_requests(session->store, name, snapshot->plan->digest, err);
+    return approvals_forget(session->store, name, snapshot->plan->digest, err);
 }
 
 static struct policy above_floor(const struct run *run, struct policy policy)
@@ -174,7 +172,7 @@ static const char *why_paused(struct arena *arena, enum pause_source pause_sourc
                               const struct pause *pause)
 {
     if (pause_source == PAUSED_BY_COMMAND) {
-        return strf(arena, "paused by %s: %s", pause->actor, pause->reason);
+        return pause_describe(arena, pause);
     }
     return pause_source == PAUSED_BY_SELF_HEAL ? "this is drift, and policy.selfHeal is false"
                                                : NULL;

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "store/cluster_record.h"
+#include "store/approvals.h"
 #include "store/instances.h"
 
 const char *control_wakeup_folder(struct arena *arena, const char *state_dir)
@@ -59,7 +59,7 @@ int control_approve(struct arena *arena, const char *state_dir, const char *acto
     struct signature signature = { .actor = actor };
     struct approval_request request = { 0 };
     if (store_open(state_dir, false, &store, err) < 0 ||
-        cluster_record_find_request(store, arena, digest, &signature.cluster, &request, err) < 0) {
+        approvals_find(store, arena, digest, &signature.cluster, &request, err) < 0) {
         if (err->kind != ERR_NOT_FOUND) {
             return -1;
         }
@@ -68,7 +68,7 @@ int control_approve(struct arena *arena, const char *state_dir, const char *acto
                     "`sconverge status` show the current one",
                     store_place(state_dir), digest);
     }
-    if (cluster_record_approve(store, arena, &signature, digest, &request, err) < 0) {
+    if (approvals_approve(store, arena, &signature, digest, &request, err) < 0) {
         return -1;
     }
     *out = event_now(arena, &signature, "approve", strings_join(arena, request.titles, "; "));
@@ -76,8 +76,8 @@ int control_approve(struct arena *arena, const char *state_dir, const char *acto
     return 0;
 }
 
-/* A request to pause or unpause. */
-struct control_request {
+/* What a `pause` or an `unpause` is to do. */
+struct pause_change {
     struct arena *arena;
     struct store *store;
     const char *actor;
@@ -86,30 +86,25 @@ struct control_request {
     struct events *events;
 };
 
-static int note(const struct control_request *order, const char *cluster, const char *op,
+static int note(const struct pause_change *change, const char *cluster, const char *op,
                 const char *summary, struct error *err)
 {
-    const struct signature signature = { .cluster = cluster, .actor = order->actor };
-    PUSH(order->arena, order->events, event_now(order->arena, &signature, op, summary));
-    return journal_note(order->store, &signature, op, summary, err);
+    const struct signature signature = { .cluster = cluster, .actor = change->actor };
+    PUSH(change->arena, change->events, event_now(change->arena, &signature, op, summary));
+    return journal_note(change->store, &signature, op, summary, err);
 }
 
 static int write_pauses(void *argument, struct error *err)
 {
-    const struct control_request *order = argument;
-    struct arena *arena = order->arena;
+    const struct pause_change *change = argument;
+    const struct pause pause = { change->reason, change->actor, clock_now() };
+    const char *summary = strf(change->arena, "pause: %s", change->reason);
     const char *every = EVERY_CLUSTER;
     const struct strings clusters =
-        order->clusters.len ? order->clusters : (struct strings){ &every, 1, 1 };
+        change->clusters.len ? change->clusters : (struct strings){ &every, 1, 1 };
     EACH (cluster, clusters) {
-        if (store_run(
-                order->store,
-                "INSERT INTO pauses (cluster, reason, actor, since) VALUES (?, ?, ?, ?)"
-                " ON CONFLICT (cluster) DO UPDATE SET reason = excluded.reason,"
-                " actor = excluded.actor, since = excluded.since",
-                ARGV(*cluster, order->reason, order->actor, store_from_int(arena, clock_now())),
-                err) < 0 ||
-            note(order, *cluster, "pause", strf(arena, "pause: %s", order->reason), err) < 0) {
+        if (pauses_save(change->store, *cluster, &pause, err) < 0 ||
+            note(change, *cluster, "pause", summary, err) < 0) {
             return -1;
         }
     }
@@ -121,20 +116,25 @@ bool control_names_only_all(struct strings clusters)
     return clusters.len == 1 && text_equal(clusters.items[0], EVERY_CLUSTER);
 }
 
-/* `condition` is SQL with one parameter, which is `value`. */
-static int end_pauses(const struct control_request *order, const char *condition, const char *value,
-                      struct error *err)
+static int end_pauses(const struct pause_change *change, struct rows *ended, struct error *err)
 {
-    struct arena *arena = order->arena;
-    struct rows ended = { 0 };
-    if (store_query(order->store, arena,
-                    strf(arena, "DELETE FROM pauses WHERE %s RETURNING cluster, reason", condition),
-                    ARGV(value), &ended, err) < 0) {
+    struct store *store = change->store;
+    struct arena *arena = change->arena;
+    struct pause all = { 0 };
+    if (pauses_load(store, arena, EVERY_CLUSTER, &all, err) < 0) {
         return -1;
     }
-    EACH (row, ended) {
-        if (note(order, row->items[0], "unpause", strf(arena, "unpause: %s", row->items[1]), err) <
-            0) {
+    if (!change->clusters.len) {
+        return all.reason ? pauses_end_of_cluster(store, arena, EVERY_CLUSTER, ended, err)
+                          : pauses_end_of_actor(store, arena, change->actor, ended, err);
+    }
+    if (all.reason && !control_names_only_all(change->clusters)) {
+        return fail(err, ERR_INVALID,
+                    "%s has paused all clusters (%s): end that pause first, by naming none",
+                    all.actor, all.reason);
+    }
+    EACH (cluster, change->clusters) {
+        if (pauses_end_of_cluster(store, arena, *cluster, ended, err) < 0) {
             return -1;
         }
     }
@@ -143,33 +143,25 @@ static int end_pauses(const struct control_request *order, const char *condition
 
 static int remove_pauses(void *argument, struct error *err)
 {
-    const struct control_request *order = argument;
-    struct pause all = { 0 };
-    if (status_pause(order->store, order->arena, EVERY_CLUSTER, &all, err) < 0) {
+    const struct pause_change *change = argument;
+    struct rows ended = { 0 };
+    if (end_pauses(change, &ended, err) < 0) {
         return -1;
     }
-    if (!order->clusters.len) {
-        return all.reason ? end_pauses(order, "cluster = ?", EVERY_CLUSTER, err)
-                          : end_pauses(order, "actor = ?", order->actor, err);
-    }
-    if (all.reason && !control_names_only_all(order->clusters)) {
-        return fail(err, ERR_INVALID,
-                    "%s has paused all clusters (%s): end that pause first, by naming none",
-                    all.actor, all.reason);
-    }
-    EACH (cluster, order->clusters) {
-        if (end_pauses(order, "cluster = ?", *cluster, err) < 0) {
+    EACH (row, ended) {
+        const char *summary = strf(change->arena, "unpause: %s", row->items[1]);
+        if (note(change, row->items[0], "unpause", summary, err) < 0) {
             return -1;
         }
     }
     return 0;
 }
 
-static int give_order(const char *state_dir, struct control_request *order,
-                      int (*work)(void *, struct error *), struct error *err)
+static int change_pauses(const char *state_dir, struct pause_change *change,
+                         int (*work)(void *, struct error *), struct error *err)
 {
     SCOPED_STORE *store = NULL;
-    *order->events = (struct events){ 0 };
+    *change->events = (struct events){ 0 };
     /* Do not create the folder: a pause in a mistyped one would report success and stop nothing. */
     if (store_open(state_dir, false, &store, err) < 0) {
         return err->kind != ERR_NOT_FOUND
@@ -179,11 +171,11 @@ static int give_order(const char *state_dir, struct control_request *order,
                           "--server",
                           store_place(state_dir), store_place_flag());
     }
-    order->store = store;
-    if (store_atomically(store, work, order, err) < 0) {
+    change->store = store;
+    if (store_atomically(store, work, change, err) < 0) {
         return -1;
     }
-    EACH (event, *order->events) {
+    EACH (event, *change->events) {
         control_wakeup(state_dir, event->cluster);
     }
     return 0;
@@ -193,15 +185,15 @@ int control_pause(struct arena *arena, const char *state_dir, const char *actor,
                   struct strings clusters, const char *reason, struct events *out,
                   struct error *err)
 {
-    struct control_request order = {
+    struct pause_change change = {
         arena, NULL, actor, clusters, text_printable(arena, reason, false), out
     };
-    return give_order(state_dir, &order, write_pauses, err);
+    return change_pauses(state_dir, &change, write_pauses, err);
 }
 
 int control_unpause(struct arena *arena, const char *state_dir, const char *actor,
                     struct strings clusters, struct events *out, struct error *err)
 {
-    struct control_request order = { arena, NULL, actor, clusters, NULL, out };
-    return give_order(state_dir, &order, remove_pauses, err);
+    struct pause_change change = { arena, NULL, actor, clusters, NULL, out };
+    return change_pauses(state_dir, &change, remove_pauses, err);
 }

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "store/status.h"
+#include "store/history.h"
+#include "store/pauses.h"
 
 /* Approves a digest that a plan or a pass has shown. `out` tells what it covers. */
 MUST_CHECK int control_approve(struct arena *arena, const char *state_dir, const char *actor,

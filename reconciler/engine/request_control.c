@@ -111,7 +111,7 @@ static int write_request(void *argument, struct error *err)
     struct node_requests open;
     struct pause pause;
     if (node_requests_open(store, arena, request->cluster, &open, err) < 0 ||
-        status_pause(store, arena, request->cluster, &pause, err) < 0) {
+        pauses_load(store, arena, request->cluster, &pause, err) < 0) {
         return -1;
     }
     const struct node_request *repeated = find_repeated(open, request);

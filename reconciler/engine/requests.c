@@ -81,7 +81,7 @@ void requests_review(const struct session *session, struct arena *arena, struct 
             review_operations(arena, snapshot, request, standing);
         }
         if (pause->reason && pause->since > request->known_pause) {
-            standing->why_paused = strf(arena, "paused by %s: %s", pause->actor, pause->reason);
+            standing->why_paused = pause_describe(arena, pause);
         }
     }
     requests_drop_overruled(arena, requests->open);

@@ -7,6 +7,7 @@
 #include "report/findings.h"
 #include "report/json_time.h"
 #include "report/review.h"
+#include "store/history.h"
 #include "store/status.h"
 #include "yaml/diag.h"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/page.h"
+#include "store/history.h"
 #include "store/status.h"
 
 /* "converged", "absent", "pending", "drifted", "held", "stalled", "paused" or "failed". */

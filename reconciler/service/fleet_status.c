@@ -33,3 +33,33 @@ int fleet_status_read(struct arena *arena, const struct service *service, struct
     }
     return 0;
 }
+
+int fleet_status_select(struct arena *arena, const struct service *service,
+                        const struct selector *selector, struct fleet_status *out,
+                        struct error *err)
+{
+    if (fleet_status_read(arena, service, out, err) < 0) {
+        err->kind = ERR_SYSTEM;
+        return -1;
+    }
+    const struct cluster_statuses all = out->clusters;
+    const struct strings names = status_names(arena, all);
+    const char *known = text_or(strings_join(arena, names, ", "), "none");
+    out->clusters = (struct cluster_statuses){ 0 };
+    EACH (status, all) {
+        if (selector_matches(selector, status->plan->name, status->labels)) {
+            PUSH(arena, &out->clusters, *status);
+        }
+    }
+    EACH (name, selector->names) {
+        if (!strings_contain(names, *name)) {
+            return fail(err, ERR_NOT_FOUND, "no cluster is named \"%s\"; this service has %s",
+                        *name, known);
+        }
+    }
+    if (selector->labels.len && !out->clusters.len) {
+        return fail(err, ERR_NOT_FOUND, "no cluster matches the selector %s; this service has %s",
+                    strings_join(arena, selector->labels, ","), known);
+    }
+    return 0;
+}

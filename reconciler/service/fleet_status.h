@@ -15,3 +15,7 @@ struct fleet_status {
 
 MUST_CHECK int fleet_status_read(struct arena *arena, const struct service *service,
                                  struct fleet_status *out, struct error *err);
+/* Only the selected ones. A name or label that matches no cluster is an error. */
+MUST_CHECK int fleet_status_select(struct arena *arena, const struct service *service,
+                                   const struct selector *selector, struct fleet_status *out,
+                                   struct error *err);

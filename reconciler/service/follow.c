@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "service/spec_fetch.h"
 #include "store/desired_specs.h"
+#include "store/history.h"
 #include "store/status.h"
 
 enum {
@@ -113,7 +114,7 @@ static void tidy(const struct service_settings *settings, struct store *store)
     struct error err;
     int64_t retention = settings->retention_seconds;
     if (desired_specs_prune(store, &err) < 0 ||
-        (retention && status_prune_history(store, clock_now() - retention, &err) < 0)) {
+        (retention && history_prune(store, clock_now() - retention, &err) < 0)) {
         log_event(LOG_WARNING, NULL, "cannot remove old records: %s", err.message);
     }
 }

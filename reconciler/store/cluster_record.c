@@ -5,6 +5,7 @@
 #include "plan/json.h"
 #include "plan/rows.h"
 #include "spec/json.h"
+#include "store/approvals.h"
 
 static const char *policy_encode(struct arena *arena, const struct policy *policy)
 {
@@ -136,18 +137,13 @@ int cluster_record_load(struct store *store, struct arena *arena, const char *cl
                         struct cluster_record *out, struct error *err)
 {
     *out = (struct cluster_record){ 0 };
-    struct rows approved = { 0 };
     struct rows waits = { 0 };
     if (load_cluster(store, arena, cluster, out, err) < 0 ||
-        status_pause(store, arena, cluster, &out->pause, err) < 0 ||
-        store_query(store, arena, "SELECT claims FROM requests WHERE cluster = ? AND approved = 1",
-                    ARGV(cluster), &approved, err) < 0 ||
+        pauses_load(store, arena, cluster, &out->pause, err) < 0 ||
+        approvals_load_approved(store, arena, cluster, &out->approved, err) < 0 ||
         store_query(store, arena, "SELECT thing, since FROM waits WHERE cluster = ?", ARGV(cluster),
                     &waits, err) < 0) {
         return -1;
-    }
-    EACH (row, approved) {
-        out->approved = strings_split(arena, row->items[0], "\n");
     }
     read_waits(arena, waits, out);
     return journal_open_entries(store, arena, cluster, &out->open, err);
@@ -297,116 +293,4 @@ int cluster_record_load_spec(struct store *store, struct arena *arena, const cha
     }
     *json = rows.items[0].items[0];
     return 0;
-}
-
-int cluster_record_save_request(struct store *store, const char *cluster, const char *digest,
-                                const struct approval_request *request, struct error *err)
-{
-    SCOPED_ARENA(arena);
-    return store_run(store,
-                     "INSERT INTO requests (digest, cluster, claims, titles)"
-                     " VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                     ARGV(digest, cluster, strings_join(arena, request->claims, "\n"),
-                          strings_join(arena, request->titles, "\n")),
-                     err);
-}
-
-int cluster_record_find_request(struct store *store, struct arena *arena, const char *digest,
-                                const char **cluster, struct approval_request *out,
-                                struct error *err)
-{
-    struct rows rows = { 0 };
-    if (store_query(store, arena, "SELECT cluster, claims, titles FROM requests WHERE digest = ?",
-                    ARGV(digest), &rows, err) < 0) {
-        return -1;
-    }
-    if (!rows.len) {
-        return fail(err, ERR_NOT_FOUND, "nothing waits for approval under the digest %s", digest);
-    }
-    *cluster = rows.items[0].items[0];
-    out->claims = strings_split(arena, rows.items[0].items[1], "\n");
-    out->titles = strings_split(arena, rows.items[0].items[2], "\n");
-    return 0;
-}
-
-int cluster_record_request_head(struct store *store, struct arena *arena, const char *digest,
-                                const char **head, struct error *err)
-{
-    struct rows rows = { 0 };
-    if (store_query(store, arena, "SELECT head FROM requests WHERE digest = ?", ARGV(digest), &rows,
-                    err) < 0) {
-        return -1;
-    }
-    *head = rows.len ? rows.items[0].items[0] : NULL;
-    return 0;
-}
-
-int cluster_record_sign_request(struct store *store, const char *digest,
-                                const struct signature *signature, struct error *err)
-{
-    return store_run(
-        store,
-        "UPDATE requests SET revision = ?, author = ?, subject = ?, head = ? WHERE digest = ?",
-        ARGV(signature->revision, signature->author, signature->subject, signature->head, digest),
-        err);
-}
-
-struct approving {
-    struct store *store;
-    struct arena *arena;
-    struct signature *signature;
-    const char *digest, *summary;
-};
-
-static int approve_once(void *argument, struct error *err)
-{
-    const struct approving *approving = argument;
-    struct store *store = approving->store;
-    struct signature *signature = approving->signature;
-    struct rows request = { 0 };
-    struct rows approved = { 0 };
-    if (store_query(store, approving->arena,
-                    "SELECT revision, author, subject, head FROM requests WHERE digest = ?",
-                    ARGV(approving->digest), &request, err) < 0 ||
-        store_run(store, "UPDATE requests SET approved = 0 WHERE cluster = ? AND digest <> ?",
-                  ARGV(signature->cluster, approving->digest), err) < 0 ||
-        store_query(store, approving->arena,
-                    "UPDATE requests SET approved = 1 WHERE digest = ? AND approved = 0"
-                    " RETURNING digest",
-                    ARGV(approving->digest), &approved, err) < 0) {
-        return -1;
-    }
-    EACH (row, request) {
-        signature->revision = row->items[0];
-        signature->author = row->items[1];
-        signature->subject = row->items[2];
-        signature->head = row->items[3];
-    }
-    return approved.len ? journal_note(store, signature, "approve", approving->summary, err) : 0;
-}
-
-int cluster_record_approve(struct store *store, struct arena *arena, struct signature *signature,
-                           const char *digest, const struct approval_request *request,
-                           struct error *err)
-{
-    const char *summary =
-        strf(arena, "approve %s: %s", digest, strings_join(arena, request->titles, "; "));
-    struct approving approving = { store, arena, signature, digest, summary };
-    return store_atomically(store, approve_once, &approving, err);
-}
-
-int cluster_record_trim_requests(struct store *store, const char *cluster, struct error *err)
-{
-    return store_run(
-        store,
-        "DELETE FROM requests WHERE cluster = ?1 AND approved = 0 AND rowid NOT IN"
-        " (SELECT rowid FROM requests WHERE cluster = ?1 ORDER BY rowid DESC LIMIT 300)",
-        ARGV(cluster), err);
-}
-
-int cluster_record_forget_requests(struct store *store, const char *cluster, const char *keep,
-                                   struct error *err)
-{
-    return store_run(store, "DELETE FROM requests WHERE cluster = ? AND digest <> coalesce(?, '')",
-                     ARGV(cluster, keep), err);
 }

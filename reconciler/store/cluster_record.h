@@ -19,8 +19,8 @@ struct cluster_record {
     const char *applied_revision; /* the commit that last converged; may be NULL */
     struct pause pause;
     const char *tried; /* the digest of the last pass's spec */
-    struct failed_attempts
-        failures; /* of that pass: `work` and the hold's detail; more if rejected */
+    /* Of that pass. Unless one was rejected, it has only `work` and the hold's detail. */
+    struct failed_attempts failures;
 };
 
 MUST_CHECK int cluster_record_load(struct store *store, struct arena *arena, const char *cluster,
@@ -46,33 +46,3 @@ MUST_CHECK int cluster_record_save_failure(struct store *store, const char *revi
 /* The spec of the last pass, as JSON. ERR_NOT_FOUND if there was none. */
 MUST_CHECK int cluster_record_load_spec(struct store *store, struct arena *arena,
                                         const char *cluster, const char **json, struct error *err);
-
-/* Stores a request under its digest, so that `approve` can find it. */
-MUST_CHECK int cluster_record_save_request(struct store *store, const char *cluster,
-                                           const char *digest,
-                                           const struct approval_request *request,
-                                           struct error *err);
-/* The request that a digest stands for, and its cluster. ERR_NOT_FOUND if no plan has shown it. */
-MUST_CHECK int cluster_record_find_request(struct store *store, struct arena *arena,
-                                           const char *digest, const char **cluster,
-                                           struct approval_request *out, struct error *err);
-/* The `head` with which a saved request was last signed, or NULL. */
-MUST_CHECK int cluster_record_request_head(struct store *store, struct arena *arena,
-                                           const char *digest, const char **head,
-                                           struct error *err);
-/* Sets the commit under which an approval of a saved request will be filed. */
-MUST_CHECK int cluster_record_sign_request(struct store *store, const char *digest,
-                                           const struct signature *signature, struct error *err);
-/*
- * Approves a saved request in place of any other of its cluster, and notes that in the history
- * unless it was approved already. The signature gets the request's commit.
- */
-MUST_CHECK int cluster_record_approve(struct store *store, struct arena *arena,
-                                      struct signature *signature, const char *digest,
-                                      const struct approval_request *request, struct error *err);
-/* Forgets all of the cluster's requests but the approved one and the newest few hundred. */
-MUST_CHECK int cluster_record_trim_requests(struct store *store, const char *cluster,
-                                            struct error *err);
-/* Forgets the cluster's approval and requests, but for the digest to `keep`, which may be NULL. */
-MUST_CHECK int cluster_record_forget_requests(struct store *store, const char *cluster,
-                                              const char *keep, struct error *err);

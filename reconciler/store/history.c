@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "slurm/hostlist.h"
 #include "store/history_match.h"
+#include "store/pauses.h"
 
 static int parse_time(const struct history_words *words, const char *name, const char *text,
                       bool end_of_day, int64_t *out, struct error *err)
@@ -214,4 +215,11 @@ int history_find_unknown(struct store *store, struct arena *arena, struct string
         }
     }
     return 0;
+}
+
+int history_prune(struct store *store, int64_t before, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    return store_run(store, "DELETE FROM events WHERE operation IS NULL AND ended < ?",
+                     ARGV(store_from_int(arena, before)), err);
 }

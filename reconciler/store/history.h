@@ -1,10 +1,33 @@
 /* Reads the history, a page at a time, so that its length does not decide the memory used. */
 #pragma once
 
-#include "store/status.h"
+#include "store/store.h"
 
 enum {
     HISTORY_PAGE = 500
+};
+
+/* An operation or an approval. */
+struct event {
+    int64_t id;
+    const char *cluster;
+    int64_t started, ended; /* ended is 0 while it runs */
+    const char *actor;
+    const char *revision, *author; /* may be NULL */
+    struct strings ops;            /* names of ops, or "drain", "resume", "approve"... */
+    const char *summary;
+    const char *result; /* "running", "done", "refused", "failed", "unknown" or "interrupted" */
+    const char *detail; /* may be NULL */
+    /* These may be NULL too. */
+    const char *subject; /* of `revision`, which is the commit that made the change */
+    const char *head;    /* the commit that was being converged */
+    const char *nodes;   /* a hostlist */
+    const char *changes; /* JSON: a list of the operation's steps, each with its own commit */
+    bool drift;          /* it undid a change that no commit made */
+};
+
+struct events {
+    VEC(struct event);
 };
 
 /* Zero or NULL is no restriction. */
@@ -51,3 +74,6 @@ MUST_CHECK int history_each_page(struct history_source source, const struct hist
 MUST_CHECK int history_find_unknown(struct store *store, struct arena *arena,
                                     struct strings clusters, struct strings *out,
                                     struct error *err);
+
+/* Forgets the events that ended before this time. What is still open is never forgotten. */
+MUST_CHECK int history_prune(struct store *store, int64_t before, struct error *err);

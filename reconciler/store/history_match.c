@@ -1,6 +1,7 @@
 #include "store/history_match.h"
 
 #include "slurm/hostlist.h"
+#include "spec/spec.h"
 
 #define BETWEEN_WORDS " ,;:=()\"\n"
 

@@ -5,22 +5,6 @@
 #include "spec/json.h"
 #include "store/node_requests.h"
 
-/* A query of a state folder that need not exist. */
-static int read_rows(struct arena *arena, const char *state_dir, const char *sql,
-                     const char *const *values, struct rows *rows, struct error *err)
-{
-    SCOPED_STORE *store = NULL;
-    if (store_open(state_dir, false, &store, err) < 0) {
-        return err->kind == ERR_NOT_FOUND ? 0 : -1;
-    }
-    return store_query(store, arena, sql, values, rows, err);
-}
-
-static struct pause pause_from_columns(const char *const *column)
-{
-    return (struct pause){ column[0], column[1], store_to_int(column[2]) };
-}
-
 static const char statuses_sql[] =
     "SELECT n.name, status, c.revision, applied_revision, spec_digest, settled,"
     " w.origin, w.labels, w.digest, w.problem, w.orphaned, o.problem, w.revision, r.digest,"
@@ -51,7 +35,9 @@ enum column {
     ORIGIN_PROBLEM,
     DESIRED_REVISION,
     APPROVED_DIGEST,
-    PAUSE,
+    PAUSE_REASON,
+    PAUSE_ACTOR,
+    PAUSE_SINCE,
 };
 
 static struct plan *plan_before_any_pass(struct arena *arena, const char *const *column)
@@ -80,7 +66,7 @@ static struct cluster_status status_from_row(struct arena *arena, const char *co
         .revision = column[REVISION],
         .applied_revision = column[APPLIED_REVISION],
         .spec_digest = column[SPEC_DIGEST],
-        .pause = pause_from_columns(column + PAUSE),
+        .pause = { column[PAUSE_REASON], column[PAUSE_ACTOR], store_to_int(column[PAUSE_SINCE]) },
         .problem = column[DESIRED_PROBLEM],
         .orphaned = store_to_int(column[ORPHANED]),
         .origin = column[ORIGIN],
@@ -115,14 +101,10 @@ static int compare_names(const void *left, const void *right)
 }
 
 /* A request may be all that the state folder knows of its cluster. */
-static int add_requests(struct arena *arena, const char *state_dir,
-                        struct cluster_statuses *statuses, struct error *err)
+static int add_requests(struct store *store, struct arena *arena, struct cluster_statuses *statuses,
+                        struct error *err)
 {
-    SCOPED_STORE *store = NULL;
     struct node_requests requests;
-    if (store_open(state_dir, false, &store, err) < 0) {
-        return err->kind == ERR_NOT_FOUND ? 0 : -1;
-    }
     if (node_requests_shown(store, arena, &requests, err) < 0) {
         return -1;
     }
@@ -147,34 +129,26 @@ static int add_requests(struct arena *arena, const char *state_dir,
 int status_list(struct arena *arena, const char *state_dir, const char *origin,
                 struct cluster_statuses *out, struct error *err)
 {
+    SCOPED_STORE *store = NULL;
     struct rows rows = { 0 };
     *out = (struct cluster_statuses){ 0 };
-    if (read_rows(arena, state_dir, statuses_sql, ARGV(text_or(origin, "")), &rows, err) < 0) {
+    if (store_open(state_dir, false, &store, err) < 0) {
+        return err->kind == ERR_NOT_FOUND ? 0 : -1;
+    }
+    if (store_query(store, arena, statuses_sql, ARGV(text_or(origin, "")), &rows, err) < 0) {
         return -1;
     }
     EACH (row, rows) {
         PUSH(arena, out, status_from_row(arena, row->items));
     }
-    return add_requests(arena, state_dir, out, err);
+    return add_requests(store, arena, out, err);
 }
 
-int status_pause(struct store *store, struct arena *arena, const char *cluster, struct pause *out,
-                 struct error *err)
+struct strings status_names(struct arena *arena, struct cluster_statuses statuses)
 {
-    struct rows rows = { 0 };
-    if (store_query(store, arena,
-                    "SELECT reason, actor, since FROM pauses WHERE cluster IN (?, '*')"
-                    " ORDER BY since DESC, cluster DESC",
-                    ARGV(cluster), &rows, err) < 0) {
-        return -1;
+    struct strings names = { 0 };
+    EACH (status, statuses) {
+        PUSH(arena, &names, status->plan->name);
     }
-    *out = rows.len ? pause_from_columns(rows.items[0].items) : (struct pause){ 0 };
-    return 0;
-}
-
-int status_prune_history(struct store *store, int64_t before, struct error *err)
-{
-    SCOPED_ARENA(arena);
-    return store_run(store, "DELETE FROM events WHERE operation IS NULL AND ended < ?",
-                     ARGV(store_from_int(arena, before)), err);
+    return names;
 }

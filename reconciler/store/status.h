@@ -1,7 +1,8 @@
-/* What commands read from the state folder. */
+/* Each cluster's status, as commands and the API read it from the state folder. */
 #pragma once
 
 #include "decide/node_request.h"
+#include "store/pauses.h"
 #include "store/status_facts.h"
 #include "store/store.h"
 
@@ -14,15 +15,6 @@ struct node_status {
 
 struct node_statuses {
     VEC(struct node_status);
-};
-
-/* In place of a cluster's name: a pause, or its event in the history, that is for all clusters. */
-#define EVERY_CLUSTER "*"
-
-struct pause {
-    const char *reason; /* NULL: it is not paused */
-    const char *actor;
-    int64_t since;
 };
 
 /* What the last pass over a cluster saw. */
@@ -51,41 +43,11 @@ struct cluster_statuses {
     VEC(struct cluster_status);
 };
 
-/* An operation or an approval. */
-struct event {
-    int64_t id;
-    const char *cluster;
-    int64_t started, ended; /* ended is 0 while it runs */
-    const char *actor;
-    const char *revision, *author; /* may be NULL */
-    struct strings ops;            /* names of ops, or "drain", "resume", "approve"... */
-    const char *summary;
-    const char *result; /* "running", "done", "refused", "failed", "unknown" or "interrupted" */
-    const char *detail; /* may be NULL */
-    /* These may be NULL too. */
-    const char *subject; /* of `revision`, which is the commit that made the change */
-    const char *head;    /* the commit that was being converged */
-    const char *nodes;   /* a hostlist */
-    const char *changes; /* JSON: a list of the operation's steps, each with its own commit */
-    bool drift;          /* it undid a change that no commit made */
-};
-
-struct events {
-    VEC(struct event);
-};
-
-/* status_list never creates the state folder. Without one, its list is empty. */
-
 /*
  * Sorted by name. A cluster that a service has found but not yet read has a plan whose time is 0.
  * If several origins have a cluster, `origin` is the one that counts, or if NULL that of its last
- * pass.
+ * pass. It never creates the state folder: without one, the list is empty.
  */
 MUST_CHECK int status_list(struct arena *arena, const char *state_dir, const char *origin,
                            struct cluster_statuses *out, struct error *err);
-
-/* The newer of this cluster's own pause and that of all. */
-MUST_CHECK int status_pause(struct store *store, struct arena *arena, const char *cluster,
-                            struct pause *out, struct error *err);
-/* Forgets the events that ended before this time. What is still open is never forgotten. */
-MUST_CHECK int status_prune_history(struct store *store, int64_t before, struct error *err);
+struct strings status_names(struct arena *arena, struct cluster_statuses statuses);

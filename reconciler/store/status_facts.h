@@ -16,7 +16,7 @@ enum health {
 /* Something that `resolve` would accept. */
 struct resolvable {
     const char *kind;   /* "step", "outcome" or "refusal" */
-    const char *target; /* what to give `resolve --step`; NULL for a refusal */
+    const char *target; /* what to give `resolve --step` */
     const char *summary;
 };
 

@@ -175,7 +175,7 @@ int store_query(struct store *store, struct arena *arena, const char *sql,
                 const char *const *values, struct rows *rows, struct error *err)
 {
     struct collection collection = { arena, rows };
-    return store_each(store, sql, values, rows ? collect_row : NULL, &collection, err);
+    return store_each(store, sql, values, collect_row, &collection, err);
 }
 
 int store_run(struct store *store, const char *sql, const char *const *values, struct error *err)

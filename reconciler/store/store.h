@@ -50,7 +50,7 @@ struct rows {
 /* The row lasts only for the call, which must not use any store. A failure ends the statement. */
 typedef int row_reader(void *argument, struct strings row, struct error *err);
 
-/* `values` has one text, or NULL, for each parameter of the statement. `rows` may be NULL. */
+/* `values` has one text, or NULL, for each parameter of the statement. */
 MUST_CHECK int store_query(struct store *store, struct arena *arena, const char *sql,
                            const char *const *values, struct rows *rows, struct error *err);
 /* The same, with only one row in memory at a time. */

@@ -134,51 +134,13 @@ static int read_query(struct arena *arena, const struct http_call *call, const c
     return 0;
 }
 
-static struct strings names_of(struct arena *arena, struct cluster_statuses statuses)
-{
-    struct strings names = { 0 };
-    EACH (status, statuses) {
-        PUSH(arena, &names, status->plan->name);
-    }
-    return names;
-}
-
-int fleet_status_some(struct arena *arena, const struct service *service,
-                      const struct selector *selector, struct fleet_status *out, struct error *err)
-{
-    if (fleet_status_read(arena, service, out, err) < 0) {
-        err->kind = ERR_SYSTEM;
-        return -1;
-    }
-    const struct cluster_statuses all = out->clusters;
-    const struct strings names = names_of(arena, all);
-    const char *known = text_or(strings_join(arena, names, ", "), "none");
-    out->clusters = (struct cluster_statuses){ 0 };
-    EACH (status, all) {
-        if (selector_matches(selector, status->plan->name, status->labels)) {
-            PUSH(arena, &out->clusters, *status);
-        }
-    }
-    EACH (name, selector->names) {
-        if (!strings_contain(names, *name)) {
-            return fail(err, ERR_NOT_FOUND, "no cluster is named \"%s\"; this service has %s",
-                        *name, known);
-        }
-    }
-    if (selector->labels.len && !out->clusters.len) {
-        return fail(err, ERR_NOT_FOUND, "no cluster matches the selector %s; this service has %s",
-                    strings_join(arena, selector->labels, ","), known);
-    }
-    return 0;
-}
-
 static int read_fleet_pause(struct arena *arena, const struct service *service, struct pause *out,
                             struct error *err)
 {
     SCOPED_STORE *store = NULL;
     return store_open(service->settings->run.state_dir, false, &store, err) < 0
                ? -1
-               : status_pause(store, arena, EVERY_CLUSTER, out, err);
+               : pauses_load(store, arena, EVERY_CLUSTER, out, err);
 }
 
 /* What the page needs to offer an action, and to print a command that does the same. */
@@ -223,7 +185,7 @@ struct api_reply api_status(struct arena *arena, const struct service *service,
     struct pause pause = { 0 };
     struct error err;
     if (read_query(arena, call, "cluster selector brief", &query, &err) < 0 ||
-        fleet_status_some(arena, service, &query.selector, &fleet_status, &err) < 0 ||
+        fleet_status_select(arena, service, &query.selector, &fleet_status, &err) < 0 ||
         read_fleet_pause(arena, service, &pause, &err) < 0) {
         return reply_failure(arena, &err);
     }
@@ -240,17 +202,18 @@ static int choose_clusters(struct arena *arena, const struct service *service, s
     struct fleet_status fleet_status;
     struct selector unknown = { 0 };
     if (query->selector.labels.len) {
-        if (fleet_status_some(arena, service, &query->selector, &fleet_status, err) < 0) {
+        if (fleet_status_select(arena, service, &query->selector, &fleet_status, err) < 0) {
             return -1;
         }
-        query->history.clusters = names_of(arena, fleet_status.clusters);
+        query->history.clusters = status_names(arena, fleet_status.clusters);
         return 0;
     }
     query->history.clusters = query->selector.names;
     if (history_find_unknown(store, arena, query->selector.names, &unknown.names, err) < 0) {
         return -1;
     }
-    return unknown.names.len ? fleet_status_some(arena, service, &unknown, &fleet_status, err) : 0;
+    return unknown.names.len ? fleet_status_select(arena, service, &unknown, &fleet_status, err)
+                             : 0;
 }
 
 #define HISTORY_PARAMETERS "cluster selector limit nodes key commit since until after before"

@@ -44,11 +44,6 @@ MUST_CHECK int api_read_body(const struct http_call *call, const char *keys, jso
 MUST_CHECK int api_check_known(struct arena *arena, const char *what, const char *name,
                                const char *known, struct error *err);
 
-/* A name or label that matches no cluster is an error, not an empty list. */
-MUST_CHECK int fleet_status_some(struct arena *arena, const struct service *service,
-                                 const struct selector *selector, struct fleet_status *out,
-                                 struct error *err);
-
 /* Is it a call for more history than should be held in memory? It does not block. */
 bool api_answer_may_be_long(struct arena *arena, const struct http_call *call);
 

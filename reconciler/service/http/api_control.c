@@ -61,8 +61,8 @@ static int check_clusters(struct arena *arena, const struct service *service, st
                           struct error *err)
 {
     struct fleet_status fleet_status;
-    return names.len ? fleet_status_some(arena, service, &(struct selector){ .names = names },
-                                         &fleet_status, err)
+    return names.len ? fleet_status_select(arena, service, &(struct selector){ .names = names },
+                                           &fleet_status, err)
                      : 0;
 }
 

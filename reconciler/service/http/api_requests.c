@@ -14,7 +14,7 @@ static int check_cluster(struct arena *arena, const struct service *service, con
 {
     struct fleet_status fleet_status;
     const struct selector selector = { .names = { &name, 1, 1 } };
-    if (fleet_status_some(arena, service, &selector, &fleet_status, err) < 0) {
+    if (fleet_status_select(arena, service, &selector, &fleet_status, err) < 0) {
         return -1;
     }
     EACH (status, fleet_status.clusters) {
