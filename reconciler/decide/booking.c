@@ -80,11 +80,6 @@ static void add(struct round *round, enum action action, struct strings nodes,
          { .action = action, .nodes = nodes, .booking = booking, .summary = summary });
 }
 
-static const char *time_words(const struct round *round, int64_t time)
-{
-    return time_format_utc(round->arena, time);
-}
-
 static struct booking pending_placeholder(struct round *round, const char *node,
                                           const struct way_choice *choice)
 {
@@ -143,7 +138,7 @@ static void follow_queue(struct round *round, const struct placeholder *placehol
               : "first";
     add(round, ACTION_PLACEHOLDER, nodes_one(arena, node), booking,
         strf(arena, "queue placeholder job %s %s, to have %s by %s", booking.job, place, node,
-             time_words(round, choice->from)));
+             time_format_utc(arena, choice->from)));
 }
 
 /* Marks a running placeholder as changing, and raises its limit before it runs out. */
@@ -232,7 +227,7 @@ static void reserve(struct round *round, struct booking booking, struct strings 
     booking.seconds = RESERVATION_SECONDS;
     add(round, ACTION_RESERVE, nodes, booking,
         strf(round->arena, "reserve %s from %s: %s", hostlist_fold(round->arena, nodes),
-             time_words(round, booking.time), why));
+             time_format_utc(round->arena, booking.time), why));
 }
 
 static void use_reservation(struct round *round, const char *node, const struct way_choice *choice)

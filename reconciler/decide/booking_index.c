@@ -18,6 +18,11 @@ static void put_if_first(struct arena *arena, struct map *map, const char *key,
     }
 }
 
+static bool starts_jobs(const struct live_partition *live)
+{
+    return live && text_starts_with_any(live->state, ARGV("UP", "DRAIN"));
+}
+
 /* For each partition that starts jobs: how many of its nodes nobody else has closed. */
 static struct map count_usable(struct arena *arena, const struct state *observed)
 {
@@ -28,7 +33,7 @@ static struct map count_usable(struct arena *arena, const struct state *observed
         EACH (node, partition->nodes) {
             *count += state_drain_owner(observed, *node) != CLOSED_BY_OTHERS;
         }
-        if (live && text_starts_with_any(live->state, ARGV("UP", "DRAIN"))) {
+        if (starts_jobs(live)) {
             map_put(arena, &counts, partition->name, count);
         }
     }
@@ -95,7 +100,7 @@ static void index_partitions(const struct booking_index *index)
 {
     EACH (partition, index->observed->conf.partitions) {
         const struct live_partition *live = state_live_partition(index->observed, partition->name);
-        if (!live || !text_starts_with_any(live->state, ARGV("UP", "DRAIN"))) {
+        if (!starts_jobs(live)) {
             continue;
         }
         EACH (node, partition->nodes) {

@@ -95,9 +95,7 @@ static void prepare_draining(struct round *round, struct step_work *task)
         task->ready = task->open;
         task->on = task->open ? step->nodes : task->on;
     } else if (observed->seen->visibility != VISIBILITY_FULL) {
-        round_hold(step, HOLD_JOBS,
-                   strf(round->arena, "waits while jobs are unknown: %s",
-                        observed->seen->visibility_detail));
+        round_hold_while_jobs_unknown(round, step);
     } else if (step_rolls(step)) {
         round_hold_for(round, step, &(struct needs){ .jobs = round_jobs_on(round, step->nodes) });
     } else {

@@ -258,8 +258,7 @@ static void await_successor(struct round *round, struct step_work *task)
         successor = round->removals->new_partition;
     }
     if (successor && !task->step->method.together) {
-        round_hold_behind(round, task, successor);
-        task->open = task->finishing = false;
+        round_close_behind(round, task, successor);
     }
 }
 

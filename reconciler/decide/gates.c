@@ -134,8 +134,7 @@ static void await_whole_batch(struct round *round)
     }
     EACH (task, round->tasks) {
         if (barred && task->step->method.together) {
-            round_hold_behind(round, task, barred);
-            task->open = task->finishing = false;
+            round_close_behind(round, task, barred);
         }
     }
 }

@@ -125,9 +125,7 @@ static void hold_while_unknown(struct round *round, struct step_work *task)
     enum job_effect worst =
         job_effect_at_worst(round->arena, observed, round->input->desired, task->step);
     if (worst == EFFECT_ENDED || (worst == EFFECT_STRANDED && !observed->seen->controller_down)) {
-        round_hold(task->step, HOLD_JOBS,
-                   strf(round->arena, "waits while jobs are unknown: %s",
-                        observed->seen->visibility_detail));
+        round_hold_while_jobs_unknown(round, task->step);
         task->open = task->finishing = false;
     }
 }

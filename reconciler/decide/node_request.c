@@ -4,6 +4,8 @@
 
 #include "plan/nodes.h"
 
+#define REQUEST_TAG_PREFIX "request "
+
 enum {
     /* A script outlives the process that sent it, and a new slurmd takes a moment to register. */
     DOUBT_SECONDS = 15
@@ -84,6 +86,16 @@ const char *request_step_goal(enum request_kind kind)
 const char *request_tag(struct arena *arena, const struct node_request *request)
 {
     return strf(arena, REQUEST_TAG_PREFIX "%" PRId64, request->id);
+}
+
+bool request_tag_among(struct strings goals)
+{
+    EACH (goal, goals) {
+        if (text_after(*goal, REQUEST_TAG_PREFIX)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool request_gives_back(const struct node_request *request)

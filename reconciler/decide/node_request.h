@@ -87,9 +87,10 @@ const char *request_title(struct arena *arena, const struct node_request *reques
 
 /* Journals store both texts. The goal of a restart's own step, which all of its kind share. */
 const char *request_step_goal(enum request_kind kind);
-/* One more goal of each operation that is started for the request: this prefix and its id. */
-#define REQUEST_TAG_PREFIX "request "
+/* One more goal of each operation that is started for the request, such as "request 12". */
 const char *request_tag(struct arena *arena, const struct node_request *request);
+/* Is the tag of any request among an operation's goals? */
+bool request_tag_among(struct strings goals);
 
 /* Has it been withdrawn, or failed? It stays open until it has given its nodes back. */
 bool request_gives_back(const struct node_request *request);

@@ -20,12 +20,6 @@ static struct arcs arcs_in(const struct round *round, size_t vertex)
     return round->graph.items[vertex].in;
 }
 
-static void close_behind(struct round *round, struct step_work *task, const struct step *first)
-{
-    round_hold_behind(round, task, first);
-    task->open = task->finishing = false;
-}
-
 static void close_after_failure(struct round *round, size_t index)
 {
     const struct step *step = round->tasks.items[index].step;
@@ -35,7 +29,7 @@ static void close_after_failure(struct round *round, size_t index)
     EACH (group, arcs_in(round, index)) {
         EACH (waiter, arcs_in(round, group->vertex)) {
             if (waiter->wait == WAIT_IF_FAILED) {
-                close_behind(round, &round->tasks.items[waiter->vertex], step);
+                round_close_behind(round, &round->tasks.items[waiter->vertex], step);
             }
         }
     }
@@ -62,7 +56,7 @@ void order_close_waiting(struct round *round)
         EACH (group, arcs_out(round, i)) {
             if (group->wait == WAIT_BEFORE_DRAINING) {
                 size_t first = arcs_out(round, group->vertex).items[0].vertex;
-                close_behind(round, &round->tasks.items[i], round->tasks.items[first].step);
+                round_close_behind(round, &round->tasks.items[i], round->tasks.items[first].step);
             }
         }
     }

@@ -126,18 +126,17 @@ void requests_trim_plan(struct arena *arena, const struct request_input *shared,
     }
 }
 
-/* A health check is not: the node stays drained by us, and the spec's passes try it again. */
+/*
+ * Is it a request's drain or restart? Its health check does not count: after that fails, the node
+ * stays drained by us, and the spec's passes try it again.
+ */
 static bool is_requests_own(const struct failed_attempt *attempt)
 {
-    bool tagged = false;
     bool own = strings_contain(attempt->goals, GOAL_DRAIN);
-    EACH (goal, attempt->goals) {
-        tagged |= text_after(*goal, REQUEST_TAG_PREFIX) != NULL;
-    }
     for (enum request_kind kind = 0; kind < REQUEST_KIND_COUNT; kind++) {
         own |= strings_contain(attempt->goals, request_step_goal(kind));
     }
-    return tagged && own;
+    return own && request_tag_among(attempt->goals);
 }
 
 struct failed_attempts requests_drop_own_failures(struct arena *arena, struct failed_attempts all)

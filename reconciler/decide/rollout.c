@@ -221,20 +221,23 @@ static struct strings with_job_mates(const struct round *round,
     return group;
 }
 
+static void begin_unless_refused(struct round *round, struct step_work *task, const char *host)
+{
+    const struct failed_attempt *refusal = round_failed_attempt(round, task->step->goal, host);
+    if (refusal) {
+        round_hold(task->step, refusal->hold.reason, refusal->hold.detail);
+    } else {
+        PUSH(round->arena, &task->on, host);
+        task->ready = true;
+    }
+}
+
 static void begin_change(struct round *round, const char *node)
 {
     const struct step_work_refs tasks = round_tasks_on(round, node);
-    EACH (each, tasks) {
-        struct step_work *task = *each;
-        const struct failed_attempt *refusal = round_failed_attempt(round, task->step->goal, node);
-        if (!may_work(round, task, node)) {
-            continue;
-        }
-        if (refusal) {
-            round_hold(task->step, refusal->hold.reason, refusal->hold.detail);
-        } else {
-            PUSH(round->arena, &task->on, node);
-            task->ready = true;
+    EACH (task, tasks) {
+        if (may_work(round, *task, node)) {
+            begin_unless_refused(round, *task, node);
         }
     }
 }
@@ -380,14 +383,7 @@ static void advance_other_hosts(struct round *round, struct step_work *task)
     }
     EACH (host, task->step->nodes) {
         if (task->open && !round_node_is_busy(round, *host)) {
-            const struct failed_attempt *refusal =
-                round_failed_attempt(round, task->step->goal, *host);
-            if (refusal) {
-                round_hold(task->step, refusal->hold.reason, refusal->hold.detail);
-            } else {
-                PUSH(round->arena, &task->on, *host);
-                task->ready = true;
-            }
+            begin_unless_refused(round, task, *host);
         }
     }
 }

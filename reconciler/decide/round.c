@@ -145,6 +145,19 @@ void round_hold_behind(struct round *round, struct step_work *task, const struct
                strf(round->arena, "waits for %s", step_title(round->arena, before)));
 }
 
+void round_close_behind(struct round *round, struct step_work *task, const struct step *before)
+{
+    round_hold_behind(round, task, before);
+    task->open = task->finishing = false;
+}
+
+void round_hold_while_jobs_unknown(struct round *round, struct step *step)
+{
+    round_hold(step, HOLD_JOBS,
+               strf(round->arena, "waits while jobs are unknown: %s",
+                    round->observed->seen->visibility_detail));
+}
+
 void round_hold_for(struct round *round, struct step *step, const struct needs *needs)
 {
     struct arena *arena = round->arena;

@@ -80,6 +80,10 @@ void round_hold_for(struct round *round, struct step *step, const struct needs *
 struct job_refs round_jobs_on(const struct round *round, struct strings nodes);
 /* Makes the task not ready, and gives it the hold reason of the step that it waits for. */
 void round_hold_behind(struct round *round, struct step_work *task, const struct step *before);
+/* The same, and clears `open` and `finishing`, so that nothing is drained for it either. */
+void round_close_behind(struct round *round, struct step_work *task, const struct step *before);
+void round_hold_while_jobs_unknown(struct round *round, struct step *step);
+/* It does nothing to a step that is held already, or has failed. */
 void round_hold(struct step *step, enum hold_reason reason, const char *detail);
 
 /* gates.c: policy, failed attempts and what cannot be seen. Sets `open` and `finishing`. */

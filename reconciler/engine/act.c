@@ -148,10 +148,11 @@ static struct outcome poll_entry(struct session *session, struct arena *arena,
     };
 }
 
-int act_poll(struct session *session, struct arena *arena, struct progress *out, struct error *err)
+int act_poll(struct session *session, struct arena *arena, struct poll_counts *out,
+             struct error *err)
 {
     struct journal_entries open = { 0 };
-    *out = (struct progress){ 0 };
+    *out = (struct poll_counts){ 0 };
     if (journal_open_entries(session->store, arena, session->spec->name, &open, err) < 0) {
         return -1;
     }

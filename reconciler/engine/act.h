@@ -11,12 +11,12 @@ MUST_CHECK int act_start(struct session *session, struct arena *arena,
                          const struct signature *signature, const struct operation *operation,
                          struct error *err);
 
-struct progress {
+struct poll_counts {
     size_t ended, running;
 };
 
 /* Polls every operation that the journal has open, whichever process started it. */
-MUST_CHECK int act_poll(struct session *session, struct arena *arena, struct progress *out,
+MUST_CHECK int act_poll(struct session *session, struct arena *arena, struct poll_counts *out,
                         struct error *err);
 /* Does the cluster show what an open entry awaits? If so, a session that writes closes it. */
 MUST_CHECK int act_confirm(struct session *session, struct arena *arena,

@@ -218,18 +218,18 @@ static int start_operations(struct session *session, struct arena *arena,
  * a node may fall empty, and another pass follows anyway.
  */
 static int linger(struct session *session, const struct decision *decision,
-                  struct progress *progress, struct error *err)
+                  struct poll_counts *polled, struct error *err)
 {
     bool in_a_hurry = decision->node_due_seconds && session->run->limits.timeout_seconds;
     int64_t deadline_ms = clock_monotonic_ms() + (in_a_hurry ? SHORT_LINGER_MS : LINGER_MS);
     int64_t pause_ms = FIRST_POLL_MS;
-    progress->ended = 0;
-    while (progress->running && !progress->ended && !must_stop(session) &&
+    polled->ended = 0;
+    while (polled->running && !polled->ended && !must_stop(session) &&
            clock_monotonic_ms() < deadline_ms) {
         SCOPED_ARENA(arena);
         clock_sleep_ms(pause_ms);
         pause_ms = pause_ms * 2 < LAST_POLL_MS ? pause_ms * 2 : LAST_POLL_MS;
-        if (act_poll(session, arena, progress, err) < 0) {
+        if (act_poll(session, arena, polled, err) < 0) {
             return -1;
         }
     }
@@ -237,11 +237,11 @@ static int linger(struct session *session, const struct decision *decision,
 }
 
 /*
- * Starts the decision's operations or, if there are none, ends the pass. `progress` is from the
+ * Starts the decision's operations or, if there are none, ends the pass. `polled` is from the
  * round's poll.
  */
 static enum round_end act(struct session *session, struct arena *arena,
-                          const struct snapshot *snapshot, struct progress *progress,
+                          const struct snapshot *snapshot, struct poll_counts *polled,
                           struct error *err)
 {
     if (session->purpose.resolving && !session->resolved) {
@@ -258,17 +258,17 @@ static enum round_end act(struct session *session, struct arena *arena,
         return ROUND_AGAIN;
     }
     if (session->purpose.request && !snapshot->requests.running) {
-        progress->running = 0; /* others' work is no reason to keep the lock */
+        polled->running = 0; /* others' work is no reason to keep the lock */
     }
     bool has_work = snapshot->decision.operations.len > 0;
     bool cut_short = has_work && must_stop(session);
     if (has_work && !cut_short && !session->purpose.resolving) {
         return start_operations(session, arena, snapshot, err) < 0 ? ROUND_FAILED : ROUND_AGAIN;
     }
-    if (linger(session, &snapshot->decision, progress, err) < 0) {
+    if (linger(session, &snapshot->decision, polled, err) < 0) {
         return ROUND_FAILED;
     }
-    bool again = progress->ended > 0;
+    bool again = polled->ended > 0;
     if (!again && last_writer_finish(session, arena, snapshot, &again, err) < 0) {
         return ROUND_FAILED;
     }
@@ -276,7 +276,7 @@ static enum round_end act(struct session *session, struct arena *arena,
         return ROUND_AGAIN;
     }
     /* A request's plan lacks the spec's steps, so it is not saved as the cluster's status. */
-    bool working = progress->running || snapshot->settling || cut_short;
+    bool working = polled->running || snapshot->settling || cut_short;
     if (!session->purpose.request && status_save_last(session, snapshot, working, err) < 0) {
         return ROUND_FAILED;
     }
@@ -288,9 +288,9 @@ static enum round_end run_round(struct session *session, struct arena *result_ar
 {
     SCOPED_ARENA(arena);
     bool writing = session->context.writing;
-    struct progress progress = { 0 };
+    struct poll_counts polled = { 0 };
     struct snapshot snapshot = { 0 };
-    if ((writing && act_poll(session, arena, &progress, err) < 0) ||
+    if ((writing && act_poll(session, arena, &polled, err) < 0) ||
         observe(session, arena, &snapshot, err) < 0) {
         return ROUND_FAILED;
     }
@@ -310,11 +310,11 @@ static enum round_end run_round(struct session *session, struct arena *result_ar
         session->shown = true;
         plan_callback->show(plan_callback->context, snapshot.plan);
     }
-    enum round_end end = writing ? act(session, arena, &snapshot, &progress, err) : ROUND_SETTLED;
+    enum round_end end = writing ? act(session, arena, &snapshot, &polled, err) : ROUND_SETTLED;
     if (end == ROUND_SETTLED) {
         *pass = (struct pass){
             .plan = plan_copy_for_report(result_arena, snapshot.plan),
-            .running = progress.running > 0 || snapshot.settling,
+            .running = polled.running > 0 || snapshot.settling,
             .window_opens = snapshot.decision.window_opens,
             .node_due_seconds = snapshot.decision.node_due_seconds,
             .requests_wait = snapshot.requests.waiting,

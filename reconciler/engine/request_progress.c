@@ -58,22 +58,12 @@ static void note_restart(struct arena *arena, struct node_request *request,
     }
 }
 
-static bool is_of_a_request(const struct journal_entry *entry)
-{
-    EACH (goal, entry->goals) {
-        if (text_after(*goal, REQUEST_TAG_PREFIX)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 int request_progress_settle(struct session *session, const struct journal_entry *entry,
                             const struct outcome *outcome, struct error *err)
 {
     SCOPED_ARENA(arena);
     struct node_requests open;
-    if (outcome->result == RESULT_RUNNING || !is_of_a_request(entry)) {
+    if (outcome->result == RESULT_RUNNING || !request_tag_among(entry->goals)) {
         return 0;
     }
     if (node_requests_open(session->store, arena, session->spec->name, &open, err) < 0) {

@@ -12,8 +12,7 @@ static const char refusal_target[] = "refused change";
 static int close_entry(struct session *session, struct journal_entry *entry, struct error *err)
 {
     const struct outcome resolved = { .result = RESULT_DONE, .detail = "resolved by hand" };
-    /* Its own machine never polled it to its end, which is when a provider reopens what it closed.
-     */
+    /* The machine that ran it is lost. A last poll lets the provider reopen what it had closed. */
     if (entry->machine) {
         SCOPED_ARENA(arena);
         session_poll(session, arena, &entry->operation);

@@ -182,13 +182,13 @@ static int load_last_spec(struct session *session, bool *changed, struct error *
 
 int session_release(struct session *session, struct strings awaited, struct error *err)
 {
-    bool by_us = false;
+    bool changed_by_us = false; /* unused: the call is only to bring known_spec up to date */
     bool must_keep = false;
     if (session->lock_fd < 0) {
         return 0;
     }
     if (machines_have_work_here(session, &must_keep, err) < 0 ||
-        load_last_spec(session, &by_us, err) < 0) {
+        load_last_spec(session, &changed_by_us, err) < 0) {
         return -1;
     }
     if (must_keep) {

@@ -56,6 +56,12 @@ static const char *span(struct arena *arena, const char *text)
     return strf(arena, "`%s`", safe);
 }
 
+static void add_cut_notice(struct buf *out, size_t count, const char *noun)
+{
+    buf_printf(out, "\n**Cut to fit a comment: %s.** `--format text` has them all.\n",
+               text_count(out->arena, count, noun));
+}
+
 void markdown_add_block(struct buf *out, const struct page *page, size_t room)
 {
     struct arena *arena = out->arena;
@@ -78,8 +84,7 @@ void markdown_add_block(struct buf *out, const struct page *page, size_t room)
     }
     buf_printf(out, "\n%sdiff\n%s%s\n", buf_text(&fence), buf_text(&body), buf_text(&fence));
     if (shown < lines.len) {
-        buf_printf(out, "\n**Cut to fit a comment: %s.** `--format text` has them all.\n",
-                   text_count(arena, lines.len - shown, "more line"));
+        add_cut_notice(out, lines.len - shown, "more line");
     }
 }
 
@@ -313,8 +318,7 @@ static void add_diffs(struct buf *out, const struct plan *plan, size_t end)
     for (size_t count = diffs.len; count > 0; count--) {
         const struct named_text *diff = &diffs.items[diffs.len - count];
         if (out->len + BLOCK_FRAME + LEAST_DIFF > end) {
-            buf_printf(out, "\n**Cut to fit a comment: %s.** `--format text` has them all.\n",
-                       text_count(arena, count, "diff"));
+            add_cut_notice(out, count, "diff");
             return;
         }
         size_t share = (end - out->len - BLOCK_FRAME) / count;
@@ -367,8 +371,7 @@ static void add_plans(struct buf *out, struct tallies tallies)
     for (size_t i = 0; i < tallies.len; i++) {
         size_t left = MARKDOWN_BYTES - out->len;
         if (left < LEAST_SHARE + 2 * BLOCK_FRAME) {
-            buf_printf(out, "\n**Cut to fit a comment: %s.** `--format text` has them all.\n",
-                       text_count(out->arena, tallies.len - i, "more cluster"));
+            add_cut_notice(out, tallies.len - i, "more cluster");
             return;
         }
         size_t share = (left - 2 * (size_t)BLOCK_FRAME) / (tallies.len - i);

@@ -106,7 +106,7 @@ void report_request(struct page *page, const struct node_request *request)
 static struct plan *open_outcome(struct arena *arena, const struct node_request *request,
                                  struct plan *plan)
 {
-    if (request->withdrawn_by || request->progress.error) {
+    if (request_gives_back(request)) {
         PUSH(arena, &plan->notes,
              request->withdrawn_by
                  ? strf(arena, "%s has withdrawn it, and it has yet to give its nodes back",

@@ -122,7 +122,10 @@ static void note_spec_and_pause(struct news *news, const struct cluster_status *
     }
 }
 
-/* Whoever asked may be long gone. One that the cluster never took has failed before their eyes. */
+/*
+ * Reports failed requests, since whoever asked may no longer be waiting. One that failed its first
+ * check is left out: its command has shown the error.
+ */
 static void note_failed_requests(struct news *news, const struct cluster_status *status)
 {
     struct arena *arena = news->arena;
