@@ -105,14 +105,13 @@ static void apply_window(struct round *round, struct step_work *task)
     if (opening.time <= round->input->now || !step_needs_window(task->step)) {
         return;
     }
+    const char *waits =
+        opening.words ? strf(round->arena, "waits for the window that opens at %s", opening.words)
+                      : "waits for a new window: every date in policy.windows has passed";
     if (hold->reason == HOLD_APPROVAL) {
-        hold->detail = strf(round->arena, "%s, and then waits for the window that opens at %s",
-                            hold->detail, opening.words);
+        hold->detail = strf(round->arena, "%s, and then %s", hold->detail, waits);
     } else if (task->open) {
-        round_hold(task->step, HOLD_WINDOW,
-                   opening.words
-                       ? strf(round->arena, "waits for the window that opens at %s", opening.words)
-                       : "waits for a new window: every date in policy.windows has passed");
+        round_hold(task->step, HOLD_WINDOW, waits);
         round->decision.window_opens = opening.time;
         task->open = false;
         task->finishing = task->step->method.drains;

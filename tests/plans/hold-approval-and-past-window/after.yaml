@@ -1,0 +1,12 @@
+# The only window has passed, so approving the step is not enough.
+apiVersion: sconverge/v1
+kind: Cluster
+name: lab
+provider: {type: local}
+workers: 2
+partitions:
+  main: {nodes: ALL, default: true}
+image: {version: v2}
+policy:
+  approval: jobs
+  windows: [{date: 2026-03-01, from: "01:00", to: "23:00"}]
