@@ -48,6 +48,16 @@ void map_put(struct arena *arena, struct map *map, const char *key, const void *
     *slot = (struct map_slot){ key, value };
 }
 
+void *map_entry(struct arena *arena, struct map *map, const char *key, size_t size)
+{
+    void *value = map_get(map, key);
+    if (!value) {
+        value = arena_alloc(arena, 1, size);
+        map_put(arena, map, key, value);
+    }
+    return value;
+}
+
 struct map map_of_names(struct arena *arena, struct strings names)
 {
     struct map map = { 0 };

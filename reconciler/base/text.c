@@ -257,6 +257,16 @@ bool strings_contain(struct strings list, const char *text)
     return false;
 }
 
+bool strings_contain_nocase(struct strings list, const char *text)
+{
+    EACH (item, list) {
+        if (text_equal_nocase(*item, text)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool strings_equal(struct strings a, struct strings b)
 {
     for (size_t i = 0; a.len == b.len && i < a.len; i++) {
@@ -330,6 +340,23 @@ const char *strings_closest(struct strings candidates, const char *text)
         }
     }
     return closest;
+}
+
+struct strings words_list(struct arena *arena, const char *const *words)
+{
+    struct strings list = { 0 };
+    for (; words && *words; words++) {
+        PUSH(arena, &list, *words);
+    }
+    return list;
+}
+
+bool words_contain(const char *const *words, const char *text)
+{
+    while (*words && !text_equal(*words, text)) {
+        words++;
+    }
+    return *words != NULL;
 }
 
 void buf_append(struct buf *buf, const char *bytes, size_t len)

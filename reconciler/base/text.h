@@ -66,11 +66,16 @@ struct strings strings_copy(struct arena *arena, struct strings list);
 struct strings strings_dup(struct arena *arena, struct strings list);
 void strings_append(struct arena *arena, struct strings *list, struct strings more);
 bool strings_contain(struct strings list, const char *text);
+bool strings_contain_nocase(struct strings list, const char *text);
 bool strings_equal(struct strings a, struct strings b);
 /* Sorts by bytes and drops duplicates. */
 void strings_sort_unique(struct strings *list);
 /* The candidate that the text is most likely a misspelling of, or NULL. */
 const char *strings_closest(struct strings candidates, const char *text);
+
+/* `words` ends with NULL, as ARGV's do. words_list takes NULL for no words. */
+struct strings words_list(struct arena *arena, const char *const *words);
+bool words_contain(const char *const *words, const char *text);
 
 /* `struct buf out = { .arena = arena };` */
 struct buf {

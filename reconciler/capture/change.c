@@ -5,15 +5,6 @@
 #include "slurm/value.h"
 #include "yaml/write.h"
 
-struct strings change_path(struct arena *arena, const char *const *keys)
-{
-    struct strings path = { 0 };
-    for (; *keys; keys++) {
-        PUSH(arena, &path, *keys);
-    }
-    return path;
-}
-
 struct strings change_path_to(struct arena *arena, struct strings path, const char *key)
 {
     path = strings_copy(arena, path);

@@ -39,8 +39,7 @@ struct capture {
 #define NOT_APPLIED                                                                                \
     "the cluster is as last applied, and this change of the spec has yet to be applied"
 
-#define PATH(...) change_path(capture->arena, ARGV(__VA_ARGS__))
-struct strings change_path(struct arena *arena, const char *const *keys);
+#define PATH(...) words_list(capture->arena, ARGV(__VA_ARGS__))
 struct strings change_path_to(struct arena *arena, struct strings path, const char *key);
 /* The merged spec's value, or NULL. */
 const struct tree *change_find(const struct spec *spec, struct strings path);

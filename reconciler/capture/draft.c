@@ -31,10 +31,7 @@ static void count_uses(struct draft *draft, const char *from, const struct tree 
 {
     const char *path = tree->len == 1 ? resolve(draft, from, tree_text(tree, "file")) : NULL;
     if (path) {
-        size_t *count = map_get(&draft->uses, path);
-        count = count ? count : NEW(draft->arena, size_t);
-        ++*count;
-        map_put(draft->arena, &draft->uses, path, count);
+        ++*MAP_ENTRY(draft->arena, &draft->uses, path, size_t);
     }
     EACH (entry, *tree) {
         count_uses(draft, from, entry->value);
@@ -189,7 +186,7 @@ static const char *edit_pasted(struct draft *draft, const char *block, const str
         }
         PUSH(arena, &values, known->grammar->unset);
     }
-    return edit_yaml(draft, change_path(arena, ARGV("slurmConf")),
+    return edit_yaml(draft, words_list(arena, ARGV("slurmConf")),
                      change_scalar(arena, pasted_set(arena, block, key, values)));
 }
 

@@ -172,28 +172,20 @@ static void put_members(struct accounting_writer *writer, struct records members
     }
 }
 
-static void *entry_of(struct arena *arena, struct map *map, const char *key, size_t size)
-{
-    if (!map_get(map, key)) {
-        map_put(arena, map, key, arena_alloc(arena, 1, size));
-    }
-    return map_get(map, key);
-}
-
 /* An account's `users` is its whole list, so it has all of them or none. */
 static struct records members_of(struct accounting_writer *writer, const struct record *account)
 {
     struct arena *arena = writer->arena;
     const struct records *members =
-        entry_of(arena, &writer->members, account->name, sizeof(struct records));
+        MAP_ENTRY(arena, &writer->members, account->name, struct records);
     EACH (member, *members) {
         if (!fits(writer, *member, " and the account's other users")) {
             return (struct records){ 0 };
         }
     }
     EACH (member, *members) {
-        struct strings *accounts = entry_of(
-            arena, &writer->accounts, text_lower(arena, (*member)->name), sizeof(struct strings));
+        struct strings *accounts =
+            MAP_ENTRY(arena, &writer->accounts, text_lower(arena, (*member)->name), struct strings);
         if (!accounts->len || accounts->items[accounts->len - 1] != account->name) {
             PUSH(arena, accounts, account->name);
         }
@@ -274,7 +266,7 @@ const char *import_write_accounting(struct arena *arena, const struct accounting
                               text_equal(record->account, ROOT_ACCOUNT) && is_plain(record);
         if (record->kind == RECORD_MEMBER && !is_roots) {
             struct records *members =
-                entry_of(arena, &writer.members, record->account, sizeof(struct records));
+                MAP_ENTRY(arena, &writer.members, record->account, struct records);
             PUSH(arena, members, *each);
         }
     }

@@ -34,12 +34,7 @@ static struct import_comments *open_place(struct placer *placer, enum comment_pl
                                           const char *name)
 {
     const char *key = place_name(placer->arena, place, name);
-    struct import_comments *comments = map_get(&placer->importer->comments, key);
-    if (!comments) {
-        comments = NEW(placer->arena, struct import_comments);
-        map_put(placer->arena, &placer->importer->comments, key, comments);
-    }
-    return comments;
+    return MAP_ENTRY(placer->arena, &placer->importer->comments, key, struct import_comments);
 }
 
 /* The text as a YAML comment, with its "#" and without any secret. */

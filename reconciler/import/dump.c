@@ -148,11 +148,7 @@ static void add_coordinator(struct dump_reader *reader, const char *user, const 
     struct arena *arena = reader->arena;
     const struct strings names = strings_split(arena, text_lower(arena, accounts), ", ");
     EACH (name, names) {
-        struct strings *users = map_get(&reader->coordinators, *name);
-        if (!users) {
-            users = NEW(arena, struct strings);
-            map_put(arena, &reader->coordinators, *name, users);
-        }
+        struct strings *users = MAP_ENTRY(arena, &reader->coordinators, *name, struct strings);
         PUSH(arena, users, user);
     }
 }

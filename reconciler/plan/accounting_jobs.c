@@ -397,30 +397,20 @@ static const char *harms(struct arena *arena, const struct state *observed, cons
     return text_dup(arena, cause);
 }
 
-static bool has_name(struct strings names, const char *wanted)
-{
-    EACH (name, names) {
-        if (text_equal_nocase(*name, wanted)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool uses(const struct step *step, const struct job *job)
 {
     EACH (each, step->records->records) {
         const struct record *record = *each;
         if (record->kind == RECORD_QOS) {
             SCOPED_ARENA(scratch);
-            return has_name(qos_of(scratch, job), record->name);
+            return strings_contain_nocase(qos_of(scratch, job), record->name);
         }
         if (record->kind != RECORD_MEMBER) {
             return text_equal_nocase(job->account, record->name);
         }
         if (text_equal_nocase(job->account, record->account) &&
             text_equal_nocase(job->user, record->name) &&
-            (!record->partition || has_name(job->partitions, record->partition))) {
+            (!record->partition || strings_contain_nocase(job->partitions, record->partition))) {
             return true;
         }
     }

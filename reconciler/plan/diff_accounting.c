@@ -506,9 +506,7 @@ static void diff_records(struct record_diff *diff)
 {
     struct arena *arena = diff->arena;
     struct map stepped = { 0 };
-    EACH (entry, diff->from->owned) {
-        map_put(arena, &diff->owned, *entry, *entry);
-    }
+    diff->owned = map_of_names(arena, diff->from->owned);
     find_staying(diff);
     index_members(diff, diff->from);
     index_members(diff, diff->to);

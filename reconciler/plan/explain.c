@@ -75,10 +75,7 @@ static bool group_gives_root(const char *group)
 {
     const char *const *groups =
         ARGV("root", "wheel", "admin", "docker", "lxd", "incus-admin", "disk");
-    while (*groups && !text_equal(group, *groups)) {
-        groups++;
-    }
-    return *groups || strstr(group, "sudo");
+    return words_contain(groups, group) || strstr(group, "sudo");
 }
 
 /* Does `new` have the key, and `old` not? A NULL `new` has every key. */

@@ -81,14 +81,6 @@ static const char *keys_text(struct arena *arena, struct settings settings)
     return buf_text(&text);
 }
 
-static bool is_reserved(const char *name, const char *const *reserved)
-{
-    while (*reserved && !text_equal(*reserved, name)) {
-        reserved++;
-    }
-    return *reserved;
-}
-
 static void add_version(struct chooser *chooser, const struct spec *spec, bool is_after,
                         const char *const *reserved)
 {
@@ -106,7 +98,7 @@ static void add_version(struct chooser *chooser, const struct spec *spec, bool i
                                             .after.partitions.arena = arena,
                                             .reservations.arena = arena };
                 map_put(arena, &chooser->by_name, *name, node);
-                if (!is_reserved(*name, reserved)) {
+                if (!words_contain(reserved, *name)) {
                     PUSH(arena, &chooser->candidates, node);
                 }
             }
@@ -212,11 +204,7 @@ static bool count_in(struct arena *arena, struct map *counts, struct strings gro
 {
     bool needed = false;
     EACH (group, groups) {
-        size_t *count = map_get(counts, *group);
-        if (!count) {
-            count = NEW(arena, size_t);
-            map_put(arena, counts, *group, count);
-        }
+        size_t *count = MAP_ENTRY(arena, counts, *group, size_t);
         needed |= (*count)++ < wanted;
     }
     return needed;

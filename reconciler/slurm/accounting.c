@@ -193,11 +193,8 @@ bool lineage_allowed_qos(struct arena *arena, struct records lineage, struct str
 static bool coordinates_above(struct arena *arena, struct records lineage, const char *user)
 {
     for (size_t i = 1; i < lineage.len; i++) {
-        struct strings names = record_list(arena, lineage.items[i], ACCT_COORDINATORS);
-        EACH (name, names) {
-            if (text_equal_nocase(*name, user)) {
-                return true;
-            }
+        if (strings_contain_nocase(record_list(arena, lineage.items[i], ACCT_COORDINATORS), user)) {
+            return true;
         }
     }
     return false;

@@ -137,11 +137,7 @@ static void read_node_line(struct gres_parser *parser, struct settings pairs)
     }
     hostlist_sort(&nodes);
     EACH (node, nodes) {
-        struct gres_view *view = map_get(&parser->conf.by_node, *node);
-        if (!view) {
-            view = NEW(arena, struct gres_view);
-            map_put(arena, &parser->conf.by_node, *node, view);
-        }
+        struct gres_view *view = MAP_ENTRY(arena, &parser->conf.by_node, *node, struct gres_view);
         view->autodetect = text_or(view->autodetect, autodetect);
         if (line) {
             PUSH(arena, &view->lines, line);

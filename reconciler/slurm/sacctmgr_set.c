@@ -213,11 +213,8 @@ static void coordinate(struct sacctmgr_writer *writer, const char *verb,
     struct arena *arena = writer->arena;
     struct strings names = record_list(arena, having, ACCT_COORDINATORS);
     struct strings others = record_list(arena, lacking, ACCT_COORDINATORS);
-    EACH (other, others) {
-        *other = text_lower(arena, *other);
-    }
     EACH (name, names) {
-        if (!strings_contain(others, text_lower(arena, *name))) {
+        if (!strings_contain_nocase(others, *name)) {
             struct strings words = command_start(arena, verb, "coordinator");
             PUSH(arena, &words, strf(arena, "account=%s", having->name));
             writer_add(writer, words, *name);

@@ -67,15 +67,10 @@ size_t slurm_text_secret_line(const char *text)
 
 enum file_readers slurm_file_readers(const char *name)
 {
-    const char *const *public =
+    const char *const *unprotected =
         ARGV("cgroup.conf", "gres.conf", "helpers.conf", "job_container.conf", "mpi.conf",
              "namespace.yaml", "oci.conf", "plugstack.conf", "topology.conf", "topology.yaml");
-    for (; *public; public ++) {
-        if (text_equal(name, *public)) {
-            return READ_BY_USERS;
-        }
-    }
-    if (text_ends_with(name, ".lua")) {
+    if (words_contain(unprotected, name) || text_ends_with(name, ".lua")) {
         return READ_BY_USERS;
     }
     if (text_after(name, "slurmdbd") || text_after(name, "dbd_")) {

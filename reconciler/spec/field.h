@@ -103,8 +103,6 @@ bool type_read(struct decoder *decoder, const struct type *type, const struct tr
 bool type_mismatch(struct decoder *decoder, const struct type *type, const struct tree *tree);
 /* Is there a value to read? Warns of a key with nothing after it. */
 bool entry_has_value(struct decoder *decoder, const struct tree_entry *entry);
-/* The words of a NULL-terminated vector. */
-struct strings words_list(struct arena *arena, const char *const *words);
 
 /* The functions that the macros above use. */
 

@@ -5,15 +5,6 @@
  */
 #include "spec/field.h"
 
-struct strings words_list(struct arena *arena, const char *const *words)
-{
-    struct strings list = { 0 };
-    for (; words && *words; words++) {
-        PUSH(arena, &list, *words);
-    }
-    return list;
-}
-
 bool type_mismatch(struct decoder *decoder, const struct type *type, const struct tree *tree)
 {
     struct arena *arena = decoder->arena;

@@ -9,26 +9,19 @@
 
 /* Meaning */
 
-static bool is_one_of(const char *text, const char *const *words)
-{
-    while (*words && !text_equal(text, *words)) {
-        words++;
-    }
-    return *words != NULL;
-}
-
 /*
  * The boolean or number that an unquoted scalar means, in one spelling, so that `yes` equals
  * `true`. NULL for other text.
  */
 static const char *typed_value(struct arena *arena, const char *text)
 {
-    if (is_one_of(text,
-                  ARGV("y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON"))) {
+    if (words_contain(ARGV("y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON"),
+                      text)) {
         return "true";
     }
-    if (is_one_of(text, ARGV("n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off",
-                             "OFF"))) {
+    if (words_contain(
+            ARGV("n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF"),
+            text)) {
         return "false";
     }
     if (!*text || !strchr("0123456789+-.", *text)) {
