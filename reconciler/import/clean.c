@@ -321,9 +321,7 @@ static void clean_partitions(struct cleaner *cleaner, struct conf_partitions wri
     struct conf_partition *earlier = NULL;
     EACH (partition, *partitions) {
         clean_partition(cleaner, partition);
-        bool is_default = false;
-        if (!slurm_bool_parse(settings_get(partition->settings, "Default"), &is_default) ||
-            !is_default) {
+        if (!slurm_is_yes(settings_get(partition->settings, "Default"))) {
             continue;
         }
         if (earlier) {

@@ -1,6 +1,7 @@
 #include "import/companions.h"
 
 #include "import/secrets.h"
+#include "slurm/secrets.h"
 
 static void note_left_out(struct arena *arena, struct import_request *request, struct strings names,
                           const char *why)
@@ -31,7 +32,7 @@ void companion_add(struct arena *arena, struct import_request *request, const ch
 
 bool companion_is_credential(const char *name)
 {
-    return text_equal(name, "slurmdbd.conf") || text_ends_with(name, ".key") ||
+    return text_equal(name, SLURMDBD_CONF) || text_ends_with(name, ".key") ||
            text_ends_with(name, ".jwks") || text_ends_with(name, ".pem");
 }
 

@@ -127,8 +127,7 @@ static void translate_storage(struct translator *translator)
 /* Removes the key if it is set to yes. clean.c drops one that is set to no. */
 static bool take_if_on(struct translator *translator, const char *key)
 {
-    bool on = false;
-    return slurm_bool_parse(line_get(translator->globals, key), &on) && on && take(translator, key);
+    return slurm_is_yes(line_get(translator->globals, key)) && take(translator, key);
 }
 
 static void translate_memory_keys(struct translator *translator)

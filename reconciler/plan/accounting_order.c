@@ -6,25 +6,9 @@
 
 #define ACCOUNTING_TRES "sets AccountingStorageTRES"
 
-static struct strings partition_names(struct arena *arena, const struct conf_partition *partition,
-                                      const char *const *keys)
-{
-    struct strings names = { 0 };
-    for (; partition && *keys; keys++) {
-        const char *value = text_or(settings_get(partition->settings, *keys), "");
-        strings_append(arena, &names, strings_split(arena, text_lower(arena, value), ", "));
-    }
-    return names;
-}
-
-struct strings partition_named_qos(struct arena *arena, const struct conf_partition *partition)
-{
-    return partition_names(arena, partition, ARGV("QOS", "AllowQos", "DenyQos"));
-}
-
 /* A name that the spec's accounting lacks is someone else's, and no step will add it. */
-static void order_naming(const struct diff_builder *builder, struct step *step,
-                         enum record_kind kind, struct strings before, struct strings after)
+void accounting_order_naming(const struct diff_builder *builder, struct step *step,
+                             enum record_kind kind, struct strings before, struct strings after)
 {
     enum subject subject = kind == RECORD_QOS ? SUBJECT_QOS : SUBJECT_ACCOUNT;
     EACH (name, after) {
@@ -45,11 +29,10 @@ static void order_partition(const struct diff_builder *builder, struct step *ste
     struct arena *arena = builder->arena;
     const struct conf_partition *old = conf_find_partition(&builder->from->conf, step->target);
     const struct conf_partition *new = conf_find_partition(&builder->to->conf, step->target);
-    const char *const *account_keys = ARGV("AllowAccounts", "DenyAccounts");
-    order_naming(builder, step, RECORD_QOS, partition_named_qos(arena, old),
-                 partition_named_qos(arena, new));
-    order_naming(builder, step, RECORD_ACCOUNT, partition_names(arena, old, account_keys),
-                 partition_names(arena, new, account_keys));
+    accounting_order_naming(builder, step, RECORD_QOS, partition_named_qos(arena, old),
+                            partition_named_qos(arena, new));
+    accounting_order_naming(builder, step, RECORD_ACCOUNT, partition_named_accounts(arena, old),
+                            partition_named_accounts(arena, new));
 }
 
 static bool enforces_more(const struct diff_builder *builder)
@@ -129,12 +112,13 @@ static void order_setting(const struct diff_builder *builder, struct step *step,
 {
     struct arena *arena = builder->arena;
     const struct record *old = accounting_get(builder->from->accounting, record->id);
-    order_naming(builder, step, RECORD_QOS, (struct strings){ 0 }, record_named_qos(arena, record));
+    accounting_order_naming(builder, step, RECORD_QOS, (struct strings){ 0 },
+                            record_named_qos(arena, record));
     order_dropped_qos(arena, step, old, record);
     if (record == step->records->records.items[0]) {
-        order_naming(builder, step, RECORD_ACCOUNT,
-                     strings_split(arena, old ? record_parent(old) : NULL, ","),
-                     strings_split(arena, record_parent(record), ","));
+        accounting_order_naming(builder, step, RECORD_ACCOUNT,
+                                strings_split(arena, old ? record_parent(old) : NULL, ","),
+                                strings_split(arena, record_parent(record), ","));
     }
     if (needs_new_tres(builder, record)) {
         order_after_group(arena, step, ACCOUNTING_TRES, WAIT_UNTIL_DONE);

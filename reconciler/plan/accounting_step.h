@@ -32,7 +32,8 @@ struct record_step {
 void diff_accounting(struct diff_builder *builder);
 /* accounting_order.c: adds the edges between `steps` and the builder's other steps. */
 void accounting_order(struct diff_builder *builder, struct step_refs steps);
-/* The QOS that the partition names, in lower case. `partition` may be NULL. */
-struct strings partition_named_qos(struct arena *arena, const struct conf_partition *partition);
+/* Adds the edges for a step that goes from naming the QOS or accounts `before` to those `after`. */
+void accounting_order_naming(const struct diff_builder *builder, struct step *step,
+                             enum record_kind kind, struct strings before, struct strings after);
 /* accounting_jobs.c: gives the steps their job_tests. */
 void accounting_add_job_tests(struct diff_builder *builder, struct step_refs steps);

@@ -7,6 +7,7 @@
  * made with IGNORE_JOBS, which keeps new jobs out, and loses that flag once the old jobs are gone.
  */
 #include "base/zone.h"
+#include "plan/accounting_step.h"
 #include "plan/diff_builder.h"
 #include "plan/order.h"
 #include "plan/reservation_change.h"
@@ -104,35 +105,6 @@ static void set_method(const struct diff_builder *builder, struct step *step)
     step->job_tests = (struct job_tests){ waits_for_job, harms_job, EFFECT_STRANDED };
 }
 
-/* The accounts that it lets in or shuts out. Accepts NULL. */
-static struct strings accounts_of(struct arena *arena, const struct reservation *reservation)
-{
-    struct strings names = { 0 };
-    for (size_t i = 0; reservation && i < reservation->accounts.len; i++) {
-        const char *name = reservation->accounts.items[i];
-        PUSH(arena, &names, text_lower(arena, name + (*name == '-')));
-    }
-    return names;
-}
-
-static void order_by_accounts(const struct diff_builder *builder, struct step *step)
-{
-    struct arena *arena = builder->arena;
-    const struct strings before = accounts_of(arena, step->reservation->old);
-    const struct strings after = accounts_of(arena, step->reservation->wanted);
-    EACH (name, after) {
-        if (!strings_contain(before, *name) &&
-            accounting_find(builder->to->accounting, RECORD_ACCOUNT, *name)) {
-            order_starts_naming(arena, step, SUBJECT_ACCOUNT, *name);
-        }
-    }
-    EACH (name, before) {
-        if (!strings_contain(after, *name)) {
-            order_stops_naming(arena, step, SUBJECT_ACCOUNT, *name);
-        }
-    }
-}
-
 /* Does the reservation need what this step of the cluster brings? */
 static bool needs_step(const struct reservation *wanted, const struct step *step)
 {
@@ -174,7 +146,9 @@ static void order_steps(struct diff_builder *builder, size_t first)
     for (size_t i = first; i < builder->steps.len; i++) {
         struct step *step = builder->steps.items[i];
         const struct reservation_change *change = step->reservation;
-        order_by_accounts(builder, step);
+        accounting_order_naming(builder, step, RECORD_ACCOUNT,
+                                reservation_named_accounts(builder->arena, change->old),
+                                reservation_named_accounts(builder->arena, change->wanted));
         if (!change->wanted || change->action == RESERVATION_KEEP) {
             continue;
         }
@@ -236,17 +210,12 @@ static void diff_specs(struct diff_builder *builder)
     }
 }
 
-static bool is_over(const struct reservation *wanted, int64_t now)
-{
-    return !(wanted->flags & RESERVE_RECURRING) && wanted->end_time <= now;
-}
-
 static void diff_live(struct diff_builder *builder, struct reservation_records records)
 {
     struct arena *arena = builder->arena;
     const struct live *live = &builder->from->seen->live;
     EACH (wanted, builder->to->reservations) {
-        if (is_over(wanted, live->time)) {
+        if (reservation_is_over(wanted, live->time)) {
             PUSH(arena, &builder->notes,
                  strf(arena, "reservation %s ended at %s %s, and can be removed from the spec",
                       wanted->name, zone_format(arena, wanted->time_zone, wanted->end_time),
@@ -269,7 +238,7 @@ static void diff_live(struct diff_builder *builder, struct reservation_records r
     EACH (record, records) {
         const struct reservation *wanted =
             reservations_find(builder->to->reservations, record->name);
-        if (!wanted || is_over(wanted, live->time)) {
+        if (!wanted || reservation_is_over(wanted, live->time)) {
             const struct reservation *old = reservations_find(live->reservations, record->name);
             add_step(builder, record->name,
                      reservation_change_find(arena, old, NULL, 0, live->time));

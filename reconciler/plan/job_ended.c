@@ -254,9 +254,8 @@ bool job_depends_on_file(const char *name)
 static int64_t cgroup_share(struct arena *arena, const char *options, const char *constrain,
                             const char *allowed, int64_t unset)
 {
-    bool on = false;
     const char *share = slurm_option_get(arena, options, allowed);
-    if (!slurm_bool_parse(text_or(slurm_option_get(arena, options, constrain), "no"), &on) || !on) {
+    if (!slurm_is_yes(slurm_option_get(arena, options, constrain))) {
         return INT64_MAX;
     }
     return job_limit(share ? text_slice(arena, share, strcspn(share, ".")) : NULL, unset);

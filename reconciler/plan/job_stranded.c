@@ -34,12 +34,6 @@ static enum admission refused_if(bool condition)
     return condition ? REFUSED : ADMITTED;
 }
 
-static bool is_yes(const char *value)
-{
-    bool yes = false;
-    return value && slurm_bool_parse(value, &yes) && yes;
-}
-
 static bool lists(const struct job_request *request, const char *name)
 {
     return name && slurm_option_get(request->change->arena, request->value, name);
@@ -98,17 +92,17 @@ static enum admission max_memory(const struct job_request *request)
 
 static enum admission root_only(const struct job_request *request)
 {
-    return refused_if(is_yes(request->value) && !is_superuser(request));
+    return refused_if(slurm_is_yes(request->value) && !is_superuser(request));
 }
 
 static enum admission no_root(const struct job_request *request)
 {
-    return refused_if(is_yes(request->value) && text_equal(request->job->user, "root"));
+    return refused_if(slurm_is_yes(request->value) && text_equal(request->job->user, "root"));
 }
 
 static enum admission needs_reservation(const struct job_request *request)
 {
-    return refused_if(is_yes(request->value) && !request->job->reservation);
+    return refused_if(slurm_is_yes(request->value) && !request->job->reservation);
 }
 
 static enum admission submit_hosts(const struct job_request *request)

@@ -6,17 +6,6 @@
 #include "rehearse/sandbox.h"
 #include "slurm/accounting.h"
 
-static void add_named_by_partitions(struct arena *arena, const struct spec *spec,
-                                    const char *const *keys, struct strings *names)
-{
-    EACH (partition, spec->conf.partitions) {
-        for (const char *const *key = keys; *key; key++) {
-            strings_append(arena, names,
-                           strings_split(arena, settings_get(partition->settings, *key), ","));
-        }
-    }
-}
-
 /* The accounts that the checks' options name. */
 static struct strings accounts_of_checks(struct arena *arena, const struct spec *spec)
 {
@@ -42,10 +31,11 @@ static struct strings undeclared(struct arena *arena, const struct spec *spec,
 {
     bool is_qos = kind == RECORD_QOS;
     struct strings named = is_qos ? (struct strings){ 0 } : accounts_of_checks(arena, spec);
-    add_named_by_partitions(arena, spec,
-                            is_qos ? ARGV("QOS", "AllowQos", "DenyQos")
-                                   : ARGV("AllowAccounts", "DenyAccounts"),
-                            &named);
+    EACH (partition, spec->conf.partitions) {
+        strings_append(arena, &named,
+                       is_qos ? partition_named_qos(arena, partition)
+                              : partition_named_accounts(arena, partition));
+    }
     const struct records records =
         spec->accounting ? spec->accounting->records : (struct records){ 0 };
     EACH (record, records) {
@@ -56,9 +46,8 @@ static struct strings undeclared(struct arena *arena, const struct spec *spec,
         }
     }
     for (size_t i = 0; !is_qos && i < spec->reservations.len; i++) {
-        EACH (account, spec->reservations.items[i].accounts) {
-            PUSH(arena, &named, *account + (**account == '-'));
-        }
+        strings_append(arena, &named,
+                       reservation_named_accounts(arena, &spec->reservations.items[i]));
     }
     struct strings names = { 0 };
     EACH (each, named) {

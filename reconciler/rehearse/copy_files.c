@@ -67,7 +67,7 @@ static bool list_devices(const struct copier *copier, const struct gres_conf *gr
     struct arena *arena = copier->arena;
     EACH (node, copier->request->nodes) {
         const struct gres_view view = gres_conf_view(arena, gres, *node);
-        if (view.autodetect && !text_equal_nocase(view.autodetect, "off")) {
+        if (gres_view_detects(view)) {
             return false;
         }
         EACH (line, view.lines) {

@@ -11,18 +11,13 @@ enum {
     WEEK_SECONDS = 7 * DAY_SECONDS,
 };
 
-static bool has_ended(const struct reservation *reservation, int64_t now)
-{
-    return !(reservation->flags & RESERVE_RECURRING) && reservation->end_time <= now;
-}
-
 static int64_t shift_for(const struct spec *spec, int64_t now)
 {
     int64_t shift = 0;
     for (size_t i = 0; spec && i < spec->reservations.len; i++) {
         const struct reservation *reservation = &spec->reservations.items[i];
         int64_t early = now + DAY_SECONDS - reservation->start_time;
-        if (!has_ended(reservation, now) && early > shift) {
+        if (!reservation_is_over(reservation, now) && early > shift) {
             shift = (early / WEEK_SECONDS + 1) * WEEK_SECONDS;
         }
     }
@@ -114,7 +109,7 @@ json_t *copy_reservations(const struct copier *copier, const json_t *real)
         const json_t *written = json_object_get(real, reservation->name);
         SCOPED(json_t) *entry = json_deep_copy(written);
         /* The real cluster does not get it either. */
-        if (has_ended(reservation, copier->request->now)) {
+        if (reservation_is_over(reservation, copier->request->now)) {
             continue;
         }
         const char *why = copy_nodes(copier, reservation, entry);

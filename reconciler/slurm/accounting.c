@@ -32,14 +32,18 @@ struct record *record_new(struct arena *arena, enum record_kind kind, const char
     return record;
 }
 
-void record_set(struct record *record, enum record_key key, const char *value)
+const char *record_default(const struct record *record, enum record_key key)
 {
     static const char *const defaults[ACCT_KEY_COUNT] = {
         [ACCT_PARENT] = ROOT_ACCOUNT, [ACCT_FAIRSHARE] = "1",          [ACCT_GRACE_TIME] = "0",
         [ACCT_USAGE_FACTOR] = "1",    [ACCT_PREEMPT_MODE] = "cluster", [ACCT_ADMIN_LEVEL] = "none",
     };
-    bool qos_priority = record->kind == RECORD_QOS && key == ACCT_PRIORITY;
-    bool is_default = text_equal(value, qos_priority ? "0" : defaults[key]);
+    return record->kind == RECORD_QOS && key == ACCT_PRIORITY ? "0" : defaults[key];
+}
+
+void record_set(struct record *record, enum record_key key, const char *value)
+{
+    bool is_default = text_equal(value, record_default(record, key));
     record->values[key] = is_default ? NULL : text_or(value, NULL);
 }
 
@@ -74,6 +78,27 @@ struct strings record_named_qos(struct arena *arena, const struct record *record
     strings_append(arena, &names, record_list(arena, record, ACCT_PREEMPT));
     strings_sort_unique(&names);
     return names;
+}
+
+static struct strings partition_names(struct arena *arena, const struct conf_partition *partition,
+                                      const char *const *keys)
+{
+    struct strings names = { 0 };
+    for (; partition && *keys; keys++) {
+        const char *value = text_or(settings_get(partition->settings, *keys), "");
+        strings_append(arena, &names, strings_split(arena, text_lower(arena, value), ", "));
+    }
+    return names;
+}
+
+struct strings partition_named_qos(struct arena *arena, const struct conf_partition *partition)
+{
+    return partition_names(arena, partition, ARGV("QOS", "AllowQos", "DenyQos"));
+}
+
+struct strings partition_named_accounts(struct arena *arena, const struct conf_partition *partition)
+{
+    return partition_names(arena, partition, ARGV("AllowAccounts", "DenyAccounts"));
 }
 
 static bool same_users(const char *one, const char *other)

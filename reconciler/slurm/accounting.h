@@ -6,6 +6,7 @@
 
 #include "base/map.h"
 #include "slurm/accounting_keys.h"
+#include "slurm/conf.h"
 
 #define ROOT_ACCOUNT "root"
 
@@ -45,6 +46,8 @@ struct accounting {
 /* A record with no values. `account` and `partition` are NULL unless it is a member. */
 struct record *record_new(struct arena *arena, enum record_kind kind, const char *name,
                           const char *account, const char *partition);
+/* What Slurm gives the key if nothing sets it, or NULL. */
+const char *record_default(const struct record *record, enum record_key key);
 /* Sets a value in normal form, or NULL. A value that Slurm has by default is stored as NULL. */
 void record_set(struct record *record, enum record_key key, const char *value);
 /* The account above an account or member. NULL for root, a QOS or a user. */
@@ -57,6 +60,11 @@ struct strings record_list(struct arena *arena, const struct record *record, enu
 struct strings record_named_qos(struct arena *arena, const struct record *record);
 /* Must the key change for `found` to be as `wanted`? Some keys are left alone while unset. */
 bool record_differs(const struct record *found, const struct record *wanted, enum record_key key);
+
+/* The QOS or accounts that a partition's keys name, in lower case. `partition` may be NULL. */
+struct strings partition_named_qos(struct arena *arena, const struct conf_partition *partition);
+struct strings partition_named_accounts(struct arena *arena,
+                                        const struct conf_partition *partition);
 
 /* Takes the place of any record with its id in lookups. */
 void accounting_add(struct arena *arena, struct accounting *accounting, struct record *record);

@@ -349,8 +349,7 @@ static bool is_default(const struct conf *file, const char *name)
 {
     const char *last = NULL;
     EACH (partition, file->partitions) {
-        bool yes = false;
-        if (slurm_bool_parse(settings_get(partition->settings, "Default"), &yes) && yes) {
+        if (slurm_is_yes(settings_get(partition->settings, "Default"))) {
             last = partition->name;
         }
     }

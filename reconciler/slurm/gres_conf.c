@@ -217,7 +217,7 @@ const char *gres_view_text(struct arena *arena, struct gres_view view)
     return buf_text(&text);
 }
 
-static bool detects(struct gres_view view)
+bool gres_view_detects(struct gres_view view)
 {
     return view.autodetect && !text_equal_nocase(view.autodetect, "off");
 }
@@ -225,7 +225,7 @@ static bool detects(struct gres_view view)
 const char *gres_view_devices(struct arena *arena, struct gres_view view, const char *gres)
 {
     struct strings devices = { 0 };
-    if (detects(view) && gres_gpu_count(gres)) {
+    if (gres_view_detects(view) && gres_gpu_count(gres)) {
         PUSH(arena, &devices, text_lower(arena, view.autodetect));
     }
     EACH (each, view.lines) {
@@ -332,7 +332,7 @@ struct line_problem gres_conf_check_node(struct arena *arena, const struct gres_
     }
     struct gres_view view = gres_conf_view(arena, conf, node);
     struct line_problem problem = check_lines_agree(arena, view, types);
-    if (detects(view) || conf->includes.len ||
+    if (gres_view_detects(view) || conf->includes.len ||
         !strings_contain(strings_split(arena, types, ", "), "gpu")) {
         return problem;
     }

@@ -36,6 +36,8 @@ struct gres_conf {
 struct gres_conf gres_conf_parse(struct arena *arena, const char *text);
 struct gres_view gres_conf_view(struct arena *arena, const struct gres_conf *conf,
                                 const char *node);
+/* Does the slurmd find its own devices, by AutoDetect? */
+bool gres_view_detects(struct gres_view view);
 /* Text that is equal for two nodes if and only if their slurmds read the same. */
 const char *gres_view_text(struct arena *arena, struct gres_view view);
 /* The same for only the devices, types and counts of the resources that this Gres value names. */

@@ -46,12 +46,6 @@ const char *placeholder_ruled_out(struct arena *arena, struct settings globals,
     return NULL;
 }
 
-static bool is_yes(const char *text)
-{
-    bool value = false;
-    return slurm_bool_parse(text, &value) && value;
-}
-
 /* The key that keeps the placeholder out, or NULL. */
 static const char *refusing_key(struct settings settings, struct settings globals,
                                 int64_t limit_seconds)
@@ -68,11 +62,11 @@ static const char *refusing_key(struct settings settings, struct settings global
         number != SLURM_NUMBER_UNLIMITED) {
         return "MaxCPUsPerNode";
     }
-    if (is_yes(text_or(settings_get(settings, "DisableRootJobs"),
-                       settings_get(globals, "DisableRootJobs")))) {
+    if (slurm_is_yes(text_or(settings_get(settings, "DisableRootJobs"),
+                             settings_get(globals, "DisableRootJobs")))) {
         return "DisableRootJobs";
     }
-    if (is_yes(settings_get(settings, "ReqResv"))) {
+    if (slurm_is_yes(settings_get(settings, "ReqResv"))) {
         return "ReqResv";
     }
     /* Root is not exempt from these. */

@@ -1,5 +1,6 @@
 #include "slurm/readers.h"
 
+#include "slurm/secrets.h"
 #include "slurm/value.h"
 
 /* Each entry matches the keys that start with it. This list is searched first. */
@@ -107,7 +108,7 @@ enum readers readers_of_key(const char *key)
 
 enum readers readers_of_file(const char *name)
 {
-    if (text_equal(name, "slurmdbd.conf")) {
+    if (text_equal(name, SLURMDBD_CONF)) {
         return READ_BY_CONTROLLER;
     }
     return text_starts_with_any(name, ARGV("job_submit.", "burst_buffer.", "topology.", "mpi.conf",

@@ -32,6 +32,22 @@ const struct reservation *reservations_find(struct reservations reservations, co
     return NULL;
 }
 
+bool reservation_is_over(const struct reservation *reservation, int64_t now)
+{
+    return !(reservation->flags & RESERVE_RECURRING) && reservation->end_time <= now;
+}
+
+struct strings reservation_named_accounts(struct arena *arena,
+                                          const struct reservation *reservation)
+{
+    struct strings names = { 0 };
+    for (size_t i = 0; reservation && i < reservation->accounts.len; i++) {
+        const char *name = reservation->accounts.items[i];
+        PUSH(arena, &names, text_lower(arena, name + (*name == '-')));
+    }
+    return names;
+}
+
 /* Reading */
 
 static struct strings sorted_list(struct arena *arena, struct settings fields, const char *key)

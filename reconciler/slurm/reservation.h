@@ -56,6 +56,11 @@ struct time_span {
 };
 
 const struct reservation *reservations_find(struct reservations reservations, const char *name);
+/* One that recurs never is. */
+bool reservation_is_over(const struct reservation *reservation, int64_t now);
+/* The accounts that it lets in or shuts out, in lower case. `reservation` may be NULL. */
+struct strings reservation_named_accounts(struct arena *arena,
+                                          const struct reservation *reservation);
 /* Reads all but the name and the nodes from the fields of a line of `scontrol show reservation`. */
 void reservation_read_fields(struct arena *arena, struct settings fields, struct reservation *out);
 /* Sorts them, and gives each a count. */

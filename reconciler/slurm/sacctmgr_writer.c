@@ -88,17 +88,12 @@ static const char *tres_change(struct arena *arena, const char *old, const char 
 const char *command_assignment(struct arena *arena, const struct record *record,
                                enum record_key key, const char *old, const char *new)
 {
-    static const char *const clearing[ACCT_KEY_COUNT] = {
-        [ACCT_PARENT] = ROOT_ACCOUNT, [ACCT_FAIRSHARE] = "1",      [ACCT_QOS] = "",
-        [ACCT_GRACE_TIME] = "0",      [ACCT_PREEMPT] = "",         [ACCT_PREEMPT_MODE] = "cluster",
-        [ACCT_USAGE_FACTOR] = "1",    [ACCT_ADMIN_LEVEL] = "none",
-    };
     if (record_keys[key].type == ACCT_TYPE_TRES) {
         new = tres_change(arena, old, new);
-    } else if (!new && record->kind == RECORD_QOS && key == ACCT_PRIORITY) {
-        new = "0";
     } else if (!new) {
-        new = clearing[key] ? clearing[key] : "-1";
+        /* sacctmgr clears a list of QOS with an empty value, and a limit with -1. */
+        bool lists_qos = key == ACCT_QOS || key == ACCT_PREEMPT;
+        new = text_or(record_default(record, key), lists_qos ? "" : "-1");
     }
     return strf(arena, "%s=%s", record_keys[key].name, new);
 }

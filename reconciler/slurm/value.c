@@ -43,6 +43,12 @@ bool slurm_bool_parse(const char *text, bool *value)
     return *value || is_one_of(text, ARGV("NO", "DOWN", "FALSE", "0"));
 }
 
+bool slurm_is_yes(const char *text)
+{
+    bool yes = false;
+    return slurm_bool_parse(text, &yes) && yes;
+}
+
 const char *slurm_value_of_bool(const struct slurm_key *key, bool value)
 {
     if (key->type == KEY_TYPE_BOOLEAN ||

@@ -45,6 +45,8 @@ const char *slurm_value_of_bool(const struct slurm_key *key, bool value);
 MUST_CHECK bool slurm_number_parse(const char *text, uint64_t *number);
 /* Reads YES, UP, TRUE, 1 and NO, DOWN, FALSE, 0, in any letter case. */
 MUST_CHECK bool slurm_bool_parse(const char *text, bool *value);
+/* False also for NULL, and for a word that is no boolean. */
+bool slurm_is_yes(const char *text);
 
 /*
  * Text that is the same for values of the same meaning; NULL if the value is unset and we know no

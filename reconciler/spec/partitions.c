@@ -302,9 +302,7 @@ static void check_one_default(const struct builder *builder)
 {
     const char *first = NULL;
     EACH (partition, builder->spec->conf.partitions) {
-        const char *text = settings_get(partition->settings, "Default");
-        bool is_default = false;
-        if (!text || !slurm_bool_parse(text, &is_default) || !is_default) {
+        if (!slurm_is_yes(settings_get(partition->settings, "Default"))) {
             continue;
         }
         if (first) {
