@@ -14,11 +14,7 @@ struct strings change_path_to(struct arena *arena, struct strings path, const ch
 
 const struct tree *change_find(const struct spec *spec, struct strings path)
 {
-    const struct tree *tree = spec->tree;
-    EACH (key, path) {
-        tree = tree_get(tree, *key);
-    }
-    return tree;
+    return tree_get_path(spec->tree, path);
 }
 
 struct spec_change *change_begin(struct capture *capture, const struct step *step)

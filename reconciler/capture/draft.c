@@ -101,14 +101,6 @@ static const struct tree *own_tree(const struct draft *draft)
     return yaml_document_tree(draft->arena, draft->files.items[0].after, draft->document);
 }
 
-static const struct tree *tree_at_path(const struct tree *tree, struct strings path)
-{
-    EACH (key, path) {
-        tree = tree_get(tree, *key);
-    }
-    return tree;
-}
-
 /* Slurm's MaxTime as maxTime, if the map's other keys are written so. */
 static const char *spelt_like(struct arena *arena, const struct tree *map, const char *key)
 {
@@ -227,7 +219,7 @@ static const char *make_edit(struct draft *draft, const struct tree *start,
     static const struct tree null = { .kind = TREE_NULL };
     const struct tree *own = own_tree(draft);
     const struct strings path = spell(draft, start, edit);
-    const struct tree *old = tree_at_path(own, path);
+    const struct tree *old = tree_get_path(own, path);
     const char *block = tree_text(own, "slurmConf");
     if (block && path.len && text_equal(path.items[0], "slurmConf")) {
         return edit_pasted(draft, block, edit);

@@ -193,12 +193,6 @@ static void find_unloaded(struct capture *capture, const struct step *step)
 
 /* Files */
 
-static const char *text_in(const struct state *state, const char *id)
-{
-    const struct item *item = items_find(state->items, SUBJECT_FILE, id);
-    return item ? item->value : NULL;
-}
-
 /* Why this text of the controller's must stay out of the repository, or NULL. */
 static const char *why_not_for_git(struct arena *arena, const char *name, const char *text,
                                    const char *in_spec)
@@ -224,15 +218,15 @@ static void find_file(struct capture *capture, const struct step *step)
     struct arena *arena = capture->arena;
     struct spec_change *change = change_begin(capture, step);
     const char *id = step->old_item ? step->old_item->id : step->new_item->id;
-    const char *text = text_in(capture->seen, id);
-    const char *last = text_in(capture->applied, id);
+    const char *text = state_file_text(capture->seen, id);
+    const char *last = state_file_text(capture->applied, id);
     const char *script = text_after(step->target, "scripts.");
     const struct strings path = script ? PATH("scripts", script) : PATH("files", id);
     const char *in_spec = script ? named_text_find(capture->spec->scripts, script)
                                  : named_text_find(capture->spec->files, id);
-    if (text_equal(text, last) && !text_equal(last, text_in(capture->written, id))) {
+    if (text_equal(text, last) && !text_equal(last, state_file_text(capture->written, id))) {
         change->problem = NOT_APPLIED;
-    } else if (!text_equal(in_spec, text_in(capture->desired, id)) ||
+    } else if (!text_equal(in_spec, state_file_text(capture->desired, id)) ||
                named_text_find(capture->spec->sealed_files, id)) {
         change->problem = "the spec does not have this file's text";
     } else if (!text) {

@@ -1,6 +1,5 @@
 #include "capture/left.h"
 
-#include "base/digest.h"
 #include "capture/accounting.h"
 #include "capture/reservations.h"
 #include "slurm/hostlist.h"
@@ -19,14 +18,6 @@ static bool any_host_is_current(const struct state *seen)
     return false;
 }
 
-static bool has_file_of(struct arena *arena, const struct host *host, const struct state *state,
-                        const char *name)
-{
-    const struct item *file = items_find(state->items, SUBJECT_FILE, name);
-    return file &&
-           strstr(host->digests, strf(arena, "%s  %s\n", digest_hex(arena, file->value), name));
-}
-
 /* Is the host's copy of the file one that a spec had, so that only the controller's is new? */
 static bool is_behind(const struct capture *capture, const struct host *host, const char *name)
 {
@@ -34,8 +25,8 @@ static bool is_behind(const struct capture *capture, const struct host *host, co
     if (!items_find(capture->seen->items, SUBJECT_FILE, name)) {
         return !any_host_is_current(capture->seen);
     }
-    return has_file_of(capture->arena, host, capture->applied, name) ||
-           has_file_of(capture->arena, host, capture->written, name);
+    return stale_host_has_file(host, name, state_file_text(capture->applied, name)) ||
+           stale_host_has_file(host, name, state_file_text(capture->written, name));
 }
 
 static void explain_stale(const struct capture *capture, const struct step *step,

@@ -83,16 +83,6 @@ static void put_hosts(struct capture *capture, struct spec_change *change,
 
 /* Nodes that come and go */
 
-static const struct node_set *find_set(const struct spec *spec, const char *name)
-{
-    EACH (set, spec->sets) {
-        if (text_equal(set->name, name)) {
-            return set;
-        }
-    }
-    return NULL;
-}
-
 /* The set whose nodes are like this new one, or else the first, which is then split. */
 static const struct node_set *set_for(const struct capture *capture, const char *name)
 {
@@ -140,8 +130,8 @@ static bool find_size(struct capture *capture, const struct step *step)
     struct arena *arena = capture->arena;
     struct spec_change *change = change_begin(capture, step);
     bool were_added = step->verb == VERB_REMOVE && step->nodes.len;
-    const struct node_set *set =
-        were_added ? set_for(capture, step->nodes.items[0]) : find_set(capture->spec, step->target);
+    const struct node_set *set = were_added ? set_for(capture, step->nodes.items[0])
+                                            : spec_find_set(capture->spec, step->target);
     if (size_is_unapplied(capture, step)) {
         change->problem = NOT_APPLIED;
     }
@@ -265,7 +255,7 @@ static void split_set(struct capture *capture, struct spec_change *change,
     size_t number = 1;
     for (size_t i = 1; i < groups.len; i++) {
         const char *name = set->name;
-        while (find_set(capture->spec, name)) {
+        while (spec_find_set(capture->spec, name)) {
             name = strf(arena, "%s-%zu", set->name, ++number);
         }
         change_put(capture, change, PATH("nodeSets", name), new_set(capture, set, groups.items[i]));

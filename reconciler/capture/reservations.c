@@ -1,11 +1,10 @@
 #include "capture/reservations.h"
 
-#include <inttypes.h>
+#include <ctype.h>
 
 #include "base/zone.h"
 #include "plan/reservation_change.h"
 #include "plan/reservation_record.h"
-#include "slurm/hostlist.h"
 #include "slurm/timelimit.h"
 
 bool capture_ignores_reservation(const struct step *step)
@@ -33,27 +32,22 @@ static bool is_unapplied(const struct capture *capture, const struct step *step)
                RESERVATION_KEEP;
 }
 
-/* The spec's keys and their values, all but the times. NULL is unset. */
-static struct settings spec_values(struct arena *arena, const struct reservation *reservation)
+static void put_settings(struct capture *capture, struct spec_change *change, struct strings path)
 {
-    int64_t count = reservation->node_count;
-    const char *nodes = reservation->all_nodes ? "ALL" : hostlist_fold(arena, reservation->nodes);
-    const struct setting values[] = {
-        { "nodes", count ? NULL : nodes },
-        { "nodeCnt", count ? strf(arena, "%" PRId64, count) : NULL },
-        { "partitionName", reservation->partition },
-        { "features", reservation->features },
-        { "licenses", strings_join(arena, reservation->licenses, ",") },
-        { "users", strings_join(arena, reservation->users, ",") },
-        { "groups", strings_join(arena, reservation->groups, ",") },
-        { "accounts", strings_join(arena, reservation->accounts, ",") },
-        { "flags", strings_join(arena, reservation_flag_list(arena, reservation->flags), ",") },
-    };
-    struct settings settings = { 0 };
-    for (size_t i = 0; i < COUNT_OF(values); i++) {
-        PUSH(arena, &settings, { values[i].key, text_or(values[i].value, NULL) });
+    struct arena *arena = capture->arena;
+    const struct reservation_change *found = change->step->reservation;
+    const struct reservation seen = reservation_change_comparable(found);
+    const struct settings has = reservation_settings(arena, &seen);
+    const struct settings wanted = reservation_settings(arena, &found->made);
+    EACH (setting, has) {
+        if (!text_equal(setting->value, settings_get(wanted, setting->key))) {
+            /* scontrol's NodeCnt is the spec's nodeCnt. */
+            const char *key =
+                strf(arena, "%c%s", tolower((unsigned char)*setting->key), setting->key + 1);
+            change_put_text(capture, change, change_path_to(arena, path, key),
+                            text_or(setting->value, NULL));
+        }
     }
-    return settings;
 }
 
 static void put_times(struct capture *capture, struct spec_change *change, struct strings path)
@@ -83,7 +77,7 @@ void capture_find_reservation(struct capture *capture, const struct step *step)
 {
     struct arena *arena = capture->arena;
     const struct reservation_change *found = step->reservation;
-    if (found->action == RESERVATION_KEEP) {
+    if (capture_ignores_reservation(step)) {
         return;
     }
     struct spec_change *change = change_begin(capture, step);
@@ -100,17 +94,6 @@ void capture_find_reservation(struct capture *capture, const struct step *step)
         change->problem = strf(arena, "no spec can give it %s", found->old->unsupported);
         return;
     }
-    /* Leave out what Slurm has filled in where the spec lets it choose. */
-    struct reservation seen = *found->old;
-    seen.all_nodes &= found->made.all_nodes;
-    seen.partition = found->made.node_count && !found->made.partition ? NULL : seen.partition;
-    const struct settings has = spec_values(arena, &seen);
-    const struct settings wanted = spec_values(arena, &found->made);
-    for (size_t i = 0; i < has.len; i++) {
-        if (!text_equal(has.items[i].value, wanted.items[i].value)) {
-            change_put_text(capture, change, change_path_to(arena, path, has.items[i].key),
-                            has.items[i].value);
-        }
-    }
+    put_settings(capture, change, path);
     put_times(capture, change, path);
 }

@@ -99,8 +99,7 @@ static int64_t demand(const struct job *job, const char *tres, bool per_node)
 
 static double minutes_of(const struct job *job)
 {
-    bool shortens = job->pending && job->min_limit_seconds;
-    return (double)(shortens ? job->min_limit_seconds : job->limit_seconds) / 60;
+    return (double)(job->pending ? job_least_seconds(job) : job->limit_seconds) / 60;
 }
 
 /* A limit that is no list of TRES is given as one amount, with an empty name. Times are minutes. */

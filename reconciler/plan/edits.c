@@ -196,21 +196,11 @@ static void compare(struct edits_walk *walk, const char *path, json_t *before, j
 
 /* Regrouping */
 
-static const struct node_set *find_set(const struct spec *spec, const char *name)
-{
-    EACH (set, spec->sets) {
-        if (text_equal(set->name, name)) {
-            return set;
-        }
-    }
-    return NULL;
-}
-
 /* The first of this spec's sets whose name the other lacks, or NULL. */
 static const struct node_set *set_only_in(const struct spec *spec, const struct spec *other)
 {
     EACH (set, spec->sets) {
-        if (!find_set(other, set->name)) {
+        if (!spec_find_set(other, set->name)) {
             return set;
         }
     }
@@ -275,7 +265,7 @@ static struct strings former_sets(struct arena *arena, const struct spec *before
         }
     }
     if (!names.len) {
-        const struct node_set *old = find_set(before, set->name);
+        const struct node_set *old = spec_find_set(before, set->name);
         old = old ? old : set_only_in(before, after);
         PUSH(arena, &names, old ? old->name : "");
     }
@@ -307,7 +297,7 @@ static void note_regrouping(struct edits_walk *walk, const struct spec *before,
         const struct strings names = former_sets(arena, before, after, set);
         SCOPED(json_t) *settings = set_settings(new, set);
         EACH (name, names) {
-            const struct node_set *former = find_set(before, *name);
+            const struct node_set *former = spec_find_set(before, *name);
             SCOPED(json_t) *former_settings = former ? set_settings(old, former) : json_object();
             compare(walk, strf(arena, "nodeSets.%s", set->name), former_settings, settings);
         }

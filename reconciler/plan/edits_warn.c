@@ -15,10 +15,7 @@ static bool same_plan(const struct node_type *a, const struct node_type *b)
 static void warn_committed(const struct node_set *old, const struct spec *after,
                            struct diags *diags)
 {
-    const struct node_set *new = NULL;
-    EACH (set, after->sets) {
-        new = text_equal(set->name, old->name) ? set : new;
-    }
+    const struct node_set *new = spec_find_set(after, old->name);
     int64_t workers = new ? new->workers : 0;
     if (workers != old->workers) {
         diag_warning(diags, new ? AT(new->tree, "workers") : KEY_AT(after->tree, "nodeSets"),

@@ -23,6 +23,11 @@ int64_t job_limit(const char *value, int64_t unset)
     return number > INT64_MAX ? INT64_MAX : (int64_t)number;
 }
 
+int64_t job_least_seconds(const struct job *job)
+{
+    return job->min_limit_seconds ? job->min_limit_seconds : job->limit_seconds;
+}
+
 bool side_enforces(struct arena *arena, const struct side *side, const char *what)
 {
     static const struct {

@@ -35,6 +35,8 @@ const char *side_inherited(const struct side *side, const struct conf_partition 
                            const char *key);
 /* A limit as a number: INT64_MAX for UNLIMITED, and `unset` for NULL. */
 int64_t job_limit(const char *value, int64_t unset);
+/* The shortest time limit with which a pending job would start: its --time-min, or else --time. */
+int64_t job_least_seconds(const struct job *job);
 /* Does AccountingStorageEnforce have this word, or one that implies it? */
 bool side_enforces(struct arena *arena, const struct side *side, const char *what);
 

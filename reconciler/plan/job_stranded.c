@@ -57,9 +57,8 @@ static bool enforces(const struct job_request *request, const char *what)
 
 static enum admission max_time(const struct job_request *request)
 {
-    const struct job *job = request->job;
     int64_t limit = TIMELIMIT_UNLIMITED;
-    int64_t wanted = job->min_limit_seconds ? job->min_limit_seconds : job->limit_seconds;
+    int64_t wanted = job_least_seconds(request->job);
     return refused_if(request->value && timelimit_parse(request->value, &limit) &&
                       limit != TIMELIMIT_UNLIMITED && wanted > timelimit_round_up(limit));
 }

@@ -1,16 +1,9 @@
 #include "plan/node_files.h"
 
-#include "base/digest.h"
 #include "plan/nodes.h"
 #include "slurm/gres_conf.h"
 #include "slurm/value.h"
 #include "spec/topology_yaml.h"
-
-static const char *file_text(const struct state *state, const char *name)
-{
-    const struct item *item = items_find(state->items, SUBJECT_FILE, name);
-    return item ? item->value : NULL;
-}
 
 /* NULL text removes the file. */
 static void set_file(struct arena *arena, const struct state *to, const char *name,
@@ -61,7 +54,7 @@ static bool lines_are_known(const struct state *state, const struct gres_conf *c
     EACH (node, state->conf.nodes) {
         has_gres |= gres_of(node) != NULL;
     }
-    return conf->readable && (file_text(state, GRES_CONF) || !has_gres);
+    return conf->readable && (state_file_text(state, GRES_CONF) || !has_gres);
 }
 
 static bool lines_differ(const struct gres_files *files, const char *node)
@@ -74,11 +67,9 @@ static bool lines_differ(const struct gres_files *files, const char *node)
 /* A node that we have drained may have got the file from a load that was killed half way. */
 static bool runs_with_new_file(const struct gres_files *files, const char *node)
 {
-    SCOPED_ARENA(scratch);
-    const struct host *host = state_host(files->from, node);
-    const char *text = file_text(files->to, GRES_CONF);
-    return host && host->digests && text && state_drain_owner(files->from, node) != CLOSED_BY_US &&
-           strstr(host->digests, strf(scratch, "%s  " GRES_CONF "\n", digest_hex(scratch, text)));
+    return state_drain_owner(files->from, node) != CLOSED_BY_US &&
+           stale_host_has_file(state_host(files->from, node), GRES_CONF,
+                               state_file_text(files->to, GRES_CONF));
 }
 
 /*
@@ -100,8 +91,9 @@ static bool devices_differ(const struct gres_files *files, const struct conf_nod
 static struct gres_files read_gres_files(struct arena *arena, const struct state *from,
                                          const struct state *to)
 {
-    return (struct gres_files){ arena, from, to, gres_conf_parse(arena, file_text(from, GRES_CONF)),
-                                gres_conf_parse(arena, file_text(to, GRES_CONF)) };
+    return (struct gres_files){ arena, from, to,
+                                gres_conf_parse(arena, state_file_text(from, GRES_CONF)),
+                                gres_conf_parse(arena, state_file_text(to, GRES_CONF)) };
 }
 
 static struct gres_change compare_gres_files(const struct gres_files *files)
@@ -132,7 +124,7 @@ static struct gres_change compare_gres_files(const struct gres_files *files)
 static bool gres_conf_changes(const struct state *from, const struct state *to)
 {
     return !(from->unknown & 1U << SUBJECT_FILE) &&
-           !text_equal(file_text(from, GRES_CONF), file_text(to, GRES_CONF));
+           !text_equal(state_file_text(from, GRES_CONF), state_file_text(to, GRES_CONF));
 }
 
 struct gres_change gres_change_between(struct arena *arena, const struct state *from,
@@ -150,7 +142,8 @@ static void fit_gres_conf(struct arena *arena, const struct state *from, const s
 {
     const struct gres_files files = read_gres_files(arena, from, to);
     const struct gres_change change = compare_gres_files(&files);
-    bool step_is_made = text_equal(file_text(target, GRES_CONF), file_text(to, GRES_CONF));
+    bool step_is_made =
+        text_equal(state_file_text(target, GRES_CONF), state_file_text(to, GRES_CONF));
     bool due = step_is_made;
     bool some_wait = false;
     struct strings old_nodes = strings_copy(arena, state_seen(from)->other_nodes);
@@ -176,7 +169,7 @@ static void fit_gres_conf(struct arena *arena, const struct state *from, const s
         set_file(arena, to, GRES_CONF,
                  change.by_node && some_wait
                      ? gres_conf_mix(arena, &files.old, old_nodes, &files.new, new_nodes)
-                     : file_text(to, GRES_CONF),
+                     : state_file_text(to, GRES_CONF),
                  target);
     }
 }
@@ -190,7 +183,7 @@ bool file_is_topology(const char *name)
 
 struct strings topology_file_nodes(struct arena *arena, const struct state *state, const char *name)
 {
-    struct topology_file file = topology_file_parse(arena, name, file_text(state, name));
+    struct topology_file file = topology_file_parse(arena, name, state_file_text(state, name));
     struct strings nodes = { 0 };
     EACH (topology, file) {
         nodes_add(arena, &nodes, topology_nodes(arena, topology));
@@ -201,8 +194,8 @@ struct strings topology_file_nodes(struct arena *arena, const struct state *stat
 static void fit_topology(struct arena *arena, const struct state *from, const struct state *to,
                          const char *name, struct state *target)
 {
-    const char *old_text = file_text(from, name);
-    const char *new_text = file_text(to, name);
+    const char *old_text = state_file_text(from, name);
+    const char *new_text = state_file_text(to, name);
     if (!new_text || text_equal(old_text, new_text)) {
         return;
     }
@@ -218,7 +211,7 @@ static void fit_topology(struct arena *arena, const struct state *from, const st
     bool same_plugin = slurm_value_equal(KEY_GLOBAL, "TopologyPlugin",
                                          settings_get(target->conf.globals, "TopologyPlugin"),
                                          settings_get(to->conf.globals, "TopologyPlugin"));
-    if (text_equal(file_text(target, name), new_text) ||
+    if (text_equal(state_file_text(target, name), new_text) ||
         (old_text && nodes_change && same_plugin)) {
         struct topology_file old = topology_file_parse(arena, name, old_text);
         struct topology_file new = topology_file_parse(arena, name, new_text);

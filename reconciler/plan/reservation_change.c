@@ -38,8 +38,7 @@ static struct time_span times_due(const struct reservation *old, const struct re
     return reservation_starting_from(wanted, now - GRACE_SECONDS);
 }
 
-/* The old one, without what Slurm has filled in where the spec leaves it the choice. */
-static struct reservation comparable(const struct reservation_change *change)
+struct reservation reservation_change_comparable(const struct reservation_change *change)
 {
     struct reservation old = *change->old;
     old.all_nodes &= change->made.all_nodes || !change->now;
@@ -94,7 +93,7 @@ static const char *time_shown(struct arena *arena, const char *zone, int64_t tim
 
 static void find_differences(struct arena *arena, struct reservation_change *change)
 {
-    const struct reservation old = comparable(change);
+    const struct reservation old = reservation_change_comparable(change);
     const struct reservation *new = &change->made;
     const struct settings before = reservation_settings(arena, &old);
     const struct settings after = reservation_settings(arena, new);
@@ -153,7 +152,8 @@ struct strings reservation_change_words(struct arena *arena,
 {
     const struct reservation *new = &change->made;
     const bool updates = change->action == RESERVATION_UPDATE;
-    const struct reservation old = updates ? comparable(change) : (struct reservation){ 0 };
+    const struct reservation old =
+        updates ? reservation_change_comparable(change) : (struct reservation){ 0 };
     const struct settings before = reservation_settings(arena, &old);
     const struct settings after = reservation_settings(arena, new);
     struct strings words = { 0 };
@@ -261,11 +261,6 @@ int64_t reservation_change_deadline(const struct reservation_change *change,
     return deadline < last_second(change->old, observed) ? deadline : INT64_MAX;
 }
 
-static int64_t least_seconds(const struct job *job)
-{
-    return job->min_limit_seconds ? job->min_limit_seconds : job->limit_seconds;
-}
-
 static bool confines_to_nodes(const struct reservation *reservation)
 {
     return !reservation->all_nodes && !(reservation->flags & (RESERVE_ANY_NODES | RESERVE_FLEX));
@@ -288,7 +283,7 @@ static bool lacks_required_node(const struct reservation *reservation, const str
 static bool is_too_short(const struct reservation *reservation, const struct job *job)
 {
     return !(reservation->flags & RESERVE_FLEX) &&
-           least_seconds(job) > reservation->end_time - reservation->start_time;
+           job_least_seconds(job) > reservation->end_time - reservation->start_time;
 }
 
 /* What can keep a pending job from running in its reservation. */
@@ -307,7 +302,7 @@ static bool never_fits(struct arena *arena, const struct reservation *reservatio
 {
     const int64_t period = reservation ? reservation_longest_period(reservation->flags) : 0;
     if (!period ||
-        least_seconds(job) <= period - (reservation->end_time - reservation->start_time)) {
+        job_least_seconds(job) <= period - (reservation->end_time - reservation->start_time)) {
         return false;
     }
     if (reservation->all_nodes || nodes_overlap(job->required_nodes, reservation->nodes)) {

@@ -31,6 +31,8 @@ struct reservation_change reservation_change_find(struct arena *arena,
                                                   const struct reservation *old,
                                                   const struct reservation *wanted,
                                                   int64_t first_start, int64_t now);
+/* Its `old`, without what Slurm has filled in where the spec leaves it the choice. */
+struct reservation reservation_change_comparable(const struct reservation_change *change);
 /* The words after `scontrol create reservation` or `scontrol update`, with these flags added. */
 struct strings reservation_change_words(struct arena *arena,
                                         const struct reservation_change *change,

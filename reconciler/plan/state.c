@@ -1,7 +1,9 @@
 #include "plan/state.h"
 
 #include <ctype.h>
+#include <string.h>
 
+#include "base/digest.h"
 #include "slurm/hostlist.h"
 
 struct observation *observation_new(struct arena *arena, enum slurm_visibility visibility)
@@ -106,6 +108,19 @@ const struct item *items_find(struct items items, enum subject subject, const ch
         }
     }
     return NULL;
+}
+
+const char *state_file_text(const struct state *state, const char *name)
+{
+    const struct item *item = items_find(state->items, SUBJECT_FILE, name);
+    return item ? item->value : NULL;
+}
+
+bool stale_host_has_file(const struct host *host, const char *name, const char *text)
+{
+    SCOPED_ARENA(scratch);
+    return host && host->digests && text &&
+           strstr(host->digests, strf(scratch, "%s  %s\n", digest_hex(scratch, text), name));
 }
 
 bool item_matches(const struct item *found, const struct item *wanted)

@@ -188,6 +188,10 @@ struct strings state_node_names(struct arena *arena, const struct state *state);
 void state_from_spec(struct arena *arena, const struct spec *spec, struct state *out);
 
 const struct item *items_find(struct items items, enum subject subject, const char *id);
+/* The text of this file beside slurm.conf, or NULL. */
+const char *state_file_text(const struct state *state, const char *name);
+/* Do the host's `digests` show this text in its copy of the file? `host` and `text` may be NULL. */
+bool stale_host_has_file(const struct host *host, const char *name, const char *text);
 /* Is the item that was found just as the spec wants it? False if either is NULL. */
 bool item_matches(const struct item *found, const struct item *wanted);
 

@@ -12,6 +12,8 @@ struct copier {
     struct copy *copy;
 };
 
+#define NEEDS_ROOT "needs root, cgroups or the real hardware"
+#define NEEDS_NETWORK "needs other machines or services"
 #define NO_DATABASE "the spec has no accounting, so the copy has no slurmdbd"
 #define FAILS_IN_SANDBOX                                                                           \
     "the base's scripts fail in the sandbox, where they lack root and the site's programs"

@@ -5,16 +5,14 @@
 #include "slurm/secrets.h"
 #include "slurm/topology.h"
 
-#define NEEDS_ROOT "needs root, cgroups or the real hardware"
-
 /* Files that are left out, by their first letters. */
 static const struct named_text omissions[] = {
     { "acct_gather.conf", NEEDS_ROOT },
-    { "burst_buffer.", "needs other machines or services" },
+    { "burst_buffer.", NEEDS_NETWORK },
     { "cgroup.conf", NEEDS_ROOT },
     { "helpers.conf", NEEDS_ROOT },
     { "job_container.conf", NEEDS_ROOT },
-    { "jobcomp.lua", "needs other machines or services" },
+    { "jobcomp.lua", NEEDS_NETWORK },
     { "mpi.conf", NEEDS_ROOT },
     { "namespace.yaml", NEEDS_ROOT },
     { "oci.conf", NEEDS_ROOT },

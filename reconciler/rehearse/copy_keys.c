@@ -4,8 +4,6 @@
 #include "slurm/value.h"
 
 #define HAS_ITS_OWN "the copy has its own addresses, folders, logs, user and keys"
-#define NEEDS_ROOT "needs root, cgroups or the real hardware"
-#define NEEDS_NETWORK "needs other machines or services"
 #define NO_POWER_SAVING "the copy's nodes are always on"
 #define NOT_IN_SPEC "names a program or plugin that is not in the spec"
 

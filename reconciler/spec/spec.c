@@ -12,6 +12,16 @@ const char *named_text_find(struct named_texts texts, const char *name)
     return NULL;
 }
 
+const struct node_set *spec_find_set(const struct spec *spec, const char *name)
+{
+    EACH (set, spec->sets) {
+        if (text_equal(set->name, name)) {
+            return set;
+        }
+    }
+    return NULL;
+}
+
 const struct tree *node_set_holder(const struct spec *spec, const struct node_set *set,
                                    const char *key)
 {

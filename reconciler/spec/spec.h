@@ -235,6 +235,8 @@ struct spec {
 
 /* The text with this name, or NULL. */
 const char *named_text_find(struct named_texts texts, const char *name);
+/* The node set with this name, or NULL. */
+const struct node_set *spec_find_set(const struct spec *spec, const char *name);
 /* The map from which a set has a key that it may inherit: its own, or else the spec's. */
 const struct tree *node_set_holder(const struct spec *spec, const struct node_set *set,
                                    const char *key);

@@ -74,6 +74,14 @@ const char *tree_text(const struct tree *map, const char *key)
     return value ? value->text : NULL;
 }
 
+const struct tree *tree_get_path(const struct tree *map, struct strings path)
+{
+    EACH (key, path) {
+        map = tree_get(map, *key);
+    }
+    return map;
+}
+
 static struct position locate(const struct tree *tree, const char *const *path, bool of_value)
 {
     struct position at = tree->at;

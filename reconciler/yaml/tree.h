@@ -43,6 +43,8 @@ const struct tree_entry *tree_find(const struct tree *map, const char *key);
 const struct tree *tree_get(const struct tree *map, const char *key);
 /* NULL unless the value is a scalar. */
 const char *tree_text(const struct tree *map, const char *key);
+/* tree_get with each of these keys in turn. */
+const struct tree *tree_get_path(const struct tree *map, struct strings path);
 
 /* The place of the value at this path of keys, or of the last key on the way that exists. */
 struct position tree_at(const struct tree *tree, const char *const *path);
