@@ -276,6 +276,42 @@ static const char *try_changes(const struct draft *base, struct spec_changes cha
     return problem;
 }
 
+/* Tries the refused changes two at a time, each pair on top of those that are `taken`. */
+static void try_pairs(const struct draft *base, struct spec_changes due, struct spec_changes taken,
+                      struct draft *out)
+{
+    for (size_t i = 0; i < due.len; i++) {
+        struct spec_change *one = due.items[i];
+        for (size_t j = i + 1; one->problem && j < due.len; j++) {
+            struct spec_change *other = due.items[j];
+            if (!other->problem) {
+                continue;
+            }
+            PUSH(base->arena, &taken, one);
+            PUSH(base->arena, &taken, other);
+            if (try_changes(base, taken, out)) {
+                taken.len -= 2;
+            } else {
+                one->problem = other->problem = NULL;
+            }
+        }
+    }
+}
+
+/* Tries each change on top of those that were valid before it. */
+static void try_each(const struct draft *base, struct spec_changes due, struct draft *out)
+{
+    struct spec_changes taken = { 0 };
+    EACH (change, due) {
+        PUSH(base->arena, &taken, *change);
+        (*change)->problem = try_changes(base, taken, out);
+        taken.len -= (*change)->problem != NULL;
+    }
+    if (due.len - taken.len <= MOST_PAIRED) {
+        try_pairs(base, due, taken, out);
+    }
+}
+
 bool draft_apply(struct draft *draft, struct spec_changes changes)
 {
     const struct draft base = *draft;
@@ -286,25 +322,8 @@ bool draft_apply(struct draft *draft, struct spec_changes changes)
         }
     }
     /* Some keys are valid only together, so all are tried at once, then each, then in pairs. */
-    bool done = !due.len || !try_changes(&base, due, draft);
-    struct spec_changes taken = { 0 };
-    for (size_t i = 0; !done && i < due.len; i++) {
-        PUSH(base.arena, &taken, due.items[i]);
-        due.items[i]->problem = try_changes(&base, taken, draft);
-        taken.len -= due.items[i]->problem != NULL;
-    }
-    for (size_t i = 0; !done && due.len - taken.len <= MOST_PAIRED && i < due.len * due.len; i++) {
-        struct spec_change *one = due.items[i / due.len];
-        struct spec_change *other = due.items[i % due.len];
-        if (i / due.len < i % due.len && one->problem && other->problem) {
-            PUSH(base.arena, &taken, one);
-            PUSH(base.arena, &taken, other);
-            if (try_changes(&base, taken, draft)) {
-                taken.len -= 2;
-            } else {
-                one->problem = other->problem = NULL;
-            }
-        }
+    if (due.len && try_changes(&base, due, draft)) {
+        try_each(&base, due, draft);
     }
     bool changed = draft->files.len != base.files.len;
     for (size_t i = 0; i < base.files.len; i++) {

@@ -166,20 +166,20 @@ void job_effects_add(struct arena *arena, const struct state *observed, struct p
     }
 }
 
-size_t job_effects_count(struct jobs jobs, enum job_effect effect)
+static bool harms_a_job(const struct step *step)
 {
-    size_t count = 0;
-    EACH (job, jobs) {
-        count += job->effect == effect;
+    EACH (job, step->jobs) {
+        if (job->effect != EFFECT_WAITS) {
+            return true;
+        }
     }
-    return count;
+    return false;
 }
 
 void job_effects_raise_impact(struct plan *plan)
 {
     EACH (step, plan->steps) {
-        if (job_effects_count(step->jobs, EFFECT_WAITS) < step->jobs.len &&
-            step->method.impact < IMPACT_JOBS) {
+        if (harms_a_job(step) && step->method.impact < IMPACT_JOBS) {
             step->method.impact = IMPACT_JOBS;
             /*
              * The note of a step that loads slurm.conf says "jobs keep running", which is no longer

@@ -22,7 +22,6 @@ struct jobs *job_effects_of_steps(struct arena *arena, const struct state *obser
 void job_effects_add(struct arena *arena, const struct state *observed, struct plan *plan);
 /* Gives each step that ends or strands a job an impact of at least `jobs`. */
 void job_effects_raise_impact(struct plan *plan);
-size_t job_effects_count(struct jobs jobs, enum job_effect effect);
 
 /*
  * The worst that the step could do to a job, for when the queue cannot be read. EFFECT_WAITS means

@@ -179,7 +179,8 @@ struct strings reservation_change_words(struct arena *arena,
 
 /* Jobs that the change waits for */
 
-bool job_is_in_reservation(const struct job *job, const char *name)
+/* Was the job submitted to the reservation of this name? */
+static bool job_is_in_reservation(const struct job *job, const char *name)
 {
     SCOPED_ARENA(scratch);
     /* A pending job may name several. */

@@ -38,8 +38,6 @@ struct strings reservation_change_words(struct arena *arena,
                                         const struct reservation_change *change,
                                         unsigned more_flags);
 
-/* Was the job submitted to the reservation of this name? */
-bool job_is_in_reservation(const struct job *job, const char *name);
 /* Is it another's job, which may still run on the reserved nodes when they are to be free? */
 bool reservation_change_overlaps(const struct reservation_change *change, const struct job *job);
 /* Is it a job of the reservation, for which Slurm would refuse the change or shut the job out? */

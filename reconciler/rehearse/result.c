@@ -4,11 +4,6 @@
 
 static const char *const result_names[] = { "failed", "passed", "not-tried", "stood-in" };
 
-const char *trial_result_name(enum trial_result result)
-{
-    return result_names[result];
-}
-
 const char *rehearsal_verdict_name(enum rehearsal_verdict verdict)
 {
     static const char *const names[] = { "failed", "incomplete", "passed" };

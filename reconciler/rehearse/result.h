@@ -51,7 +51,6 @@ void trials_add_gap(struct arena *arena, struct trials *trials, const char *subj
 struct trials trials_compare(struct arena *arena, struct trials before, struct trials after);
 enum rehearsal_verdict rehearsal_verdict(const struct rehearsal *rehearsal);
 
-const char *trial_result_name(enum trial_result result);
 const char *rehearsal_verdict_name(enum rehearsal_verdict verdict);
 /* A new reference. */
 json_t *trials_to_json(struct trials trials);
