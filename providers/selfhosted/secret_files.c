@@ -67,10 +67,10 @@ void secret_files_project(struct arena *arena, const struct spec *spec,
     EACH (name, names) {
         const char *sealed = named_text_find(spec->sealed_files, *name);
         const char *text = sealed ? sealed : named_text_find(spec->files, *name);
-        enum file_readers readers = slurm_file_readers(*name);
+        enum file_need need = slurm_file_need(*name);
         bool needed = roles & ROLE_CONTROLLER
-                          ? readers != READ_BY_SLURMDBD || runs_slurmdbd(spec, layout, host)
-                          : roles & ROLE_WORKER && readers == READ_BY_DAEMONS &&
+                          ? need != NEEDED_BY_SLURMDBD || runs_slurmdbd(spec, layout, host)
+                          : roles & ROLE_WORKER && need == NEEDED_BY_DAEMONS &&
                                 layout_copies_files(layout, roles);
         if (text && needed) {
             const char *owner = text_or(settings_get(spec->conf.globals, "SlurmUser"), "root");

@@ -20,8 +20,8 @@ struct http_request {
     const char *const *headers; /* "Name: value"; ends with NULL; may be NULL */
     const char *json;           /* the body; may be NULL */
     int64_t timeout_ms;
-    const char
-        *ca_file;    /* certificate authorities to trust; NULL: $SSL_CERT_FILE, or the system's */
+    /* The certificate authorities to trust. NULL is $SSL_CERT_FILE, or else the system's. */
+    const char *ca_file;
     size_t most_mib; /* the largest body to accept; 0 means 16 */
 };
 

@@ -1,5 +1,4 @@
-/* The edits that make a spec say what a cluster has, and what the files that find them share. Pure.
- */
+/* The edits that make a spec say what a cluster has, and the functions that list them. Pure. */
 #pragma once
 
 #include "plan/provider.h"

@@ -1,5 +1,4 @@
-/* Which steps of accounting wait for which. Within one operation, sacctmgr_set.c sets the order.
- */
+/* Which steps of accounting wait for which. sacctmgr_set.c has the order within one operation. */
 #include "plan/accounting_step.h"
 #include "plan/job_rules.h"
 #include "plan/order.h"

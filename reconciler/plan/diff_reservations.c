@@ -93,13 +93,17 @@ static void set_method(const struct diff_builder *builder, struct step *step)
         }
     }
     const bool waits = deletes || displaces || awaits_nodes;
-    /* Between two specs we cannot tell, and `plan --live` looks for the jobs of a step that drains.
+    /*
+     * A plan between two specs knows no jobs. Its step drains, because `plan --live` looks for jobs
+     * only where one does.
      */
     step->method.drains = waits || !change->now;
     step->method.impact = waits ? IMPACT_JOBS : IMPACT_NONE;
     step->method.note = text_or(strings_join(arena, notes, "; "),
                                 step->method.drains ? "waits for any job in its way" : NULL);
-    /* A reservation cannot refuse new jobs and still run its pending ones, so it is never closed.
+    /*
+     * Closing only keeps other jobs off its nodes. It cannot refuse new jobs of its own and still
+     * run its pending ones, so a step that waits for those counts as closed already.
      */
     step->closed = !awaits_nodes || displaces || differs_only_by_ignoring_jobs(change);
     step->job_tests = (struct job_tests){ waits_for_job, harms_job, EFFECT_STRANDED };

@@ -13,13 +13,13 @@ struct arcs {
 };
 
 struct vertex {
-    struct arcs out; /* of a step: the groups that it waits for. Of a group: its steps */
-    struct arcs
-        in; /* of a step: the groups that it is in. Of a group: the steps that wait for it */
+    /* Of a step: the groups that it waits for. Of a group: its steps. */
+    struct arcs out;
+    /* Of a step: the groups that it is in. Of a group: the steps that wait for it. */
+    struct arcs in;
 };
 
-/* Vertex i is step i of the plan, and groups follow the steps. A group lists steps in plan order.
- */
+/* Vertex i is step i of the plan, and the groups follow. A group has its steps in plan order. */
 struct graph {
     VEC(struct vertex);
 };

@@ -393,7 +393,7 @@ static const struct admission_rule *find_new_refusal(struct job_change *change,
 {
     struct job_request old = request_of(change, &change->before, job, partition);
     struct job_request new = request_of(change, &change->after, job, partition);
-    for (size_t i = 0; new.partition &&i < COUNT_OF(rules); i++) {
+    for (size_t i = 0; i < COUNT_OF(rules) && new.partition; i++) {
         enum admission after = ask(&rules[i], &new);
         if (after != ADMITTED && (after > ask(&rules[i], &old) || narrows(&rules[i], &old, &new))) {
             return &rules[i];

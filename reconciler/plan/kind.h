@@ -76,8 +76,7 @@ enum {
     ANY_VERB = ADDING | CHANGING | REMOVING,
 };
 
-/* How long a step waits for one that must come first. Each value is stricter than the one before.
- */
+/* How long a step waits for one that must come first. Each value is stricter than the last. */
 enum wait {
     WAIT_IF_FAILED,      /* only if that step has been tried, and failed or was refused */
     WAIT_UNTIL_READY,    /* until that step can be made, on some of its nodes at least */

@@ -48,9 +48,8 @@ struct method {
     bool once;        /* never sent again after an unknown outcome, as when it costs money */
     bool asks;        /* it needs approval whatever the policy says */
     bool revokes;     /* it takes access away, so it goes first and waits for no other step */
-    bool
-        inherited; /* it removes what was there at the adoption, and needs an approval of its own */
-    bool staged;   /* we write slurm.conf, so what joins or leaves does so in stages */
+    bool inherited;   /* it removes what was there at the adoption, so needs its own approval */
+    bool staged;      /* we write slurm.conf, so what joins or leaves does so in stages */
     bool spares_placeholder; /* it rolls, and can be made on a node under a placeholder job */
     bool together;           /* its batch is made whole or not at all, so its nodes drain at once */
     unsigned omits;          /* of a creation: 1 << subject for each kind that later steps add */
@@ -95,8 +94,7 @@ enum pause_source {
 struct step_order {
     struct edges after;
     struct strings groups; /* those that the step is in */
-    unsigned
-        needs_known; /* 1 << subject for each kind that must not be `unknown` when it is made */
+    unsigned needs_known;  /* 1 << subject for each kind that must not be `unknown` for it */
 };
 
 struct record_step;

@@ -20,8 +20,7 @@ enum action {
     ACTION_REQUEUE,
     ACTION_CANCEL,
     ACTION_CLOSE, /* make the steps' targets take no new jobs; only for steps of SCOPE_RESOURCE */
-    /* These have a `booking`. The first two come only for a step that rolls, or waits for a window.
-     */
+    /* These have a `booking`. The first two are only for a step that rolls or awaits a window. */
     ACTION_PLACEHOLDER, /* submit or update the placeholder job of one node */
     ACTION_RESERVE,     /* make or move a reservation of ours */
     ACTION_RELEASE,     /* cancel a placeholder job, delete a reservation, or both */
@@ -31,8 +30,8 @@ enum action {
 /* The job or reservation that books nodes for a change: see decide/booking.h. */
 struct booking {
     const char *job; /* its id; NULL to submit one */
-    const char
-        *reservation; /* its name. With ACTION_PLACEHOLDER, it is made under the running job */
+    /* The reservation's name. With ACTION_PLACEHOLDER, it is made under the running job. */
+    const char *reservation;
     const char *comment;
     const char *partition, *excluded; /* of a new job; the second is a hostlist */
     int64_t priority;
@@ -110,8 +109,8 @@ struct provider {
 
     /* For when several machines share the database. Its folder is STATE/PLATFORM/CLUSTER. */
     bool lives_here; /* that folder has the cluster itself, which cannot move */
-    const char *const
-        *record_files; /* its files that go with the cluster; ends with NULL. Optional */
+    /* That folder's files that go with the cluster; ends with NULL. Optional. */
+    const char *const *record_files;
     /* Would the operation go on running on this machine after `start`? Optional. */
     bool (*runs_here)(const struct operation *operation);
 

@@ -78,8 +78,8 @@ struct host {
     enum host_stage stage;
     bool swapped; /* its probe shows an image that we did not install, and the spec does not want */
     bool image_begun; /* its image hook has started, and no health check has passed since */
-    const char
-        *staged_image; /* what that hook installed; NULL until it ends, or if a check failed */
+    /* What that hook installed; NULL until it ends, or if a check failed. */
+    const char *staged_image;
 };
 
 struct hosts {
@@ -131,8 +131,7 @@ struct observation {
     const char *busy;    /* why the provider takes no operation now */
     const char *access;  /* how a person logs in */
     struct strings other_nodes; /* the platform's own, beside those of `conf`; we drain them too */
-    /* What hosts had when they were adopted and no spec has named since, in the provider's words.
-     */
+    /* What hosts had at their adoption and no spec has named since, in the provider's words. */
     struct strings inherited;
     const char *reservation_records;  /* which are ours: see reservation_record.h. May be NULL */
     struct strings notes;             /* worth telling, though no step follows from it */

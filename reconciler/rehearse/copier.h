@@ -27,8 +27,7 @@ static inline void copier_note(const struct copier *copier, enum trial_result re
 
 /* Each returns a new reference. */
 
-/* The keys that can work in the sandbox, as a map of a spec. `place` begins their notes' subjects.
- */
+/* A spec's map of the keys that can work in the sandbox. Notes put `place` before a key. */
 json_t *copy_keys(const struct copier *copier, enum key_scope scope, const char *place,
                   struct settings settings);
 /* The copy's `files`. Adds to its `devices`. */

@@ -13,8 +13,7 @@ struct copy_request {
     int64_t now;
     int64_t shift_seconds; /* from copy_reservation_shift */
     bool with_accounting;  /* either version of the spec has `accounting` */
-    /* The base, if its prologs and epilogs fail in the sandbox: the copy then runs none of those.
-     */
+    /* The base, if its prologs and epilogs fail in the sandbox. The copy then skips them. */
     const struct spec *skips_scripts_of;
 };
 

@@ -93,8 +93,7 @@ static void add_stand_ins(const struct copier *copier, enum record_kind kind, js
     }
 }
 
-/* The sandbox's user takes the accounts of those whose jobs the checks are: root, or their `user`.
- */
+/* The sandbox's user runs every check, so it gets the accounts of root and each check's user. */
 static json_t *check_user(const struct copier *copier)
 {
     struct arena *arena = copier->arena;

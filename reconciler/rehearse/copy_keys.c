@@ -18,19 +18,16 @@ static const struct omission {
       "AccountingStorageBackup AccountingStorageHost AccountingStorageLoc AccountingStorageParam "
       "AccountingStoragePass AccountingStoragePort AccountingStorageUser Auth Backup Cert "
       "CommunicationParameters Control Cred Crypto DebugFlags JobCredential PluginDir "
-      "SlurmctldAddr "
-      "SlurmctldDebug SlurmctldHost SlurmctldHttp SlurmctldLogFile SlurmctldPidFile SlurmctldPort "
-      "SlurmctldSyslog SlurmdDebug SlurmdHttp SlurmdLogFile SlurmdPidFile SlurmdPort "
-      "SlurmdSpoolDir "
-      "SlurmdSyslog SlurmdUser SlurmSchedLog SlurmUser StateSaveLocation TLS TmpFS",
+      "SlurmctldAddr SlurmctldDebug SlurmctldHost SlurmctldHttp SlurmctldLogFile SlurmctldPidFile "
+      "SlurmctldPort SlurmctldSyslog SlurmdDebug SlurmdHttp SlurmdLogFile SlurmdPidFile "
+      "SlurmdPort SlurmdSpoolDir SlurmdSyslog SlurmdUser SlurmSchedLog SlurmUser "
+      "StateSaveLocation TLS TmpFS",
       false },
     /* ProctrackType is never kept: proctrack/pgid can signal processes that are not the job's. */
     { KEY_GLOBAL, TRIAL_NOT_TRIED, NEEDS_ROOT,
       "AcctGather CoreSpecPlugin CpuFreq ExtSensors GpuFreq JobAcctGather JobContainerType "
-      "MpiDefault "
-      "NamespaceType NodeFeaturesPlugins PowerParameters PowerPlugin ProctrackType Switch "
-      "TaskPlugin "
-      "UsePAM",
+      "MpiDefault NamespaceType NodeFeaturesPlugins PowerParameters PowerPlugin ProctrackType "
+      "Switch TaskPlugin UsePAM",
       false },
     { KEY_GLOBAL, TRIAL_NOT_TRIED, NEEDS_NETWORK,
       "AccountingStorageExternal BurstBuffer Federation FrontendName JobComp MailProg Metrics",

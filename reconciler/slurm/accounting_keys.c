@@ -72,7 +72,7 @@ static const char *real_parse(struct arena *arena, const char *text)
     return text_slice(arena, digits, digits[len - 1] == '.' ? len - 1 : len);
 }
 
-static const char *time_parse(struct arena *arena, enum record_value_type type, const char *text)
+static const char *length_parse(struct arena *arena, enum record_value_type type, const char *text)
 {
     int64_t seconds = 0;
     if (type == ACCT_TYPE_SECONDS && !strpbrk(text, ":-")) {
@@ -247,7 +247,7 @@ const char *record_value_parse(struct arena *arena, enum record_value_type type,
     case ACCT_TYPE_MINUTES:
     case ACCT_TYPE_TIME:
     case ACCT_TYPE_SECONDS:
-        return time_parse(arena, type, text);
+        return length_parse(arena, type, text);
     case ACCT_TYPE_TRES:
         return tres_list_parse(arena, text);
     case ACCT_TYPE_NAME:

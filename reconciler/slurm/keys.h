@@ -69,8 +69,7 @@ const struct slurm_key *slurm_key_unknown(struct arena *arena, enum key_scope sc
                                           const char *name);
 /* Could Slurm's parser read this as a key? */
 bool slurm_key_name_is_valid(const char *name);
-/* Is it a key that Slurm removed before SLURM_OLDEST, such as CacheGroups? The table lacks those.
- */
+/* Did Slurm remove it before SLURM_OLDEST, as it did CacheGroups? The table lacks such keys. */
 bool slurm_key_is_obsolete(enum key_scope scope, const char *name);
 /* Is the value of this global key the rest of its line, spaces included? True for unknown keys. */
 bool slurm_key_takes_line(const char *name);

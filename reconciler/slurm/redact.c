@@ -358,7 +358,7 @@ const char *redact_parse_errors(struct arena *arena, const char *errors)
 
 bool redact_whole_file(const char *name)
 {
-    return slurm_file_readers(name) == READ_BY_SLURMDBD ||
+    return slurm_file_need(name) == NEEDED_BY_SLURMDBD ||
            ends_with_any(name, ARGV(".key", ".pem", ".jwks", ".keytab", "token", "secret",
                                     "password", "credentials"));
 }

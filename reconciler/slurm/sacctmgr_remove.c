@@ -115,43 +115,43 @@ struct sacctmgr_commands sacctmgr_to_close(struct arena *arena, const struct acc
 /*
  * Slurm 24.11 refuses to delete one of a user's associations with their default account, even if
  * another with that account stays; 22.05 and 26.05 do not. So for that moment the user's default is
- * a closed association with root. Returns those placeholders, each with the true default.
+ * a closed association with root. Returns those associations, each with the true default.
  */
 static struct records park_defaults(struct sacctmgr_writer *writer, const struct removal *removal)
 {
     struct arena *arena = writer->arena;
-    struct records placeholders = { 0 };
+    struct records temporaries = { 0 };
     EACH (record, removal->records) {
         struct remainder *rest = remainder_of(arena, removal, *record);
         if (rest && rest->loses_default && rest->best &&
             text_equal(rest->best->account, rest->default_account) &&
             !text_equal(rest->default_account, ROOT_ACCOUNT)) {
-            struct record *placeholder =
+            struct record *temporary =
                 record_new(arena, RECORD_MEMBER, (*record)->name, ROOT_ACCOUNT, "sconverge");
-            struct strings words = writer_selecting(writer, "add", placeholder);
+            struct strings words = writer_selecting(writer, "add", temporary);
             PUSH(arena, &words, "GrpSubmitJobs=0");
-            writer_add(writer, words, placeholder->name);
-            placeholder->values[ACCT_DEFAULT_ACCOUNT] = rest->default_account;
-            PUSH(arena, &placeholders, placeholder);
+            writer_add(writer, words, temporary->name);
+            temporary->values[ACCT_DEFAULT_ACCOUNT] = rest->default_account;
+            PUSH(arena, &temporaries, temporary);
             rest->loses_default = false;
         }
     }
     writer_next_phase(writer);
-    EACH (placeholder, placeholders) {
-        set_default(writer, (*placeholder)->name, ROOT_ACCOUNT);
+    EACH (temporary, temporaries) {
+        set_default(writer, (*temporary)->name, ROOT_ACCOUNT);
     }
-    return placeholders;
+    return temporaries;
 }
 
-static void restore_defaults(struct sacctmgr_writer *writer, struct records placeholders)
+static void restore_defaults(struct sacctmgr_writer *writer, struct records temporaries)
 {
     writer_next_phase(writer);
-    EACH (placeholder, placeholders) {
-        set_default(writer, (*placeholder)->name, (*placeholder)->values[ACCT_DEFAULT_ACCOUNT]);
+    EACH (temporary, temporaries) {
+        set_default(writer, (*temporary)->name, (*temporary)->values[ACCT_DEFAULT_ACCOUNT]);
     }
     writer_next_phase(writer);
-    EACH (placeholder, placeholders) {
-        writer_add(writer, writer_selecting(writer, "delete", *placeholder), (*placeholder)->name);
+    EACH (temporary, temporaries) {
+        writer_add(writer, writer_selecting(writer, "delete", *temporary), (*temporary)->name);
     }
 }
 
@@ -181,14 +181,14 @@ struct sacctmgr_commands sacctmgr_to_delete(struct arena *arena, const struct ac
 {
     struct sacctmgr_writer writer = { .arena = arena, .current = current };
     const struct removal removal = removal_of(&writer, leaving);
-    struct records placeholders = { 0 };
+    struct records temporaries = { 0 };
     if (slurm_version > 2205 && slurm_version < 2605) {
-        placeholders = park_defaults(&writer, &removal);
+        temporaries = park_defaults(&writer, &removal);
     }
     move_defaults(&writer, &removal, true);
     /* Slurm refuses a command that deletes one user's default while another of its users stays. */
     delete_records(&writer, &removal, false);
     delete_records(&writer, &removal, true);
-    restore_defaults(&writer, placeholders);
+    restore_defaults(&writer, temporaries);
     return writer_finish(&writer);
 }

@@ -19,8 +19,7 @@ struct sacctmgr_commands sacctmgr_to_set(struct arena *arena, const struct accou
                                          struct records wanted);
 /* Does it take no new jobs? */
 bool record_is_closed(const struct record *record);
-/* Makes these records take no new jobs. Their users get another default account if they have one.
- */
+/* Makes these records take no new jobs. Their users get another default account if they can. */
 struct sacctmgr_commands sacctmgr_to_close(struct arena *arena, const struct accounting *current,
                                            struct records leaving);
 /* Deletes these records. An account is deleted only once nothing is beneath it. */

@@ -65,19 +65,19 @@ size_t slurm_text_secret_line(const char *text)
     return 0;
 }
 
-enum file_readers slurm_file_readers(const char *name)
+enum file_need slurm_file_need(const char *name)
 {
     const char *const *unprotected =
         ARGV("cgroup.conf", "gres.conf", "helpers.conf", "job_container.conf", "mpi.conf",
              "namespace.yaml", "oci.conf", "plugstack.conf", "topology.conf", "topology.yaml");
     if (words_contain(unprotected, name) || text_ends_with(name, ".lua")) {
-        return READ_BY_USERS;
+        return NEEDED_BY_USERS;
     }
     if (text_after(name, "slurmdbd") || text_after(name, "dbd_")) {
-        return READ_BY_SLURMDBD;
+        return NEEDED_BY_SLURMDBD;
     }
     bool of_controller = text_after(name, "jwt") || text_after(name, "ctld_") ||
                          text_after(name, "slurmctld") || text_after(name, "burst_buffer") ||
                          text_after(name, "jobcomp");
-    return of_controller ? READ_BY_CONTROLLERS : READ_BY_DAEMONS;
+    return of_controller ? NEEDED_BY_CONTROLLERS : NEEDED_BY_DAEMONS;
 }

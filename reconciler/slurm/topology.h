@@ -25,8 +25,8 @@ struct topology_units {
 
 struct topology {
     const char *name; /* NULL in topology.conf */
-    const char
-        *kind; /* the plugin: "tree", "block", "ring", "flat"...; NULL if the file is empty */
+    /* The plugin, such as "tree", "block" or "ring"; NULL if the file is empty. */
+    const char *kind;
     bool is_default;
     struct topology_units units;
 };

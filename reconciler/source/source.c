@@ -4,7 +4,7 @@
 
 #include "base/fs.h"
 #include "source/backend.h"
-#include "source/placeholder.h"
+#include "source/filtered_file.h"
 
 enum {
     MAX_LINKS = 40,
@@ -286,7 +286,7 @@ int source_read(struct arena *arena, struct source *source, const char *path, si
         0) {
         return -1;
     }
-    return placeholder_refuse(walk.label, *text, *len, err);
+    return filtered_file_refuse(walk.label, *text, *len, err);
 }
 
 static bool is_yaml(const struct entry *entry)

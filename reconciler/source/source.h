@@ -55,8 +55,7 @@ const struct revision *source_revision(const struct source *source);
 /* The work tree or bare repository that it is in, for source_open_mirror; NULL outside git. */
 const char *source_repository(const struct source *source);
 
-/* These two take only a source that is a revision, and full ids of any commits in its repository.
- */
+/* These two take only a source that is a revision, and full ids of commits in its repository. */
 bool source_has_commit(const struct source *source, const char *id);
 /* Also false for equal ids, and if libgit2 cannot tell, as in a shallow clone. */
 bool source_descends(const struct source *source, const char *id, const char *ancestor);
@@ -89,8 +88,8 @@ MUST_CHECK int source_stat(struct source *source, const char *path, enum source_
                            struct error *err);
 /*
  * The whole file with a NUL after it; len may be NULL. An absent file is ERR_NOT_FOUND; a folder,
- * a file larger than max_bytes, or a placeholder such as a Git LFS pointer is ERR_INVALID. Messages
- * name the file.
+ * a file larger than max_bytes, or a Git LFS pointer or the like is ERR_INVALID. Messages name the
+ * file.
  */
 MUST_CHECK int source_read(struct arena *arena, struct source *source, const char *path,
                            size_t max_bytes, char **text, size_t *len, struct error *err);

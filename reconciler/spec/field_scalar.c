@@ -1,8 +1,7 @@
 #include <string.h>
 #include <strings.h>
 
-/* The parts of field.h for values that are one word, and the error for a value of the wrong type.
- */
+/* The parts of field.h for values of one word, and the error for a value of the wrong type. */
 #include "spec/field.h"
 
 bool type_mismatch(struct decoder *decoder, const struct type *type, const struct tree *tree)
@@ -31,14 +30,14 @@ bool choice_parse(struct arena *arena, const struct type *type, const char *text
 }
 
 /* As inside a regular expression's brackets. */
-static bool in_class(const char *class, char c)
+static bool in_set(const char *set, char c)
 {
-    for (; *class; class ++) {
-        char low = *class;
-        if (class[1] == '-' && class[2]) {
-            class += 2;
+    for (; *set; set++) {
+        char low = *set;
+        if (set[1] == '-' && set[2]) {
+            set += 2;
         }
-        if (c >= low && c <= *class) {
+        if (c >= low && c <= *set) {
             return true;
         }
     }
@@ -48,11 +47,11 @@ static bool in_class(const char *class, char c)
 bool word_parse(struct arena *arena, const struct type *type, const char *text, void *out)
 {
     (void)arena;
-    if (!in_class(type->first, *text)) {
+    if (!in_set(type->first, *text)) {
         return false;
     }
     for (int64_t i = 1; text[i]; i++) {
-        if (i >= type->max || !in_class(type->rest, text[i])) {
+        if (i >= type->max || !in_set(type->rest, text[i])) {
             return false;
         }
     }

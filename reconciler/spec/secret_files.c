@@ -16,7 +16,7 @@ static void check_plain(struct decoder *decoder, const struct spec *spec,
     diag_error(decoder->diags, KEY_AT(spec->tree, "files", file->name), "plain-secret",
                "%s %s, which all who read the repository could see", file->name,
                line ? strf(decoder->arena, "has a password on its line %zu", line) : "is a key");
-    if (slurm_file_readers(file->name) == READ_BY_USERS) {
+    if (slurm_file_need(file->name) == NEEDED_BY_USERS) {
         diag_hint(decoder->diags, "every user can read that file, so keep the password elsewhere; "
                                   "if it was ever pushed, replace it");
         return;
@@ -34,7 +34,7 @@ static const char *why_not_sealed(const struct spec *spec, const char *name)
         text_equal(name, "slurm.key") || text_equal(name, "slurm.jwks")) {
         return "sconverge writes that file itself";
     }
-    if (slurm_file_readers(name) == READ_BY_USERS) {
+    if (slurm_file_need(name) == NEEDED_BY_USERS) {
         return "users' commands or sconverge's checks must read it";
     }
     const char *parameters = text_or(settings_get(spec->slurm_conf, "SlurmctldParameters"), "");

@@ -3,6 +3,5 @@
 
 #include "spec/field.h"
 
-/* Fills `sealed_files`, and reports each plain file with a secret and each that cannot be sealed.
- */
+/* Fills `sealed_files`. Reports each plain file with a secret, and each that cannot be sealed. */
 void spec_read_secret_files(struct decoder *decoder, struct spec *spec);
