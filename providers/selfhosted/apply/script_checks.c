@@ -103,13 +103,19 @@ struct outcome script_checks_epilog_before_trial(struct load *load)
                                              : (struct outcome){ .result = RESULT_DONE };
 }
 
-struct outcome script_checks_epilog_after_trial(struct load *load)
+/* A check that ran as a job has run the epilog. The controller records that for the last checks. */
+static void learn_if_epilog_ran(struct load *load)
 {
-    if (change_brings_epilog(&load->change) && !load->epilog_ran) {
+    if (load->checked && change_brings_epilog(&load->change) && !load->epilog_ran) {
         const struct script ask =
             script_calling(load->arena, NULL, TOPIC_JOBS, ARGV("or_exit", "check_job_ran"));
         load->epilog_ran = on_controller(load->connection, load->arena, ask).result == RESULT_DONE;
     }
+}
+
+struct outcome script_checks_epilog_after_trial(struct load *load)
+{
+    learn_if_epilog_ran(load);
     struct strings empty = { 0 };
     EACH (node, load->tried) {
         if (!is_busy(load, *node)) {
@@ -129,9 +135,10 @@ struct outcome script_checks_epilog_after_trial(struct load *load)
                : (struct outcome){ .result = RESULT_DONE };
 }
 
-void script_checks_record_epilog(const struct load *load)
+void script_checks_record_epilog(struct load *load)
 {
     struct arena *arena = load->arena;
+    learn_if_epilog_ran(load);
     if (load->epilog_ran_unprivileged && !load->epilog_ran) {
         log_event(LOG_WARNING, load->connection->spec->name,
                   "no node had room for a job, so the new epilog was tried only without a job and "

@@ -17,7 +17,7 @@ struct outcome script_checks_epilog_after_trial(struct load *load);
  * Once the files are in service: records whether their epilog has run as root. If one that has not
  * drains nodes, the change that replaces it resumes them: see after_new_epilog in nodes.sh.
  */
-void script_checks_record_epilog(const struct load *load);
+void script_checks_record_epilog(struct load *load);
 /*
  * After `failed_script` has failed and been undone: runs the old scripts there. If those fail too,
  * this test blocks no change any more, and the result is true.

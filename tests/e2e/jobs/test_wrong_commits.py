@@ -284,6 +284,17 @@ def test_nodes_that_an_epilog_drains_only_as_root_come_back_with_its_revert(clus
     assert cluster.drained() == []
 
 
+def test_an_epilog_that_a_job_ran_only_after_the_load_counts_as_tried(cluster):
+    cluster.spec["workers"] = 1
+    cluster.apply()
+    # A node whose own line changes cannot have the files before the controller.
+    cluster.spec["nodeConf"] = {"TmpDisk": 1}
+    cluster.spec["scripts"] = {"epilog": script(f"touch {cluster.shared}/ran")}
+    cluster.apply()
+    assert (cluster.shared / "ran").exists()
+    assert not (cluster.home / "hosts/controller/untried-epilog").exists()
+
+
 def test_a_prolog_stays_until_the_slurmd_that_names_it_has_restarted(sites):
     site = sites(workers=1).boot_bare()
     worker = site.hosts["w1"]
