@@ -74,21 +74,18 @@ static struct outcome write_list(struct accounting_site site, struct arena *aren
     if (folder_make(site.folder, 0700, &err) < 0 ||
         file_replace(list_path(site, arena), text, 0600, &err) < 0 ||
         context_save_files(site.connection->context, &err) < 0) {
-        return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
+        return outcome_failed(arena, err.message);
     }
     return (struct outcome){ .result = RESULT_DONE };
 }
 
 /* Reading */
 
-static void call_queries(struct buf *calls, const char *cluster)
+static void call_queries(struct script *script, const char *cluster)
 {
     for (enum sacctmgr_query query = 0; query < QUERY_COUNT; query++) {
-        struct strings words = strings_split(calls->arena, "query", " ");
-        PUSH(calls->arena, &words, query_names[query]);
-        strings_append(calls->arena, &words, sacctmgr_query_words(calls->arena, query, cluster));
-        PUSH(calls->arena, &words, NULL);
-        shell_call(calls, words.items);
+        script_call_with(script, ARGV("query", query_names[query]),
+                         sacctmgr_query_words(script->body.arena, query, cluster));
     }
 }
 
@@ -145,9 +142,9 @@ static int read_site(struct accounting_site site, struct arena *arena, struct st
     }
     const char *cluster = cluster_name(arena, observed);
     struct script script = script_for(site, arena);
-    struct buf queries = { .arena = arena };
+    struct script queries = script_new(arena, NULL, 0);
     call_queries(&queries, cluster);
-    shell_define(&script.body, "read_records", &queries);
+    shell_define(&script.body, "read_records", &queries.body);
     if (!site.folder) {
         buf_puts(&script.body, wanted ? "read_owned\n" : "read_owned && ");
     }
@@ -325,7 +322,7 @@ static struct outcome converge(struct accounting_site site, struct arena *arena,
             call_job_guard(&script, records);
         }
         buf_puts(&script.body, calls);
-        call_queries(&script.body, current.cluster);
+        call_queries(&script, current.cluster);
         reply = remote_run(site.connection, arena, script);
         struct error err;
         if (reply.kind != REPLY_OK) {

@@ -90,7 +90,7 @@ static void learn_scheduler(struct view *view, const struct state *cluster)
 /* If we know no name by which the nodes reach the master, use the host's own name. */
 static void learn_master_host(struct view *view)
 {
-    const char *own = text_trim(view->arena, text_or(reply_text(&view->host, "name"), ""));
+    const char *own = reply_trimmed(view->arena, &view->host, "name");
     const char *written = manager_text(view->file, "master_host");
     if (!view->facts.master_host && *own && !determined_is_loopback(own)) {
         view->facts.master_host = own;

@@ -73,7 +73,7 @@ static bool has_packages(struct view *view)
 
 static bool records_are_ours(struct view *view)
 {
-    const char *record = text_trim(view->arena, text_or(reply_text(&view->host, "cluster"), ""));
+    const char *record = reply_trimmed(view->arena, &view->host, "cluster");
     const char *owner = text_after(record, "1 ");
     if (*record && !owner) {
         return give_up(view, "determined-records",

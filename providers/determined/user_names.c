@@ -6,15 +6,10 @@ enum {
     MAX_RECORD_BYTES = 16 * 1024 * 1024
 };
 
-static const char *cluster_folder(const struct addon_connection *connection, struct arena *arena)
-{
-    return strf(arena, "%s/%s/%s", connection->context->state_dir, connection->spec->platform->name,
-                connection->spec->name);
-}
-
 static const char *record_path(const struct addon_connection *connection, struct arena *arena)
 {
-    return strf(arena, "%s/" ADDON_USERS_RECORD, cluster_folder(connection, arena));
+    return strf(arena, "%s/" ADDON_USERS_RECORD,
+                cluster_folder(arena, connection->context, connection->spec));
 }
 
 int user_names_load(const struct addon_connection *connection, struct arena *arena,
@@ -35,7 +30,8 @@ int user_names_save(const struct addon_connection *connection, struct strings na
 {
     SCOPED_ARENA(arena);
     const char *text = strings_join(arena, names, "\n");
-    if (folder_make(cluster_folder(connection, arena), 0700, err) < 0 ||
+    const char *folder = cluster_folder(arena, connection->context, connection->spec);
+    if (folder_make(folder, 0700, err) < 0 ||
         file_replace(record_path(connection, arena), text, 0600, err) < 0) {
         return -1;
     }

@@ -304,10 +304,7 @@ struct outcome users_start(const struct view *view, struct arena *arena,
         EACH (step, operation->steps) {
             if (text_equal((*step)->goal, write->goal)) {
                 PUSH(arena, &names, write->name);
-                struct strings words = words_list(arena, ARGV("section", write->name));
-                strings_append(arena, &words, write->call);
-                PUSH(arena, &words, NULL);
-                shell_call(&script.body, words.items);
+                script_call_with(&script, ARGV("section", write->name), write->call);
             }
         }
     }
@@ -316,7 +313,7 @@ struct outcome users_start(const struct view *view, struct arena *arena,
     struct error err;
     if (user_names_load(view->connection, arena, &ours, &err) < 0 ||
         user_names_save(view->connection, ours, &err) < 0) {
-        return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
+        return outcome_failed(arena, err.message);
     }
     const struct reply reply = remote_run(view->connection->shell, arena, script);
     if (reply.kind != REPLY_OK) {

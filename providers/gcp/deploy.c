@@ -14,6 +14,7 @@
 #include "base/embed.h"
 #include "base/log.h"
 #include "gcp/folder.h"
+#include "remote/remote.h"
 
 EMBED(apply_sh, "providers/gcp/scripts/apply.sh");
 
@@ -159,7 +160,7 @@ struct outcome deployment_start(const struct deployment *deployment, struct aren
 {
     struct error err;
     if (detach(deployment, arena, id, &err) < 0) {
-        return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
+        return outcome_failed(arena, err.message);
     }
     return (struct outcome){ .result = RESULT_RUNNING };
 }

@@ -172,7 +172,7 @@ struct outcome guarded_deploy_start(const struct gcp *gcp, struct arena *arena,
         folder_put(folder, STARTED_RECORD, operation->id, &err) < 0 ||
         folder_put(folder, RELOADS, reloads ? "yes" : "", &err) < 0 ||
         context_save_files(gcp->deployment.context, &err) < 0) {
-        return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
+        return outcome_failed(arena, err.message);
     }
     struct outcome outcome = call(gcp, arena, "close_partitions", names);
     if (outcome.result == RESULT_DONE) {

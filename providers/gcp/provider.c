@@ -55,7 +55,7 @@ static int open_gcp(struct arena *arena, const struct context *context, const st
     const struct gcp_settings *settings = spec->settings;
     struct gcp *gcp = NEW(arena, struct gcp);
     gcp->spec = spec;
-    const char *folder = strf(arena, "%s/gcp/%s", context->state_dir, spec->name);
+    const char *folder = cluster_folder(arena, context, spec);
     gcp->deployment = (struct deployment){
         .context = context,
         .toolkit.deleting = spec->state != SPEC_PRESENT,
@@ -126,7 +126,7 @@ static struct outcome start(struct connection *connection, struct arena *arena,
     if ((op == OP_CREATE && gcp_claim_creation(gcp, &err) < 0) ||
         (gcp->login && (vms_record_deploy(gcp, arena, operation, &err) < 0 ||
                         login_mounts_record(gcp, arena, operation, &err) < 0))) {
-        return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
+        return outcome_failed(arena, err.message);
     }
     const struct outcome reserved = reserve_drained_nodes(gcp, arena, operation->observed);
     return reserved.result == RESULT_DONE ? guarded_deploy_start(gcp, arena, operation) : reserved;

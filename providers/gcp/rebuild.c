@@ -17,11 +17,6 @@ static struct outcome change(const struct gcp *gcp, struct arena *arena, const c
     return login_change(gcp, arena, words, (struct strings){ 0 });
 }
 
-static struct outcome failure(struct arena *arena, const char *detail)
-{
-    return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, detail) };
-}
-
 /* 0 if the node has not registered since slurmctld started. */
 static int64_t boot_time_of(const struct live_node *node)
 {
@@ -37,7 +32,7 @@ struct outcome rebuild_start(const struct gcp *gcp, struct arena *arena,
     struct vm_records records;
     struct error err;
     if (vm_records_load(arena, gcp->deployment.folder, &records, &err) < 0) {
-        return failure(arena, err.message);
+        return outcome_failed(arena, err.message);
     }
     /* From here on the old VM may be gone, so even a reverted commit has to rebuild the node. */
     struct vm_record *record = vm_record_of(&records, name);
@@ -52,7 +47,7 @@ struct outcome rebuild_start(const struct gcp *gcp, struct arena *arena,
     }
     if (vm_records_save(&records, &err) < 0 ||
         context_save_files(gcp->deployment.context, &err) < 0) {
-        return failure(arena, err.message);
+        return outcome_failed(arena, err.message);
     }
     const struct outcome outcome =
         change(gcp, arena, ARGV("power_down", name, vm_reservation_name(arena, name)));
@@ -61,7 +56,7 @@ struct outcome rebuild_start(const struct gcp *gcp, struct arena *arena,
     }
     record->rebuilt_from = operation->steps.items[0]->new_item->value;
     return vm_records_save(&records, &err) < 0
-               ? failure(arena, err.message)
+               ? outcome_failed(arena, err.message)
                : (struct outcome){ .result = RESULT_RUNNING, .handle = REBUILD_HANDLE };
 }
 
@@ -79,7 +74,8 @@ static struct outcome judge(struct arena *arena, const struct vm_record *record,
                             !text_after(node->reason, DRAIN_REASON_PREFIX) &&
                             !text_equal(node->reason, record->admin_reason);
     if (node->flags & (NODE_DOWN | NODE_INVALID) || drained_by_slurm) {
-        return failure(arena, strf(arena, "the new VM of %s is %s: %s", node->name, node->state,
+        return outcome_failed(arena,
+                              strf(arena, "the new VM of %s is %s: %s", node->name, node->state,
                                    text_or(node->reason, "Slurm gives no reason")));
     }
     if (record->stays_down && strings_contain(state, "POWERED_DOWN")) {
@@ -117,7 +113,8 @@ static struct outcome check_new_vm(const struct gcp *gcp, struct arena *arena,
     }
     if (outcome.result == RESULT_RUNNING &&
         clock_now() - record->began > gcp->spec->policy.hook_timeout_seconds) {
-        outcome = failure(arena, strf(arena, "%s has no new VM after policy.hookTimeout, and is %s",
+        outcome = outcome_failed(arena,
+                                 strf(arena, "%s has no new VM after policy.hookTimeout, and is %s",
                                       record->node, state));
     }
     return with_advice(arena, outcome);
@@ -142,7 +139,7 @@ struct outcome rebuild_poll(const struct gcp *gcp, struct arena *arena,
     struct vm_records records;
     struct error err;
     if (vm_records_load(arena, gcp->deployment.folder, &records, &err) < 0) {
-        return failure(arena, err.message);
+        return outcome_failed(arena, err.message);
     }
     const struct vm_record *record = vm_record_of(&records, operation->nodes.items[0]);
     if (!gcp->login || !record->rebuilt_from) {
@@ -171,7 +168,7 @@ static struct outcome release(const struct gcp *gcp, struct arena *arena,
         record->made_from = record->rebuilt_from;
         record->rebuilt_from = NULL;
         if (vm_records_save(records, &err) < 0) {
-            return failure(arena, err.message);
+            return outcome_failed(arena, err.message);
         }
     }
     const struct outcome outcome =
@@ -182,7 +179,7 @@ static struct outcome release(const struct gcp *gcp, struct arena *arena,
         return outcome;
     }
     record->admin_reason = NULL;
-    return vm_records_save(records, &err) < 0 ? failure(arena, err.message) : outcome;
+    return vm_records_save(records, &err) < 0 ? outcome_failed(arena, err.message) : outcome;
 }
 
 struct outcome rebuild_resume(const struct gcp *gcp, struct arena *arena,
@@ -191,7 +188,7 @@ struct outcome rebuild_resume(const struct gcp *gcp, struct arena *arena,
     struct vm_records records;
     struct error err;
     if (vm_records_load(arena, gcp->deployment.folder, &records, &err) < 0) {
-        return failure(arena, err.message);
+        return outcome_failed(arena, err.message);
     }
     struct outcome total = { .result = RESULT_DONE };
     struct operation passed = *operation;

@@ -105,19 +105,21 @@ struct connection *login_node_connection(struct login_node *node, const char *re
     return node->connection;
 }
 
-/* A platform may rebuild its login node, so the record of our reservations is in the state folder.
- */
-static const char *cluster_folder(struct arena *arena, const struct login_node *node)
+const char *cluster_folder(struct arena *arena, const struct context *context,
+                           const struct spec *spec)
 {
-    const struct connection *connection = node->connection;
-    return strf(arena, "%s/%s/%s", connection->context->state_dir, connection->spec->platform->name,
-                connection->spec->name);
+    return strf(arena, "%s/%s/%s", context->state_dir, spec->platform->name, spec->name);
+}
+
+static const char *own_folder(struct arena *arena, const struct login_node *node)
+{
+    return cluster_folder(arena, node->connection->context, node->connection->spec);
 }
 
 static int read_reservation_records(const struct login_node *node, struct arena *arena,
                                     struct state *observed, struct error *err)
 {
-    const char *path = strf(arena, "%s/" RESERVATIONS_RECORD, cluster_folder(arena, node));
+    const char *path = strf(arena, "%s/" RESERVATIONS_RECORD, own_folder(arena, node));
     char *text = NULL;
     if (file_read(arena, path, MAX_RECORD_BYTES, &text, NULL, err) < 0 &&
         err->kind != ERR_NOT_FOUND) {
@@ -163,7 +165,7 @@ struct outcome login_node_operate(struct login_node *node, struct arena *arena,
 {
     if (operation_is_of_reservations(operation)) {
         struct connection *here =
-            own_connection(arena, node->connection->spec, cluster_folder(arena, node));
+            own_connection(arena, node->connection->spec, own_folder(arena, node));
         return reservations_operate(node->connection, here, arena, operation);
     }
     if (operation->action != ACTION_RESUME) {

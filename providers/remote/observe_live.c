@@ -36,7 +36,7 @@ static int read_queue(struct arena *arena, const struct reply *reply, const char
         answer(reply, "jobs", &text, err) < 0) {
         return -1;
     }
-    if (!text_to_int(text_trim(arena, text_or(reply_text(reply, "time"), "")), &live->time)) {
+    if (!text_to_int(reply_trimmed(arena, reply, "time"), &live->time)) {
         live->time = 0;
     }
     return live_parse_jobs(arena, text, separator, &live->jobs, err);
@@ -46,7 +46,7 @@ static int read_queue(struct arena *arena, const struct reply *reply, const char
 static bool is_hidden(struct arena *arena, const struct reply *reply, struct settings config,
                       const char *what)
 {
-    const char *user = text_trim(arena, text_or(reply_text(reply, "user"), ""));
+    const char *user = reply_trimmed(arena, reply, "user");
     bool privileged = text_equal(user, "root") ||
                       text_after(settings_get(config, "SlurmUser"), strf(arena, "%s(", user));
     return !privileged && slurm_option_get(arena, settings_get(config, "PrivateData"), what);
@@ -114,7 +114,7 @@ void observe_live(struct arena *arena, const struct reply *reply, const char *jo
              strf(arena, "jobs are unknown: %s", observed->seen->visibility_detail));
     }
     const char *version = text_or(settings_get(observed->seen->live.config, "SLURM_VERSION"),
-                                  text_trim(arena, text_or(reply_text(reply, "version"), "")));
+                                  reply_trimmed(arena, reply, "version"));
     if (!slurm_version_parse(version, &observed->slurm_version)) {
         observed->slurm_version = 0;
     }

@@ -8,6 +8,7 @@
 #include "base/shell.h"
 #include "remote/prune.h"
 #include "slurm/secrets.h"
+#include "spec/field.h"
 
 EMBED(common_sh, "providers/remote/scripts/common.sh");
 EMBED(entries_sh, "providers/remote/scripts/entries.sh");
@@ -38,6 +39,15 @@ struct script script_calling(struct arena *arena, const char *host, unsigned top
     struct script script = script_new(arena, host, topics);
     shell_call(&script.body, words);
     return script;
+}
+
+void script_call_with(struct script *script, const char *const *words, struct strings more)
+{
+    struct arena *arena = script->body.arena;
+    struct strings call = words_list(arena, words);
+    strings_append(arena, &call, more);
+    PUSH(arena, &call, NULL);
+    shell_call(&script->body, call.items);
 }
 
 struct scripts scripts_for_hosts(struct arena *arena, struct strings hosts, struct script script)
@@ -311,6 +321,16 @@ const char *reply_text(const struct reply *reply, const char *name)
 {
     const struct section *section = reply_section(reply, name);
     return section && !section->status ? section->text : NULL;
+}
+
+const char *reply_trimmed(struct arena *arena, const struct reply *reply, const char *name)
+{
+    return text_trim(arena, text_or(reply_text(reply, name), ""));
+}
+
+struct outcome outcome_failed(struct arena *arena, const char *detail)
+{
+    return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, detail) };
 }
 
 struct outcome reply_outcome(struct arena *arena, const struct reply *reply)

@@ -88,6 +88,8 @@ struct script script_new(struct arena *arena, const char *host, unsigned topics)
 /* A script that makes one call. */
 struct script script_calling(struct arena *arena, const char *host, unsigned topics,
                              const char *const *words);
+/* Appends one call, of `words` and then `more`. */
+void script_call_with(struct script *script, const char *const *words, struct strings more);
 /* The same script for each of these hosts. */
 struct scripts scripts_for_hosts(struct arena *arena, struct strings hosts, struct script script);
 /* The script with all its variables and functions, for a host to run later as a detached task. */
@@ -114,8 +116,12 @@ const struct section *reply_section(const struct reply *reply, const char *name)
 /* The section's text if its command succeeded, else NULL. */
 const char *reply_text(const struct reply *reply, const char *name);
 
+/* The same without the white space around it, or else "". */
+const char *reply_trimmed(struct arena *arena, const struct reply *reply, const char *name);
 /* The kind of reply of a script that ran to its end, or exited, with this status. */
 enum reply_kind reply_kind_of(int status);
+/* RESULT_FAILED, with a copy of `detail`. */
+struct outcome outcome_failed(struct arena *arena, const char *detail);
 /* What a reply means for the operation that it was part of. */
 struct outcome reply_outcome(struct arena *arena, const struct reply *reply);
 /*

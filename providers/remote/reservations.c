@@ -35,19 +35,6 @@ static struct outcome record(struct connection *records, struct arena *arena,
     return on_controller(records, arena, script);
 }
 
-static void call_scontrol(struct script *script, const char *name, const char *verb,
-                          struct strings words)
-{
-    struct arena *arena = script->body.arena;
-    struct strings call = { 0 };
-    PUSH(arena, &call, "reservation_command");
-    PUSH(arena, &call, name);
-    PUSH(arena, &call, verb);
-    strings_append(arena, &call, words);
-    PUSH(arena, &call, NULL);
-    shell_call(&script->body, call.items);
-}
-
 static void call_guard(struct script *script, const struct step *step, const struct state *observed)
 {
     struct arena *arena = script->body.arena;
@@ -77,9 +64,9 @@ static struct script change_script(struct arena *arena, const struct operation *
     if (change->wanted) {
         const unsigned closing = operation->action == ACTION_CLOSE ? RESERVE_IGNORE_JOBS : 0;
         call_guard(&script, step, operation->observed);
-        call_scontrol(&script, step->target,
-                      change->action == RESERVATION_UPDATE ? "update" : "create",
-                      reservation_change_words(arena, change, closing));
+        const char *verb = change->action == RESERVATION_UPDATE ? "update" : "create";
+        script_call_with(&script, ARGV("reservation_command", step->target, verb),
+                         reservation_change_words(arena, change, closing));
     }
     return script;
 }
@@ -96,7 +83,7 @@ static struct outcome make_step(struct connection *slurm, struct connection *rec
     }
     struct error err;
     if (outcome.result == RESULT_DONE && context_save_files(slurm->context, &err) < 0) {
-        return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
+        return outcome_failed(arena, err.message);
     }
     if (outcome.result == RESULT_DONE && action != RESERVATION_KEEP) {
         outcome = on_controller(slurm, arena, change_script(arena, operation, step));

@@ -77,16 +77,13 @@ const char *bundle_digests(struct arena *arena, struct named_texts bundle)
 void bundle_call_stage(struct script *script, struct named_texts bundle)
 {
     struct arena *arena = script->body.arena;
-    struct strings end = { 0 };
-    PUSH(arena, &end, "stage_end");
-    PUSH(arena, &end, bundle_digests(arena, bundle));
+    struct strings programs = { 0 };
     script->topics |= TOPIC_FILES;
     EACH (file, bundle) {
         shell_call(&script->body, ARGV("stage_file", file->name, file->text));
         if (text_after(file->text, "#!")) {
-            PUSH(arena, &end, file->name);
+            PUSH(arena, &programs, file->name);
         }
     }
-    PUSH(arena, &end, NULL);
-    shell_call(&script->body, end.items);
+    script_call_with(script, ARGV("stage_end", bundle_digests(arena, bundle)), programs);
 }

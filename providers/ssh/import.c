@@ -27,11 +27,6 @@ static void note(const struct ssh_importer *importer, bool warning, const char *
     PUSH(importer->arena, &importer->request->notes, { warning, text });
 }
 
-static const char *word_of(struct arena *arena, const struct reply *reply, const char *section)
-{
-    return text_trim(arena, text_or(reply_text(reply, section), ""));
-}
-
 /* From where /etc/localtime leads. NULL for UTC, or if that does not tell. */
 static const char *zone_of(const char *link)
 {
@@ -57,12 +52,12 @@ static int meet_controller(const struct ssh_importer *importer, struct error *er
                     "ping` shows, or use --file",
                     importer->host);
     }
-    const char *folder = word_of(arena, &reply, "conf-dir");
+    const char *folder = reply_trimmed(arena, &reply, "conf-dir");
     importer->connection->layout.conf_dir = folder;
     request->conf_dir = text_equal(folder, "/etc/slurm") ? NULL : folder;
-    request->time_zone = zone_of(word_of(arena, &reply, "zone"));
-    bool root = text_equal(word_of(arena, &reply, "user"), "root");
-    request->sudo = root && !text_equal(word_of(arena, &reply, "login"), "root");
+    request->time_zone = zone_of(reply_trimmed(arena, &reply, "zone"));
+    bool root = text_equal(reply_trimmed(arena, &reply, "user"), "root");
+    request->sudo = root && !text_equal(reply_trimmed(arena, &reply, "login"), "root");
     if (!root) {
         note(
             importer, true,
@@ -93,18 +88,13 @@ static void name_controllers(const struct ssh_importer *importer, const struct s
 
 static bool is_shared(const char *file_system)
 {
-    static const char *const kinds[] = { "nfs", "lustre", "gpfs", "ceph", "fhgfs", "cifs", "smb" };
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (text_after(file_system, kinds[i])) {
-            return true;
-        }
-    }
-    return false;
+    return text_starts_with_any(file_system,
+                                ARGV("nfs", "lustre", "gpfs", "ceph", "fhgfs", "cifs", "smb"));
 }
 
 static struct strings files_on(struct arena *arena, const struct reply *reply)
 {
-    return strings_split(arena, text_or(reply_text(reply, "listing"), ""), "\n");
+    return strings_split(arena, reply_text(reply, "listing"), "\n");
 }
 
 /* Why the spec cannot have this file, or NULL. The first reply is the controller's. */

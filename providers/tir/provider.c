@@ -28,7 +28,7 @@ static int open_tir(struct arena *arena, const struct context *context, const st
 {
     struct tir *tir = NEW(arena, struct tir);
     *tir = (struct tir){ .arena = arena, .context = context, .spec = spec };
-    tir->folder = strf(arena, "%s/tir/%s", context->state_dir, spec->name);
+    tir->folder = cluster_folder(arena, context, spec);
     if (tir_client_open(arena, context, spec->settings, &tir->client, err) < 0) {
         return -1;
     }

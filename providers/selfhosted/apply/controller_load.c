@@ -139,11 +139,7 @@ static void call_updates(const struct load *load, struct script *script)
     struct arena *arena = load->arena;
     controller_call_guards(load, script);
     EACH (call, load->updates) {
-        struct strings words = { 0 };
-        PUSH(arena, &words, "try_update");
-        strings_append(arena, &words, *call);
-        PUSH(arena, &words, NULL);
-        shell_call(&script->body, words.items);
+        script_call_with(script, ARGV("try_update"), *call);
     }
     shell_call(&script->body, ARGV("exit_if_updated", file_states(arena, &load->target->conf)));
 }

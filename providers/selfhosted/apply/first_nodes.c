@@ -3,6 +3,7 @@
 #include "base/shell.h"
 #include "plan/nodes.h"
 #include "selfhosted/apply/distribute.h"
+#include "selfhosted/apply/host_changes.h"
 #include "selfhosted/apply/job_checks.h"
 #include "selfhosted/apply/pause.h"
 #include "selfhosted/bundle.h"
@@ -287,7 +288,7 @@ bool first_nodes_undo(struct connection *connection, const struct change *change
     struct buf records = { .arena = arena };
     bool undone = true;
     for (size_t i = 0; i < tried.len; i++) {
-        const char *log = text_trim(arena, text_or(reply_text(&replies[i], "log"), ""));
+        const char *log = reply_trimmed(arena, &replies[i], "log");
         if (*log && tell_logs) {
             failure->detail = strf(arena, "%s\nslurmd's log on %s: %s", failure->detail,
                                    tried.items[i], text_printable(arena, log, true));
@@ -301,8 +302,7 @@ bool first_nodes_undo(struct connection *connection, const struct change *change
         }
     }
     if (records.len) {
-        on_controller(connection, arena,
-                      script_calling(arena, NULL, 0, ARGV("records_set", buf_text(&records))));
+        write_host_records(connection, arena, &records);
     }
     if (undone && tell_logs && tried.len) {
         failure->detail = strf(arena, "%s\nThe old files are back on %s", failure->detail,

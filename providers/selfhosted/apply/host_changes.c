@@ -10,6 +10,13 @@
 #include "selfhosted/secret_files.h"
 #include "selfhosted/users.h"
 
+struct outcome write_host_records(struct connection *connection, struct arena *arena,
+                                  const struct buf *records)
+{
+    return on_controller(connection, arena,
+                         script_calling(arena, NULL, 0, ARGV("records_set", buf_text(records))));
+}
+
 struct outcome share_key(struct connection *connection, struct arena *arena, struct strings hosts)
 {
     const struct transport *transport = connection->transport;
@@ -33,9 +40,7 @@ struct outcome enroll_hosts(struct connection *connection, struct arena *arena,
     }
     struct outcome outcome = remote_change(connection, arena, scripts);
     if (outcome.result == RESULT_DONE && records.len) {
-        outcome =
-            on_controller(connection, arena,
-                          script_calling(arena, NULL, 0, ARGV("records_set", buf_text(&records))));
+        outcome = write_host_records(connection, arena, &records);
     }
     return outcome.result == RESULT_DONE ? share_key(connection, arena, hosts) : outcome;
 }

@@ -3,6 +3,9 @@
 
 #include "remote/remote.h"
 
+/* Merges these lines of host_records_add into the controller's records. */
+struct outcome write_host_records(struct connection *connection, struct arena *arena,
+                                  const struct buf *records);
 /* Calls the transport's share_key. DONE if the transport has none. */
 struct outcome share_key(struct connection *connection, struct arena *arena, struct strings hosts);
 /*

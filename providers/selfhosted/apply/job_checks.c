@@ -103,18 +103,6 @@ static struct strings options_of(struct arena *arena, const struct check_request
     return words;
 }
 
-static void call_with_more(struct script *script, const char *const *words, struct strings more)
-{
-    struct arena *arena = script->body.arena;
-    struct strings call = { 0 };
-    for (; *words; words++) {
-        PUSH(arena, &call, *words);
-    }
-    strings_append(arena, &call, more);
-    PUSH(arena, &call, NULL);
-    shell_call(&script->body, call.items);
-}
-
 static bool has_value(const struct conf *conf, const char *key, const char *ending)
 {
     return text_ends_with(text_or(settings_get(conf->globals, key), ""), ending);
@@ -188,18 +176,18 @@ static int64_t call_check(const struct connection *connection, struct script *sc
     int64_t total = 2 * check->timeout_seconds;
     if (partition && !is_left_out(connection, arena, request, check, NULL)) {
         /* With no -p, as most users submit. */
-        call_with_more(script,
-                       ARGV("check_submission", check->name, user, seconds,
-                            *partition ? "-p" : NULL, partition),
-                       options);
+        script_call_with(script,
+                         ARGV("check_submission", check->name, user, seconds,
+                              *partition ? "-p" : NULL, partition),
+                         options);
     }
     EACH (node, request->nodes) {
         if (suits_node(arena, request->conf, options, *node) &&
             !is_left_out(connection, arena, request, check, *node)) {
-            call_with_more(script,
-                           ARGV("check_on_node", *node, check->name, user, seconds,
-                                text_or(check->run, "true"), ways_of(arena, request, check)),
-                           options);
+            script_call_with(script,
+                             ARGV("check_on_node", *node, check->name, user, seconds,
+                                  text_or(check->run, "true"), ways_of(arena, request, check)),
+                             options);
             /* Its epilog and its batch job may each take as long again. */
             total += 3 * check->timeout_seconds;
         }
@@ -260,10 +248,10 @@ static void call_checks(const struct connection *connection, struct script *scri
     const char *tier = preempts ? "0" : "65533";
     const char *nodes = hostlist_fold(arena, request->nodes);
     shell_assign(&script->body, "ON_TRIAL", request->purpose == CHECK_CHANGE ? "1" : "0");
-    call_with_more(script,
-                   ARGV("checks_begin", nodes, request->only_these_nodes ? nodes : "ALL", tier,
-                        request->purpose == CHECK_DOCTOR ? "live" : "paused"),
-                   users);
+    script_call_with(script,
+                     ARGV("checks_begin", nodes, request->only_these_nodes ? nodes : "ALL", tier,
+                          request->purpose == CHECK_DOCTOR ? "live" : "paused"),
+                     users);
     buf_puts(&script->body, buf_text(&checks.body));
     shell_call(&script->body, ARGV("checks_end"));
     if (request->purpose != CHECK_CHANGE) {

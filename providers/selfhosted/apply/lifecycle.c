@@ -153,8 +153,7 @@ static struct outcome record_image(struct connection *connection, struct arena *
     EACH (node, nodes) {
         host_records_add(&records, *node, "image", image);
     }
-    return on_controller(connection, arena,
-                         script_calling(arena, NULL, 0, ARGV("records_set", buf_text(&records))));
+    return write_host_records(connection, arena, &records);
 }
 
 static bool image_reboots(const struct connection *connection, const char *node)

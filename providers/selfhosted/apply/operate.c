@@ -235,7 +235,7 @@ struct outcome selfhosted_start(struct connection *connection, struct arena *are
     struct error err;
     if (connection->transport->before_change &&
         connection->transport->before_change(connection, &err) < 0) {
-        return (struct outcome){ .result = RESULT_FAILED, .detail = text_dup(arena, err.message) };
+        return outcome_failed(arena, err.message);
     }
     if (operation_is_of_reservations(operation)) {
         return reservations_operate(connection, connection, arena, operation);

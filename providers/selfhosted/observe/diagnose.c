@@ -38,20 +38,18 @@ static struct script examination(const struct host_diagnosis *diagnosis, const s
 {
     struct arena *arena = diagnosis->arena;
     const struct connection *connection = diagnosis->connection;
-    struct strings call = strings_split(
-        arena,
-        "section programs missing_programs scontrol squeue flock setsid awk timeout sha256sum",
-        " ");
+    struct strings programs =
+        strings_split(arena, "scontrol squeue flock setsid awk timeout sha256sum", " ");
     if (host->roles & ROLE_CONTROLLER) {
-        PUSH(arena, &call, "slurmctld");
+        PUSH(arena, &programs, "slurmctld");
     }
     if (host->roles & ROLE_WORKER) {
-        PUSH(arena, &call, "slurmd");
+        PUSH(arena, &programs, "slurmd");
     }
-    strings_append(arena, &call, strings_split(arena, connection->transport->programs, " "));
-    PUSH(arena, &call, NULL);
-    struct script script = script_calling(arena, host->name, TOPIC_DIAGNOSE, call.items);
+    strings_append(arena, &programs, strings_split(arena, connection->transport->programs, " "));
+    struct script script = script_new(arena, host->name, TOPIC_DIAGNOSE);
     script.timeout_seconds = TIMEOUT_SECONDS;
+    script_call_with(&script, ARGV("section", "programs", "missing_programs"), programs);
     shell_call(&script.body, ARGV("section", "time", "date", "+%s"));
     if (diagnosis->observed->presence == PRESENT || diagnosis->observed->presence == FOREIGN) {
         shell_call(&script.body, ARGV("section", "release", "slurm_release"));
@@ -77,7 +75,7 @@ static struct script examination(const struct host_diagnosis *diagnosis, const s
 static void diagnose_clock(const struct host_diagnosis *diagnosis, const struct reply *reply)
 {
     int64_t time = 0;
-    if (!text_to_int(text_trim(diagnosis->arena, text_or(reply_text(reply, "time"), "")), &time)) {
+    if (!text_to_int(reply_trimmed(diagnosis->arena, reply, "time"), &time)) {
         return;
     }
     int64_t ahead = time - diagnosis->answered;
@@ -120,8 +118,7 @@ static void diagnose_release(const struct host_diagnosis *diagnosis, const struc
     struct arena *arena = diagnosis->arena;
     int controller = diagnosis->observed->slurm_version;
     int own = 0;
-    if (!controller ||
-        !slurm_version_parse(text_trim(arena, text_or(reply_text(reply, "release"), "")), &own)) {
+    if (!controller || !slurm_version_parse(reply_trimmed(arena, reply, "release"), &own)) {
         return;
     }
     int behind = release_in_months(controller) - release_in_months(own);
@@ -193,7 +190,7 @@ static void read_examination(const struct host_diagnosis *diagnosis, const struc
                      strf(arena, "not installed: %s", strings_join(arena, missing, ", ")),
                      "install the packages that have them; sconverge installs none");
     }
-    const char *hashes = text_trim(arena, text_or(reply_text(reply, "hash"), ""));
+    const char *hashes = reply_trimmed(arena, reply, "hash");
     if (text_after(hashes, "Different") &&
         !text_equal(hashes, settings_get(diagnosis->observed->seen->live.config, "HASH_VAL"))) {
         findings_add(arena, diagnosis->findings, true, "stale-configuration", host->name,
@@ -219,8 +216,7 @@ void selfhosted_diagnose(struct connection *connection, struct arena *arena,
             remote_run(connection, arena,
                        script_calling(arena, connection_controller(connection), 0,
                                       ARGV("section", "credential", "munge", "-n")));
-        diagnosis.credential =
-            text_or(text_trim(arena, text_or(reply_text(&reply, "credential"), "")), NULL);
+        diagnosis.credential = text_or(reply_trimmed(arena, &reply, "credential"), NULL);
     }
     struct hosts hosts = { 0 };
     struct scripts scripts = { 0 };

@@ -341,7 +341,7 @@ static void finish_host(struct host_scan *scan, const struct reply *reply, struc
     }
     host->busy |=
         strings_contain(strings_split(arena, reply_text(reply, "host-tasks"), "\n"), host->name);
-    host->stopped = text_or(text_trim(arena, text_or(reply_text(reply, "stopped"), "")), NULL);
+    host->stopped = text_or(reply_trimmed(arena, reply, "stopped"), NULL);
     if (text_equal(host->stopped, "slurmctld")) {
         host->stop_cause = observe_stop_cause(arena, reply);
     }
@@ -365,22 +365,20 @@ static void finish_host(struct host_scan *scan, const struct reply *reply, struc
     host->digests = host->stale ? reply_text(reply, "digests") : NULL;
 }
 
-/* What sha256sum prints on a host that has the controller's files, and its arguments. */
-static const char *expected_digests(const struct host_scan *scan, struct strings *call)
+/* What sha256sum prints on a host that has the controller's files, and their names. */
+static const char *expected_digests(const struct host_scan *scan, struct strings *files)
 {
     struct arena *arena = scan->arena;
     const struct connection *connection = scan->connection;
     struct named_texts bundle = { 0 };
-    PUSH(arena, call, "observe_host");
     /* If slurmctld has not loaded its files, other hosts must not be updated to them. */
     if (!connection->layout.shared_files && connection->snapshot->conf_text &&
         !scan->observed->seen->unloaded) {
         bundle = bundle_on_disk(connection, arena);
     }
     EACH (file, bundle) {
-        PUSH(arena, call, file->name);
+        PUSH(arena, files, file->name);
     }
-    PUSH(arena, call, NULL);
     return bundle_digests(arena, bundle);
 }
 
@@ -508,15 +506,16 @@ void observe_hosts(struct connection *connection, struct arena *arena, const str
     if (strings_contain(scan.tasks, LOAD_TASK)) {
         observed->seen->busy = "waits for slurmctld to load its files";
     }
-    struct strings call = { 0 };
-    scan.digests = observed->seen->digests = expected_digests(&scan, &call);
+    struct strings files = { 0 };
+    scan.digests = observed->seen->digests = expected_digests(&scan, &files);
     scan.key = text_or(reply_text(reply, "auth-key"), NULL);
     scan.compared = digest_short(
         arena, strf(arena, "%s%s%d", scan.digests, text_or(scan.key, ""), scan.keys.newer), 16);
     note_dynamic_nodes(arena, observed);
     readings_begin(connection, arena);
     struct strings names = all_names(&scan);
-    struct script script = script_calling(arena, NULL, TOPIC_OBSERVE, call.items);
+    struct script script = script_new(arena, NULL, TOPIC_OBSERVE);
+    script_call_with(&script, ARGV("observe_host"), files);
     script.timeout_seconds = OBSERVE_TIMEOUT_SECONDS;
     struct strings to_ask = { 0 };
     EACH (name, names) {

@@ -18,14 +18,12 @@ static struct script controller_script(struct connection *connection, struct are
                                        const struct state *desired, const char *job_separator)
 {
     struct script script = script_new(arena, connection_controller(connection), TOPIC_OBSERVE);
-    struct strings words = { 0 };
-    PUSH(arena, &words, "observe_controller");
-    PUSH(arena, &words, live_job_format(arena, job_separator));
+    struct strings files = { 0 };
     EACH (file, desired->items) {
-        PUSH(arena, &words, file->id);
+        PUSH(arena, &files, file->id);
     }
-    PUSH(arena, &words, NULL);
-    shell_call(&script.body, words.items);
+    script_call_with(&script, ARGV("observe_controller", live_job_format(arena, job_separator)),
+                     files);
     shell_call(&script.body, ARGV("observe_host"));
     image_probe_call(connection->spec, &script);
     return script;
