@@ -22,8 +22,8 @@ enum topic {
     TOPIC_TRIAL = 1 << 10,
     TOPIC_SLURMD = 1 << 11, /* brings TOPIC_FILES */
     TOPIC_JOBS = 1 << 12,   /* brings TOPIC_FILES and TOPIC_NODES */
-    TOPIC_RESERVATIONS = 1 << 15,
-    TOPIC_BOOKINGS = 1 << 16, /* brings TOPIC_NODES */
+    TOPIC_RESERVATIONS = 1 << 13,
+    TOPIC_BOOKINGS = 1 << 14, /* brings TOPIC_NODES */
 };
 
 /* A call whose last argument is the whole text of another script. */

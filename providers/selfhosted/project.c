@@ -181,9 +181,9 @@ static struct method partition_method(int version, const struct state *from, con
                                       const struct step *step)
 {
     struct effect effect = { .risk = step->verb == VERB_REMOVE ? RISK_ENDS_JOBS : RISK_NONE };
-    const struct conf_partition *new = state_partition(to, step->target);
-    if (new &&trial_partition_needs_restart(version, &to->conf, state_partition(from, step->target),
-                                            new)) {
+    const struct conf_partition *old = state_partition(from, step->target);
+    const struct conf_partition *wanted = state_partition(to, step->target);
+    if (wanted && trial_partition_needs_restart(version, &to->conf, old, wanted)) {
         effect.load = LOAD_RESTART_CONTROLLER;
     }
     struct method method = loading(effect, SCOPE_PER_NODE);

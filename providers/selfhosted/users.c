@@ -191,7 +191,7 @@ void user_call_set(struct script *script, const struct item *new)
 void user_call_undo(struct script *script, const struct item *old, const struct item *new)
 {
     const char *lost = keys_lost(script->body.arena, old, new);
-    if (new &&*lost) {
+    if (*lost && new) {
         shell_call(&script->body, ARGV("restore_login_keys", new->id, lost));
     }
 }

@@ -241,10 +241,10 @@ static bool cluster_method(struct arena *arena, const struct state *from, const 
 
 static bool keeps_sku(const struct state *from, const struct state *to)
 {
-    const struct node_type *old = &from->pools.items[0].type;
-    const struct node_type *new = &to->pools.items[0].type;
-    return old->id >= 0 && new->id >= 0 ? old->id == new->id
-                                        : old->name &&text_equal(old->name, new->name);
+    const struct node_type *held = &from->pools.items[0].type;
+    const struct node_type *wanted = &to->pools.items[0].type;
+    return held->id >= 0 && wanted->id >= 0 ? held->id == wanted->id
+                                            : held->name && text_equal(held->name, wanted->name);
 }
 
 static struct method plan_change(struct arena *arena, const struct state *from,

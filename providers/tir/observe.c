@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "tir/catalogue.h"
+#include "tir/overlay.h"
 #include "tir/project.h"
-#include "tir/slurm_visibility.h"
 
 /* Setting up normally takes a few minutes. */
 enum {
@@ -259,7 +259,7 @@ static int observe_slurm(struct tir *tir, struct arena *arena, const struct tir_
         }
         return 0;
     }
-    tir_apply_visibility(arena, desired, mounts, observed);
+    tir_overlay_live(arena, desired, mounts, observed);
     bool ours = false;
     EACH (node, observed->seen->live.nodes) {
         ours |= text_after(node->reason, DRAIN_REASON_PREFIX) != NULL;

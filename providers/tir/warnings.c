@@ -45,6 +45,16 @@ static void warn_partition_nodes(struct arena *arena, const struct spec *spec,
                            : strf(arena, NODE_PREFIX "[0-%" PRId64 "]", workers - 1));
 }
 
+static bool warn_if_set(const struct spec *spec, const char *key, struct diags *diags)
+{
+    if (!settings_get(spec->slurm_conf, key)) {
+        return false;
+    }
+    diag_warning(diags, KEY_AT(spec->tree, "slurmConf", key), "ignored-slurm-key",
+                 "TIR sets %s itself, and very probably refuses it", key);
+    return true;
+}
+
 /* TIR refuses the keys that it manages, without publishing them. These are the ones Slinky writes.
  */
 static void warn_managed_keys(const struct spec *spec, struct diags *diags)
@@ -81,18 +91,14 @@ static void warn_managed_keys(const struct spec *spec, struct diags *diags)
         { "PrologSlurmctld", "controllerProlog" },
         { "EpilogSlurmctld", "controllerEpilog" },
     };
-    for (size_t i = 0; i < COUNT_OF(keys) + COUNT_OF(scripts); i++) {
-        const struct named_text *script = i < COUNT_OF(keys) ? NULL : &scripts[i - COUNT_OF(keys)];
-        const char *key = script ? script->name : keys[i];
-        if (!settings_get(spec->slurm_conf, key)) {
-            continue;
-        }
-        diag_warning(diags, KEY_AT(spec->tree, "slurmConf", key), "ignored-slurm-key",
-                     "TIR sets %s itself, and very probably refuses it", key);
-        if (script) {
-            diag_hint(diags, "put the script in scripts.%s instead", script->text);
-        } else {
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (warn_if_set(spec, keys[i], diags)) {
             diag_hint(diags, "remove it");
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        if (warn_if_set(spec, scripts[i].name, diags)) {
+            diag_hint(diags, "put the script in scripts.%s instead", scripts[i].text);
         }
     }
 }

@@ -105,7 +105,8 @@ static void add_leaves(struct arena *arena, const struct tree *map, struct strin
     }
 }
 
-const char *master_keys_text(struct master_keys keys, const char *name)
+/* A scalar's text by its name, such as "resource_manager.job_storage_root", or NULL. */
+static const char *master_keys_text(struct master_keys keys, const char *name)
 {
     EACH (key, keys) {
         if (text_equal(key->name, name)) {

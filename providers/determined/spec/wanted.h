@@ -66,8 +66,6 @@ struct master_keys {
 /* The spec's `master`, and what follows from the facts for the keys that it does not set. */
 struct master_keys determined_master(struct arena *arena, const struct spec *spec,
                                      const struct determined_facts *facts);
-/* A scalar's text by its name, such as "resource_manager.job_storage_root", or NULL. */
-const char *master_keys_text(struct master_keys keys, const char *name);
 
 /* The innermost volume that the path lies on, or NULL. */
 const struct volume *determined_volume_of(struct arena *arena, const struct spec *spec,

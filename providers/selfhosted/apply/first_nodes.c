@@ -311,8 +311,8 @@ bool first_nodes_undo(struct connection *connection, const struct change *change
     return undone;
 }
 
-struct outcome first_nodes_release(struct connection *connection, const struct change *change,
-                                   struct strings tried, bool passed)
+void first_nodes_release(struct connection *connection, const struct change *change,
+                         struct strings tried, bool passed)
 {
     struct arena *arena = change->arena;
     struct script script = script_new(arena, NULL, TOPIC_NODES | TOPIC_PAUSE);
@@ -327,6 +327,7 @@ struct outcome first_nodes_release(struct connection *connection, const struct c
         shell_call(&script.body, ARGV("try", "resume_nodes", hostlist_fold(arena, were_open)));
     }
     shell_call(&script.body, ARGV("resume_scheduling"));
-    return tried.len ? on_controller(connection, arena, script)
-                     : (struct outcome){ .result = RESULT_DONE };
+    if (tried.len) {
+        on_controller(connection, arena, script);
+    }
 }

@@ -29,5 +29,5 @@ bool first_nodes_has_room(const struct live_node *live);
 bool first_nodes_undo(struct connection *connection, const struct change *change,
                       struct strings tried, bool tell_logs, struct outcome *failure);
 /* Ends the pause. If `passed`, it first resumes the nodes that first_nodes_try drained. */
-struct outcome first_nodes_release(struct connection *connection, const struct change *change,
-                                   struct strings tried, bool passed);
+void first_nodes_release(struct connection *connection, const struct change *change,
+                         struct strings tried, bool passed);

@@ -243,7 +243,7 @@ static bool may_be_unreadable(const struct change *change)
 
 /* Asking */
 
-static struct requirements_query asking_of(const struct change *change, const char *host,
+static struct requirements_query query_new(const struct change *change, const char *host,
                                            unsigned roles)
 {
     struct arena *arena = change->arena;
@@ -285,7 +285,7 @@ struct outcome requirements_check(struct connection *connection, const struct ch
     struct scripts scripts = { 0 };
     struct map kinds = { 0 };
     EACH (host, change->observed->hosts) {
-        struct requirements_query query = asking_of(change, host->name, roles_asked(change, host));
+        struct requirements_query query = query_new(change, host->name, roles_asked(change, host));
         bool is_primary = text_equal(host->name, connection_controller(connection));
         /* Where all hosts are one machine, one worker of each kind answers for the rest. */
         if (layout->shared_files && query.roles == ROLE_WORKER) {
@@ -310,7 +310,7 @@ struct outcome requirements_check(struct connection *connection, const struct ch
             ask_gres(&query);
         }
         if (is_primary) {
-            needs_call_accounting(change, &query.trials);
+            requirements_call_accounting(change, &query.trials);
         }
         /*
          * We cannot log in to the workers, so check their scripts on the controller, which most
@@ -340,7 +340,7 @@ void requirements_call_all(const struct connection *connection, struct script *s
         .target = state,
         .bundle = bundle,
     };
-    struct requirements_query query = asking_of(&change, script->host, ROLE_WORKER);
+    struct requirements_query query = query_new(&change, script->host, ROLE_WORKER);
     query.everything = true;
     ask_programs(&query);
     ask_hardware(&query);

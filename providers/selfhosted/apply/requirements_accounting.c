@@ -51,7 +51,7 @@ static struct strings not_planned(const struct change *change, enum record_kind 
     return others;
 }
 
-void needs_call_accounting(const struct change *change, struct buf *calls)
+void requirements_call_accounting(const struct change *change, struct buf *calls)
 {
     struct arena *arena = change->arena;
     const struct conf *before = &change->observed->conf;

@@ -7,4 +7,4 @@
 #include "selfhosted/change.h"
 
 /* Appends the calls to a script for the primary controller that has staged the files. */
-void needs_call_accounting(const struct change *change, struct buf *calls);
+void requirements_call_accounting(const struct change *change, struct buf *calls);

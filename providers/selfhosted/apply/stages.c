@@ -124,7 +124,7 @@ static struct outcome load_closed_and_check(struct load *load)
     return load_closed(load, &acceptance, pushed);
 }
 
-static bool is_set_aside(const struct load *load, const char *node)
+static bool is_closed_by_others(const struct load *load, const char *node)
 {
     return state_drain_owner(load->observed, node) == CLOSED_BY_OTHERS;
 }
@@ -133,7 +133,7 @@ static struct outcome check_with_controller(struct load *load)
 {
     struct strings closed = { 0 };
     EACH (node, load->tried) {
-        if (is_set_aside(load, *node) ||
+        if (is_closed_by_others(load, *node) ||
             (!first_nodes_has_room(state_live_node(load->observed, *node)) &&
              !job_checks_need_no_room(&load->target->conf))) {
             PUSH(load->arena, &closed, *node);
@@ -165,7 +165,7 @@ static struct outcome check_first_nodes(struct load *load)
         }
     }
     EACH (node, load->tried) {
-        if (is_set_aside(load, *node) && !strings_contain(full, *node)) {
+        if (is_closed_by_others(load, *node) && !strings_contain(full, *node)) {
             PUSH(load->arena, &full, *node);
         }
     }

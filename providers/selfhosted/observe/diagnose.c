@@ -34,7 +34,8 @@ struct host_diagnosis {
     int64_t asked, answered;
 };
 
-static struct script examination(const struct host_diagnosis *diagnosis, const struct host *host)
+static struct script diagnosis_script(const struct host_diagnosis *diagnosis,
+                                      const struct host *host)
 {
     struct arena *arena = diagnosis->arena;
     const struct connection *connection = diagnosis->connection;
@@ -174,8 +175,8 @@ static void diagnose_volumes(const struct host_diagnosis *diagnosis, const struc
     }
 }
 
-static void read_examination(const struct host_diagnosis *diagnosis, const struct reply *reply,
-                             const struct host *host)
+static void read_diagnosis(const struct host_diagnosis *diagnosis, const struct reply *reply,
+                           const struct host *host)
 {
     struct arena *arena = diagnosis->arena;
     if (reply->kind != REPLY_OK) {
@@ -230,14 +231,14 @@ void selfhosted_diagnose(struct connection *connection, struct arena *arena,
             host.roles != ROLE_WORKER || (connection->layout.reaches_workers && provisioned);
         if (asked && !host.unreachable && !host.asleep) {
             PUSH(arena, &hosts, host);
-            PUSH(arena, &scripts, examination(&diagnosis, &host));
+            PUSH(arena, &scripts, diagnosis_script(&diagnosis, &host));
         }
     }
     diagnosis.asked = clock_now();
     const struct reply *replies = remote_run_all(connection, arena, scripts);
     diagnosis.answered = clock_now();
     for (size_t i = 0; i < hosts.len; i++) {
-        read_examination(&diagnosis, &replies[i], &hosts.items[i]);
+        read_diagnosis(&diagnosis, &replies[i], &hosts.items[i]);
     }
     if (observed->presence == PRESENT && observed->seen->visibility != VISIBILITY_LOST) {
         job_checks_diagnose(connection, arena, observed, findings);

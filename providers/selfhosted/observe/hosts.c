@@ -391,14 +391,15 @@ struct unreachable_host {
     int64_t until_ms;
 };
 
-static void note_silence(struct connection *connection, const struct reply *reply, int64_t cost_ms)
+static void remember_unreachable(struct connection *connection, const struct reply *reply,
+                                 int64_t cost_ms)
 {
     struct arena *arena = connection->arena;
-    struct unreachable_host *silence = NEW(arena, struct unreachable_host);
-    silence->reply.kind = REPLY_LOST;
-    silence->reply.problem = text_dup(arena, reply->problem);
-    silence->until_ms = clock_monotonic_ms() + 2 * cost_ms;
-    map_put(arena, &connection->unreachable_hosts, text_dup(arena, reply->host), silence);
+    struct unreachable_host *known = NEW(arena, struct unreachable_host);
+    known->reply.kind = REPLY_LOST;
+    known->reply.problem = text_dup(arena, reply->problem);
+    known->until_ms = clock_monotonic_ms() + 2 * cost_ms;
+    map_put(arena, &connection->unreachable_hosts, text_dup(arena, reply->host), known);
 }
 
 static struct strings all_names(const struct host_scan *scan)
@@ -458,10 +459,10 @@ static bool has_trouble(const struct reply *reply, const struct host *host)
 static const struct reply *known_reply(const struct host_scan *scan, const struct host *host,
                                        size_t place, size_t count)
 {
-    const struct unreachable_host *silence =
+    const struct unreachable_host *known =
         map_get(&scan->connection->unreachable_hosts, host->name);
-    if (silence && clock_monotonic_ms() < silence->until_ms) {
-        return &silence->reply;
+    if (known && clock_monotonic_ms() < known->until_ms) {
+        return &known->reply;
     }
     return readings_recall(scan->connection, scan->arena, host->name, signature_of(scan, host),
                            place, count);
@@ -479,7 +480,7 @@ static void ask_hosts(struct host_scan *scan, struct scripts scripts)
         finish_host(scan, reply, host);
         const char *signature = signature_of(scan, host);
         if (reply->kind == REPLY_LOST) {
-            note_silence(scan->connection, reply, clock_monotonic_ms() - asked_ms);
+            remember_unreachable(scan->connection, reply, clock_monotonic_ms() - asked_ms);
         } else if (signature && !has_trouble(reply, host)) {
             readings_keep(scan->connection, reply, signature);
         }

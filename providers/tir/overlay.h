@@ -4,5 +4,5 @@
 #include "plan/state.h"
 
 /* `mounts` are the login node's mount points. `observed` has Slurm's answers already. */
-void tir_apply_visibility(struct arena *arena, const struct state *desired, struct strings mounts,
-                          struct state *observed);
+void tir_overlay_live(struct arena *arena, const struct state *desired, struct strings mounts,
+                      struct state *observed);

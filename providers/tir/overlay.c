@@ -1,4 +1,4 @@
-#include "tir/slurm_visibility.h"
+#include "tir/overlay.h"
 
 #include <string.h>
 
@@ -99,8 +99,8 @@ static void see_settings(struct arena *arena, const struct state *desired, struc
     }
 }
 
-void tir_apply_visibility(struct arena *arena, const struct state *desired, struct strings mounts,
-                          struct state *observed)
+void tir_overlay_live(struct arena *arena, const struct state *desired, struct strings mounts,
+                      struct state *observed)
 {
     see_volumes(arena, desired, mounts, observed);
     see_settings(arena, desired, observed);
