@@ -314,14 +314,14 @@ platform_create() {
 # Makes StateSaveLocation, but not for an existing cluster whose slurmctld is stopped. There a
 # missing folder means an unmounted file system, and slurmctld, started with an empty one, would
 # know no job and kill them all.
-platform_after_load() {
-    true
-}
-
 platform_before_load() {
     if [ -e "$RECORDS_DIR/forming" ] || controller_runs; then
         make_folders "$SLURM_USER" "$STATE_FOLDER"
     fi
+}
+
+platform_after_load() {
+    true
 }
 
 # require_same_conf PATH: the file that slurmctld has loaded must be our slurm.conf, or a link to
