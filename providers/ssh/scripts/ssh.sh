@@ -410,8 +410,7 @@ platform_delete() {
             printf '%s\n' "$changed" | grep -qFx "$node" || scontrol update NodeName="$node" State=RESUME
         done
     fi
-    rm -rf "$RECORDS_DIR/cluster" "$RECORDS_DIR/forming" "$RECORDS_DIR/nodes" "$RECORDS_DIR/files" "$RECORDS_DIR/loaded" "$RECORDS_DIR/previous" \
-        "$RECORDS_DIR/paused.last" "$RECORDS_DIR/checks" "$RECORDS_DIR/closed" "$RECORDS_DIR/closed.due" "$RECORDS_DIR/loading" \
-        "$RECORDS_DIR/volumes" "$RECORDS_DIR/states" "$RECORDS_DIR/inherited" "$RECORDS_DIR/secrets" "$RECORDS_DIR/reservations" \
-        "$RECORDS_DIR/writer"
+    (cd "$RECORDS_DIR" && rm -rf cluster forming nodes files loaded previous paused.last checks \
+        check-job-ran untried-epilog closed closed.due loading volumes states inherited secrets \
+        reservations accounting writer)
 }

@@ -16,6 +16,7 @@ from support.wait import wait_until
 pytestmark = pytest.mark.slurm
 
 
+@pytest.mark.long
 def test_an_imported_cluster_is_adopted_under_a_job_and_then_changed(sites):
     site = sites().boot_running()
     for host in site.hosts.values():
@@ -54,6 +55,7 @@ def test_an_imported_cluster_is_adopted_under_a_job_and_then_changed(sites):
     site.assert_converged()
 
 
+@pytest.mark.long
 def test_accounts_qos_and_reservations_are_imported_and_then_ours(sites):
     site = sites(workers=2).boot_running()
     ctl = site.hosts["ctl"]
@@ -104,7 +106,17 @@ def test_accounts_qos_and_reservations_are_imported_and_then_ours(sites):
     assert sorted(reservations(site)) == ["floating", "spare", "upkeep"]
     assert site.exec(*"sacctmgr -nP show assoc user=ravi format=user,maxjobs".split()) == "ravi|"
 
+    # Once we have let go of the cluster they are the site's, and a later spec need not have them.
+    site.run("destroy", "--cluster", site.name, "--yes")
+    site.spec["accounting"] = {"qos": records["qos"]}
+    del site.spec["slurmReservations"]
+    site.adopt()
+    site.assert_converged()
+    assert sorted(reservations(site)) == ["floating", "spare", "upkeep"]
+    assert site.exec(*"sacctmgr -nP show assoc user=ravi format=account".split()) == "astro"
 
+
+@pytest.mark.long
 def test_no_host_loses_a_prolog_that_slurm_still_names(sites):
     site = sites(workers=1).boot_running()
     site.spec["scripts"] = {"prolog": "#!/usr/bin/env sh\n"}
