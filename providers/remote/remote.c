@@ -8,7 +8,6 @@
 #include "base/shell.h"
 #include "remote/prune.h"
 #include "slurm/secrets.h"
-#include "spec/field.h"
 
 EMBED(common_sh, "providers/remote/scripts/common.sh");
 EMBED(entries_sh, "providers/remote/scripts/entries.sh");
