@@ -1,7 +1,8 @@
 # make            build build/sconverge
 # make demo       converge a git repository into a real Slurm cluster on this machine
 # make test       unit and end-to-end tests, under ASan and UBSan
-#                 SUITE=trixie or forky: those on Slurm, in that release of Debian, as root
+#                 SUITE=trixie or forky: all those on Slurm, in that release of Debian, as root
+# make test-all   the same as `make test`, with the long tests on this machine's Slurm too
 # make chaos      random commits and faults on a real cluster, as root: SEED=n FAULTS=n
 # make fuzz       libFuzzer on each parser: see docs/development/testing.md
 # make bench      speed and memory beside floors and peers, as root: see docs/development/benchmarks.md
@@ -51,14 +52,14 @@ SCRIPTS = .ci/run $(wildcard packaging/*) \
 ASAN := $(BUILD)/asan
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(ASAN)/tests/%)
 
-.PHONY: all demo test slurm-test unit lint format install clean packages
+.PHONY: all demo test test-all slurm-test unit lint format install clean packages
 
 all: $(BUILD)/sconverge
 
 # One call for all the goals, because two package managers cannot run at once.
 packages:
 	@CC='$(CC) $(CPPFLAGS)' PYTHON='$(PYTHON)' tools/packages.sh build \
-		$(filter demo deb test slurm-test unit fuzz lint format,$(MAKECMDGOALS))
+		$(filter demo deb test slurm-test unit fuzz lint format,$(MAKECMDGOALS:test-all=test))
 
 # Building
 
@@ -136,7 +137,7 @@ uninstall:
 deb: $(BUILD)/sconverge
 	@packaging/deb.sh $< '$(BUILD)'
 
-# `make proof STAGES=test` runs the whole of `make test` there.
+# `make proof STAGES=test` runs `make test` there.
 proof:
 	@tools/packages.sh proof suite
 	@SUITE='$(SUITE)' packaging/proof.sh $(STAGES)
@@ -150,16 +151,17 @@ demo chaos:
 	@tools/in-suite.sh '$(SUITE)' make $@ SEED='$(SEED)' FAULTS='$(FAULTS)'
 
 # In forky, some tests also boot a worker from trixie.
-test:
+test test-all:
 	@[ '$(SUITE)' != forky ] || tools/in-suite.sh trixie >/dev/null
 	@tools/in-suite.sh '$(SUITE)' make slurm-test PYTEST_FLAGS="$(PYTEST_FLAGS)"
 else
 demo: $(BUILD)/sconverge
 	@SCONVERGE='$(abspath $<)' examples/demo.sh
 
-test: unit unit-postgres $(ASAN)/sconverge
+test: MARKS := -m 'not long'
+test test-all: unit unit-postgres $(ASAN)/sconverge
 	SCONVERGE='$(abspath $(ASAN)/sconverge)' \
-		tools/with-test-programs.sh $(PYTHON) -m pytest $(PYTEST_FLAGS) tests
+		tools/with-test-programs.sh $(PYTHON) -m pytest $(MARKS) $(PYTEST_FLAGS) tests
 
 .PHONY: chaos
 chaos: $(BUILD)/sconverge

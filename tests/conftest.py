@@ -1,9 +1,10 @@
-"""Deals the tests to xdist's workers so that all of them end at about the same time."""
+"""Defines the marks, and deals the tests so that xdist's workers end at about the same time."""
 
 from xdist.scheduler import LoadScheduling
 
 # The files with the longest tests. The others follow by name.
-FIRST = ["test_gcp", "test_chaos", "test_tir_jobs", "test_tutorial", "test_service"]
+FIRST = ["test_recipes", "test_tir_jobs", "test_chaos", "test_accounting", "test_ssh_revoking",
+         "test_gcp", "test_failover", "test_status_page"]
 
 
 class OneAtATime(LoadScheduling):
@@ -20,8 +21,12 @@ def pytest_xdist_make_scheduler(config, log):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slurm: runs on each release of Slurm that we test")
+    config.addinivalue_line("markers", "long: as `slurm`, but `make test` leaves it to a SUITE")
 
 
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("long"):
+            item.add_marker("slurm")
     rank = {name: place for place, name in enumerate(FIRST)}
     items.sort(key=lambda item: rank.get(item.path.stem, len(FIRST)))

@@ -10,6 +10,7 @@ from chaos.specs import MOST_WORKERS
 pytestmark = pytest.mark.slurm
 
 
+@pytest.mark.long
 def test_random_commits_and_faults_harm_no_job_and_converge(sites):
     with contextlib.closing(Chaos(sites(workers=MOST_WORKERS), seed=3, longest_outage=2)) as chaos:
         try:

@@ -61,6 +61,7 @@ def repo(tmp_path):
 
 
 @pytest.mark.slurm
+@pytest.mark.long
 def test_a_right_change_passes_and_waits_for_the_job(repo):
     repo.cluster["checks"] = {
         "gpu": {"run": 'test "$CUDA_VISIBLE_DEVICES"', "options": "--gres=gpu:1"},

@@ -23,6 +23,7 @@ def begin(cluster, workers, **policy):
     return hook
 
 
+@pytest.mark.long
 def test_a_node_runs_short_jobs_and_no_long_one_until_its_change(cluster):
     hook = begin(cluster, 2)
     first = cluster.submit("-w", "workers-0", "-t30").wait_running()
@@ -61,6 +62,7 @@ def queue_a_large_job(cluster, count):
     return first, large, long
 
 
+@pytest.mark.long
 def test_a_pending_large_job_keeps_its_place_and_goes_first(cluster):
     hook = begin(cluster, 4, maxUnavailable=2, canary=0)
     first, large, long = queue_a_large_job(cluster, 4)
@@ -84,6 +86,7 @@ def test_a_pending_large_job_keeps_its_place_and_goes_first(cluster):
     assert len(hook.calls()) == 4 and ways(cluster) == {}
 
 
+@pytest.mark.long
 def test_no_node_opens_half_changed_when_we_are_gone_and_its_placeholder_ends(cluster):
     hook = begin(cluster, 5, maxUnavailable=4, canary=0)
     first, large, long = queue_a_large_job(cluster, 5)
@@ -183,6 +186,7 @@ def test_a_rollout_that_began_by_draining_carries_on(cluster):
     assert len(hook.calls()) == 2 and ways(cluster) == {}
 
 
+@pytest.mark.long
 def test_nodes_are_empty_when_a_window_opens_and_run_shorter_jobs_until_then(cluster):
     days_on = cluster.shared / "days-on"
     cluster.wrap("date", f'[ "$*" = +%s ] && [ -e {days_on} ] && exec $real -d "2 days" +%s\n'

@@ -104,6 +104,7 @@ def test_the_clusters_settings_choose_the_way_before_they_are_loaded(cluster):
     job.finish()
 
 
+@pytest.mark.long
 def test_qos_accounts_and_preemption_choose_the_way_and_end_no_job(cluster):
     """Each node but the last is also in a partition of a higher tier."""
     require_programs("slurmdbd", "mariadbd")

@@ -45,6 +45,7 @@ class Stream(threading.Thread):
         wait_until(lambda: len(self.noted("end")) > count, "another job ends")
 
 
+@pytest.mark.long
 def test_every_job_of_a_stream_runs_once_through_every_kind_of_change(cluster):
     spec = cluster.spec
     spec.update(workers=2, image={"version": "v1"})
@@ -125,6 +126,7 @@ def test_jobs_that_a_careless_look_would_miss_hold_their_nodes(cluster):
     assert len(hook.calls()) == 4 and cluster.drained() == []
 
 
+@pytest.mark.long
 def test_a_failed_or_cut_off_job_query_is_unknown_and_never_idle(cluster):
     cluster.spec.update(workers=2, image={"version": "v1"})
     cluster.spec["partitions"]["old"] = {"nodes": "ALL"}
@@ -157,6 +159,7 @@ def test_a_failed_or_cut_off_job_query_is_unknown_and_never_idle(cluster):
     job.finish()
 
 
+@pytest.mark.long
 def test_changing_the_select_type_empties_every_node_and_keeps_the_queue(cluster):
     cluster.apply()
     running = cluster.submit("-w", "workers-1").wait_running()

@@ -84,6 +84,7 @@ def test_a_reservation_is_made_changed_and_removed_and_no_job_ends(cluster):
     cluster.assert_converged()
 
 
+@pytest.mark.long
 def test_reservations_follow_their_nodes_and_recur_or_expire_without_drift(cluster):
     spec = cluster.spec
     spec["workers"] = 1

@@ -14,6 +14,7 @@ def operations(cluster, verb):
     return [x["summary"] for x in cluster.history() if x["summary"].startswith(verb)]
 
 
+@pytest.mark.long
 def test_idle_nodes_go_first_and_a_jobs_nodes_drain_together_and_once(cluster):
     data = cluster.shared / "data"
     data.mkdir()
@@ -41,6 +42,7 @@ def test_idle_nodes_go_first_and_a_jobs_nodes_drain_together_and_once(cluster):
     cluster.exec("srun", "-I60", "-N3", "-c8", "test", "!", "-w", "/data")
 
 
+@pytest.mark.long
 def test_declared_gpus_change_node_by_node_under_a_job_that_uses_one(cluster):
     cluster.spec["workers"] = 2
     cluster.spec["plan"]["gpus"] = 2
@@ -97,6 +99,7 @@ def test_a_revert_releases_the_drains_that_it_no_longer_needs(cluster):
 
 
 @pytest.mark.parametrize("return_to_service", [1, 2])
+@pytest.mark.long
 def test_what_an_admin_closed_outlives_every_change(cluster, return_to_service):
     cluster.spec.update(workers=3, image={"version": "v1"})
     cluster.spec["slurmConf"]["ReturnToService"] = return_to_service

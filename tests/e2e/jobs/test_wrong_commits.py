@@ -52,6 +52,7 @@ def files_of(site):
             for name, host in site.hosts.items()}
 
 
+@pytest.mark.long
 def test_each_host_judges_the_staged_files_and_no_daemon_is_touched(sites):
     site = sites(workers=2)
     for name in site.workers:
@@ -89,6 +90,7 @@ def test_each_host_judges_the_staged_files_and_no_daemon_is_touched(sites):
     job.finish()
 
 
+@pytest.mark.long
 def test_a_change_that_fails_on_its_first_node_reaches_no_other(sites):
     site = sites(workers=3).boot_bare()
     site.apply()
@@ -131,6 +133,7 @@ def test_a_change_that_fails_on_its_first_node_reaches_no_other(sites):
     site.assert_converged()
 
 
+@pytest.mark.long
 def test_a_full_cluster_is_checked_and_a_busy_first_node_gets_its_slurmd_back(cluster):
     cluster.spec["workers"] = 2
     cluster.spec["slurmConf"].update(PreemptType="preempt/partition_prio", PreemptMode="CANCEL")
@@ -158,6 +161,7 @@ def test_a_full_cluster_is_checked_and_a_busy_first_node_gets_its_slurmd_back(cl
     full.finish()
 
 
+@pytest.mark.long
 def test_a_check_that_was_failing_blocks_nothing_and_is_reported(cluster):
     healthy = cluster.shared / "healthy"
     healthy.touch()
@@ -186,6 +190,7 @@ def test_a_check_that_was_failing_blocks_nothing_and_is_reported(cluster):
     assert cluster.plan()["notes"] == []
 
 
+@pytest.mark.long
 def test_a_node_that_was_failing_hides_no_wrong_commit(cluster):
     del cluster.spec["workers"]
     cluster.spec["nodeSets"] = {"a": {"workers": 2}, "b": {"workers": 1}}
@@ -214,6 +219,7 @@ def test_a_change_is_tried_while_an_admin_has_drained_every_node(cluster):
     assert cluster.nodes() == {"workers-0": ("IDLE+DRAIN", "maintenance")}
 
 
+@pytest.mark.long
 def test_what_breaks_only_some_ways_of_running_a_job_is_refused(cluster):
     cluster.spec["workers"] = 1
     cluster.apply()
@@ -227,6 +233,7 @@ def test_what_breaks_only_some_ways_of_running_a_job_is_refused(cluster):
     cluster.submit().finish()
 
 
+@pytest.mark.long
 def test_a_mistake_in_a_check_hides_no_other(cluster):
     cluster.spec["workers"] = 1
     cluster.apply()
@@ -237,6 +244,7 @@ def test_a_mistake_in_a_check_hides_no_other(cluster):
 
 
 @pytest.mark.parametrize("provider", ["local", "ssh"])
+@pytest.mark.long
 def test_a_controllers_prolog_is_tried_on_a_full_cluster(clusters, sites, provider):
     cluster = clusters() if provider == "local" else sites(workers=1).boot_bare()
     cluster.spec["workers"] = 1
@@ -295,6 +303,7 @@ def test_an_epilog_that_a_job_ran_only_after_the_load_counts_as_tried(cluster):
     assert not (cluster.home / "hosts/controller/untried-epilog").exists()
 
 
+@pytest.mark.long
 def test_a_prolog_stays_until_the_slurmd_that_names_it_has_restarted(sites):
     site = sites(workers=1).boot_bare()
     worker = site.hosts["w1"]
@@ -312,6 +321,7 @@ def test_a_prolog_stays_until_the_slurmd_that_names_it_has_restarted(sites):
     site.assert_converged()
 
 
+@pytest.mark.long
 def test_every_host_goes_back_when_a_later_node_does_not_take_the_files(sites):
     site = sites(workers=2).boot_bare()
     site.apply()

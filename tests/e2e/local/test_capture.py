@@ -100,6 +100,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.long
 def test_fixes_by_hand_are_shown_and_captured_line_by_line(cluster):
     specs, etc = cluster.repo / "specs", cluster.conf.parent
     files = {"base.yaml": TEMPLATE, "epilog.sh": "#!/bin/sh\n", "notes.txt": "one\r\ntwo",

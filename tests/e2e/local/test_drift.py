@@ -43,6 +43,7 @@ def test_changes_made_with_scontrol_are_reported_and_undone(cluster, flags):
     assert cluster.partitions() == before
 
 
+@pytest.mark.long
 def test_edits_of_slurm_conf_are_undone_whether_or_not_they_were_loaded(cluster):
     cluster.spec["workers"] = 2
     cluster.apply()
@@ -67,6 +68,7 @@ def test_edits_of_slurm_conf_are_undone_whether_or_not_they_were_loaded(cluster)
     job.finish()
 
 
+@pytest.mark.long
 def test_a_job_in_a_partition_from_an_edit_survives_the_loss_of_the_file(cluster):
     cluster.spec["workers"] = 1
     cluster.apply()
@@ -81,6 +83,7 @@ def test_a_job_in_a_partition_from_an_edit_survives_the_loss_of_the_file(cluster
     assert cluster.conf.read_text() == good
 
 
+@pytest.mark.long
 def test_a_controller_that_an_edit_killed_comes_back_with_its_jobs(cluster):
     cluster.spec["workers"] = 2
     cluster.apply()

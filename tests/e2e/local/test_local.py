@@ -131,6 +131,7 @@ def test_a_port_does_not_seem_free_between_its_choice_and_its_daemons_start(clus
 
 
 @pytest.mark.parametrize("where", ["another state folder", "the same one after a reboot"])
+@pytest.mark.long
 def test_a_new_cluster_leaves_alone_the_ports_of_daemons_that_do_not_run(clusters, where):
     old = clusters("old")
     new = clusters("new", state_dir=None if where == "another state folder" else old.state_dir)
@@ -235,6 +236,7 @@ def test_the_state_folder_may_be_long_and_have_spaces(clusters, tmp_path):
     wait_until(lambda: not processes_under(cluster.state_dir), "no process is left")
 
 
+@pytest.mark.long
 def test_an_ordinary_user_can_do_it_all(unprivileged):
     cluster, user = unprivileged
     commit_sync_and_scale(cluster)

@@ -55,6 +55,7 @@ def assert_destroyed(cluster):
     wait_until(lambda: not processes_under(cluster.state_dir), "no process is left")
 
 
+@pytest.mark.long
 def test_accounting_is_turned_on_and_off_under_a_job(cluster):
     require_programs("slurmdbd", "mariadbd")
     cluster.spec["workers"] = 1
@@ -89,6 +90,7 @@ def test_accounting_is_turned_on_and_off_under_a_job(cluster):
     assert_destroyed(cluster)
 
 
+@pytest.mark.long
 def test_an_ordinary_user_gets_accounting_that_others_cannot_enter(unprivileged):
     require_programs("slurmdbd", "mariadbd", "mariadb")
     cluster, user = unprivileged

@@ -36,6 +36,7 @@ def test_scaling_down_stops_the_nodes_that_leave_and_keeps_a_job_on_the_others(c
     cluster.assert_converged()
 
 
+@pytest.mark.long
 def test_node_sets_declare_their_own_hardware_and_partitions_follow_them(cluster):
     def gpus_given(request):
         return cluster.exec("srun", "-I60", "-p", "gpu", f"--gres={request}", "sh", "-c",
@@ -96,6 +97,7 @@ def test_partitions_come_change_and_go(cluster):
     cluster.assert_converged()
 
 
+@pytest.mark.long
 def test_slurm_keys_and_files_take_effect_with_no_more_restarts_than_they_need(cluster):
     cluster.apply()
     job = cluster.submit().wait_running()
@@ -125,6 +127,7 @@ def test_slurm_keys_and_files_take_effect_with_no_more_restarts_than_they_need(c
     cluster.assert_converged()
 
 
+@pytest.mark.long
 def test_each_script_runs_where_and_when_it_should(cluster):
     log, born = cluster.shared / "log", cluster.shared / "born"
     hosts = {"prolog": "workers-1", "epilog": "workers-1", "taskProlog": "workers-1",

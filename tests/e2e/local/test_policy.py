@@ -19,6 +19,7 @@ def window(days_ahead):
     return [{"days": [names[(today + days_ahead + i) % 7] for i in range(2)]}]
 
 
+@pytest.mark.long
 def test_a_window_holds_what_disrupts_but_lets_a_booked_node_finish(cluster):
     cluster.spec.update(workers=2, image={"version": "v1"})
     hook = cluster.hook("image")
@@ -44,6 +45,7 @@ def test_a_window_holds_what_disrupts_but_lets_a_booked_node_finish(cluster):
     assert hook.calls() == ["workers-0 v2", "workers-1 v2"] and len(cluster.reach(3)) == 3
 
 
+@pytest.mark.long
 def test_an_approval_covers_what_was_shown_and_only_once(cluster):
     cluster.spec.update(workers=1, image={"version": "v1"}, policy={"approval": "jobs"})
     hook = cluster.hook("image")
@@ -104,6 +106,7 @@ def test_a_deadline_stalls_and_a_looser_policy_ends_no_job_until_approved(cluste
     assert job.state() == "CANCELLED" and cluster.drained() == []
 
 
+@pytest.mark.long
 def test_requeue_takes_only_the_jobs_in_the_way_and_only_at_the_deadline(cluster):
     cluster.spec["policy"] = {"jobs": "requeue", "drainDeadline": "1h"}
     cluster.spec["partitions"]["old"] = {"nodes": "workers-0"}

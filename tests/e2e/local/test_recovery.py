@@ -66,6 +66,7 @@ def kill_at_every_step(cluster):
             return runs
 
 
+@pytest.mark.long
 def test_runs_that_are_killed_at_every_step_still_converge(cluster):
     cluster.spec.update(workers=2, image={"version": "v1"})
     cluster.spec["partitions"]["old"] = {"nodes": "ALL"}

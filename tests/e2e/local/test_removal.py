@@ -51,6 +51,7 @@ def test_a_partition_goes_only_after_its_last_job_and_reservation(cluster):
     held.finish()
 
 
+@pytest.mark.long
 def test_a_revert_reopens_a_partition_and_its_removal_spares_a_job_that_also_listed_it(cluster):
     cluster.spec["workers"] = 1
     cluster.spec["partitions"]["main"]["priorityTier"] = 2
@@ -100,6 +101,7 @@ def test_a_node_goes_only_when_no_job_or_reservation_needs_it(cluster):
     assert list(cluster.nodes()) == ["workers-0"]
 
 
+@pytest.mark.long
 def test_nodes_stay_for_a_pending_job_that_would_no_longer_fit(cluster):
     del cluster.spec["workers"]
     cluster.spec["nodeSets"] = {
@@ -129,6 +131,7 @@ def test_nodes_stay_for_a_pending_job_that_would_no_longer_fit(cluster):
     assert {job.state() for job in special} == {"COMPLETED"}
 
 
+@pytest.mark.long
 def test_what_arrives_just_before_a_load_is_seen_by_the_last_look(cluster):
     cluster.spec["workers"] = 2
     cluster.apply()

@@ -51,11 +51,13 @@ def assert_whole_story(process):
         assert first_missing([f"$ {command}", *shown], said) is None, said
 
 
+@pytest.mark.long
 def test_the_demo_runs_to_its_end(tmp_path):
     with demo(tmp_path) as process:
         assert_whole_story(process)
 
 
+@pytest.mark.long
 def test_the_demo_runs_as_an_ordinary_user():
     with ordinary_user() as (user, folder, become):
         with demo(folder, folder / "sconverge", become, user.pw_uid) as process:

@@ -33,6 +33,7 @@ def apply(site):
     assert site.plan()["steps"] == []
 
 
+@pytest.mark.long
 def test_records_come_and_go_in_order_and_only_ours(sites):
     db = Database(sites(workers=1), users=["mei", "ravi"])
     site, spec = db.site, db.site.spec
@@ -105,6 +106,7 @@ def test_records_come_and_go_in_order_and_only_ours(sites):
     assert db.show("user format=user") == ["guest", "member", "root"]
 
 
+@pytest.mark.long
 def test_no_job_is_ended_or_stranded_unseen(sites):
     db = Database(sites(workers=1), users=["mei", "ravi"], AccountingStorageEnforce=ENFORCED,
                   PreemptType="preempt/qos", PreemptMode="CANCEL")
@@ -269,6 +271,7 @@ def random_records(dice):
     return {"qos": qos, "accounts": accounts, "users": users}
 
 
+@pytest.mark.long
 def test_random_account_trees_converge(sites):
     """Each seed's tree is made out of the one before. ACCOUNTING_SEEDS=1-200 runs more."""
     db = Database(sites(workers=1))
@@ -292,6 +295,7 @@ def test_random_account_trees_converge(sites):
         assert all(row.split("|")[1] for row in db.show("user format=user,defaultaccount"))
 
 
+@pytest.mark.long
 def test_another_cluster_in_the_database_is_left_alone(sites):
     db = Database(sites(workers=1))
     site = db.site
@@ -314,6 +318,7 @@ def test_another_cluster_in_the_database_is_left_alone(sites):
     assert db.show("qos format=name,grpsubmit") == ["normal|", "short|"]
 
 
+@pytest.mark.long
 def test_a_running_cluster_gets_slurmdbd_and_a_job_holds_each_of_its_qos(sites):
     site = sites(workers=1).boot_running()
     apply(site)
@@ -330,6 +335,7 @@ def test_a_running_cluster_gets_slurmdbd_and_a_job_holds_each_of_its_qos(sites):
     assert effects(site, "qos long") == {held.id: "waits"}
 
 
+@pytest.mark.long
 def test_a_new_cluster_gets_the_qos_of_its_partition(sites):
     site = sites(workers=1).boot_bare()
     ctl = site.hosts["ctl"]

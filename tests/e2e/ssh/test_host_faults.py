@@ -82,6 +82,7 @@ def test_local_drains_a_node_whose_volume_was_deleted(cluster):
     assert (source / "written").exists()
 
 
+@pytest.mark.long
 def test_ssh_starts_a_crashed_controller_and_asks_about_a_stopped_one(sites):
     site = sites(workers=1).boot_bare()
     ctl = site.hosts["ctl"]
@@ -121,6 +122,7 @@ def test_ssh_starts_a_crashed_controller_and_asks_about_a_stopped_one(sites):
     site.assert_converged()
 
 
+@pytest.mark.long
 def test_a_node_without_its_volume_is_drained_and_an_admins_drain_outlives_scaling(sites):
     site = sites().boot_bare()
     for name in ("login", *site.workers):
@@ -147,6 +149,7 @@ def test_a_node_without_its_volume_is_drained_and_an_admins_drain_outlives_scali
     assert (nodes["w2"][1], nodes["w3"][1]) == ("bad DIMM", "it's on fire")
 
 
+@pytest.mark.long
 def test_a_node_that_slept_through_a_change_catches_up_before_it_runs_a_job(sites):
     site = sites(workers=2).boot_bare()
     with PowerSwitch(site) as switch:

@@ -10,6 +10,7 @@ from support.wait import wait_until
 pytestmark = pytest.mark.slurm
 
 
+@pytest.mark.long
 def test_a_reboot_keeps_a_large_jobs_place_and_opens_no_node_unchecked(sites):
     site = sites(workers=4).boot_bare()
     boots = Boots(site)

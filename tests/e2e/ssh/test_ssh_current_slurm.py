@@ -234,6 +234,7 @@ def members(site):
     return {name: partition["Nodes"] for name, partition in site.partitions().items()}
 
 
+@pytest.mark.long
 def test_dynamic_nodes_stay_in_their_partitions_while_a_static_node_leaves(sites):
     site = dynamic_site(sites)
     site.spec["slurmConf"]["NodeSet"] = "quick Feature=fast"

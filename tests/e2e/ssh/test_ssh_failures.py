@@ -11,6 +11,7 @@ from support.wait import wait_until
 pytestmark = pytest.mark.slurm
 
 
+@pytest.mark.long
 def test_a_worker_that_is_off_takes_no_job_until_it_has_caught_up(sites):
     site = sites().boot_running()
     site.adopt()
@@ -95,6 +96,7 @@ def test_a_killed_catch_up_leaves_no_old_slurmd_and_no_pause(sites):
     site.assert_converged()
 
 
+@pytest.mark.long
 def test_a_node_joins_only_with_the_new_files_and_without_its_old_slurmd(sites):
     site = sites(workers=2).boot_running()
     site.adopt()
@@ -121,6 +123,7 @@ def test_a_node_joins_only_with_the_new_files_and_without_its_old_slurmd(sites):
     assert site.reach(2) == ["w1", "w2"]
 
 
+@pytest.mark.long
 def test_files_that_slurm_refuses_leave_the_controller_up(sites):
     site = sites(workers=2).boot_running()
     site.adopt()
@@ -163,6 +166,7 @@ def test_files_that_slurm_refuses_leave_the_controller_up(sites):
     site.assert_converged()
 
 
+@pytest.mark.long
 def test_a_second_writer_is_refused_and_a_cut_link_frees_the_lock(sites):
     site = sites(workers=2).boot_running()
     site.adopt()
@@ -212,6 +216,7 @@ def test_a_second_writer_is_refused_and_a_cut_link_frees_the_lock(sites):
     site.assert_converged()
 
 
+@pytest.mark.long
 def test_a_broken_image_stops_within_the_budget_and_a_corrected_one_finishes(sites):
     site = sites(workers=4).boot_running()
     site.spec.update(image={"version": "1"}, hooks={"image": "false"})

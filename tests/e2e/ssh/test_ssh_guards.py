@@ -10,6 +10,7 @@ from support.wait import wait_until
 pytestmark = pytest.mark.slurm
 
 
+@pytest.mark.long
 def test_a_machine_of_another_cluster_is_not_taken_in(sites):
     site = sites(workers=1, more=["w2"]).boot_running()
     site.adopt()
@@ -58,6 +59,7 @@ def test_a_machine_of_another_cluster_is_not_taken_in(sites):
     assert log.read_text() == "lifecycle w2\nlifecycle gpu1\n"
 
 
+@pytest.mark.long
 def test_what_a_site_had_before_us_is_not_hidden_or_moved(sites):
     site = sites(workers=2).boot_running()
     site.spec["provider"]["confDir"] = "/etc/slurm-llnl"
@@ -103,6 +105,7 @@ def test_what_a_site_had_before_us_is_not_hidden_or_moved(sites):
     assert ":/srv/mei:" in w2.sh("getent passwd mei")
 
 
+@pytest.mark.long
 def test_a_load_that_fails_leaves_nothing_behind(sites):
     site = sites(workers=1).boot_running()
     site.adopt()
@@ -138,6 +141,7 @@ def test_a_load_that_fails_leaves_nothing_behind(sites):
     assert "left the old slurmd running" in said(done)
 
 
+@pytest.mark.long
 def test_no_node_command_opens_a_node_whose_image_failed(sites):
     site = sites(workers=2).boot_running()
     site.spec.update(image={"version": "v1"}, hooks={"image": "exit 1"})

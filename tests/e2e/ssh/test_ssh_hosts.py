@@ -20,6 +20,7 @@ THEIR_FSTAB = (
 )
 
 
+@pytest.mark.long
 def test_volumes_leave_other_entries_and_all_data_alone(sites):
     site = sites(workers=2).boot_running()
     site.adopt()
@@ -120,6 +121,7 @@ def test_every_key_rotates_and_a_lockout_is_undone(sites):
     site.assert_converged()
 
 
+@pytest.mark.long
 def test_a_host_takes_back_keys_that_nobody_proved(sites):
     site = sites(workers=1).boot_running()
     site.adopt()
@@ -148,6 +150,7 @@ def test_a_host_takes_back_keys_that_nobody_proved(sites):
     assert site.can_log_in("login", "id") and not site.can_log_in("login", "lost")
 
 
+@pytest.mark.long
 def test_users_are_the_same_everywhere_and_removal_only_locks(sites):
     site = sites(workers=2).boot_running()
     site.adopt()

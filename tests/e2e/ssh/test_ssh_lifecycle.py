@@ -15,6 +15,7 @@ from support.wait import wait_until
 pytestmark = pytest.mark.slurm
 
 
+@pytest.mark.long
 def test_bare_machines_become_a_cluster_that_is_kept_running_and_let_go(sites):
     site = sites().boot_bare()
     ctl, login, w1, w2 = (site.hosts[name] for name in ("ctl", "login", "w1", "w2"))
@@ -55,6 +56,7 @@ def test_bare_machines_become_a_cluster_that_is_kept_running_and_let_go(sites):
     job.finish()
 
 
+@pytest.mark.long
 def test_each_operation_after_adopting_loses_no_job(sites):
     site = sites(workers=4).boot_running()
     ctl = site.hosts["ctl"]
@@ -117,6 +119,7 @@ def test_each_operation_after_adopting_loses_no_job(sites):
     site.assert_converged()
 
 
+@pytest.mark.long
 def test_hooks_power_hosts_on_and_off_as_they_scale(sites):
     site = sites()
     for name in ("ctl", "login"):
@@ -183,6 +186,7 @@ def test_one_machine_has_every_role_and_a_worker_is_reached_by_its_address(sites
     assert "scale" in planned and "restart" not in planned
 
 
+@pytest.mark.long
 def test_a_backup_controller_gets_each_change_and_can_take_over(sites):
     site = sites(workers=1, more=["spare"]).boot_bare()
     ctl, spare = site.hosts["ctl"], site.hosts["spare"]
