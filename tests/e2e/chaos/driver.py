@@ -114,10 +114,14 @@ class Chaos:
         if "Reason=Duplicate jobid" in self.site.hosts["ctl"].sh("scontrol show node w1 || true"):
             self.resume("w1")
 
-    def resume(self, name):
-        """We start no slurmd on a node that is set aside, and Slurm resumes none unheard of."""
-        self.note(f"the admin resumes {name}")
+    def start_slurmd(self, name):
+        """As an admin must: sconverge starts none on a node that an admin has drained."""
         self.site.hosts[name].sh("pgrep -x 'slurmd(-wlm)?' || /etc/service restart slurmd")
+
+    def resume(self, name):
+        """Slurm resumes no node that it has not heard from."""
+        self.note(f"the admin resumes {name}")
+        self.start_slurmd(name)
         wait_until(lambda: "State=UNKNOWN" not in self.as_admin(f"scontrol show node {name}"),
                    f"{name} registers")
         self.as_admin(f"scontrol update NodeName={name} State=RESUME")
@@ -366,6 +370,10 @@ class Chaos:
         if self.run:
             self.finish_run()
         self.keep_a_node_open()
+        # Slurm takes minutes to give up a job that it sent to a node without a slurmd.
+        for name in self.drains:
+            if self.site.hosts[name].process and self.jobs.queued("-t", "R", "-w", name):
+                self.start_slurmd(name)
         if self.mistake:
             self.start_run("4m")
             assert self.finish_run() == 1, f"a wrong commit was not refused: {self.mistake}"
