@@ -23,11 +23,11 @@ def install_database(ctl):
     """Starts MariaDB and slurmdbd on this test host."""
     require_programs("slurmdbd", "mariadbd")
     ctl.sh("mkdir -p /etc/slurm && install -d -o slurm /run/slurm /var/log/slurm")
-    ctl.sh("mkdir -p /run/db && mariadb-install-db --no-defaults --user=root --datadir=/run/db "
-           "--skip-test-db --innodb-log-file-size=8M")
-    ctl.start("mariadbd --no-defaults --user=root --datadir=/run/db --socket=/run/db.sock "
-              "--innodb-log-file-size=8M --pid-file=/run/db.pid --bind-address=127.0.0.1 "
-              "--skip-grant-tables")
+    # All hosts share /tmp, and a MariaDB that starts deletes the temporary tables in its tmpdir.
+    options = "--no-defaults --user=root --datadir=/run/db --tmpdir=/run --innodb-log-file-size=8M"
+    ctl.sh(f"mkdir -p /run/db && mariadb-install-db {options} --skip-test-db")
+    ctl.start(f"mariadbd {options} --socket=/run/db.sock --pid-file=/run/db.pid "
+              "--bind-address=127.0.0.1 --skip-grant-tables")
     wait_until(lambda: ctl.sh("ls /run/db.sock || true"), "MariaDB listens")
     # With a current MariaDB client library, slurmdbd fails if it has to create the database.
     ctl.sh("mariadb --no-defaults --socket=/run/db.sock -e 'CREATE DATABASE slurm_acct_db'")
