@@ -103,7 +103,9 @@ static int take_settings(struct supervisor *supervisor, const struct service_set
         worker_stop(&member->pass);
         member->failures = 0;
     }
+    /* A worker that is reused has only the old settings in its memory. */
     passes_end_spares(&supervisor->service, worker_stop);
+    worker_cancel(&supervisor->peers.worker);
     /* Which clusters the new settings select is unknown until the next fetch, so converge none. */
     if (!select_same_clusters(old, next)) {
         fleet_update(&supervisor->service.fleet, NULL, false, clock_monotonic_ms());
