@@ -6,12 +6,30 @@
 
 #define CHANNEL "sconverge"
 
+/*
+ * The server ends a transaction that is left idle, but not one whose client was lost in the middle
+ * of a statement. That would keep its locks until TCP gives up, which can take hours.
+ */
+static int end_stuck_sessions(struct store *store, struct error *err)
+{
+    return store_run(store,
+                     "SELECT pg_terminate_backend(stuck.pid) FROM pg_stat_activity stuck"
+                     " WHERE usename = current_user AND datname = current_database()"
+                     " AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')"
+                     " AND query_start < clock_timestamp() - interval '5s'"
+                     " AND EXISTS (SELECT 1 FROM pg_stat_activity waiter"
+                     "  WHERE wait_event_type = 'Lock'"
+                     "  AND stuck.pid = ANY (pg_blocking_pids(waiter.pid)))",
+                     NULL, err);
+}
+
 int instances_renew(struct store *store, struct arena *arena, const char *fleet,
                     struct instance self, struct instances *out, struct error *err)
 {
     struct rows rows = { 0 };
     *out = (struct instances){ 0 };
-    if (store_run(store,
+    if (end_stuck_sessions(store, err) < 0 ||
+        store_run(store,
                   "INSERT INTO instances (name, fleet, machine, fetching, expires)"
                   " VALUES (?1, ?2, ?3, ?4, " SERVER_NOW_MS " + ?5) ON CONFLICT (name) DO UPDATE"
                   " SET fleet = ?2, fetching = ?4, expires = excluded.expires",

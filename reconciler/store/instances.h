@@ -15,7 +15,8 @@ struct instances {
 
 /*
  * Says that the instance serves this fleet for the length of a lease, and lists all that do, sorted
- * by name. A fleet is a repository, branch, paths and selector.
+ * by name. A fleet is a repository, branch, paths and selector. It also ends the sessions of lost
+ * clients that hold others up.
  */
 MUST_CHECK int instances_renew(struct store *store, struct arena *arena, const char *fleet,
                                struct instance self, struct instances *out, struct error *err);

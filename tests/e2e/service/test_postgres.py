@@ -6,6 +6,7 @@ import pathlib
 import re
 import shutil
 import signal
+import subprocess
 
 import pytest
 import yaml
@@ -17,12 +18,13 @@ from support.git import commit
 from support.hooks import Gate
 from support.instances import Instance
 from support.paths import SCONVERGE
-from support.postgres import PASSWORD, Database
+from support.postgres import PASSWORD, PSQL, Database
 from support.processes import said
 from support.service import TOKEN, chat_flags, secret_file
 from support.wait import wait_until
 
 SECRET = "the-secret-of-the-webhook"
+WRITE_LOCK = "pg_advisory_xact_lock(8314611865584759399)"
 
 
 @pytest.fixture
@@ -154,6 +156,34 @@ def test_a_frozen_writer_is_killed_and_its_records_go_with_the_cluster(tenant, d
     assert tenant.api.writes() == ["scale_cluster"] and tenant.tir.only().nodes == 3
     assert "course" not in tenant.slurm.scontrol("show reservation")
     tenant.assert_converged()
+
+
+def test_a_client_lost_amid_a_statement_does_not_keep_the_write_lock(tenant, database, instances):
+    service = instances("a", tenant).service
+    service.wait_converged()
+    # COPY leaves the server waiting for the rest of a statement, as a lost machine would.
+    command = [PSQL, "-XqAt", database.url(), "-cBEGIN", f"-cSELECT {WRITE_LOCK}",
+               "-cCOPY pauses FROM STDIN"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as lost:
+        lost.stdout.readline()
+        tenant.spec["workers"] = 3
+        service.wait_converged(commit(tenant))
+    assert lost.returncode != 0 and tenant.tir.only().nodes == 3
+
+
+def test_an_instance_keeps_its_place_over_a_reload(tenant, database, instances):
+    service = instances("a", tenant).service
+    service.wait_converged()
+    service.process.send_signal(signal.SIGHUP)
+    service.wait_log("reloaded the configuration")
+    renewals = set()
+
+    def has_renewed():
+        renewals.add(str(database.sql("SELECT expires FROM instances")))
+        return len(renewals) > 3
+
+    service.wait(has_renewed, "it renews its lease")
+    assert "error" not in service.log()
 
 
 def test_any_instance_serves_the_whole_fleet(tenant, instances):
