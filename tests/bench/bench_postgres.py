@@ -11,7 +11,7 @@ from bench_sweep import grow
 from measure import Comparison, Target
 from serving import Served, is_idle, serving, wait_briskly
 from support import postgres
-from support.instances import descendants
+from support.processes import descendants
 from support.tir import Tenant
 from support.wait import wait_until
 
@@ -36,7 +36,7 @@ def server_cpu(folder):
 
 def wait_settled(service, workers):
     """Until only that many workers are left: a worker's CPU counts once it has ended."""
-    wait_until(lambda: len(list(descendants(service.process.pid))) <= workers, "it is idle", 600)
+    wait_until(lambda: len(descendants(service.process.pid)) <= workers, "it is idle", 600)
 
 
 @dataclass

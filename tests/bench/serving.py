@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from measure import Side
+from support.processes import children
 from support.service import Service
 
 
@@ -27,7 +28,7 @@ def wait_briskly(condition):
 
 
 def is_idle(service):
-    return not proc(service, f"task/{service.process.pid}/children")
+    return not children(service.process.pid)
 
 
 @dataclass

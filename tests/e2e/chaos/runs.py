@@ -15,6 +15,7 @@ import subprocess
 from collections import namedtuple
 
 from support.paths import SCONVERGE
+from support.processes import children
 
 SSH = """
 ask() { [ -z "$GATE" ] || { echo $1 1<>"$GATE/asks"; read -r _ <>"$GATE/answers"; }; }
@@ -122,10 +123,9 @@ class Run:
         pid = self.process.pid
         self.process.send_signal(signal.SIGSTOP)
         if with_children and self.process.returncode is None:
-            with open(f"/proc/{pid}/task/{pid}/children") as children:
-                for child in children.read().split():
-                    with contextlib.suppress(ProcessLookupError):
-                        os.killpg(int(child), signal.SIGKILL)
+            for child in children(pid):
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(child, signal.SIGKILL)
         self.process.kill()
         return self.process.wait() == -signal.SIGKILL
 

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from support.paths import SCONVERGE
-from support.processes import wait_gone
+from support.processes import descendants, read_proc, wait_gone
 from support.require import require, require_programs
 from support.reservations import at
 from support.wait import wait_until
@@ -202,26 +202,19 @@ os.makedirs({top!r} + "/written")
                 server.accept()
 
 
-def descendants(pid):
-    """Each one's name, by its id. The sandbox's own process 1 adopts the daemons."""
-    found = {}
-    try:
-        for child in pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-            found[child] = pathlib.Path(f"/proc/{child}/comm").read_text().strip()
-            found.update(descendants(child))
-    except (FileNotFoundError, ProcessLookupError):
-        pass
-    return found
-
-
 def test_a_killed_rehearsal_leaves_nothing(repo, tmp_path):
     repo.cluster["checks"] = {"slow": {"run": "sleep 600", "timeout": "10m"}}
     repo.write()
     before = sorted(tmp_path.rglob("*"))
     process = subprocess.Popen([SCONVERGE, "rehearse"], cwd=repo.path, env=repo.env)
+
+    def with_slurmd():
+        """The sandbox's own process 1 adopts the daemons."""
+        pids = descendants(process.pid)
+        return any(read_proc(pid, "comm") == "slurmd\n" for pid in pids) and pids
+
     try:
-        started = wait_until(
-            lambda: "slurmd" in (now := descendants(process.pid)).values() and now, "slurmd runs")
+        started = wait_until(with_slurmd, "slurmd runs")
     finally:
         process.kill()
         process.wait()

@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import os
-import pathlib
 import shutil
 import signal
 import socket
@@ -17,7 +16,7 @@ from fakes.tir import IMAGES, Tir
 from fakes.tir_http import Api, Pause, before
 from support.git import commit, git
 from support.plans import holds
-from support.processes import wait_gone
+from support.processes import children, wait_gone
 from support.require import require, require_programs, require_sqlite
 from support.service import TOKEN
 from support.wait import wait_until
@@ -31,11 +30,6 @@ def passes(service):
 def wait_passes(service, count=3):
     goal = passes(service) + count
     service.wait(lambda: passes(service) >= goal, "more passes end")
-
-
-def workers_of(service):
-    pid = service.process.pid
-    return list(map(int, pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
 
 def add_spec(tenant, name, **keys):
@@ -209,7 +203,7 @@ def test_sigkill_and_a_damaged_mirror_lose_no_history_and_repeat_nothing(tenant,
     tenant.spec["workers"] = 4
     commit(tenant)
     service.wait(paid.reached.is_set, "the scale is sent")
-    workers = workers_of(service)
+    workers = children(service.process.pid)
     os.killpg(service.process.pid, signal.SIGKILL)
     service.process.wait()
     for pid in workers:

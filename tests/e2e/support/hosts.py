@@ -14,7 +14,7 @@ import subprocess
 import uuid
 from pathlib import Path
 
-from support.processes import PATH, run
+from support.processes import PATH, children, run
 from support.ssh_keys import make_key
 from support.wait import wait_until
 
@@ -125,13 +125,12 @@ class Host:
         wait_until(booted, f"{self.name} has booted")
 
     def first_process(self):
-        pid = self.process.pid
-        return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        return children(self.process.pid)
 
     def power_off(self):
         if self.process:
             for pid in self.first_process():
-                os.kill(int(pid), signal.SIGKILL)
+                os.kill(pid, signal.SIGKILL)
             self.process.wait()
         self.process = None
 

@@ -4,17 +4,11 @@ import contextlib
 import os
 import re
 import signal
-from pathlib import Path
 
 from support.postgres import PASSWORD, Link
+from support.processes import children, state
 from support.service import Service
-
-
-def descendants(pid):
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        for child in map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()):
-            yield child
-            yield from descendants(child)
+from support.wait import wait_until
 
 
 class Instance:
@@ -41,13 +35,19 @@ class Instance:
         self.service.wait(lambda: counted() == [str(count)], f"{self.name} is one of {count}")
 
     def freeze(self):
-        """Stops it with all that it runs. A pidfd cannot come to mean another's process."""
-        root = self.service.process.pid
-        while pids := [pid for pid in (root, *descendants(root)) if pid not in self.frozen]:
+        """Stops it with all that it runs. A pidfd cannot come to mean another's process.
+
+        A fork that is under way as SIGSTOP comes still makes its child, which would go on renewing
+        a lease. So a process's children are listed only once it has stopped.
+        """
+        pids = [self.service.process.pid]
+        while pids:
             for pid in pids:
                 with contextlib.suppress(ProcessLookupError):
                     self.frozen[pid] = os.pidfd_open(pid)
                     signal.pidfd_send_signal(self.frozen[pid], signal.SIGSTOP)
+            wait_until(lambda: all(state(pid) in "TZ" for pid in pids), f"{self.name} has stopped")
+            pids = {pid for parent in self.frozen for pid in children(parent)} - self.frozen.keys()
 
     def signal_frozen(self, number):
         for handle in self.frozen.values():

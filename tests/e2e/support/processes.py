@@ -20,22 +20,33 @@ def said(done):
     return done.stdout + done.stderr
 
 
-def is_running(pid):
+def read_proc(pid, name):
+    """A file of /proc/PID, or "" if the process is gone."""
     try:
-        return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+        return pathlib.Path(f"/proc/{pid}/{name}").read_text()
     except (FileNotFoundError, ProcessLookupError):
-        return False
+        return ""
+
+
+def state(pid):
+    """As ps shows it, such as T for stopped. Z is also for one that is gone."""
+    return read_proc(pid, "stat").rpartition(") ")[2][:1].replace("X", "Z") or "Z"
+
+
+def children(pid):
+    return list(map(int, read_proc(pid, f"task/{pid}/children").split()))
+
+
+def descendants(pid):
+    return [found for child in children(pid) for found in (child, *descendants(child))]
+
+
+def is_running(pid):
+    return state(pid) != "Z"
 
 
 def wait_gone(pid):
-    def gone():
-        try:
-            with open(f"/proc/{pid}/stat") as stat:
-                return stat.read().rpartition(") ")[2].startswith("Z")
-        except (FileNotFoundError, ProcessLookupError):
-            return True
-
-    wait_until(gone, f"process {pid} ends")
+    wait_until(lambda: not is_running(pid), f"process {pid} ends")
 
 
 def read_until(process, text):

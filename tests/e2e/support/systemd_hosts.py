@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.hosts import Host
-from support.processes import PATH
+from support.processes import PATH, children
 from support.require import require
 from support.ssh import Site
 from support.wait import wait_until
@@ -74,14 +74,7 @@ class SystemdHost(Host):
 
     def first_process(self):
         """The script's child is unshare, and its child is process 1."""
-        pids = [self.process.pid]
-        for _ in range(2):
-            lists = (Path(f"/proc/{pid}/task/{pid}/children") for pid in pids)
-            try:
-                pids = [child for path in lists for child in path.read_text().split()]
-            except (FileNotFoundError, ProcessLookupError):
-                return []
-        return pids
+        return [pid for unshare in children(self.process.pid) for pid in children(unshare)]
 
     def unit(self, name, what="MainPID"):
         return self.sh(f"systemctl show --value -p {what} {name}").strip()
