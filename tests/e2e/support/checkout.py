@@ -7,6 +7,7 @@ import subprocess
 import yaml
 
 from support.paths import SCONVERGE
+from support.processes import assert_no_sanitizer_report
 
 KEYS = {
     "ops": "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIBLAPLSoOiBkRsHB2x7Ftw5lV3zzxqYx5Q5sBet8XXIK",
@@ -53,8 +54,8 @@ class Checkout:
     def run(self, *words, status=0, env={}, input=""):
         done = subprocess.run([SCONVERGE, *map(str, words)], cwd=self.path, input=input, text=True,
                               env={**self.env, **env}, capture_output=True, timeout=120)
-        assert done.returncode == status and "Sanitizer" not in done.stderr, (
-            done.stdout + done.stderr)
+        assert_no_sanitizer_report(done.stderr)
+        assert done.returncode == status, done.stdout + done.stderr
         return done
 
     def compare(self, *words, base="HEAD", status=0):

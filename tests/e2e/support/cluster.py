@@ -14,7 +14,7 @@ from support.hooks import Hook
 from support.jobs import Job
 from support.paths import SCONVERGE
 from support.postgres import Database
-from support.processes import wait_gone
+from support.processes import assert_no_sanitizer_report, wait_gone
 from support.require import require_programs
 from support.slurm import fields
 from support.wait import wait_until
@@ -74,7 +74,7 @@ class Cluster:
             options["stdin"] = subprocess.DEVNULL
         command = [*self.prefix, SCONVERGE, *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True, **options)
-        assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
+        assert_no_sanitizer_report(done.stderr)
         assert status in (None, done.returncode), f"{arguments}\n{done.stdout}{done.stderr}"
         return done
 

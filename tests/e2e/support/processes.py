@@ -20,6 +20,11 @@ def said(done):
     return done.stdout + done.stderr
 
 
+def assert_no_sanitizer_report(text):
+    """gcc's UBSan does not name itself, and exits with 1, which many tests expect."""
+    assert "Sanitizer" not in text and "runtime error" not in text, text
+
+
 def read_proc(pid, name):
     """A file of /proc/PID, or "" if the process is gone."""
     try:

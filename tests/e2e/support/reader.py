@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 from support.paths import SCONVERGE
+from support.processes import assert_no_sanitizer_report
 from support.wait import wait_until
 
 # What differs from run to run: a commit or digest, a time, a version, a port, and who the reader
@@ -63,7 +64,7 @@ class Shell:
         print(f"$ {command}\n{said}", end="")
         assert int(ended.read_text()) == status, f"$ {command}\n{said}"
         assert first_missing(shown, said) is None, f"$ {command}\n{said}"
-        assert "Sanitizer" not in said and "runtime error" not in said, said
+        assert_no_sanitizer_report(said)
         return said
 
     def close(self):

@@ -9,6 +9,7 @@ import urllib.request
 
 from support.git import commit
 from support.paths import SCONVERGE
+from support.processes import assert_no_sanitizer_report
 from support.wait import wait_until
 
 TOKEN = "0123456789abcdef0123456789abcdef"  # of the name "ops"
@@ -48,7 +49,7 @@ class Service:
 
     def log(self):
         text = self.log_path.read_text()
-        assert "Sanitizer" not in text and "runtime error" not in text, text
+        assert_no_sanitizer_report(text)
         return text
 
     def wait(self, condition, what, seconds=120):

@@ -4,6 +4,9 @@ import json
 import os
 import subprocess
 
+from support.paths import SCONVERGE
+from support.processes import assert_no_sanitizer_report
+
 
 class Workdir:
     """A working directory with a home and a state folder of its own."""
@@ -21,10 +24,10 @@ class Workdir:
     def run(self, *words, status=0, **how):
         how = {"cwd": self.path, "stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
                "stderr": subprocess.PIPE, **how}
-        done = subprocess.run([os.environ["SCONVERGE"], *map(str, words)], env=self.env,
+        done = subprocess.run([SCONVERGE, *map(str, words)], env=self.env,
                               text=True, timeout=120, **how)
         assert done.returncode == status, (done.stdout, done.stderr)
-        assert "Sanitizer" not in (done.stderr or "")
+        assert_no_sanitizer_report(done.stderr or "")
         return done
 
     def json(self, *words, **how):
