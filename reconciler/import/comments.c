@@ -4,8 +4,8 @@
  * from that one and it touches the line above. A file's opening block opens the spec.
  */
 #include "import/importer.h"
-#include "import/secrets.h"
 #include "slurm/hostlist.h"
+#include "slurm/secrets.h"
 #include "yaml/write.h"
 
 struct placer {
@@ -41,7 +41,7 @@ static struct import_comments *open_place(struct placer *placer, enum comment_pl
 static const char *comment_text(struct placer *placer, const struct line *line, const char *text)
 {
     struct arena *arena = placer->arena;
-    const char *secret = import_find_secret(text);
+    const char *secret = slurm_find_likely_secret(text);
     if (secret) {
         import_warn(placer->importer, "hid what may be a secret in the comment at %s:%zu",
                     line->file, line->number);

@@ -1,6 +1,5 @@
 #include "import/companions.h"
 
-#include "import/secrets.h"
 #include "slurm/secrets.h"
 
 static void note_left_out(struct arena *arena, struct import_request *request, struct strings names,
@@ -19,7 +18,7 @@ void companion_add(struct arena *arena, struct import_request *request, const ch
 {
     struct strings lines = strings_split(arena, text, "\n");
     EACH (line, lines) {
-        if (import_find_secret(*line)) {
+        if (slurm_find_likely_secret(*line)) {
             problem = "it seems to hold a password or token";
         }
     }

@@ -35,25 +35,6 @@ static bool ends_with_any(const char *text, const char *const *endings)
     return *endings != NULL;
 }
 
-static bool contains_any(const char *text, const char *const *parts)
-{
-    while (*parts && !strstr(text, *parts)) {
-        parts++;
-    }
-    return *parts != NULL;
-}
-
-/* `name` is in lower case. */
-static bool is_secret_name(const char *name)
-{
-    if (ends_with_any(name, ARGV("file", "path", "dir", "bypass")) || text_equal(name, "key")) {
-        return false;
-    }
-    return contains_any(name, ARGV("passw", "passphrase", "secret", "token", "credential",
-                                   "authorization", "bearer", "webhook")) ||
-           ends_with_any(name, ARGV("pass", "pwd", "pw", "key", "auth", "cookie"));
-}
-
 /* Is it all "$NAME", "${NAME}" or "$(cat PATH)", by which a script gets a secret from elsewhere? */
 static bool is_reference(const char *value)
 {
@@ -84,7 +65,8 @@ static struct found find_named(struct arena *arena, const char *line, const char
         const char *name = text_lower(arena, text_slice(arena, at, len));
         bool in_query = at > line && strchr("?&", at[-1]) && at[len] == '=';
         at += len;
-        if (!is_secret_name(name) && !(in_query && ends_with_any(name, ARGV("key", "sig")))) {
+        if (!slurm_name_may_be_secret(name) &&
+            !(in_query && ends_with_any(name, ARGV("key", "sig")))) {
             continue;
         }
         const char *sign = at + strspn(at, BLANK "\"']");

@@ -1,4 +1,5 @@
 #include "slurm/redact.h"
+#include "slurm/secrets.h"
 #include "source/unified_diff.h"
 #include "spec_fixture.h"
 
@@ -61,6 +62,44 @@ static void ordinary_lines_are_shown(void **state)
     assert_string_equal(redacted(text), text);
 }
 
+static void the_more_a_wrong_guess_costs_the_surer_a_secret_must_be(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *line;
+        bool is_certain;
+        const char *likely; /* from where import hides it */
+        const char *shown;
+    } cases[] = {
+        { "StoragePass = x", true, " x", "StoragePass = (hidden)" },
+        { "Host=h Password=x", true, "h Password=x", "Host=h Password=(hidden)" },
+        { "Url=https://u:x@h/", true, "https://u:x@h/", "Url=https://(hidden)@h/" },
+        { "Bypass=x", true, "x", "Bypass=x" },
+        { "# token=x", false, "x", "# token=(hidden)" },
+        { "api_key=x", false, "x", "api_key=(hidden)" },
+        { "passwd: x", false, " x", "passwd: (hidden)" },
+        { "t['token'] = x", false, " x", "t['token'] = (hidden)" },
+        { "send Bearer x", false, "Bearer x", "send Bearer (hidden)" },
+        { "-----BEGIN PRIVATE KEY-----", false, "PRIVATE KEY-----", "(hidden)" },
+        { "pass: x", false, NULL, "pass: (hidden)" },
+        { "SigningKey=x", false, NULL, "SigningKey=(hidden)" },
+        { "TokenValue=x", false, NULL, "TokenValue=(hidden)" },
+        { "mysql -px", false, NULL, "mysql -p(hidden)" },
+        { "PasswordFile=/x", false, NULL, "PasswordFile=/x" },
+        { "JobCompPass=", false, NULL, "JobCompPass=" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *line = cases[i].line;
+        assert_int_equal(slurm_text_secret_line(line), cases[i].is_certain);
+        assert_string_equal(text_or(slurm_find_likely_secret(line), "none"),
+                            text_or(cases[i].likely, "none"));
+        assert_string_equal(redacted(line), cases[i].shown);
+    }
+    assert_true(slurm_setting_holds_secret("JobCompParams", "api_key=x"));
+    assert_true(slurm_setting_holds_secret("JobCompPass", "/x"));
+    assert_false(slurm_setting_holds_secret("AccountingStoragePass", "/run/munge/socket"));
+}
+
 static void a_diff_shows_that_a_secret_changed_and_not_how(void **state)
 {
     (void)state;
@@ -108,6 +147,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SANDBOXED(secrets_are_hidden_as_people_write_them),
         SANDBOXED(ordinary_lines_are_shown),
+        SANDBOXED(the_more_a_wrong_guess_costs_the_surer_a_secret_must_be),
         SANDBOXED(what_was_typed_into_slurm_conf_is_hidden),
         SANDBOXED(a_diff_shows_that_a_secret_changed_and_not_how),
     };
