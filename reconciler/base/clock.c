@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/fs.h"
 
@@ -121,20 +120,28 @@ char *time_format_utc(struct arena *arena, int64_t time)
     return text_dup(arena, text);
 }
 
+const char *time_read_parts(const char *text, struct tm *parts)
+{
+    const char *rest = strptime(text, "%Y-%m-%d", parts);
+    if (!rest || !*rest) {
+        return rest;
+    }
+    parts->tm_sec = 0;
+    rest = *rest == 'T' || *rest == ' ' ? strptime(rest + 1, "%H:%M", parts) : NULL;
+    return rest && *rest == ':' ? strptime(rest + 1, "%S", parts) : rest;
+}
+
 bool time_parse(const char *text, bool utc, bool end_of_day, int64_t *out)
 {
     struct tm parts = { .tm_isdst = -1 };
-    const char *rest = strptime(text, "%Y-%m-%d", &parts);
-    if (rest && (*rest == 'T' || *rest == ' ')) {
-        rest = strptime(rest + 1, "%H:%M", &parts);
-        rest = rest && *rest == ':' ? strptime(rest + 1, "%S", &parts) : rest;
-        if (rest && *rest) {
-            rest = strptime(rest, "%z", &parts);
-            utc = true;
-        }
-    } else if (end_of_day) {
+    if (end_of_day) {
         parts.tm_hour = 23;
         parts.tm_min = parts.tm_sec = 59;
+    }
+    const char *rest = time_read_parts(text, &parts);
+    if (rest && *rest) {
+        rest = strptime(rest, "%z", &parts);
+        utc = true;
     }
     /* These functions turn 02-30 into a day in March. */
     const struct tm written = parts;

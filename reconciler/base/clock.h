@@ -1,6 +1,8 @@
 /* Clocks, and spans of time as people write them. */
 #pragma once
 
+#include <time.h>
+
 #include "base/text.h"
 
 /* Seconds since 1970. */
@@ -32,8 +34,13 @@ char *time_format_local(struct arena *arena, int64_t time, const char *format);
 /* RFC 3339, in UTC. */
 char *time_format_utc(struct arena *arena, int64_t time);
 /*
- * "2027-01-11", or that with a time such as "T09:30" or " 09:30:15", and then perhaps a zone such
- * as "Z" or "+02:00". Without one it is in UTC or in this machine's zone. A date alone is that
- * day's first second, or with `end_of_day` its last.
+ * Reads "2027-01-11", or that with a time such as "T09:30" or " 09:30:15". Returns what follows the
+ * time, or NULL if the text has neither form. A date alone leaves the time of day in *parts as it
+ * was. It does not check that the month has the day.
+ */
+const char *time_read_parts(const char *text, struct tm *parts);
+/*
+ * Those forms, and after a time perhaps a zone such as "Z" or "+02:00". Without one it is in UTC or
+ * in this machine's zone. A date alone is that day's first second, or with `end_of_day` its last.
  */
 MUST_CHECK bool time_parse(const char *text, bool utc, bool end_of_day, int64_t *out);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
+
 const char *zone_swap(struct arena *arena, const char *zone)
 {
     const char *old = text_dup(arena, getenv("TZ"));
@@ -51,11 +53,7 @@ char *zone_format(struct arena *arena, const char *zone, int64_t time)
 bool zone_parse(const char *zone, const char *text, int64_t *time)
 {
     struct tm parts = { 0 };
-    const char *rest = strptime(text, "%Y-%m-%d", &parts);
-    if (rest && (*rest == 'T' || *rest == ' ')) {
-        rest = strptime(rest + 1, "%H:%M", &parts);
-        rest = rest && *rest == ':' ? strptime(rest, ":%S", &parts) : rest;
-    }
+    const char *rest = time_read_parts(text, &parts);
     if (!rest || *rest || parts.tm_year < 100 ||
         zone_split(NULL, zone_join(NULL, parts)).tm_mday != parts.tm_mday) {
         return false;

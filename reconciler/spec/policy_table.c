@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
 
+#include "base/clock.h"
+#include "base/zone.h"
 #include "slurm/hostlist.h"
 #include "spec/tables.h"
 #include "spec/types.h"
@@ -238,15 +239,12 @@ const struct type type_zone = {
 static bool date_parse(struct arena *arena, const struct type *type, const char *text, void *out)
 {
     (void)arena, (void)type;
-    struct tm date = { 0 };
-    const char *end = strptime(text, "%Y-%m-%d", &date);
-    int day = date.tm_mday;
-    /* timegm turns 02-30 into a day in March. */
-    if (!end || *end || strlen(text) != strlen("2027-01-11") || timegm(&date) < 0 ||
-        date.tm_mday != day) {
+    int64_t time = 0;
+    if (strlen(text) != strlen("2027-01-11") || !time_parse(text, true, false, &time)) {
         return false;
     }
-    *(int64_t *)out = (date.tm_year + 1900) * 10000L + (date.tm_mon + 1) * 100L + day;
+    const struct tm date = zone_split(NULL, time);
+    *(int64_t *)out = (date.tm_year + 1900) * 10000L + (date.tm_mon + 1) * 100L + date.tm_mday;
     return true;
 }
 

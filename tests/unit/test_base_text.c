@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/map.h"
+#include "base/zone.h"
 
 static void durations_need_units_in_falling_order(void **state)
 {
@@ -30,6 +31,34 @@ static void durations_need_units_in_falling_order(void **state)
         assert_false(duration_parse(bad[i], &seconds));
     }
     assert_string_equal(time_format_utc(sandbox.arena, 86401), "1970-01-02T00:00:01Z");
+}
+
+static void only_a_time_of_day_takes_an_offset(void **state)
+{
+    static const struct {
+        const char *text;
+        const char *parsed; /* by time_parse, with a date alone as its last second */
+        const char *in_zone;
+    } cases[] = {
+        { "2027-01-11", "2027-01-11T23:59:59Z", "2027-01-11T00:00" },
+        { "2027-1-11T9:30", "2027-01-11T09:30:00Z", "2027-01-11T09:30" },
+        { "2027-01-11 09:30:15", "2027-01-11T09:30:15Z", "2027-01-11T09:30:15" },
+        { "2027-01-11T09:30+02:00", "2027-01-11T07:30:00Z", "refused" },
+        { "1999-12-31", "1999-12-31T23:59:59Z", "refused" },
+        { "1969-12-31", "refused", "refused" },
+        { "2027-02-30", "refused", "refused" },
+        { "2027-01-11Z", "refused", "refused" },
+        { "2027-01-11T09", "refused", "refused" },
+    };
+    (void)state;
+    struct arena *arena = sandbox.arena;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int64_t time = 0;
+        bool is_read = time_parse(cases[i].text, true, true, &time);
+        assert_string_equal(is_read ? time_format_utc(arena, time) : "refused", cases[i].parsed);
+        is_read = zone_parse(NULL, cases[i].text, &time);
+        assert_string_equal(is_read ? zone_format(arena, NULL, time) : "refused", cases[i].in_zone);
+    }
 }
 
 static void integers_are_whole_and_in_range(void **state)
@@ -122,6 +151,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SANDBOXED(durations_need_units_in_falling_order),
+        SANDBOXED(only_a_time_of_day_takes_an_offset),
         SANDBOXED(integers_are_whole_and_in_range),
         SANDBOXED(printable_text_has_no_controls_or_bad_bytes),
         SANDBOXED(only_a_near_word_is_suggested),
