@@ -9,16 +9,6 @@
 #include "plan/generic.h"
 #include "slurm/hostlist.h"
 
-static const struct node_set *set_named(const struct spec *spec, const char *name)
-{
-    EACH (set, spec->sets) {
-        if (text_equal(set->name, name)) {
-            return set;
-        }
-    }
-    return NULL;
-}
-
 static const char *field_text(const struct blueprint *blueprint, const struct tree *map,
                               const char *key)
 {
@@ -124,7 +114,7 @@ static void add_nodes(const struct blueprint *blueprint, const struct spec *spec
         PUSH(arena, &out->hosts,
              { .name = name, .set = nodeset->set, .roles = ROLE_WORKER, .items = items });
     }
-    if (!set_named(spec, nodeset->set)) {
+    if (!spec_find_set(spec, nodeset->set)) {
         const struct node_type type = {
             .name = module_text(blueprint, nodeset->module, "machine_type", NULL),
             .id = -1,
