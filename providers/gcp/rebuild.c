@@ -20,8 +20,7 @@ static struct outcome change(const struct gcp *gcp, struct arena *arena, const c
 /* 0 if the node has not registered since slurmctld started. */
 static int64_t boot_time_of(const struct live_node *node)
 {
-    int64_t time = 0;
-    return node && text_to_int(settings_get(node->reported, "BootTime"), &time) ? time : 0;
+    return live_node_number(node, "BootTime", 0);
 }
 
 struct outcome rebuild_start(const struct gcp *gcp, struct arena *arena,

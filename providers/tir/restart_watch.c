@@ -26,9 +26,7 @@ static const char *watch_path(struct arena *arena, const char *folder)
 /* 0 for a node whose slurmd does not answer, or has yet to register. */
 static int64_t start_time(const struct live_node *node)
 {
-    int64_t time = 0;
-    bool known = text_to_int(settings_get(node->reported, "SlurmdStartTime"), &time);
-    return known && !(node->flags & NODE_NOT_RESPONDING) ? time : 0;
+    return node->flags & NODE_NOT_RESPONDING ? 0 : live_node_number(node, "SlurmdStartTime", 0);
 }
 
 /* Leaves *watch NULL if there is no file. */

@@ -130,9 +130,8 @@ static int64_t soaked_seconds(const struct decide_input *input, const char *reco
 {
     const int64_t *since = map_get(&input->waits, record);
     int64_t soaked = since ? input->waits_now - *since : 0;
-    int64_t boot = 0;
-    if (text_to_int(text_or(settings_get(live->reported, "BootTime"), ""), &boot) &&
-        boot <= input->now && input->now - boot < soaked) {
+    int64_t boot = live_node_number(live, "BootTime", INT64_MAX);
+    if (boot <= input->now && input->now - boot < soaked) {
         return input->now - boot;
     }
     return soaked;

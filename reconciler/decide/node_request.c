@@ -285,9 +285,8 @@ void requests_drop_overruled(struct arena *arena, struct node_requests requests)
 static const char *start_time_of(const struct state *observed, const char *node)
 {
     const struct live_node *live = state_live_node(observed, node);
-    const char *text = live ? settings_get(live->reported, "SlurmdStartTime") : NULL;
-    int64_t time = 0;
-    return text_to_int(text_or(text, ""), &time) && time > 0 ? text : NULL;
+    const char *key = "SlurmdStartTime";
+    return live_node_number(live, key, 0) > 0 ? settings_get(live->reported, key) : NULL;
 }
 
 static struct strings nodes_meant(struct arena *arena, const struct state *observed,

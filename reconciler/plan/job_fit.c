@@ -62,12 +62,6 @@ static int64_t declared(const struct conf_node *node, const char *key, int64_t f
                : fallback;
 }
 
-static int64_t reported(const struct live_node *live, const char *key)
-{
-    int64_t size = 0;
-    return live && text_to_int(settings_get(live->reported, key), &size) ? size : INT32_MAX;
-}
-
 static int64_t node_cpus(const struct conf_node *node, const struct live_node *live)
 {
     double sockets = (double)declared(node, "Sockets", 0);
@@ -77,8 +71,8 @@ static int64_t node_cpus(const struct conf_node *node, const struct live_node *l
     double threads = (double)declared(node, "ThreadsPerCore", 1);
     double product = (sockets > 0 ? sockets : 1) * (cores > 0 ? cores : 1) * threads;
     bool has_layout = sockets + cores > 0 && product < INT32_MAX;
-    return declared(node, "CPUs", has_layout ? (int64_t)product : reported(live, "CPUs")) -
-           declared(node, "CoreSpecCount", 0) * (int64_t)threads;
+    int64_t cpus = has_layout ? (int64_t)product : live_node_number(live, "CPUs", INT32_MAX);
+    return declared(node, "CPUs", cpus) - declared(node, "CoreSpecCount", 0) * (int64_t)threads;
 }
 
 bool job_fits_node(const struct job *job, const struct conf_node *node,
@@ -89,7 +83,7 @@ bool job_fits_node(const struct job *job, const struct conf_node *node,
             return false;
         }
     }
-    int64_t memory = declared(node, "RealMemory", reported(live, "RealMemory")) -
+    int64_t memory = declared(node, "RealMemory", live_node_number(live, "RealMemory", INT32_MAX)) -
                      declared(node, "MemSpecLimit", 0);
     int64_t gpus = job->gpus_per_node ? job->gpus_per_node : job->gpus > 0;
     /* With counts, as in "[a*2&b*1]", only some of the job's nodes need each feature. */

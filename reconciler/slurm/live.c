@@ -196,6 +196,12 @@ static int read_node(struct arena *arena, char *record, struct live_node *node, 
     return 0;
 }
 
+int64_t live_node_number(const struct live_node *node, const char *key, int64_t fallback)
+{
+    int64_t number = 0;
+    return node && text_to_int(settings_get(node->reported, key), &number) ? number : fallback;
+}
+
 /* Ends the record at *rest, and moves on to the next, or to NULL. */
 static char *take_node_record(char **rest)
 {

@@ -34,6 +34,9 @@ struct live_node {
     struct settings reported; /* under slurm.conf's key names; others, such as Extra, as printed */
 };
 
+/* A number that Slurm reports, such as BootTime; else, and if `node` is NULL, the fallback. */
+int64_t live_node_number(const struct live_node *node, const char *key, int64_t fallback);
+
 struct live_partition {
     const char *name;
     const char *state;    /* UP, DOWN, DRAIN or INACTIVE */
