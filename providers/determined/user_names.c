@@ -1,6 +1,7 @@
 #include "determined/user_names.h"
 
 #include "base/fs.h"
+#include "remote/this_machine.h"
 
 enum {
     MAX_RECORD_BYTES = 16 * 1024 * 1024

@@ -14,6 +14,7 @@
 #include "gcp/vms.h"
 #include "plan/addon.h"
 #include "remote/reservations.h"
+#include "remote/this_machine.h"
 
 static struct gcp *gcp_of(struct connection *connection)
 {

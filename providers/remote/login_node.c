@@ -8,11 +8,10 @@
 #include "remote/drain.h"
 #include "remote/observe_live.h"
 #include "remote/reservations.h"
-#include "remote/task.h"
+#include "remote/this_machine.h"
 
+EMBED(plain_host_sh, "providers/remote/scripts/plain_host.sh");
 EMBED(login_node_sh, "providers/remote/scripts/login_node.sh");
-
-#define HOOK_TASK "hook"
 
 enum {
     OBSERVE_TIMEOUT_SECONDS = 90,
@@ -26,7 +25,7 @@ struct login_node {
     const char *records; /* NULL if nothing of ours is kept there */
 };
 
-static const char *const functions[] = { login_node_sh, NULL };
+static const char *const functions[] = { plain_host_sh, login_node_sh, NULL };
 
 static struct command reach_login(struct connection *connection, struct arena *arena,
                                   const char *host, bool fresh)
@@ -51,28 +50,6 @@ static const struct transport login_transport = {
     .explain = ssh_explain,
     .variables = login_variables,
 };
-
-static void own_variables(const struct connection *connection, const char *host, struct buf *script)
-{
-    (void)host;
-    shell_assign(script, "RECORDS_DIR", connection->own);
-}
-
-static const struct transport own_transport = {
-    .functions = functions,
-    .reach = transport_reach_this_machine,
-    .explain = command_failure,
-    .variables = own_variables,
-};
-
-static struct connection *own_connection(struct arena *arena, const struct spec *spec,
-                                         const char *folder)
-{
-    const struct host_layout layout = { .controllers = nodes_one(arena, "localhost") };
-    struct connection *connection = connection_new(arena, &own_transport, NULL, spec, layout);
-    connection->own = text_dup(arena, folder);
-    return connection;
-}
 
 int login_node_open(struct arena *arena, const struct context *context, const struct spec *spec,
                     const struct ssh_access *access, const char *host, struct login_node **out,
@@ -103,12 +80,6 @@ struct connection *login_node_connection(struct login_node *node, const char *re
 {
     node->records = records;
     return node->connection;
-}
-
-const char *cluster_folder(struct arena *arena, const struct context *context,
-                           const struct spec *spec)
-{
-    return strf(arena, "%s/%s/%s", context->state_dir, spec->platform->name, spec->name);
 }
 
 static const char *own_folder(struct arena *arena, const struct login_node *node)
@@ -185,23 +156,4 @@ struct strings login_node_command(struct login_node *node, struct arena *arena,
     }
     return ssh_hand_over(node->ssh, arena, connection_controller(node->connection),
                          shell_login_line(arena, words));
-}
-
-struct outcome own_hook_start(struct arena *arena, const struct spec *spec, const char *folder,
-                              const struct operation *operation)
-{
-    struct connection *connection = own_connection(arena, spec, folder);
-    const struct step *step = operation->steps.items[0];
-    struct task task = { HOOK_TASK, script_new(arena, "localhost", 0) };
-    task_call_named_hook(connection, &task, op_name(step->op), "",
-                         text_or(spec->sets.items[0].image.version, ""), step);
-    return *tasks_start(connection, arena, operation->id, (struct tasks){ &task, 1, 1 }, "0.3");
-}
-
-struct outcome own_hook_poll(struct arena *arena, const struct spec *spec, const char *folder,
-                             const struct operation *operation)
-{
-    struct task task = { HOOK_TASK, script_new(arena, "localhost", 0) };
-    return *tasks_poll(own_connection(arena, spec, folder), arena, operation->id,
-                       (struct tasks){ &task, 1, 1 }, "0");
 }

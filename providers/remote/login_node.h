@@ -1,6 +1,6 @@
 /*
  * For providers whose platform runs Slurm, such as tir and gcp. They read the queue and drain nodes
- * through a login node, and run the spec's hooks on the machine that runs sconverge.
+ * through a login node.
  */
 #pragma once
 
@@ -27,13 +27,3 @@ struct outcome login_node_operate(struct login_node *node, struct arena *arena,
                                   const struct operation *operation);
 struct strings login_node_command(struct login_node *node, struct arena *arena,
                                   const char *const *argv);
-
-/* The cluster's folder in the state folder. Our records are there, as a login node may not last. */
-const char *cluster_folder(struct arena *arena, const struct context *context,
-                           const struct spec *spec);
-
-/* Runs the hook of the operation's first step, detached, with its files in `folder`. */
-struct outcome own_hook_start(struct arena *arena, const struct spec *spec, const char *folder,
-                              const struct operation *operation);
-struct outcome own_hook_poll(struct arena *arena, const struct spec *spec, const char *folder,
-                             const struct operation *operation);

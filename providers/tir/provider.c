@@ -6,6 +6,7 @@
 #include "base/fs.h"
 #include "plan/addon.h"
 #include "remote/reservations.h"
+#include "remote/this_machine.h"
 #include "tir/actions.h"
 #include "tir/import.h"
 #include "tir/method.h"
