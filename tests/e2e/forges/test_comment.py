@@ -3,7 +3,6 @@
 import html
 import json
 import re
-import urllib.request
 
 import pytest
 
@@ -11,6 +10,7 @@ from fakes.forges import TOKEN, GitHub, GitLab
 from support.checkout import MARKUP, Checkout
 from support.gitea import gitea_fixture  # noqa: F401
 from support.require import require_programs
+from support.service import DIRECT
 from support.tls import make_certificate
 
 MARKER = "<!-- sconverge:plan -->\n\n"
@@ -45,8 +45,7 @@ def assert_a_reviewer_sees_the_diff_and_the_rehearsal(repo, env, pull):
               users={"mei": {"uid": 2001, "groups": ["sudo"]}})
     rehearsal = repo.run("rehearse", "--base=HEAD", "--format=markdown", status=1).stdout
     repo.run("comment", env=env, input=rehearsal + repo.markdown())
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(pull["html_url"], timeout=120) as reply:
+    with DIRECT.open(pull["html_url"], timeout=120) as reply:
         page = reply.read().decode()
     (ours,) = [part for part in page.split('class="timeline-item comment"') if "Rehearsal" in part]
     headings = [re.sub(r"<[^>]*>", "", each) for each in re.findall(r"<h3.*?</h3>", ours, re.S)]

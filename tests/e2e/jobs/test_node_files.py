@@ -15,9 +15,7 @@ def gpus(nodes, kind, files):
 def test_gres_conf_and_topology_change_node_by_node(sites):
     site = sites(workers=3)
     for name in site.workers:
-        site.hosts[name].write("/etc/gpus/.keep", "")
-        for number in range(4):
-            (site.hosts[name].folder / f"etc/gpus/gpu{number}").symlink_to("/dev/null")
+        site.hosts[name].add_gpus(4)
     files = site.spec["files"]
     site.spec["plan"] = {"cpus": 1, "gpus": 2, "gpuType": "old"}
     site.spec["slurmConf"].update(TopologyPlugin="topology/tree", SelectType="select/cons_tres",

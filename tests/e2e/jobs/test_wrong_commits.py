@@ -56,9 +56,7 @@ def files_of(site):
 def test_each_host_judges_the_staged_files_and_no_daemon_is_touched(sites):
     site = sites(workers=2)
     for name in site.workers:
-        site.hosts[name].write("/etc/gpus/.keep", "")
-        for number in range(4):
-            (site.hosts[name].folder / f"etc/gpus/gpu{number}").symlink_to("/dev/null")
+        site.hosts[name].add_gpus(4)
     site.spec["plan"] = {"cpus": 1, "memory": "1G", "gpus": 4}
     site.spec["files"]["gres.conf"] = GPUS
     del site.spec["slurmConf"]["SlurmdParameters"]

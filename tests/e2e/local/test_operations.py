@@ -6,7 +6,7 @@ import pathlib
 
 import pytest
 
-from support.local import daemon_of, on_all, workers
+from support.local import on_all, workers
 from support.plans import ops
 from support.processes import is_running
 from support.slurm import fields, slurm_release
@@ -24,7 +24,7 @@ def test_scaling_down_stops_the_nodes_that_leave_and_keeps_a_job_on_the_others(c
     cluster.spec["workers"] = 4
     cluster.apply()
     job = cluster.submit("-w", "workers-0").wait_running()
-    leaving = [daemon_of(cluster, name) for name in ("workers-2", "workers-3")]
+    leaving = [cluster.pid(name) for name in ("workers-2", "workers-3")]
 
     cluster.spec["workers"] = 2
     assert ops(cluster.plan()) == ["scale"]
@@ -101,19 +101,19 @@ def test_partitions_come_change_and_go(cluster):
 def test_slurm_keys_and_files_take_effect_with_no_more_restarts_than_they_need(cluster):
     cluster.apply()
     job = cluster.submit().wait_running()
-    controller = daemon_of(cluster, "slurmctld")
+    controller = cluster.pid()
 
     cluster.spec["slurmConf"]["killWait"] = 45
     cluster.apply()
     assert cluster.config()["KillWait"] == "45 sec"
-    assert daemon_of(cluster, "slurmctld") == controller
+    assert cluster.pid() == controller
 
     # Before 23.11 a reconfigure exits 0 and keeps the old MaxJobCount.
     cluster.spec["slurmConf"].update(MaxJobCount=20000, TopologyPlugin="topology/tree")
     cluster.spec["files"] = {"topology.conf": "SwitchName=one Nodes=workers-[0-2]", "motd": "hi"}
     cluster.apply()
     assert cluster.config()["MaxJobCount"] == "20000"
-    assert (daemon_of(cluster, "slurmctld") != controller) == (slurm_release() < (23, 11))
+    assert (cluster.pid() != controller) == (slurm_release() < (23, 11))
     assert "SwitchName=one " in cluster.exec("scontrol", "show", "topology")
     assert on_all(cluster, 1, 'cat "${SLURM_CONF%/*}/motd"') == ["hi"]
 
@@ -208,13 +208,13 @@ def test_an_image_update_drains_changes_restarts_checks_and_resumes_each_node(cl
                         hooks={"image": note % "image", "healthCheck": note % "check"})
     cluster.apply()
     log.write_text("")
-    old = {node: daemon_of(cluster, node) for node in workers(2)}
+    old = {node: cluster.pid(node) for node in workers(2)}
 
     cluster.spec["image"]["version"] = "v2"
     assert ops(cluster.plan()) == ["image-update"]
     cluster.apply()
 
-    new = {node: daemon_of(cluster, node) for node in workers(2)}
+    new = {node: cluster.pid(node) for node in workers(2)}
     assert log.read_text().splitlines() == [
         f"{stage} {node} {node} {pids[node]}"
         for node in workers(2) for stage, pids in (("image", old), ("check", new))]

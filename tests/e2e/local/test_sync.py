@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.git import commit, git, sync
-from support.local import commit_sync_and_scale, daemon_of, workers
+from support.local import commit_sync_and_scale, workers
 from support.ssh_keys import make_key
 
 pytestmark = pytest.mark.slurm
@@ -15,7 +15,7 @@ def footprint(cluster):
     """What any change to a cluster of one node would alter."""
     conf = (cluster.state_dir / "local" / cluster.name / "etc" / "slurm.conf").stat()
     return (cluster.history(), cluster.nodes(), conf.st_ino, conf.st_mtime_ns,
-            daemon_of(cluster, "slurmctld"), daemon_of(cluster, "workers-0"))
+            cluster.pid(), cluster.pid("workers-0"))
 
 
 def test_a_commit_becomes_a_cluster_that_scales_under_a_running_job(cluster):

@@ -1,6 +1,5 @@
 """One tab of headless Chromium, driven by its DevTools protocol over a pair of pipes."""
 
-import base64
 import json
 import os
 import select
@@ -94,9 +93,9 @@ class Browser:
             self.resize(1280, 800)
         assert "errorText" not in self.call("Page.navigate", url=url)
 
-    def resize(self, width, height, scale=1):
+    def resize(self, width, height):
         self.call("Emulation.setDeviceMetricsOverride",
-                  width=width, height=height, deviceScaleFactor=scale, mobile=False)
+                  width=width, height=height, deviceScaleFactor=1, mobile=False)
 
     def prefer(self, scheme):
         self.call("Emulation.setEmulatedMedia",
@@ -151,7 +150,3 @@ class Browser:
         text = {"text": "\r"} if key == "Enter" else {}
         self.call("Input.dispatchKeyEvent", type="keyDown", **event, **text)
         self.call("Input.dispatchKeyEvent", type="keyUp", **event)
-
-    def screenshot(self):
-        """As PNG."""
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])

@@ -6,6 +6,7 @@ import subprocess
 
 import yaml
 
+from support.git import git_in
 from support.paths import SCONVERGE
 from support.processes import assert_no_sanitizer_report
 
@@ -35,9 +36,7 @@ class Checkout:
         self.git("init", "-q", "-b", "main")
 
     def git(self, *words):
-        command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.org", *words]
-        return subprocess.run(command, cwd=self.path, env=self.env, check=True, text=True,
-                              stdout=subprocess.PIPE).stdout.strip()
+        return git_in(self.path, self.env, *words)
 
     def commit(self):
         self.git("add", "-A")

@@ -4,11 +4,15 @@ import os
 import subprocess
 
 
+def git_in(folder, env, *words, prefix=()):
+    command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.org", *words]
+    return subprocess.run([*prefix, *command], cwd=folder, env=env, check=True,
+                          stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
 def git(cluster, *words):
     env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
-    command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.org", *words]
-    return subprocess.run([*cluster.prefix, *command], cwd=cluster.repo, env=env, check=True,
-                          stdout=subprocess.PIPE, text=True).stdout.strip()
+    return git_in(cluster.repo, env, *words, prefix=cluster.prefix)
 
 
 def commit(cluster, *flags, write=True):

@@ -13,6 +13,7 @@ import pytest
 
 from support.ports import reserved_port
 from support.require import require
+from support.service import DIRECT
 from support.wait import wait_until
 
 CONFIG = """\
@@ -96,8 +97,7 @@ class Gitea:
             headers["Authorization"] = f"token {token}"
         data = json.dumps(body).encode() if body else None
         request = urllib.request.Request(f"{self.api_url}/{path}", data, headers, method=method)
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(request, timeout=120) as reply:
+        with DIRECT.open(request, timeout=120) as reply:
             text = reply.read().decode()
             return json.loads(text) if "json" in reply.headers.get("Content-Type", "") else text
 

@@ -106,6 +106,13 @@ class Host:
         slurm = pwd.getpwnam("slurm")
         os.chown(self.write(f"/etc/slurm/{name}", key, 0o600), slurm.pw_uid, slurm.pw_gid)
 
+    def add_gpus(self, count):
+        """/etc/gpus/gpu0 and so on, for a gres.conf to name."""
+        folder = self.folder / "etc/gpus"
+        folder.mkdir(parents=True)
+        for number in range(count):
+            (folder / f"gpu{number}").symlink_to("/dev/null")
+
     def power_on(self):
         (self.folder / "booted").unlink(missing_ok=True)
         self.link(True)

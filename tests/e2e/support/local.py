@@ -21,10 +21,6 @@ def on_all(cluster, count, script):
     return sorted(cluster.exec("srun", f"-N{count}", "-I60", "sh", "-c", script).splitlines())
 
 
-def daemon_of(cluster, name):
-    return (cluster.state_dir / "local" / cluster.name / "run" / f"{name}.pid").read_text().strip()
-
-
 def processes_under(folder):
     """Every process of the clusters in this folder: each has one of its files as /etc/hosts."""
     top = next(path for path in (folder, *folder.parents) if os.path.ismount(path))

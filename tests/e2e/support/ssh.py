@@ -132,7 +132,7 @@ class Site(Cluster):
         return self
 
     def adopt(self):
-        self.apply("--approve", self.plan()["digest"])
+        self.apply_approved()
 
     def daemons(self):
         """The process ids of Slurm's and munge's daemons on each host."""

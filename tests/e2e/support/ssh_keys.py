@@ -8,17 +8,16 @@ from support.processes import run
 from support.require import require_programs
 
 
-def make_key(path):
+def make_key(path, comment=""):
     """Returns the public half."""
-    run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", path)
+    run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", comment, "-f", path)
     return Path(f"{path}.pub").read_text().strip()
 
 
 def new_key(folder, name):
     """Writes the private key to folder/name, and returns the public one."""
     require_programs("sshd", "ssh", "ssh-keygen")
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / name], check=True)
-    return (folder / f"{name}.pub").read_text().strip()
+    return make_key(folder / name, "ops@desk")
 
 
 def log_in(access, key, command):

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 
+from support.git import git_in
 from support.paths import SCONVERGE
 from support.processes import assert_no_sanitizer_report
 
@@ -46,8 +47,7 @@ class Workdir:
         return path
 
     def git(self, *words):
-        subprocess.run(["git", "-c", "user.name=Test", "-c", "user.email=test@example.org", *words],
-                       cwd=self.path, env=self.env, check=True, capture_output=True)
+        return git_in(self.path, self.env, *words)
 
     def commit(self, *flags):
         self.git("init", "-b", "main")
