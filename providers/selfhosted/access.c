@@ -149,18 +149,6 @@ static struct strings state_grants(struct arena *arena, const struct state *stat
     return grants;
 }
 
-static struct strings grants_without(struct arena *arena, struct strings grants,
-                                     struct strings others)
-{
-    struct strings left = { 0 };
-    EACH (grant, grants) {
-        if (!strings_contain(others, *grant)) {
-            PUSH(arena, &left, *grant);
-        }
-    }
-    return left;
-}
-
 static bool has_access_items(const struct host *host)
 {
     EACH (item, host->items) {
@@ -211,7 +199,7 @@ int access_settle(struct connection *connection, struct arena *arena, struct sta
     struct strings found =
         observed->presence == FOREIGN ? state_grants(arena, observed) : observed->seen->inherited;
     if (found.len) {
-        observed->seen->inherited = grants_without(arena, found, state_grants(arena, desired));
+        observed->seen->inherited = strings_without(arena, found, state_grants(arena, desired));
     }
     if (observed->seen->inherited.len != found.len) {
         access_call_record_inherited(&script, observed->seen->inherited);
@@ -232,8 +220,8 @@ int access_settle(struct connection *connection, struct arena *arena, struct sta
 void access_mark_method(struct arena *arena, const struct state *from, const struct step *step,
                         struct method *method)
 {
-    struct strings lost = grants_without(arena, item_grants(arena, step->old_item),
-                                         item_grants(arena, step->new_item));
+    struct strings lost = strings_without(arena, item_grants(arena, step->old_item),
+                                          item_grants(arena, step->new_item));
     method->revokes |= lost.len && step->subject != SUBJECT_VOLUME;
-    method->inherited = grants_without(arena, lost, state_seen(from)->inherited).len < lost.len;
+    method->inherited = strings_without(arena, lost, state_seen(from)->inherited).len < lost.len;
 }

@@ -257,6 +257,17 @@ bool strings_contain(struct strings list, const char *text)
     return false;
 }
 
+struct strings strings_without(struct arena *arena, struct strings list, struct strings others)
+{
+    struct strings left = { 0 };
+    EACH (text, list) {
+        if (!strings_contain(others, *text)) {
+            PUSH(arena, &left, *text);
+        }
+    }
+    return left;
+}
+
 bool strings_contain_nocase(struct strings list, const char *text)
 {
     EACH (item, list) {

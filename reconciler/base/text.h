@@ -65,6 +65,8 @@ struct strings strings_copy(struct arena *arena, struct strings list);
 /* Copies each string too. */
 struct strings strings_dup(struct arena *arena, struct strings list);
 void strings_append(struct arena *arena, struct strings *list, struct strings more);
+/* Those of `list` that `others` lacks. It takes time for each pair, so it is for short lists. */
+struct strings strings_without(struct arena *arena, struct strings list, struct strings others);
 bool strings_contain(struct strings list, const char *text);
 bool strings_contain_nocase(struct strings list, const char *text);
 bool strings_equal(struct strings a, struct strings b);

@@ -37,18 +37,13 @@ static const char *slurmd_excuse(struct arena *arena, const char *node)
     return strf(arena, "slurmd of %s", node);
 }
 
-static int64_t reported(const struct live_node *live, const char *key)
-{
-    int64_t number = 0;
-    return text_to_int(settings_get(live->reported, key), &number) ? number : 0;
-}
-
 bool first_nodes_has_room(const struct live_node *live)
 {
-    int64_t free_mib =
-        reported(live, "RealMemory") - reported(live, "MemSpecLimit") - reported(live, "AllocMem");
-    return reported(live, "CPUAlloc") < reported(live, "CPUEfctv") &&
-           (!reported(live, "AllocMem") || free_mib >= BUILT_IN_CHECK_MIB) &&
+    int64_t free_mib = live_node_number(live, "RealMemory", 0) -
+                       live_node_number(live, "MemSpecLimit", 0) -
+                       live_node_number(live, "AllocMem", 0);
+    return live_node_number(live, "CPUAlloc", 0) < live_node_number(live, "CPUEfctv", 0) &&
+           (!live_node_number(live, "AllocMem", 0) || free_mib >= BUILT_IN_CHECK_MIB) &&
            !strstr(live->state, "RESERVED") && !strstr(live->state, "MAINT");
 }
 

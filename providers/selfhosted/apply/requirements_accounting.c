@@ -23,17 +23,6 @@ static struct strings named_records(struct arena *arena, const struct conf *conf
     return lines;
 }
 
-static struct strings only_new(struct arena *arena, struct strings lines, struct strings old)
-{
-    struct strings added = { 0 };
-    EACH (line, lines) {
-        if (!strings_contain(old, *line)) {
-            PUSH(arena, &added, *line);
-        }
-    }
-    return added;
-}
-
 /*
  * A preview looks at the whole spec, whose own QOS and accounts are added before the partitions
  * that name them. The target of an operation has no accounting, so then every name is checked.
@@ -75,9 +64,9 @@ void requirements_call_accounting(const struct change *change, struct buf *calls
     const char *const *qos_keys = ARGV("QOS", "AllowQos", "DenyQos");
     const char *const *account_keys = ARGV("AllowAccounts", "DenyAccounts");
     struct strings all_qos = named_records(arena, after, qos_keys);
-    struct strings qos = only_new(arena, all_qos, named_records(arena, before, qos_keys));
-    struct strings accounts = only_new(arena, named_records(arena, after, account_keys),
-                                       named_records(arena, before, account_keys));
+    struct strings qos = strings_without(arena, all_qos, named_records(arena, before, qos_keys));
+    struct strings accounts = strings_without(arena, named_records(arena, after, account_keys),
+                                              named_records(arena, before, account_keys));
     qos = not_planned(change, RECORD_QOS, qos);
     accounts = not_planned(change, RECORD_ACCOUNT, accounts);
     bool must_answer = moves || qos.len || accounts.len;
