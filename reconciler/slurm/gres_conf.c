@@ -91,14 +91,20 @@ static void read_devices(struct gres_parser *parser, struct settings pairs, stru
     }
 }
 
-/* Appends Key=value, quoted and escaped so that line_read and line_split read it back. */
+/* Appends the text so that line_read reads it back. */
+static void write_escaped(struct buf *out, const char *text)
+{
+    for (const char *at = text; *at; at++) {
+        buf_printf(out, *at == '#' || *at == '\\' ? "\\%c" : "%c", *at);
+    }
+}
+
+/* Appends Key=value, quoted so that line_split reads it back. */
 static void write_pair(struct buf *out, const char *key, const char *value)
 {
     bool quoted = !*value || (value[strcspn(value, " \t\r\v\f")] && !strchr(value, '"'));
     buf_printf(out, "%s%s=%s", out->len ? " " : "", key, quoted ? "\"" : "");
-    for (const char *at = value; *at; at++) {
-        buf_printf(out, *at == '#' || *at == '\\' ? "\\%c" : "%c", *at);
-    }
+    write_escaped(out, value);
     buf_puts(out, quoted ? "\"" : "");
 }
 
@@ -390,7 +396,8 @@ const char *gres_conf_mix(struct arena *arena, const struct gres_conf *old,
     struct buf out = { .arena = arena };
     buf_puts(&out, "# Written by sconverge while some nodes have yet to change.\n");
     EACH (include, new->includes) {
-        buf_printf(&out, "%s\n", *include);
+        write_escaped(&out, *include);
+        buf_puts(&out, "\n");
     }
     buf_puts(&out, general_changes ? "" : general);
     EACH (group, groups) {

@@ -114,7 +114,8 @@ const char *line_quote(struct arena *arena, const char *value)
 bool line_is_include(const char *text)
 {
     size_t len = strlen("include");
-    return strncasecmp(text, "include", len) == 0 && isspace((unsigned char)text[len]);
+    return strncasecmp(text, "include", len) == 0 && isspace((unsigned char)text[len]) &&
+           text[len + strspn(text + len, SPACES)];
 }
 
 const char *line_unknown_key(struct arena *arena, struct settings pairs, size_t first,

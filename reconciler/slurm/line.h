@@ -28,6 +28,7 @@ struct line_problems {
 
 /* Reads the text and comment at *at, and returns how many of the file's lines they took. */
 size_t line_read(struct arena *arena, const char **at, struct line *line);
+/* Is it the word Include, followed by a file? */
 bool line_is_include(const char *text);
 /* Appends the pairs as written, repeats included. */
 MUST_CHECK int line_split(struct arena *arena, const char *line, struct settings *pairs,
