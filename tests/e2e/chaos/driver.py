@@ -293,7 +293,8 @@ class Chaos:
         ctl = self.site.hosts["ctl"]
         saved = ctl.sh("grep -a -o 'admin: check DIMM [0-9]*' /var/spool/slurmctld/node_state || :")
         shown = re.findall(r"admin: check DIMM \d+", self.as_admin("scontrol -a show node"))
-        return set(saved.splitlines()) == set(shown)
+        # The file has a node that has just left Slurm, until something else makes Slurm save.
+        return set(shown) <= set(saved.splitlines()) <= set(self.drains.values())
 
     def as_admin(self, command):
         """Tries again while the controller is restarting. Returns the output."""
