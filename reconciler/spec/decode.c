@@ -110,7 +110,8 @@ struct spec *spec_decode(struct decoder *decoder, const struct tree *tree)
 {
     struct arena *arena = decoder->arena;
     struct spec *spec = NEW(arena, struct spec);
-    const struct type *type = spec_type_with_addons(arena, decoder->platforms[0]);
+    SCOPED_ARENA(scratch);
+    const struct type *type = spec_type_with_addons(scratch, decoder->platforms[0]);
     record_unset(arena, type, spec);
     spec->tree = tree;
     spec->file = tree->at.file->name;

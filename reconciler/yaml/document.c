@@ -199,13 +199,13 @@ static void read_scalar(struct reader *reader, struct tree *scalar)
     }
 }
 
-static const struct tree *read_value(struct reader *reader, size_t depth);
+static const struct tree *read_value(struct reader *reader, size_t depth, struct tree *room);
 
 static const struct tree *read_list(struct reader *reader, size_t depth)
 {
     struct tree *list = tree_new(reader->arena, TREE_LIST, event_position(reader));
     while (advance(reader) && reader->event.type != YAML_SEQUENCE_END_EVENT) {
-        const struct tree *item = read_value(reader, depth + 1);
+        const struct tree *item = read_value(reader, depth + 1, NULL);
         if (item) {
             tree_add(reader->arena, list, (struct tree_entry){ .at = item->at, .value = item });
         }
@@ -232,10 +232,10 @@ static void merge_keys(struct reader *reader, struct tree *map, const struct tre
 }
 
 /* NULL if the reader has stopped. */
-static const struct tree *read_key(struct reader *reader, size_t depth)
+static const struct tree *read_key(struct reader *reader, size_t depth, struct tree *room)
 {
     struct position at = event_position(reader);
-    const struct tree *key = read_value(reader, depth);
+    const struct tree *key = read_value(reader, depth, room);
     if (key && !key->text && !reader->stopped) {
         diag_error(reader->diags, at, "syntax", "a key must be text, not %s",
                    tree_describe(reader->arena, key));
@@ -249,8 +249,9 @@ static const struct tree *read_map(struct reader *reader, size_t depth)
     struct tree *map = tree_new(reader->arena, TREE_MAP, event_position(reader));
     struct tree_entry merged = { 0 };
     while (advance(reader) && reader->event.type != YAML_MAPPING_END_EVENT) {
-        const struct tree *key = read_key(reader, depth + 1);
-        const struct tree *value = advance(reader) ? read_value(reader, depth + 1) : NULL;
+        struct tree room = { 0 };
+        const struct tree *key = read_key(reader, depth + 1, &room);
+        const struct tree *value = advance(reader) ? read_value(reader, depth + 1, NULL) : NULL;
         if (!key || !key->text || !value) {
             continue;
         }
@@ -289,8 +290,11 @@ static const char *read_properties(struct reader *reader)
     return anchor ? text_dup(reader->arena, (const char *)anchor) : NULL;
 }
 
-/* NULL only once the reader has stopped. */
-static const struct tree *read_value(struct reader *reader, size_t depth)
+/*
+ * NULL only once the reader has stopped. `room` may be NULL. It saves memory for a key, of which
+ * only the text is kept: a scalar that has no anchor is put there.
+ */
+static const struct tree *read_value(struct reader *reader, size_t depth, struct tree *room)
 {
     if (reader->event.type == YAML_ALIAS_EVENT) {
         return read_alias(reader, depth);
@@ -304,7 +308,7 @@ static const struct tree *read_value(struct reader *reader, size_t depth)
     const char *name = read_properties(reader);
     const struct tree *tree = NULL;
     if (reader->event.type == YAML_SCALAR_EVENT) {
-        struct tree *scalar = NEW(reader->arena, struct tree);
+        struct tree *scalar = room && !name ? room : NEW(reader->arena, struct tree);
         read_scalar(reader, scalar);
         tree = scalar;
     } else if (reader->event.type == YAML_SEQUENCE_START_EVENT) {
@@ -332,7 +336,7 @@ static bool read_document(struct reader *reader, struct document *document)
         }
     }
     if (advance(reader)) {
-        document->tree = read_value(reader, 1);
+        document->tree = read_value(reader, 1, NULL);
     }
     document->cut_short = !advance(reader);
     if (!document->tree) {
