@@ -47,12 +47,13 @@ runs:
         path: /var/tmp/sconverge-build
         key: sconverge-${{ steps.build.outputs.key }}
 
-    # HEAD is the pull request merged into its base, so its first parent is the base.
+    # HEAD is the pull request merged into its base, so its first parent is the base. If a spec is
+    # invalid there, `plan --base` looks for it in the 20 commits before that.
     - uses: actions/checkout@v4
       id: checkout
       if: ${{ github.event_name == 'pull_request' }}
       with:
-        fetch-depth: 2
+        fetch-depth: 22
         persist-credentials: false
 
     - name: Validate

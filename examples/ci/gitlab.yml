@@ -38,7 +38,8 @@ sconverge:
     - |
       # With merged results, HEAD already holds the target branch, so that is the base.
       base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
-      git fetch -q --depth 1 origin "$base"
+      # If a spec is invalid in the base, `plan --base` looks for it in the 20 commits before that.
+      git fetch -q --depth 21 origin "$base"
       # An invalid spec fails the job, but only after the comment has said why.
       status=0
       sconverge validate --base "$base" --format junit >sconverge.xml || status=$?

@@ -5,6 +5,10 @@
 #include "plan/edits.h"
 #include "report/diagnostics.h"
 
+enum {
+    MOST_EARLIER_COMMITS = 20 /* that are searched for a valid spec, if the base's is invalid */
+};
+
 /* The specs of one revision, or of the files on disk. */
 struct revision_side {
     struct source *source;
@@ -20,6 +24,9 @@ struct comparison {
     struct revision_side base;  /* what --base names: the only side that is trusted */
     struct revision_side fork;  /* the merge base, if the base has moved on */
     struct revision_side *from; /* what the head is compared with: `base` or `fork` */
+    struct revision_side earlier[MOST_EARLIER_COMMITS]; /* first parents of `from`, nearest first */
+    size_t earlier_read;
+    bool history_ended;
     struct selection *selection;
     struct review *review;
 };
@@ -146,14 +153,62 @@ static void consult_base(struct comparison *comparison, const struct spec *befor
     }
 }
 
-/* `broken` is the base's first error in that spec's file, or NULL. */
-static struct plan *plan_over_invalid_base(const struct call *call, const struct spec *after,
-                                           const struct diag *broken)
+/* The commit that is `index` + 1 first parents before `from`. NULL if the clone lacks it. */
+static struct revision_side *earlier_side(struct comparison *comparison, size_t index)
 {
+    if (index == comparison->earlier_read && !comparison->history_ended) {
+        const struct revision_side *child =
+            index ? &comparison->earlier[index - 1] : comparison->from;
+        const struct strings parents = source_revision(child->source)->parents;
+        struct error unread;
+        comparison->history_ended =
+            index == MOST_EARLIER_COMMITS || !parents.len ||
+            side_read(comparison->call, parents.items[0], &comparison->earlier[index], &unread) < 0;
+        comparison->earlier_read += !comparison->history_ended;
+    }
+    return index < comparison->earlier_read ? &comparison->earlier[index] : NULL;
+}
+
+/*
+ * The spec that a service keeps to while the base's is invalid, and its commit. NULL if it was
+ * never valid, or too long ago.
+ */
+static const struct spec *last_valid_spec(struct comparison *comparison, const char *name,
+                                          const char *file, const char **revision)
+{
+    struct revision_side *side = NULL;
+    for (size_t i = 0; (side = earlier_side(comparison, i)); i++) {
+        const struct loaded_cluster *cluster = side_find(comparison->call, side, name);
+        if (spec_of(cluster) || (!cluster && !side_error(side, file))) {
+            *revision = source_revision(side->source)->id;
+            return spec_of(cluster);
+        }
+        file = cluster ? cluster->file : file;
+    }
+    return NULL;
+}
+
+/* `file` is the base's invalid one, and `broken` the first error in it, or NULL. */
+static struct plan *plan_over_invalid_base(struct comparison *comparison, const struct spec *after,
+                                           const char *file, const struct diag *broken)
+{
+    const struct call *call = comparison->call;
     struct arena *arena = call->arena;
+    const char *why =
+        broken ? strf(arena, " (%s: %s)", report_place(arena, broken), broken->message) : "";
+    const char *revision = NULL;
+    const struct spec *before = last_valid_spec(comparison, after->name, file, &revision);
+    if (before) {
+        struct plan *plan = review_plan(arena, call->run.providers, before, after);
+        edits_warn(before, after, &comparison->selection->diags);
+        PUSH(arena, &plan->notes,
+             strf(arena,
+                  "its spec is invalid in the base%s, so it is compared with %s, where it was "
+                  "last valid",
+                  why, revision_short(arena, revision)));
+        return plan;
+    }
     if (after->state == SPEC_PRESENT) {
-        const char *why =
-            broken ? strf(arena, " (%s: %s)", report_place(arena, broken), broken->message) : "";
         return plan_of_note(arena, after,
                             strf(arena,
                                  "its spec is invalid in the base%s, so the steps are unknown; "
@@ -176,9 +231,10 @@ static struct plan *compare_cluster(struct comparison *comparison, const struct 
     struct call *call = comparison->call;
     struct arena *arena = call->arena;
     const struct spec *before = spec_of(old);
-    const struct diag *broken = side_error(comparison->from, old ? old->file : after->file);
+    const char *file = old ? old->file : after->file;
+    const struct diag *broken = side_error(comparison->from, file);
     if (!before && (old || broken)) {
-        return plan_over_invalid_base(call, after, broken);
+        return plan_over_invalid_base(comparison, after, file, broken);
     }
     struct plan *plan = review_plan(arena, call->run.providers, before, after);
     if (before) {
@@ -279,5 +335,8 @@ int base_compare(struct call *call, struct selection *selection, struct review *
     source_close(comparison.head.source);
     source_close(comparison.base.source);
     source_close(comparison.fork.source);
+    for (size_t i = 0; i < COUNT_OF(comparison.earlier); i++) {
+        source_close(comparison.earlier[i].source);
+    }
     return status;
 }

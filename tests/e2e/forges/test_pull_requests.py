@@ -192,6 +192,19 @@ def test_clusters_that_come_go_and_move(repo):
     assert repo.markdown(status=1).startswith("### sconverge: invalid")
 
 
+def test_a_fix_of_an_invalid_base_shows_what_else_it_changes(repo):
+    path = repo.spec("lab", workers=4)
+    repo.commit()
+    path.write_text("apiVersion: sconverge/v1\nname: [")
+    repo.commit()
+    repo.spec("lab", workers="many")
+    repo.commit()
+    repo.spec("lab", workers=2)
+    plan = repo.compare()["clusters"]["lab"]
+    assert step_of(plan, "scale")["summary"].startswith("4 -> 2 workers")
+    assert "where it was last valid" in plan["notes"][-1]
+
+
 def test_first_specs_and_a_label_that_leaves_the_selector(repo):
     (repo.path / "README").write_text("Clusters\n")
     repo.commit()
