@@ -252,7 +252,8 @@ int desired_specs_list(struct store *store, struct arena *arena, const char *ori
     struct rows rows = { 0 };
     *out = (struct desired_specs){ 0 };
     if (store_query(store, arena,
-                    "SELECT " DESIRED_COLUMNS " FROM wanted WHERE origin = ? ORDER BY name",
+                    "SELECT " DESIRED_COLUMNS " FROM wanted w WHERE origin = ?"
+                    " AND NOT " GONE_AND_NEVER_REACHED " ORDER BY name",
                     ARGV(origin), &rows, err) < 0) {
         return -1;
     }

@@ -46,6 +46,17 @@ MUST_CHECK int origin_save_problem(struct store *store, const struct origin *ori
  */
 MUST_CHECK int desired_specs_save(struct store *store, struct arena *arena, struct origin *origin,
                                   const struct loaded *loaded, struct error *err);
+/*
+ * SQL that is true for a row `w` of `wanted` if its spec is gone and its cluster was never reached:
+ * it has never converged, which sets `policy`, has no history, and showed its last pass no node.
+ * Such a spec most likely had a misspelt name or controller, so the cluster is not listed. The rows
+ * stay, since a pass with that spec may still be running, and will save its status.
+ */
+#define GONE_AND_NEVER_REACHED                                                                     \
+    "(w.orphaned = 1 AND EXISTS (SELECT 1 FROM clusters u WHERE u.name = w.name"                   \
+    " AND u.policy IS NULL AND u.status LIKE '%,\"nodes\":[],\"onlyUnseen\"%')"                    \
+    " AND NOT EXISTS (SELECT 1 FROM events e WHERE e.cluster = w.name))"
+
 /* Forgets each cluster that has no spec any more and that, by its last pass, does not exist. */
 MUST_CHECK int desired_specs_prune(struct store *store, struct error *err);
 /* Sorted by name. */

@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "plan/json.h"
 #include "spec/json.h"
+#include "store/desired_specs.h"
 #include "store/node_requests.h"
 
 static const char statuses_sql[] =
@@ -18,7 +19,7 @@ static const char statuses_sql[] =
     " LEFT JOIN requests r ON r.cluster = n.name AND r.approved = 1"
     " LEFT JOIN pauses p ON p.cluster = (SELECT max(cluster) FROM pauses"
     "  WHERE cluster IN (n.name, '*'))"
-    " ORDER BY n.name";
+    " WHERE w.name IS NULL OR NOT " GONE_AND_NEVER_REACHED " ORDER BY n.name";
 
 enum column {
     NAME,

@@ -67,9 +67,14 @@ static int read_presence(const struct connection *connection, struct arena *aren
     }
     /* An import has no name yet. */
     if (connection->spec->name && !text_equal(words.items[3], connection->spec->name)) {
+        /* A misspelt name never had a cluster, and `destroy` must be able to find that out. */
+        if (connection->spec->state == SPEC_ABSENT) {
+            *presence = ABSENT;
+            return 0;
+        }
         return fail(err, ERR_INVALID,
-                    "%s is the controller of the cluster named %s: use that name, or first run "
-                    "`sconverge destroy --cluster %s`",
+                    "%s is the controller of the cluster named %s: use that name, or to rename "
+                    "that cluster, first run `sconverge destroy --cluster %s`",
                     reply->host, words.items[3], words.items[3]);
     }
     *presence = reply_text(reply, "forming") ? FORMING : PRESENT;
@@ -185,6 +190,12 @@ int selfhosted_observe(struct connection *connection, struct arena *arena, struc
     if (check_readable(&reply, err) < 0 ||
         read_presence(connection, arena, &reply, &observed->presence, err) < 0) {
         return -1;
+    }
+    if (observed->presence == ABSENT && reply_text(&reply, "cluster")) {
+        /* The nodes and jobs here are another cluster's. */
+        state_index(arena, observed);
+        state_index(arena, desired);
+        return 0;
     }
     observe_live(arena, &reply, job_separator, observed);
     observed->seen->reservation_records = reply_text(&reply, "our-reservations");

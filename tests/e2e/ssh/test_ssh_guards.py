@@ -1,13 +1,40 @@
 """What the `ssh` provider must leave alone, and must not report as done."""
 
+import json
+
 import pytest
 
+from support.git import commit
 from support.plans import step_of
 from support.processes import said
 from support.ssh import COMMANDS
 from support.wait import wait_until
 
 pytestmark = pytest.mark.slurm
+
+
+def test_a_misspelt_name_leaves_nothing_behind(sites, serve):
+    site = sites(workers=1).boot_running()
+    site.adopt()
+    mark = site.hosts["ctl"].sh("cat /var/spool/sconverge/cluster")
+
+    def listed():
+        clusters = json.loads(site.run("status", "--format=json").stdout)["clusters"]
+        return {cluster["name"]: cluster["status"] for cluster in clusters}
+
+    site.spec["name"] = "campsu"
+    service = serve(site)
+    service.wait_log("is the controller of the cluster named campus")
+    service.wait(lambda: listed().get("campsu") == "failed", "the wrong name is listed")
+    site.spec["name"] = "campus"
+    commit(site)
+    service.wait(lambda: listed() == {"campus": "converged"}, "only the right name is listed")
+    service.stop()
+
+    assert "nothing to destroy" in site.run("destroy", "--cluster=campsu", "--yes").stdout
+    assert listed() == {"campsu": "absent", "campus": "converged"}
+    assert site.hosts["ctl"].sh("cat /var/spool/sconverge/cluster") == mark
+    site.assert_converged()
 
 
 @pytest.mark.long
