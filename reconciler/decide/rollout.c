@@ -355,18 +355,33 @@ static void take_if_room(struct round *round, const struct rollout_candidate *ca
 static void stop_after_failure(struct round *round)
 {
     const char *failure = NULL;
+    struct strings failed = { 0 };
     EACH (node, round->observed->conf.nodes) {
         const struct failed_attempt *attempt = round_failed_attempt(round, GOAL_RESUME, node->name);
         if (attempt && attempt->hold.reason == HOLD_NONE &&
             state_drain_owner(round->observed, node->name) != CLOSED_BY_OTHERS) {
             failure = attempt->hold.detail;
+            PUSH(round->arena, &failed, node->name);
         }
     }
+    bool stops_commit = false;
     EACH (task, round->tasks) {
-        if (failure && (step_rolls(task->step) || task->step->subject == SUBJECT_RESUME)) {
-            task->step->failure = task->step->failure ? task->step->failure : failure;
+        struct step *step = task->step;
+        if (failure && (step_rolls(step) || step->subject == SUBJECT_RESUME)) {
+            step->failure = step->failure ? step->failure : failure;
             task->open = task->finishing = false;
+            /* The end of those jobs would not let it go on. */
+            step->hold = step->hold.reason == HOLD_JOBS ? (struct hold){ 0 } : step->hold;
+            stops_commit |= step_rolls(step) && step->subject != SUBJECT_RESTART;
         }
+    }
+    if (stops_commit) {
+        hostlist_sort(&failed);
+        PUSH(round->arena, &round->plan->notes,
+             strf(round->arena,
+                  "the rollout has stopped, and keeps %s drained: commit a fix or a revert. If a "
+                  "machine is at fault, `sconverge drain` it, and the rollout goes on without it",
+                  hostlist_fold(round->arena, failed)));
     }
 }
 

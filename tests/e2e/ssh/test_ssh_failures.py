@@ -241,6 +241,8 @@ def test_a_broken_image_stops_within_the_budget_and_a_corrected_one_finishes(sit
             assert "hooks.healthCheck exited with status 1" in said(done)
             (victim,) = imaged()
             assert site.drained() == [victim]
+            assert f"has stopped, and keeps {victim} drained: commit a fix" in said(done)
+            assert "waits for" not in said(done).split("campus (ssh): failed")[-1]
 
         site.spec["image"] = {"version": "dead"}
         site.apply(status=None, timeout="0")
