@@ -88,6 +88,17 @@ static struct item unproven_item(struct arena *arena, struct item item)
     return item;
 }
 
+/* Its value stays the image on record, which must not be shown as what the node runs. */
+static struct item unproven_image(struct arena *arena, struct item image, const struct host *host)
+{
+    image.shown = host->staged_image ? strf(arena, "%s (installed, not proven)",
+                                            image_item_of(arena, host->staged_image).shown)
+                  : *image.value     ? strf(arena, "unknown (was %s)", image.shown)
+                                     : "unknown";
+    image.condition = ITEM_UNPROVEN;
+    return image;
+}
+
 static void apply_host_records(struct host_scan *scan, const struct node_records *records,
                                struct host *host)
 {
@@ -100,7 +111,7 @@ static void apply_host_records(struct host_scan *scan, const struct node_records
     struct item image = image_item_of(arena, text_or(records->image, ""));
     /* Once the image hook has begun, the node may have the old image, the new one or neither. */
     if (records->image || records->staged) {
-        PUSH(arena, &host->items, records->staged ? unproven_item(arena, image) : image);
+        PUSH(arena, &host->items, records->staged ? unproven_image(arena, image, host) : image);
     }
     if (records->restart) {
         map_put(arena, &scan->connection->snapshot->restart_due, host->name, host->name);
