@@ -85,6 +85,26 @@ static bool report_pasted(struct reader *reader, struct position at, const char 
     return false;
 }
 
+/* libyaml may stop at any of a conflict's lines, or well after them, so search the whole file. */
+static bool report_conflict(struct reader *reader)
+{
+    const char *line = reader->file->text;
+    for (uint32_t number = 1; line; number++) {
+        if (text_after(line, "<<<<<<<") || text_after(line, "=======") ||
+            text_after(line, ">>>>>>>")) {
+            diag_error(reader->diags, (struct position){ reader->file, number, 1, 7 }, "syntax",
+                       "this line marks a merge conflict that was not resolved");
+            diag_hint(
+                reader->diags,
+                "keep the right version, and delete git's <<<<<<<, ======= and >>>>>>> lines");
+            return true;
+        }
+        line = strchr(line, '\n');
+        line = line ? line + 1 : NULL;
+    }
+    return false;
+}
+
 static void report_syntax(struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -99,6 +119,9 @@ static void report_syntax(struct reader *reader)
 
     if (reader->pasted_line && at.line <= reader->pasted_line + 1 && diags->errors) {
         return; /* its cause is reported already */
+    }
+    if (report_conflict(reader)) {
+        return;
     }
     if (text_after(line, "```")) {
         diag_error(diags, at, "syntax", "this line is a Markdown code fence");

@@ -51,6 +51,12 @@ static void syntax_errors_name_their_cause(void **state)
         { LOCAL "labels: !vault {}\n", "6:9 tag: YAML tags are not supported | remove it, or quote "
                                        "the value if it starts with \"!\"" },
         { LOCAL "labels: {<<: x}\n", "6:14 syntax: << takes a map or a list of maps" },
+        { LOCAL "labels:\n<<<<<<< HEAD\n  a: x\n=======\n  a: y\n>>>>>>> theirs\n",
+          "7:1 syntax: this line marks a merge conflict that was not resolved | keep the right "
+          "version, and delete git's <<<<<<<, ======= and >>>>>>> lines" },
+        { LOCAL "labels:\n  a: y\n>>>>>>> 1a2b3c4 (labels: add a)\n",
+          "8:1 syntax: this line marks a merge conflict that was not resolved | keep the right "
+          "version, and delete git's <<<<<<<, ======= and >>>>>>> lines" },
         { LOCAL "```\n", "6:1 syntax: this line is a Markdown code fence | delete it" },
         { LOCAL "labels: {{ team }}\n", "6:10 syntax: a key must be text, not a map | if this is a "
                                         "{{ placeholder }}, fill it in" },
