@@ -64,6 +64,28 @@ static void judge_policy(struct arena *arena, const struct policy *applied,
     }
 }
 
+/*
+ * The live plan asks for approval of a step that would end or strand a job. Under `approval: jobs`
+ * it also does for a reservation that has a job in its way. Neither shows between two specs.
+ */
+static void note_possible_approvals(struct arena *arena, struct plan *plan)
+{
+    struct strings names = { 0 };
+    EACH (step, plan->steps) {
+        bool is_ours = step->method.how != HOW_MANUAL && step->method.how != HOW_UNSUPPORTED;
+        if (is_ours && step->hold.reason != HOLD_APPROVAL && plan->to &&
+            job_effect_at_worst(arena, plan->from, plan->to, step) != EFFECT_WAITS) {
+            PUSH(arena, &names, strf(arena, "%s %s", op_name(step->op), step->target));
+        }
+    }
+    strings_sort_unique(&names);
+    if (names.len) {
+        PUSH(arena, &plan->notes,
+             strf(arena, "may need approval once merged, depending on the jobs at that time: %s",
+                  strings_join(arena, names, ", ")));
+    }
+}
+
 static void note_list(struct arena *arena, const char *key, struct strings names, struct plan *plan)
 {
     if (names.len) {
@@ -141,6 +163,7 @@ struct plan *review_plan(struct arena *arena, const struct provider *const *prov
     judge_policy(arena, before ? &before->policy : &after->policy, &after->policy, plan);
     if (continues) {
         edits_note(arena, before, after, plan);
+        note_possible_approvals(arena, plan);
         return plan;
     }
     if (before && before->state != SPEC_ABSENT) {

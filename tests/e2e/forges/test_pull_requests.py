@@ -457,6 +457,21 @@ def test_a_step_names_its_window_and_the_nodes_that_it_drains(repo):
     assert repo.markdown().splitlines()[0].endswith("; 1 step waiting for a window")
 
 
+def test_steps_whose_approval_depends_on_jobs_are_named(repo):
+    def limit(time):
+        return {"main": {"nodes": "ALL", "default": True, "maxTime": time}}
+
+    before = {"policy": {"approval": "jobs"}, "partitions": limit("2:00:00")}
+    repair = {"nodes": "ALL", "startTime": "2099-01-05T08:00", "duration": "4:00:00",
+              "flags": ["maint"]}
+    lab, _ = edited(repo, before,
+                    {"slurmReservations": {"repair": repair}, "partitions": limit("1:00:00")})
+    assert lab["notes"] == ["may need approval once merged, depending on the jobs at that time: "
+                            "partition main, reservation repair"]
+    repo.spec("lab", **{**before, "partitions": limit("3:00:00")})
+    assert repo.compare()["clusters"]["lab"]["notes"] == []
+
+
 def test_annotations_and_junit(repo):
     repo.spec("good")
     repo.spec("lab", wrokers=1)
