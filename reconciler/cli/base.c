@@ -136,11 +136,11 @@ static const struct spec *spec_of(const struct loaded_cluster *cluster)
     return cluster ? cluster->spec : NULL;
 }
 
+/* `now` is the spec that a service follows at the base, or NULL. Only that may be connected by. */
 static void consult_base(struct comparison *comparison, const struct spec *before,
-                         struct plan *plan)
+                         const struct spec *now, struct plan *plan)
 {
     struct call *call = comparison->call;
-    const struct spec *now = spec_of(side_find(call, &comparison->base, plan->name));
     bool same = now == before || (now && before && edits_none(before, now));
     if (!same && review_concerns(plan)) {
         PUSH(call->arena, &plan->notes,
@@ -192,7 +192,7 @@ static const struct spec *last_valid_spec(struct comparison *comparison, const c
 static struct plan *plan_over_invalid_base(struct comparison *comparison, const struct spec *after,
                                            const char *file, const struct diag *broken)
 {
-    const struct call *call = comparison->call;
+    struct call *call = comparison->call;
     struct arena *arena = call->arena;
     const char *why =
         broken ? strf(arena, " (%s: %s)", report_place(arena, broken), broken->message) : "";
@@ -201,6 +201,9 @@ static struct plan *plan_over_invalid_base(struct comparison *comparison, const 
     if (before) {
         struct plan *plan = review_plan(arena, call->run.providers, before, after);
         edits_warn(before, after, &comparison->selection->diags);
+        /* If the base has moved on from where the branch left it, it may have mended the spec. */
+        const struct spec *mended = spec_of(side_find(call, &comparison->base, after->name));
+        consult_base(comparison, before, mended ? mended : before, plan);
         PUSH(arena, &plan->notes,
              strf(arena,
                   "its spec is invalid in the base%s, so it is compared with %s, where it was "
@@ -245,7 +248,8 @@ static struct plan *compare_cluster(struct comparison *comparison, const struct 
              strf(arena, "%s moved from %s to %s, which in itself changes nothing", after->name,
                   before->file, after->file));
     }
-    consult_base(comparison, before, plan);
+    consult_base(comparison, before, spec_of(side_find(call, &comparison->base, after->name)),
+                 plan);
     return plan;
 }
 

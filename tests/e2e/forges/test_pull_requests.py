@@ -311,6 +311,15 @@ def test_live_contacts_and_runs_nothing_that_the_head_names(repo, tmp_path):
     assert "trusted" in calls.read_text() and "proposed" not in calls.read_text()
     assert not ran.exists() and not repo.state.exists()
 
+    # Over an invalid base, it connects as the last valid spec says.
+    calls.unlink()
+    repo.spec("lab", hosts="w[1-2]", provider=provider, wrkers=2)
+    repo.commit()
+    repo.spec("lab", hosts="w1", workers=1, provider=provider)
+    plan = repo.compare("--live", "--cluster=lab", status=1)["clusters"]["lab"]
+    assert "jobs are unknown" in plan["errors"][0]
+    assert "trusted" in calls.read_text() and "proposed" not in calls.read_text()
+
 
 def test_live_lists_the_jobs_in_the_way_and_changes_nothing(cluster):
     cluster.apply()
