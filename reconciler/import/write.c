@@ -276,6 +276,25 @@ static struct strings members(const struct writer *writer, const struct conf_par
     return words;
 }
 
+/* ALL and the name of a set take in later nodes, which the file's list of nodes would not. */
+static void tell_of_growing_partitions(struct importer *importer)
+{
+    struct strings names = { 0 };
+    EACH (partition, importer->conf.partitions) {
+        if (!partition->nodes_text && import_cover(importer, partition->nodes).len) {
+            PUSH(importer->arena, &names, partition->name);
+        }
+    }
+    if (names.len) {
+        import_tell(importer,
+                    "%s %s: the file lists the nodes, and the spec says ALL or a node set, so a "
+                    "worker that you add there later joins too. To prevent that, write a hostlist "
+                    "in `nodes`",
+                    names.len > 1 ? "partitions" : "partition",
+                    strings_join(importer->arena, names, ", "));
+    }
+}
+
 static void put_partitions(struct writer *writer)
 {
     struct conf_partitions partitions = writer->importer->conf.partitions;
@@ -341,6 +360,7 @@ char *import_write(struct importer *importer)
     }
     put_sets(&writer);
     put_partitions(&writer);
+    tell_of_growing_partitions(importer);
     put_globals(&writer);
     put_section_comments(&writer, "end");
     if (importer->request->accounting) {

@@ -306,6 +306,17 @@ static void a_file_without_a_partition_gains_an_empty_one(void **state)
     assert_contains(warnings(imported), "added the partition main, with no nodes");
 }
 
+static void a_partition_that_would_take_later_workers_is_named(void **state)
+{
+    (void)state;
+    const struct imported imported =
+        import(SMALL "NodeName=m[1-2] Weight=2\nPartitionName=listed Nodes=n[1-4],m[1-2]\n"
+                     "PartitionName=all Nodes=ALL\nPartitionName=part Nodes=n[1-2]\n"
+                     "PartitionName=set Nodes=m[1-2]\n");
+    assert_int_equal(imported.notes.len, 1);
+    assert_contains(imported.notes.items[0].text, "partitions listed, set: the file lists");
+}
+
 static void what_needs_a_decision_is_marked_in_the_spec(void **state)
 {
     (void)state;
@@ -592,6 +603,7 @@ int main(void)
         SANDBOXED(what_a_newer_slurm_may_know_is_never_dropped),
         SANDBOXED(a_secret_is_left_out_for_the_user_to_decide),
         SANDBOXED(a_file_without_a_partition_gains_an_empty_one),
+        SANDBOXED(a_partition_that_would_take_later_workers_is_named),
         SANDBOXED(what_needs_a_decision_is_marked_in_the_spec),
         SANDBOXED(comments_stay_with_their_lines),
         SANDBOXED(another_kind_of_file_and_a_bad_name_are_refused),
