@@ -16,6 +16,9 @@
 #define GOAL_RESERVE "reserve"
 #define GOAL_RELEASE "release"
 
+/* The summary of ACTION_RESUME is this and a hostlist. Stored failures are recognized by it. */
+#define RESUME_SUMMARY "check and resume "
+
 /* An operation that was refused or failed, and is not to be tried again just yet. */
 struct failed_attempt {
     struct strings goals;
@@ -57,6 +60,8 @@ struct decide_input {
     struct strings approved_claims; /* among them, the jobs that may be ended or stranded */
     bool force;                     /* the user has agreed to lose every job */
     struct failed_attempts failed_attempts;
+    /* Sorted: their health check failed in an earlier pass with this spec. They are tried again. */
+    struct strings failed_checks;
     struct map waits;         /* a name such as "node w1" to the int64_t time when its wait began */
     int64_t waits_now;        /* the time by the clock of `waits`, which never jumps */
     struct map usual_seconds; /* an op's name, or GOAL_RESUME, to the int64_t time that it takes */

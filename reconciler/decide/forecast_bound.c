@@ -371,7 +371,7 @@ static bool is_held_without_end(const struct decide_input *input, const struct s
 
 const char *forecast_why_held(const struct rollout_work *work)
 {
-    if (work->plan->errors.len) {
+    if (work->plan->errors.len || nodes_being_retried(work->arena, work->input).len) {
         return "something has failed";
     }
     EACH (step, work->plan->steps) {

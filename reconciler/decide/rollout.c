@@ -99,6 +99,7 @@ static int compare_candidates(const void *left, const void *right)
 static struct candidates find_candidates(struct round *round)
 {
     struct candidates candidates = { 0 };
+    const bool retrying = nodes_being_retried(round->arena, round->input).len > 0;
     EACH (node, round->observed->conf.nodes) {
         struct rollout_candidate candidate = { .name = node->name,
                                                .host = host_of(round, node->name) };
@@ -110,7 +111,9 @@ static struct candidates find_candidates(struct round *round)
         }
         /* If our own change left it unreachable, only another change can mend it. */
         bool within_reach = !candidate.host->unreachable || candidate.host->needs_health_check;
-        if (candidate.why && within_reach &&
+        bool has_begun =
+            candidate.host->needs_health_check || round_node_is_busy(round, node->name);
+        if (candidate.why && within_reach && (has_begun || !retrying) &&
             !round_failed_attempt(round, GOAL_RESUME, node->name)) {
             candidate.jobs = queue_jobs_on(&round->queue, node->name);
             candidate.stage = booking_stage(round, node->name);
@@ -351,11 +354,14 @@ static void take_if_room(struct round *round, const struct rollout_candidate *ca
     }
 }
 
-/* A failed health check stops every rollout: nothing says which change caused it. */
+/*
+ * A failed health check stops every rollout: nothing says which change caused it. A later pass
+ * tries the failed node again, and the rollout stays stopped until that node has passed.
+ */
 static void stop_after_failure(struct round *round)
 {
     const char *failure = NULL;
-    struct strings failed = { 0 };
+    struct strings failed = nodes_being_retried(round->arena, round->input);
     EACH (node, round->observed->conf.nodes) {
         const struct failed_attempt *attempt = round_failed_attempt(round, GOAL_RESUME, node->name);
         if (attempt && attempt->hold.reason == HOLD_NONE &&
@@ -370,6 +376,8 @@ static void stop_after_failure(struct round *round)
         if (failure && (step_rolls(step) || step->subject == SUBJECT_RESUME)) {
             step->failure = step->failure ? step->failure : failure;
             task->open = task->finishing = false;
+        }
+        if (failed.len && (step_rolls(step) || step->subject == SUBJECT_RESUME)) {
             /* The end of those jobs would not let it go on. */
             step->hold = step->hold.reason == HOLD_JOBS ? (struct hold){ 0 } : step->hold;
             stops_commit |= step_rolls(step) && step->subject != SUBJECT_RESTART;

@@ -60,6 +60,19 @@ const struct failed_attempt *round_failed_attempt(const struct round *round, con
     return NULL;
 }
 
+struct strings nodes_being_retried(struct arena *arena, const struct decide_input *input)
+{
+    struct strings nodes = { 0 };
+    EACH (node, input->failed_checks) {
+        const struct host *host = state_host(input->observed, *node);
+        if (host && host->needs_health_check &&
+            state_drain_owner(input->observed, *node) != CLOSED_BY_OTHERS) {
+            PUSH(arena, &nodes, *node);
+        }
+    }
+    return nodes;
+}
+
 void round_drain(struct round *round, struct strings nodes, const char *why)
 {
     struct arena *arena = round->arena;

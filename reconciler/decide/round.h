@@ -62,6 +62,8 @@ bool round_node_is_busy(const struct round *round, const char *node);
  */
 const struct failed_attempt *round_failed_attempt(const struct round *round, const char *goal,
                                                   const char *node);
+/* Those of `failed_checks` that have yet to pass, and that no admin has set aside. Sorted. */
+struct strings nodes_being_retried(struct arena *arena, const struct decide_input *input);
 /* Keeps the nodes drained, and drains those that are still open. */
 void round_drain(struct round *round, struct strings nodes, const char *why);
 /* The name under which the wait for this node's jobs is stored. */

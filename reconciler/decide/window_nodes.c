@@ -161,6 +161,10 @@ void window_nodes_prepare(struct round *round)
                        step_empties_cluster(step) ? state_node_names(arena, round->observed)
                                                   : step->nodes);
     }
+    /* The rollout has stopped, so no other node's turn is coming. */
+    if (nodes_being_retried(arena, round->input).len) {
+        rolling.len = 0;
+    }
     hostlist_sort(&rolling);
     if (is_open) {
         reserve_until_turns(round, rolling);

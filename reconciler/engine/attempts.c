@@ -1,5 +1,7 @@
 #include "engine/attempts.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/digest.h"
 #include "slurm/hostlist.h"
@@ -169,4 +171,23 @@ bool attempts_have_done(const struct attempts *attempts, const char *work)
 {
     const size_t *count = map_get(&attempts->counts, work);
     return count && *count;
+}
+
+/* A stored failure has no list of nodes, but its error begins with the operation's summary. */
+struct strings attempts_failed_checks(const struct attempts *attempts, struct arena *arena,
+                                      struct failed_attempts earlier)
+{
+    struct strings failed = { 0 };
+    EACH (failure, earlier) {
+        const char *rest = text_after(failure->hold.detail, RESUME_SUMMARY);
+        struct strings nodes = { 0 };
+        struct error ignored;
+        if (rest && !attempts_have_done(attempts, failure->work) &&
+            hostlist_expand(arena, strf(arena, "%.*s", (int)strcspn(rest, ":"), rest), &nodes,
+                            &ignored) == 0) {
+            strings_append(arena, &failed, nodes);
+        }
+    }
+    hostlist_sort(&failed);
+    return failed;
 }

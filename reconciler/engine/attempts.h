@@ -37,5 +37,11 @@ void attempts_expire_refusals(struct attempts *attempts);
 bool attempts_any(const struct attempts *attempts);
 /* Has this work, from a struct failed_attempt, succeeded in the session? */
 bool attempts_have_done(const struct attempts *attempts, const char *work);
+/*
+ * The nodes, sorted, of each "check and resume" among an earlier pass's failures, unless that work
+ * has succeeded in the session.
+ */
+struct strings attempts_failed_checks(const struct attempts *attempts, struct arena *arena,
+                                      struct failed_attempts earlier);
 /* The outcome's detail, or words that say that it has none. */
 const char *outcome_cause(const struct outcome *outcome);

@@ -157,6 +157,10 @@ static int make_decision(struct session *session, struct arena *arena, struct sn
     if (!session->purpose.request) {
         struct decide_input of_spec = input;
         of_spec.failed_attempts = requests_drop_own_failures(arena, input.failed_attempts);
+        if (text_equal(snapshot->record.tried, session->spec_digest)) {
+            of_spec.failed_checks =
+                attempts_failed_checks(&session->attempts, arena, snapshot->record.failures);
+        }
         snapshot->decision = decide(arena, &of_spec, snapshot->plan);
     }
     requests_decide(session, arena, snapshot, &input);

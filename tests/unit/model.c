@@ -158,6 +158,7 @@ struct turn model_decide(struct model *model, const struct spec *spec)
         .now = model->now,
         .approved = model->approved,
         .failed_attempts = model->failed_attempts,
+        .failed_checks = model->failed_checks,
         .waits = model->waits,
         .waits_now = model->now,
         .usual_seconds = model->usual_seconds,

@@ -22,6 +22,7 @@ struct model {
     struct strings broken; /* nodes that fail their health check */
     unsigned refused;      /* 1 << ACTION_PLACEHOLDER or ACTION_RESERVE, if Slurm refuses those */
     struct failed_attempts failed_attempts;
+    struct strings failed_checks; /* as in struct decide_input */
     struct map waits;
     struct map usual_seconds;
 };

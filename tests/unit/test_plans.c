@@ -185,6 +185,7 @@ static void observe(struct replay *replay, struct strings words)
         assert_succeeds(changes_read(sandbox.arena, plan, &model->terraform, &sandbox.err));
     } else if (text_equal(fact, "commit")) {
         replay->spec = load_spec(replay, name);
+        model->failed_checks.len = 0;
     } else {
         struct strings nodes = expand(name);
         EACH (node, nodes) {
@@ -256,6 +257,13 @@ static void run_pass(struct replay *replay)
         buf_puts(out, "\n");
         report_outcome(&replay->page, turn.plan);
     }
+    model->failed_checks.len = 0;
+    EACH (attempt, model->failed_attempts) {
+        if (strings_contain(attempt->goals, GOAL_RESUME)) {
+            strings_append(sandbox.arena, &model->failed_checks, attempt->nodes);
+        }
+    }
+    hostlist_sort(&model->failed_checks);
 }
 
 static char *read_text(const struct replay *replay, const char *name)

@@ -1,5 +1,7 @@
 """The `ssh` provider when hosts, links, files and images fail."""
 
+import re
+
 import pytest
 
 from support.hooks import Gate, PowerSwitch
@@ -236,8 +238,9 @@ def test_a_broken_image_stops_within_the_budget_and_a_corrected_one_finishes(sit
             "healthCheck": f"! grep sick {images}/$(hostname)",
         }
         site.spec["image"] = {"version": "sick"}
-        for _ in range(2):
+        for is_retry in False, True:
             done = site.apply(status=1)
+            assert not (is_retry and re.search("ends about|waits for \\d+ job", said(done)))
             assert "hooks.healthCheck exited with status 1" in said(done)
             (victim,) = imaged()
             assert site.drained() == [victim]
