@@ -164,10 +164,13 @@ static void print_details(struct page *page, const struct cluster_status *status
     }
 }
 
-/* "converged" alone would hide that no job can run. */
+/* "converged" alone would hide that no job can run, or that there is no spec to converge to. */
 static const char *status_cell(struct arena *arena, const struct cluster_status *status)
 {
     const char *word = report_status_word(status);
+    if (status->orphaned) {
+        word = text_equal(word, "converged") ? "no spec" : strf(arena, "%s, no spec", word);
+    }
     enum health health = status->facts.health;
     return health >= HEALTH_DOWN ? strf(arena, "%s, %s", word, health_name(health)) : word;
 }

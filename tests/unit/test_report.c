@@ -178,6 +178,17 @@ static void status_shows_holds_and_closed_nodes(void **state)
     assert_contains(buf_text(&page.text), "out of service:\n  gpu[01-02]  IDLE+DRAIN  fan\n");
 }
 
+static void a_cluster_whose_spec_is_gone_is_not_shown_as_converged(void **state)
+{
+    (void)state;
+    struct cluster_status status = { .plan = &(struct plan){ .name = "lab", .provider = "ssh" },
+                                     .exists = true,
+                                     .orphaned = true };
+    report_statuses(&page, (struct cluster_statuses){ &status, 1, 1 });
+    assert_contains(buf_text(&page.text), "lab      ssh       no spec  -");
+    assert_string_equal(report_status_word(&status), "converged");
+}
+
 static void a_spec_that_has_had_no_pass_is_not_converged(void **state)
 {
     (void)state;
@@ -218,6 +229,7 @@ int main(void)
         ON_PAGE(outside_text_cannot_drive_the_terminal),
         ON_PAGE(a_diagnostic_points_at_its_place),
         ON_PAGE(status_shows_holds_and_closed_nodes),
+        ON_PAGE(a_cluster_whose_spec_is_gone_is_not_shown_as_converged),
         ON_PAGE(a_spec_that_has_had_no_pass_is_not_converged),
         ON_PAGE(history_is_valid_json_whatever_it_holds),
     };
