@@ -3,6 +3,7 @@
 #include "plan/diff_builder.h"
 #include "slurm/redact.h"
 #include "slurm/secrets.h"
+#include "slurm/value.h"
 
 static bool is_unknown(const struct diff_builder *builder, enum subject subject)
 {
@@ -111,10 +112,19 @@ struct key_changes {
     struct strings summary, before, after;
 };
 
+static const char *value_arrow(struct arena *arena, enum key_scope scope, const char *key,
+                               const char *before, const char *after)
+{
+    return diff_arrow(arena, slurm_value_beside(arena, scope, key, before, after),
+                      slurm_value_beside(arena, scope, key, after, before));
+}
+
 static void add_key_change(struct arena *arena, struct key_changes *changes, const char *key,
                            const char *before, const char *after)
 {
-    PUSH(arena, &changes->summary, strf(arena, "%s %s", key, diff_arrow(arena, before, after)));
+    /* A node has no key that is a time. */
+    const char *arrow = value_arrow(arena, KEY_PARTITION, key, before, after);
+    PUSH(arena, &changes->summary, strf(arena, "%s %s", key, arrow));
     if (before) {
         PUSH(arena, &changes->before, strf(arena, "%s=%s", key, before));
     }
@@ -290,7 +300,7 @@ static void diff_globals(struct diff_builder *builder)
             .before = shown_before(builder, KEY_GLOBAL, *key, all_values(arena, old, *key), wanted),
             .after = shown_value(*key, wanted),
         };
-        step.summary = diff_arrow(arena, step.before, step.after);
+        step.summary = value_arrow(arena, KEY_GLOBAL, *key, step.before, step.after);
         diff_add_step(builder, &step, strf(arena, "%s\n%s", *key, text_or(wanted, "")));
     }
 }

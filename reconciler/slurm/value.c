@@ -265,6 +265,18 @@ const char *slurm_value_meaning(struct arena *arena, enum key_scope scope, const
     return value;
 }
 
+const char *slurm_value_beside(struct arena *arena, enum key_scope scope, const char *key,
+                               const char *value, const char *other)
+{
+    const struct slurm_key *known = slurm_key_find(scope, key);
+    bool is_time = known && (known->grammar->kind == GRAMMAR_MINUTES ||
+                             known->grammar->kind == GRAMMAR_SECONDS);
+    bool is_bare = value && !value[strspn(value, "0123456789")];
+    return is_time && is_bare && other && strpbrk(other, ":-")
+               ? slurm_value_meaning(arena, scope, key, value)
+               : value;
+}
+
 bool slurm_value_equal(enum key_scope scope, const char *key, const char *a, const char *b)
 {
     if (text_equal(a, b)) {

@@ -54,6 +54,12 @@ bool slurm_is_yes(const char *text);
  */
 const char *slurm_value_meaning(struct arena *arena, enum key_scope scope, const char *key,
                                 const char *value);
+/*
+ * The value as it is shown beside another of its key. A bare number of minutes is written as a time
+ * if the other is, so that MaxTime reads "30:00 -> 45:00". Either may be NULL.
+ */
+const char *slurm_value_beside(struct arena *arena, enum key_scope scope, const char *key,
+                               const char *value, const char *other);
 /* Do two values of this key mean the same? NULL is unset, which equals a default that we know. */
 bool slurm_value_equal(enum key_scope scope, const char *key, const char *a, const char *b);
 /* In a list such as "defer,bf_window=60": the option's value, "" if it has none, NULL if absent. */
