@@ -126,9 +126,9 @@ static void note_closures(struct arena *arena, struct state *observed)
     EACH (reason, reasons) {
         struct strings *nodes = map_get(&by_reason, *reason);
         hostlist_sort(nodes);
-        PUSH(
-            arena, &observed->seen->notes,
-            strf(arena, "%s out of service, not by us: %s", hostlist_fold(arena, *nodes), *reason));
+        PUSH(arena, &observed->seen->notes,
+             strf(arena, "%s out of service, not for a change: %s", hostlist_fold(arena, *nodes),
+                  *reason));
     }
     EACH (partition, observed->conf.partitions) {
         const char *closure = state_admin_closure(arena, observed, partition);

@@ -35,7 +35,7 @@ def test_a_drain_by_hand_waits_for_jobs_and_outlasts_apply_until_a_checked_resum
     job.finish()
     cluster.run("drain", "--nodes=workers-[1-2]", "--reason=another")
     assert cluster.config()["KillWait"] == "30 sec"
-    cluster.apply()
+    assert "workers-[1-2] out of service, not for a change: fan" in cluster.apply().stdout
     assert cluster.nodes()["workers-1"] == ("IDLE+DRAIN", "fan")
 
     broken.touch()
