@@ -54,9 +54,12 @@ static void assess_nodes(struct arena *arena, const struct state *observed,
     out->health = !down.len ? HEALTH_OK : in_service ? HEALTH_DEGRADED : HEALTH_DOWN;
     if (down.len) {
         const struct live_node *first = state_live_node(observed, down.items[0]);
-        out->health_detail = strf(arena, "%zu of %s down or drained (%s: %s)", down.len,
-                                  text_count(arena, total, "node"), first->name,
-                                  text_or(first->reason, first->state));
+        size_t changing = total - in_service - down.len;
+        out->health_detail =
+            strf(arena, "%zu of %s down or drained%s (%s: %s)", total - in_service,
+                 text_count(arena, total, "node"),
+                 changing ? strf(arena, ", %zu of them for a change", changing) : "", first->name,
+                 text_or(first->reason, first->state));
     }
 }
 

@@ -47,6 +47,8 @@ static void only_nodes_that_others_closed_count_as_down(void **state)
     }
     assert_string_equal(assess(two_nodes(idle, broken)).health_detail,
                         "1 of 2 nodes down or drained (w2: fan)");
+    assert_string_equal(assess(two_nodes(ours, broken)).health_detail,
+                        "2 of 2 nodes down or drained, 1 of them for a change (w2: fan)");
 }
 
 static void a_node_that_our_hook_reboots_is_not_down(void **state)
