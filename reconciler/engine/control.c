@@ -73,7 +73,7 @@ int control_approve(struct arena *arena, const char *state_dir, const char *acto
     }
     *out = event_now(arena, &signature, "approve", strings_join(arena, request.titles, "; "));
     control_wakeup(state_dir, signature.cluster);
-    return 0;
+    return journal_last_note(store, signature.cluster, "approve", &out->id, err);
 }
 
 /* What a `pause` or an `unpause` is to do. */
@@ -90,8 +90,13 @@ static int note(const struct pause_change *change, const char *cluster, const ch
                 const char *summary, struct error *err)
 {
     const struct signature signature = { .cluster = cluster, .actor = change->actor };
-    PUSH(change->arena, change->events, event_now(change->arena, &signature, op, summary));
-    return journal_note(change->store, &signature, op, summary, err);
+    struct event event = event_now(change->arena, &signature, op, summary);
+    if (journal_note(change->store, &signature, op, summary, err) < 0 ||
+        journal_last_note(change->store, cluster, op, &event.id, err) < 0) {
+        return -1;
+    }
+    PUSH(change->arena, change->events, event);
+    return 0;
 }
 
 static int write_pauses(void *argument, struct error *err)

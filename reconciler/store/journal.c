@@ -97,6 +97,20 @@ int journal_note(struct store *store, const struct signature *signature, const c
     return insert(store, signature, op, summary, NULL, NULL, &id, err);
 }
 
+int journal_last_note(struct store *store, const char *cluster, const char *op, int64_t *id,
+                      struct error *err)
+{
+    SCOPED_ARENA(arena);
+    struct rows rows = { 0 };
+    if (store_query(store, arena,
+                    "SELECT id FROM events WHERE cluster = ? AND ops = ? ORDER BY id DESC LIMIT 1",
+                    ARGV(cluster, op), &rows, err) < 0) {
+        return -1;
+    }
+    *id = rows.len ? store_to_int(rows.items[0].items[0]) : 0;
+    return 0;
+}
+
 int journal_set_machine(struct store *store, struct journal_entry *entry, const char *machine,
                         struct error *err)
 {

@@ -54,6 +54,9 @@ MUST_CHECK int journal_open_entries(struct store *store, struct arena *arena, co
 /* A line of history that is no operation, such as an approval. */
 MUST_CHECK int journal_note(struct store *store, const struct signature *signature, const char *op,
                             const char *summary, struct error *err);
+/* The id of the cluster's newest such line with this op; 0 if it has none. */
+MUST_CHECK int journal_last_note(struct store *store, const char *cluster, const char *op,
+                                 int64_t *id, struct error *err);
 
 /*
  * How many seconds each of the plan's rolling ops, and a health check, have lately taken: a map

@@ -12,6 +12,7 @@ static void approve(const struct plan *plan)
     assert_non_null(plan->digest);
     assert_succeeds(
         control_approve(sandbox.arena, "state", "admin", plan->digest, &event, &sandbox.err));
+    assert_true(event.id > 0);
 }
 
 static void a_claim_covers_its_goal_on_the_same_nodes_or_fewer(void **state)

@@ -182,7 +182,8 @@ def test_pause_approve_and_resolve_are_recorded_and_heard_at_once(tenant, serve)
     assert tenant.run("unpause").stdout == "all clusters: unpaused\n"
     assert remote(service, "unpause").stdout == "Nothing was paused.\n"
 
-    remote(service, "pause", "--reason=rack 4", "--selector=env=prod")
+    done = remote(service, "pause", "--reason=rack 4", "--selector=env=prod", "--format=json")
+    assert json.loads(done.stdout)["events"][0]["id"] == max(x["id"] for x in tenant.history())
     tenant.spec.update(workers=3, slurmConf={"KillWait": 61})
     revision = commit(tenant)
     status = reload(service, lambda: (x := service.status())["steps"] and x, "it sees the commit")
