@@ -368,6 +368,24 @@ static int weight_of(enum result result)
     return weights[result];
 }
 
+/* Each cause is told once. If there are too many to tell, the last line counts the other nodes. */
+static void add_problem(struct arena *arena, struct outcome *total, const char *cause,
+                        const char *detail)
+{
+    bool is_new = !strstr(total->detail, cause);
+    if (is_new && total->nodes.len < MOST_PROBLEMS_TOLD) {
+        total->detail = strf(arena, "%s\n%s", total->detail, detail);
+        return;
+    }
+    total->unnamed++;
+    if (is_new && !total->named) {
+        total->named = total->detail;
+    }
+    if (total->named) {
+        total->detail = strf(arena, "%s\nand %zu more", total->named, total->unnamed);
+    }
+}
+
 void outcome_merge(struct arena *arena, struct outcome *total, const char *node,
                    struct outcome outcome)
 {
@@ -380,9 +398,10 @@ void outcome_merge(struct arena *arena, struct outcome *total, const char *node,
         *total = outcome;
         total->detail = outcome.result == RESULT_RUNNING ? NULL : detail;
         total->nodes = (struct strings){ 0 };
-    } else if (total->detail && total->nodes.len < MOST_PROBLEMS_TOLD &&
-               !strstr(total->detail, cause)) {
-        total->detail = strf(arena, "%s\n%s", total->detail, detail);
+        total->unnamed = 0;
+        total->named = NULL;
+    } else if (total->detail) {
+        add_problem(arena, total, cause, detail);
     }
     PUSH(arena, &total->nodes, node);
 }

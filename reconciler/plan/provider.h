@@ -76,6 +76,9 @@ struct outcome {
     struct strings nodes;  /* REFUSED, FAILED: the nodes concerned, if not all */
     bool rejected;         /* FAILED: Slurm or a check refused the files, and would do so again */
     bool old_fault;        /* FAILED: the same fails without the change too */
+    /* For outcome_merge: how many of `nodes` the detail leaves out, and the detail without that. */
+    size_t unnamed;
+    const char *named; /* NULL until a cause has been left out */
 };
 
 /* What the user told `import`. Only `where` and `platforms` are always set. */

@@ -103,10 +103,24 @@ static void a_staged_image_counts_only_after_a_passed_health_check(void **state)
                                                            "d image old\nd unproven 1");
 }
 
+static void hosts_that_an_error_leaves_out_are_counted(void **state)
+{
+    (void)state;
+    struct outcome total = { .result = RESULT_DONE };
+    for (const char *const *host = ARGV("a", "b", "c", "d", "e"); *host; host++) {
+        const struct outcome outcome = { .result = RESULT_FAILED,
+                                         .detail = strf(sandbox.arena, "no %s", *host) };
+        outcome_merge(sandbox.arena, &total, *host, outcome);
+    }
+    assert_string_equal(total.detail, "a: no a\nb: no b\nc: no c\nand 2 more");
+    assert_int_equal(total.nodes.len, 5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SANDBOXED(the_status_decides_the_outcome_whatever_the_message_says),
+        SANDBOXED(hosts_that_an_error_leaves_out_are_counted),
         SANDBOXED(a_task_that_release_0_1_0_left_is_read),
         SANDBOXED(a_staged_image_counts_only_after_a_passed_health_check),
     };
