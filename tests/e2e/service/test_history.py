@@ -11,10 +11,8 @@ from support.ssh_keys import new_key
 
 
 def commit_as(cluster, name, subject, write=True):
-    commit(cluster, "--allow-empty", write=write)
-    git(cluster, "commit", "--amend", "--allow-empty", "-m", subject,
-        f"--author={name} <{name}@example.org>")
-    return git(cluster, "rev-parse", "HEAD")
+    return commit(cluster, "--allow-empty", f"--author={name} <{name}@example.org>", write=write,
+                  subject=subject)
 
 
 def commit_readme(cluster):

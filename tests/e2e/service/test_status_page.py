@@ -8,7 +8,7 @@ import pytest
 
 from fakes.tir_http import dropped
 from support.browser import Browser
-from support.git import commit, git
+from support.git import commit
 from support.service import TOKEN
 
 MARKUP = '<img src=x onerror="document.title=1"><b>&amp;'
@@ -121,8 +121,7 @@ def test_behind_a_proxy_the_page_asks_for_a_token_and_then_says_what_is_wrong(
     cluster, serve, browser
 ):
     cluster.spec[MARKUP] = 1  # an invalid spec, so no Slurm starts
-    commit(cluster)
-    git(cluster, "commit", "--amend", "-m", MARKUP + UNBROKEN)
+    commit(cluster, subject=MARKUP + UNBROKEN)
     service = serve(cluster)
     browser.open("about:blank")
     browser.call("Network.setExtraHTTPHeaders", headers={"X-Forwarded-For": "127.0.0.1"})

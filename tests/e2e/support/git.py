@@ -15,14 +15,14 @@ def git(cluster, *words):
     return git_in(cluster.repo, env, *words, prefix=cluster.prefix)
 
 
-def commit(cluster, *flags, write=True):
+def commit(cluster, *flags, write=True, subject="Change"):
     """Returns the commit's id."""
     if write:
         cluster.write()
     if not (cluster.repo / ".git").exists():
         git(cluster, "init", "-b", "main")
     git(cluster, "add", "--all")
-    git(cluster, "commit", "-m", "Change", *flags)
+    git(cluster, "commit", "-m", subject, *flags)
     return git(cluster, "rev-parse", "HEAD")
 
 
