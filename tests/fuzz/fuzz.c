@@ -75,8 +75,10 @@ bool input_is_costly(struct input input)
             current++;
             at++;
         } else if (strchr("],|= \n", *at)) {
-            earlier = *at++ == ']' ? earlier * current : 1;
+            /* A path may have "=" between its brackets. */
+            earlier = *at == ']' ? earlier * current : *at == '=' ? earlier : 1;
             current = 1;
+            at++;
         } else {
             at++;
         }
