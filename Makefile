@@ -2,7 +2,8 @@
 # make demo       converge a git repository into a real Slurm cluster on this machine
 # make test       unit and end-to-end tests, under ASan and UBSan
 #                 SUITE=trixie or forky: all those on Slurm, in that release of Debian, as root
-# make test-all   the same as `make test`, with the long tests on this machine's Slurm too
+# make test-long  the long tests, which `make test` leaves out, but for those that a SUITE runs
+# make test-all   the same as `make test`, with all the long tests too
 # make chaos      random commits and faults on a real cluster, as root: SEED=n FAULTS=n
 # make fuzz       libFuzzer on each parser: see docs/development/testing.md
 # make bench      speed and memory beside floors and peers, as root: see docs/development/benchmarks.md
@@ -52,14 +53,14 @@ SCRIPTS = .ci/run $(wildcard packaging/*) \
 ASAN := $(BUILD)/asan
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(ASAN)/tests/%)
 
-.PHONY: all demo test test-all slurm-test unit lint format install clean packages
+.PHONY: all demo test test-long test-all slurm-test unit lint format install clean packages
 
 all: $(BUILD)/sconverge
 
 # One call for all the goals, because two package managers cannot run at once.
 packages:
 	@CC='$(CC) $(CPPFLAGS)' PYTHON='$(PYTHON)' tools/packages.sh build \
-		$(filter demo deb test slurm-test unit fuzz lint format,$(MAKECMDGOALS:test-all=test))
+		$(filter demo deb test slurm-test unit fuzz lint format,$(MAKECMDGOALS:test-%=test))
 
 # Building
 
@@ -159,7 +160,9 @@ demo: $(BUILD)/sconverge
 	@SCONVERGE='$(abspath $<)' examples/demo.sh
 
 test: MARKS := -m 'not long'
-test test-all: unit unit-postgres $(ASAN)/sconverge
+test-long: MARKS := -m 'long and not slurm'
+test test-all: unit unit-postgres
+test test-long test-all: $(ASAN)/sconverge
 	SCONVERGE='$(abspath $(ASAN)/sconverge)' \
 		tools/with-test-programs.sh $(PYTHON) -m pytest $(MARKS) $(PYTEST_FLAGS) tests
 

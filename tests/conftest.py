@@ -21,12 +21,9 @@ def pytest_xdist_make_scheduler(config, log):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slurm: runs on each release of Slurm that we test")
-    config.addinivalue_line("markers", "long: as `slurm`, but `make test` leaves it to a SUITE")
+    config.addinivalue_line("markers", "long: takes over 15 s, so `make test` leaves it out")
 
 
 def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.get_closest_marker("long"):
-            item.add_marker("slurm")
     rank = {name: place for place, name in enumerate(FIRST)}
     items.sort(key=lambda item: rank.get(item.path.stem, len(FIRST)))

@@ -264,6 +264,7 @@ def test_the_trial_notices_a_refusal(refusal):
     assert "PreemptType" in refusal(conf + "PreemptType=preempt/qos\n")
 
 
+@pytest.mark.long
 def test_slurmctld_starts_with_what_validate_accepts(refusal, tmp_path):
     version = re.search(r"\d+\.\d+", run("slurmctld", "-V").stdout).group()
     first, last = map(int, os.environ.get("DIFFERENTIAL_SEEDS", "1-60").split("-"))

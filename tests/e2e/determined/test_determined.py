@@ -70,6 +70,7 @@ def external(sites):
     return site, master
 
 
+@pytest.mark.long
 def test_determined_follows_slurm_from_bare_hosts_to_linked_users(sites, tenant):
     site = sites(workers=1).boot_bare()
     login = site.hosts["login"]
@@ -195,6 +196,7 @@ def test_a_file_that_does_not_work_is_taken_back_and_not_tried_for_ever(external
     assert master.host.read(f"{CONFIG}.before-sconverge").startswith(PACKAGED)
 
 
+@pytest.mark.long
 def test_a_restart_outlives_us_and_a_power_cut_is_made_good(external):
     site, master = external
     login = master.host

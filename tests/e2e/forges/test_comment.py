@@ -57,6 +57,7 @@ def assert_a_reviewer_sees_the_diff_and_the_rehearsal(repo, env, pull):
     assert "{gd}-  if uid < 0 then return 1 end\n" in diff and "{gi}+  if uid < 0 return" in diff
 
 
+@pytest.mark.long
 def test_gitea_keeps_one_comment_and_renders_a_spec_as_text(gitea, repo, tmp_path):
     ours, theirs = gitea.add_user("robot"), gitea.add_user("visitor")
     pull = gitea.add_pull(ours, "clusters")

@@ -398,6 +398,7 @@ def test_sealing_a_file_does_not_show_it(repo):
     assert len(lab["steps"]) == 2 and "hunter2" not in json.dumps(lab)
 
 
+@pytest.mark.long
 def test_huge_diffs_displace_neither_steps_nor_each_other(repo):
     files = {f"{name}.txt": "`" * 300 + "\n" + f"{name} é\n" * 20000 for name in "abc"}
     files.update({f"more-{number}.txt": "line\n" * 500 for number in range(120)})

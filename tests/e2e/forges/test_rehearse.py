@@ -93,6 +93,7 @@ def test_a_wrong_filter_fails_with_slurms_reason(repo, body, reason):
     assert ("passed", "the running job") in trials and ("passed", "check job") not in trials
 
 
+@pytest.mark.long
 def test_the_copy_has_the_accounts_and_misses_an_undeclared_qos(repo):
     require_programs("slurmdbd", "mariadbd")
     repo.cluster["slurmConf"].update(
@@ -113,6 +114,7 @@ def test_the_copy_has_the_accounts_and_misses_an_undeclared_qos(repo):
     assert ("passed", "check account") in repo.rehearse("--base=HEAD", verdict="passed")
 
 
+@pytest.mark.long
 def test_a_gcp_spec_is_rehearsed_with_its_reservations(repo):
     """The first has all nodes already, and must not keep the job and the check off them."""
     reservations = {"now": {"nodes": "gpu", "users": ["mei"], "startTime": at(-3600),

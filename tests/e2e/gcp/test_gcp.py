@@ -76,6 +76,7 @@ def assert_accounts_are_made_and_remembered(project, slurm):
     assert set(ops(project.plan())) == {"account", "qos"} and project.applies() == deploys
 
 
+@pytest.mark.long
 def test_one_reservation_grows_to_three_and_shrinks_around_a_job(project):
     slurm, sets = project.with_login_node(slurmdbd=True).slurm, project.spec["nodeSets"]
     project.spec["slurmConf"] = {"ResumeTimeout": 1200}
@@ -154,6 +155,7 @@ def start_deploy_paused(project):
     return process
 
 
+@pytest.mark.long
 def test_a_reload_amid_a_deploy_loses_no_job_of_a_partition_that_goes(project):
     slurm = project.with_login_node().slurm
     project.spec["nodeSets"]["nodes_a"]["workers"] = 1
@@ -230,6 +232,7 @@ def finish_unwatched(project):
     reload(project)
 
 
+@pytest.mark.long
 def test_a_reload_amid_a_deploy_loses_no_job_that_names_a_node_that_goes(project):
     slurm, sets = project.with_login_node().slurm, project.spec["nodeSets"]
     sets["nodes_b"] = {"workers": 1}
@@ -276,6 +279,7 @@ def test_a_reload_amid_a_deploy_loses_no_job_that_names_a_node_that_goes(project
     assert list(slurm.nodes()) == ["mega-nodesa-0"] and len(project.controller.made) == 3
 
 
+@pytest.mark.long
 def test_a_new_plan_empties_the_set_and_a_vm_without_its_volume_takes_no_job(project):
     data = volume_folder(project)
     slurm, controller = project.with_login_node({data: ("pfs", 1)}).slurm, project.controller
@@ -309,6 +313,7 @@ def test_a_new_plan_empties_the_set_and_a_vm_without_its_volume_takes_no_job(pro
     assert slurm.drained() == [] and list(slurm.partitions()) == ["main"]
 
 
+@pytest.mark.long
 def test_vms_are_rebuilt_one_by_one_around_a_job_a_kill_and_a_bad_image(project):
     data = volume_folder(project)
     slurm, controller = project.with_login_node().slurm, project.controller

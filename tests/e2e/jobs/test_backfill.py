@@ -141,6 +141,7 @@ def test_a_reboot_waits_behind_a_placeholder_and_names_the_job_that_it_sets_back
     assert cluster.pid("workers-0") != before and ways(cluster) == {}
 
 
+@pytest.mark.long
 def test_bookings_hold_up_no_other_change_and_go_when_they_are_not_needed(cluster):
     cluster.spec["partitions"] = {"extra": {"nodes": "ALL"}, **cluster.spec["partitions"]}
     begin(cluster, 3, maxUnavailable=2, canary=0)

@@ -41,6 +41,7 @@ PARTITION_ROWS = [
 ]
 
 
+@pytest.mark.long
 def test_a_partitions_settings_choose_the_way(cluster):
     """Each node is in `main`, and in a partition of a higher tier that has one row's settings."""
     for i, (keys, _, _) in enumerate(PARTITION_ROWS):
@@ -66,6 +67,7 @@ def test_a_partitions_settings_choose_the_way(cluster):
     assert ways(cluster) == {}
 
 
+@pytest.mark.long
 def test_the_clusters_settings_choose_the_way_before_they_are_loaded(cluster):
     cluster.spec["partitions"]["urgent"] = {"nodes": "ALL", "PriorityTier": 5}
     begin(cluster, 2)
@@ -176,6 +178,7 @@ def test_a_filter_that_refuses_or_rewrites_the_placeholder_gets_no_node_changed(
     cluster.apply()
 
 
+@pytest.mark.long
 def test_what_is_on_a_node_chooses_the_way_and_each_pass_checks_the_guard(cluster):
     cluster.spec["slurmConf"]["OverTimeLimit"] = 60
     hook = cluster.hook("image")

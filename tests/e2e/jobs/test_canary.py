@@ -12,6 +12,7 @@ from support.wait import wait_until
 pytestmark = pytest.mark.slurm
 
 
+@pytest.mark.long
 def test_a_soak_outlives_a_kill_and_stops_when_slurm_drains_the_canary(cluster):
     broken = cluster.shared / "broken"
     cluster.spec.update(image={"version": "v1"}, policy={"maxUnavailable": "100%", "soak": "1h"})

@@ -14,6 +14,7 @@ def effects(plan):
     return {job["id"]: job["effect"] for step in plan["steps"] for job in step["jobs"]}
 
 
+@pytest.mark.long
 def test_jobs_that_would_be_ended_or_stranded_hold_a_step_until_approved(cluster):
     spec = cluster.spec
     spec.update(workers=1, nodeConf={"Features": "red"})

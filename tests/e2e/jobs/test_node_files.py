@@ -12,6 +12,7 @@ def gpus(nodes, kind, files):
     return f"NodeName={nodes} Name=gpu Type={kind} File=/etc/gpus/gpu[{files}]\n"
 
 
+@pytest.mark.long
 def test_gres_conf_and_topology_change_node_by_node(sites):
     site = sites(workers=3)
     for name in site.workers:

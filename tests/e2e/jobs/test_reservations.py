@@ -22,6 +22,7 @@ def effects(plan):
     return {job["id"]: job["effect"] for step in plan["steps"] for job in step["jobs"]}
 
 
+@pytest.mark.long
 def test_a_reservation_is_made_changed_and_removed_and_no_job_ends(cluster):
     spec = cluster.spec
     spec["workers"] = 2

@@ -255,6 +255,7 @@ def test_a_controllers_prolog_is_tried_on_a_full_cluster(clusters, sites, provid
     full.finish()
 
 
+@pytest.mark.long
 def test_a_new_epilog_on_a_full_cluster_waits_unless_it_passes_without_root(sites):
     site = sites(workers=2).boot_bare()
     site.apply()
@@ -274,6 +275,7 @@ def test_a_new_epilog_on_a_full_cluster_waits_unless_it_passes_without_root(site
     full.pop().finish()
 
 
+@pytest.mark.long
 def test_nodes_that_an_epilog_drains_only_as_root_come_back_with_its_revert(cluster):
     require(os.geteuid() == 0, "running an epilog as another user needs root")
     cluster.apply()
@@ -365,6 +367,7 @@ def test_a_slow_reconfigure_is_waited_for_and_restarts_nothing(sites):
     assert site.config()["MinJobAge"] == "400 sec" and not restarts.exists()
 
 
+@pytest.mark.long
 def test_a_qos_or_account_that_slurmdbd_lacks_is_refused(sites):
     require_programs("slurmdbd", "mariadbd")
     site = sites(workers=1).boot_running()

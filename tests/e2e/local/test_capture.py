@@ -142,6 +142,7 @@ def test_fixes_by_hand_are_shown_and_captured_line_by_line(cluster):
     assert "PartitionName=old" not in cluster.conf.read_text()
 
 
+@pytest.mark.long
 def test_what_cannot_be_captured_is_named_and_no_secret_leaves_the_controller(cluster):
     start = at(7200)
     cluster.spec.update(workers=2, scripts={"epilog": "exit 0\n"}, slurmReservations={

@@ -107,6 +107,7 @@ def test_a_controller_that_an_edit_killed_comes_back_with_its_jobs(cluster):
 
 
 @pytest.mark.parametrize("how", ["scontrol", "edit", "edit, then break"])
+@pytest.mark.long
 def test_a_dead_controller_comes_back_with_the_partitions_that_it_had(cluster, how):
     cluster.spec["workers"] = 1
     cluster.apply()

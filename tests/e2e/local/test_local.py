@@ -88,6 +88,7 @@ def destroy(cluster, *flags, status=0):
     return cluster.run("destroy", "--cluster", cluster.name, "--yes", *flags, status=status)
 
 
+@pytest.mark.long
 def test_each_dead_daemon_is_started_again_and_no_other(cluster):
     key = furnish(cluster)
     cluster.apply()
@@ -102,6 +103,7 @@ def test_each_dead_daemon_is_started_again_and_no_other(cluster):
     cluster.assert_converged()
 
 
+@pytest.mark.long
 def test_a_port_that_another_program_took_is_named_as_the_cause(cluster):
     furnish(cluster)
     cluster.apply()
@@ -165,6 +167,7 @@ def test_no_ports_are_read_from_a_folder_of_links_that_others_can_write(clusters
     cluster.prefix = []
 
 
+@pytest.mark.long
 def test_a_cluster_comes_back_after_a_reboot_with_its_queue(cluster):
     key = furnish(cluster)
     cluster.apply()
@@ -186,6 +189,7 @@ def test_a_cluster_comes_back_after_a_reboot_with_its_queue(cluster):
     cluster.assert_converged()
 
 
+@pytest.mark.long
 def test_clusters_side_by_side_keep_to_loopback_and_leave_nothing_behind(clusters):
     etc = etc_files()
     one = clusters("one")
@@ -217,6 +221,7 @@ def test_clusters_side_by_side_keep_to_loopback_and_leave_nothing_behind(cluster
     assert etc_files() == etc
 
 
+@pytest.mark.long
 def test_the_state_folder_may_be_long_and_have_spaces(clusters, tmp_path):
     cluster = clusters(state_dir=tmp_path / ("a long name, 100% " * 8 + "#1") / ("x" * 200))
     key = furnish(cluster)

@@ -22,6 +22,7 @@ def where(found, code):
     return sorted(host for each in found if each["code"] == code for host in each["hosts"])
 
 
+@pytest.mark.long
 def test_a_drain_by_hand_waits_for_jobs_and_outlasts_apply_until_a_checked_resume(cluster):
     broken = cluster.shared / "broken"
     cluster.spec["hooks"] = {"healthCheck": f"test ! -e {broken}"}

@@ -169,6 +169,7 @@ with open(%r, "a") as log:
 """
 
 
+@pytest.mark.long
 def test_each_hook_gets_its_node_and_step_and_nothing_of_our_environment(cluster):
     log = cluster.shared / "calls"
 
@@ -223,6 +224,7 @@ def test_an_image_update_drains_changes_restarts_checks_and_resumes_each_node(cl
     cluster.assert_converged()
 
 
+@pytest.mark.long
 def test_volumes_are_seen_by_jobs_and_exec_but_not_by_the_machine(cluster):
     top = f"/sconverge-test-{os.getpid()}"
     parent = cluster.folder / "parent"
@@ -261,6 +263,7 @@ def test_volumes_are_seen_by_jobs_and_exec_but_not_by_the_machine(cluster):
     cluster.assert_converged()
 
 
+@pytest.mark.long
 def test_a_missing_source_is_named_and_unmounting_keeps_the_data(cluster):
     source, mount = cluster.folder / "data", f"/sconverge-test-{os.getpid()}"
     cluster.spec["workers"] = 1
@@ -290,6 +293,7 @@ def test_a_missing_source_is_named_and_unmounting_keeps_the_data(cluster):
     cluster.assert_converged()
 
 
+@pytest.mark.long
 def test_ssh_keys_open_the_login_node_until_they_are_replaced(cluster):
     old, new = cluster.folder / "old", cluster.folder / "new"
     keys = {key: new_key(key.parent, key.name) for key in (old, new)}

@@ -18,6 +18,7 @@ def move_to_main(cluster, held):
     return cluster.submit("-p", "main", "-H")
 
 
+@pytest.mark.long
 def test_a_partition_goes_only_after_its_last_job_and_reservation(cluster):
     cluster.spec["workers"] = 1
     cluster.apply()
@@ -77,6 +78,7 @@ def test_a_revert_reopens_a_partition_and_its_removal_spares_a_job_that_also_lis
     both.finish()
 
 
+@pytest.mark.long
 def test_a_node_goes_only_when_no_job_or_reservation_needs_it(cluster):
     cluster.spec["workers"] = 5
     cluster.apply()

@@ -294,6 +294,7 @@ def upgrade_slurm(campus):
     campus.type("sconverge plan --check")
 
 
+@pytest.mark.long
 def test_every_recipe_does_what_it_says(campus):
     campus.start()
     # Offboarding after the loss shows that the hosts still know which users and records are ours.

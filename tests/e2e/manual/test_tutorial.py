@@ -28,6 +28,7 @@ def shell(tmp_path):
         wait_until(lambda: subprocess.run(destroy, env=made.env).returncode == 0, "it is gone")
 
 
+@pytest.mark.long
 def test_the_tutorial_does_what_it_shows_and_leaves_nothing(shell):
     blocks = re.findall(r"^```console\n(.*?)^```", PAGE.read_text(), re.M | re.S)
     commands = list(transcript("".join(blocks)))

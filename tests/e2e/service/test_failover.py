@@ -13,6 +13,7 @@ import re
 import sys
 import time
 
+import pytest
 import yaml
 
 from fakes.tir import API_KEY, TOKEN
@@ -185,6 +186,7 @@ def wait_journalled(instances, seen, name):
     raise AssertionError(f"nothing was started on {name}")
 
 
+@pytest.mark.long
 def test_instances_that_are_killed_frozen_and_cut_off(sites, tenant, database, stack):
     dice = random.Random(SEED)
     site = sites(workers=2).boot_bare()

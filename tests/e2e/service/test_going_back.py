@@ -4,6 +4,8 @@ import copy
 import json
 import shutil
 
+import pytest
+
 from support.git import commit, git, sync
 from support.require import require_sqlite
 from support.service import TOKEN, secret_file
@@ -22,6 +24,7 @@ def hold_of(status):
     return detail
 
 
+@pytest.mark.long
 def test_a_restored_backup_holds_until_git_answers_and_git_can_still_go_back(cluster, serve):
     require_sqlite()
     cluster.spec.update(workers=1, policy={"approval": "never"})
@@ -89,6 +92,7 @@ def test_a_restored_backup_holds_until_git_answers_and_git_can_still_go_back(clu
     assert cluster.partitions()["new"]["MaxTime"] == "UNLIMITED"
 
 
+@pytest.mark.long
 def test_two_services_do_not_undo_each_other_on_ssh(sites, serve):
     site = sites(workers=1).boot_bare()
     site.spec["partitions"]["main"]["maxTime"] = "1:00:00"

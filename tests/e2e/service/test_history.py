@@ -4,6 +4,8 @@ import json
 import pathlib
 import subprocess
 
+import pytest
+
 from fakes.tir import IMAGES
 from support.git import commit, git, sync
 from support.paths import SCONVERGE
@@ -29,6 +31,7 @@ def filed(events):
     return {(x["revision"], x["author"] and x["author"].split()[0], x["subject"]) for x in events}
 
 
+@pytest.mark.long
 def test_a_rollout_stays_under_its_commit_and_drift_under_none(cluster, serve):
     cluster.spec.update(workers=1, image={"version": "v1"})
     main = cluster.spec["partitions"]["main"]
@@ -139,6 +142,7 @@ def peak_mib(pid):
     return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
+@pytest.mark.long
 def test_a_long_history_is_filtered_and_streamed(tenant, serve):
     rows, start = 30_000, 1_700_000_000
     service = serve(tenant, interval="1h")

@@ -186,6 +186,7 @@ def test_an_instance_keeps_its_place_over_a_reload(tenant, database, instances):
     assert "error" not in service.log()
 
 
+@pytest.mark.long
 def test_any_instance_serves_the_whole_fleet(tenant, instances):
     names = [f"cloud{number}" for number in range(12)]
 

@@ -3,6 +3,8 @@
 import json
 import signal
 
+import pytest
+
 from fakes.forges import Chat
 from fakes.tir_http import before
 from support.bookings import ways
@@ -22,6 +24,7 @@ def restarts(cluster):
     return [(x["summary"], x["actor"]) for x in cluster.history() if x["ops"] == ["restart"]]
 
 
+@pytest.mark.long
 def test_a_user_is_removed_and_a_node_drained_while_a_reboot_waits(sites, serve):
     site = sites(workers=2).boot_running()
     asked = site.shared / "asked"
@@ -99,6 +102,7 @@ def test_a_user_is_removed_and_a_node_drained_while_a_reboot_waits(sites, serve)
     assert site.hosts["login"].sh("getent shadow mei").split(":")[7] == "1"
 
 
+@pytest.mark.long
 def test_requests_share_the_budget_with_a_rollout_and_restart_a_node_once(cluster):
     cluster.spec.update(image={"version": "v1"},
                         policy={"rollout": "drain", "maxUnavailable": 1, "canary": 0})

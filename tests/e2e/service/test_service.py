@@ -10,6 +10,7 @@ import sqlite3
 import subprocess
 import time
 
+import pytest
 import yaml
 
 from fakes.tir import IMAGES, Tir
@@ -128,6 +129,7 @@ def test_a_revert_during_a_drain_releases_the_nodes(cluster, serve):
     job.finish()
 
 
+@pytest.mark.long
 def test_a_held_change_starts_when_its_window_opens_across_a_clock_change(tenant, serve):
     require_programs("zic")
     tenant.create()

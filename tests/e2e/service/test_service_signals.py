@@ -66,6 +66,7 @@ def wait_passes(service, count):
     service.wait(lambda: scrape(service)["passes_total"] >= goal, f"{count} more passes end")
 
 
+@pytest.mark.long
 def test_a_merged_pull_request_converges_the_cluster_and_turns_green(cluster, gitea, serve):
     token = gitea.add_user("ops")
     project = gitea.api("POST", "user/repos", token, name="clusters", private=True)["full_name"]
@@ -227,6 +228,7 @@ def test_drift_a_pause_a_long_wait_and_a_failure_are_told(tenant, chat, serve):
         assert "failure" not in [x["state"] for x in forge.statuses_of(mending)]
 
 
+@pytest.mark.long
 def test_a_bad_rollout_stays_failed_and_within_its_budget_while_it_is_retried(cluster, chat, serve):
     cluster.spec.update(workers=2, image={"version": "v1"},
                         policy={"maxUnavailable": 1, "drainDeadline": "1s"})

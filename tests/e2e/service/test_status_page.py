@@ -58,6 +58,7 @@ def assert_stayed_with(service, browser):
     assert browser.requests and strays == []
 
 
+@pytest.mark.long
 def test_the_page_follows_a_rollout_and_shows_what_others_wrote_as_text(cluster, serve, browser):
     cluster.spec.update(workers=2, image={"version": "v1"})
     cluster.spec["plan"].update(price=120, currency="INR")
@@ -117,6 +118,7 @@ def test_the_page_follows_a_rollout_and_shows_what_others_wrote_as_text(cluster,
     assert_stayed_with(service, browser)
 
 
+@pytest.mark.long
 def test_behind_a_proxy_the_page_asks_for_a_token_and_then_says_what_is_wrong(
     cluster, serve, browser
 ):
@@ -165,6 +167,7 @@ def test_behind_a_proxy_the_page_asks_for_a_token_and_then_says_what_is_wrong(
     assert not any(TOKEN in url for url in browser.requests)
 
 
+@pytest.mark.long
 def test_an_incident_on_an_ssh_cluster_from_a_phone(sites, serve, tmp_path, request):
     site = sites(workers=2).boot_running("MessageTimeout=3\n")
     site.spec["slurmConf"]["MessageTimeout"] = 3
@@ -230,6 +233,7 @@ def test_an_incident_on_an_ssh_cluster_from_a_phone(sites, serve, tmp_path, requ
     assert [x for x in browser.errors if "status of 401" not in x] == []
 
 
+@pytest.mark.long
 def test_every_action_on_a_tir_cluster_by_command_and_by_button(tenant, serve, browser):
     record = tenant.create()
     (tenant.folder / "tokens").touch(0o600)
@@ -301,6 +305,7 @@ def test_every_action_on_a_tir_cluster_by_command_and_by_button(tenant, serve, b
     assert_stayed_with(service, browser)
 
 
+@pytest.mark.long
 def test_old_news_says_so_and_git_hides_no_reason(tenant, serve, browser):
     hang = tenant.shared / "hang"
     tenant.wrap("git", f'while [ -e {hang} ]; do sleep 0.2; done; exec "$real" "$@"')

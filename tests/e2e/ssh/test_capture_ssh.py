@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 import yaml
 
 from support.accounting import Database
@@ -80,6 +81,7 @@ accounting:
 """
 
 
+@pytest.mark.long
 def test_changes_made_with_sacctmgr_are_captured(sites):
     db = Database(sites(workers=1))
     path = db.site.repo / "specs/campus.yaml"

@@ -9,6 +9,7 @@ from support.ssh import is_locked
 
 
 @pytest.mark.parametrize("name", sorted(x.parent.name for x in RELEASES.glob("*/rollout.json")))
+@pytest.mark.long
 def test_a_rollout_goes_on_and_the_marks_say_what_is_ours(sites, name):
     site = sites()
     site.env.pop("SCONVERGE_DATABASE", None)

@@ -13,6 +13,7 @@ from support.wait import wait_until
 pytestmark = pytest.mark.slurm
 
 
+@pytest.mark.long
 def test_sudo_changes_and_an_unprivileged_login_says_what_it_cannot_see(sites):
     site = sites(workers=1).boot_running(extra="PrivateData=jobs\n")
     for host in site.hosts.values():

@@ -286,6 +286,7 @@ def test_a_job_that_names_a_leaving_node_at_the_last_moment_is_not_lost(sites):
     assert members(site) == {"main": "d1,w1"}
 
 
+@pytest.mark.long
 def test_a_change_that_empties_the_cluster_waits_for_dynamic_nodes(sites):
     site = dynamic_site(sites)
     job = site.submit("-w", "d1").wait_running()

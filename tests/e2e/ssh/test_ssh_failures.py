@@ -40,6 +40,7 @@ def test_a_worker_that_is_off_takes_no_job_until_it_has_caught_up(sites):
     site.assert_converged()
 
 
+@pytest.mark.long
 def test_each_host_has_all_files_before_the_one_reconfigure_or_is_drained_and_named(sites):
     site = sites(workers=2).boot_running()
     site.adopt()

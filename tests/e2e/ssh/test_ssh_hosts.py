@@ -88,6 +88,7 @@ def test_volumes_leave_other_entries_and_all_data_alone(sites):
     site.assert_converged()
 
 
+@pytest.mark.long
 def test_every_key_rotates_and_a_lockout_is_undone(sites):
     site = sites(workers=1).boot_running()
     site.adopt()

@@ -156,6 +156,7 @@ def test_hooks_power_hosts_on_and_off_as_they_scale(sites):
     site.assert_converged()
 
 
+@pytest.mark.long
 def test_one_machine_has_every_role_and_a_worker_is_reached_by_its_address(sites):
     site = sites(workers=1).boot_bare()
     w1 = site.hosts["w1"]

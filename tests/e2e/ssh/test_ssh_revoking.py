@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from support.plans import holds, in_the_way, ops
 from support.processes import said
 from support.require import require
@@ -19,6 +21,7 @@ def keys(site, *names):
     return {name: make_key(site.folder / name) for name in names}
 
 
+@pytest.mark.long
 def test_keys_and_users_leave_former_login_nodes_and_nodes_that_have_left(sites):
     site = sites(workers=3).boot_bare()
     ctl, login, w2, w3 = (site.hosts[name] for name in ("ctl", "login", "w2", "w3"))
@@ -62,6 +65,7 @@ def test_keys_and_users_leave_former_login_nodes_and_nodes_that_have_left(sites)
     site.submit("-w", "w2").wait_running().finish()
 
 
+@pytest.mark.long
 def test_removing_access_waits_for_nothing_and_an_adoption_removes_nothing(sites):
     require(os.path.exists("/dev/fuse"), "a hung mount needs /dev/fuse")
     site = sites(workers=1).boot_bare()
@@ -106,6 +110,7 @@ def test_removing_access_waits_for_nothing_and_an_adoption_removes_nothing(sites
     assert not site.can_log_in("login", "second") and site.can_log_in("login", "hung", "hung")
 
 
+@pytest.mark.long
 def test_a_sealed_file_reaches_only_the_hosts_that_need_it(sites):
     site = sites(workers=2).boot_bare()
     site.spec["workers"] = 1

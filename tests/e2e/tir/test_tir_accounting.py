@@ -1,9 +1,12 @@
 """`accounting` on TIR, whose login node is played by a test host with real slurmdbd."""
 
+import pytest
+
 from support.accounting import Database, sacctmgr_calls
 from support.plans import ops
 
 
+@pytest.mark.long
 def test_records_are_changed_through_the_login_node(tenant, sites):
     db = Database(sites(workers=1))
     site = db.site

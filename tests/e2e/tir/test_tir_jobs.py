@@ -41,6 +41,7 @@ def assert_lost_sight_is_not_an_empty_queue(tenant):
     tenant.spec["provider"]["ssh"] = access
 
 
+@pytest.mark.long
 def test_a_life_of_native_operations_loses_no_job(tenant):
     slurm = tenant.with_sight().slurm
     record = tenant.create()
@@ -105,6 +106,7 @@ def test_a_restart_waits_for_the_jobs_that_a_reserved_ip_shows(tenant):
 
 
 @pytest.mark.slurm
+@pytest.mark.long
 def test_no_queued_job_starts_on_a_worker_that_has_yet_to_restart(tenant):
     slurm, tir = tenant.with_sight().slurm, tenant.tir
     tenant.create()
@@ -155,6 +157,7 @@ def test_no_queued_job_starts_on_a_worker_that_has_yet_to_restart(tenant):
     assert_done(tenant)
 
 
+@pytest.mark.long
 def test_a_restart_that_never_comes_has_a_way_out(tenant):
     slurm, tir = tenant.with_sight().slurm, tenant.tir
     record = tenant.create()
@@ -219,6 +222,7 @@ def test_replace_mounts_after_a_drain_and_keeps_the_volumes(tenant):
     assert_done(tenant)
 
 
+@pytest.mark.long
 def test_manual_steps_name_the_jobs_and_clear_when_the_result_shows(tenant):
     slurm, tir = tenant.with_sight().slurm, tenant.tir
     tenant.create()
