@@ -277,7 +277,7 @@ static struct outcome explain_refusal(struct arena *arena, const struct reply *r
     return (struct outcome){
         .result = for_jobs ? RESULT_REFUSED : RESULT_FAILED,
         .hold = HOLD_JOBS,
-        .detail = strf(arena, "`sacctmgr %.300s` had no effect: %s", command,
+        .detail = strf(arena, "`sacctmgr %s` had no effect: %s", text_head(arena, command, 300),
                        text_or(text_tail(arena, said, 4), "it gave no cause")),
     };
 }

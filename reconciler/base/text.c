@@ -35,6 +35,15 @@ char *text_slice(struct arena *arena, const char *text, size_t len)
     return memcpy(arena_alloc(arena, len + 1, 1), text, len);
 }
 
+char *text_head(struct arena *arena, const char *text, size_t most)
+{
+    size_t len = strnlen(text, most);
+    while (len && ((unsigned char)text[len] & 0xC0) == 0x80) {
+        len--;
+    }
+    return text_slice(arena, text, len);
+}
+
 char *text_dup(struct arena *arena, const char *text)
 {
     return text ? text_slice(arena, text, strlen(text)) : NULL;

@@ -11,6 +11,8 @@ char *vstrf(struct arena *arena, const char *format, va_list args) PRINTF(2, 0);
 /* NULL stays NULL. */
 char *text_dup(struct arena *arena, const char *text);
 char *text_slice(struct arena *arena, const char *text, size_t len);
+/* Its first `most` bytes or all of it, less a character that would be cut in two. */
+char *text_head(struct arena *arena, const char *text, size_t most);
 char *text_trim(struct arena *arena, const char *text);
 char *text_lower(struct arena *arena, const char *text);
 

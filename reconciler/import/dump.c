@@ -117,7 +117,7 @@ static int read_pairs(struct arena *arena, struct strings pieces, struct setting
         const char *key = text_trim(arena, text_slice(arena, piece, strcspn(piece, "=")));
         const char *part = strchr(piece, '=');
         if (!part && *key) {
-            return fail(err, ERR_INVALID, "\"%.40s\" is not KEY=VALUE", key);
+            return fail(err, ERR_INVALID, "\"%s\" is not KEY=VALUE", text_head(arena, key, 40));
         }
         if (!part) {
             continue;
@@ -139,7 +139,8 @@ static void note_left_out(struct dump_reader *reader, const char *key)
     if (reader->left_out.len < MOST_KEYS_NOTED && !strings_contain(reader->left_out, key)) {
         PUSH(reader->arena, &reader->left_out, key);
         PUSH(reader->arena, reader->notes,
-             { true, strf(reader->arena, "left out %.40s, which sconverge does not manage", key) });
+             { true, strf(reader->arena, "left out %s, which sconverge does not manage",
+                          text_head(reader->arena, key, 40)) });
     }
 }
 
@@ -167,7 +168,8 @@ static int set_value(struct arena *arena, struct record *record, enum record_key
         text = strf(arena, "0:%s", text); /* a dump has seconds, where a command has minutes */
     }
     if (sacctmgr_read_value(arena, record, key, text, err) < 0) {
-        return fail(err, ERR_INVALID, "%s cannot be \"%.40s\"", record_keys[key].key, text);
+        return fail(err, ERR_INVALID, "%s cannot be \"%s\"", record_keys[key].key,
+                    text_head(arena, text, 40));
     }
     return 0;
 }

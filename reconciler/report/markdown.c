@@ -37,13 +37,7 @@ struct tallies {
 
 static const char *shorten(struct arena *arena, const char *text, size_t most)
 {
-    if (strlen(text) <= most) {
-        return text;
-    }
-    while (most && ((unsigned char)text[most] & 0xC0) == 0x80) {
-        most--;
-    }
-    return strf(arena, "%.*s [cut]", (int)most, text);
+    return strlen(text) <= most ? text : strf(arena, "%s [cut]", text_head(arena, text, most));
 }
 
 /* As inline code that is safe in a table's cell too. */

@@ -32,8 +32,8 @@ static struct value_problem refuse(const struct value_check *check, const char *
     const char *value = text_printable(check->arena, check->value, false);
     const char *more = strlen(value) > 80 ? "..." : "";
     return (struct value_problem){
-        .message =
-            strf(check->arena, "%s cannot be \"%.80s%s\": %s", check->key->name, value, more, why),
+        .message = strf(check->arena, "%s cannot be \"%s%s\": %s", check->key->name,
+                        text_head(check->arena, value, 80), more, why),
         .hint = hint,
     };
 }
@@ -157,8 +157,9 @@ static struct value_problem check_word(const struct value_check *check, const ch
     struct grammar_word word = grammar_find_word(arena, check->grammar, text);
     if (!word.meaning ||
         (check->grammar->kind == GRAMMAR_LIMITS && !text_equal(word.meaning, text))) {
-        struct value_problem problem = refuse(
-            check, strf(arena, "Slurm does not know \"%.80s\"", text), words_hint(check, text));
+        struct value_problem problem =
+            refuse(check, strf(arena, "Slurm does not know \"%s\"", text_head(arena, text, 80)),
+                   words_hint(check, text));
         problem.may_be_newer = takes_new_words(check) && !strchr(text, ' ');
         return problem;
     }

@@ -223,7 +223,9 @@ static void add_value(struct decoder *decoder, const struct slurm_key *key, cons
         slurm_value_check(decoder->arena, key, decoder->slurm_version, value);
     if (problem.may_be_newer && takes_unknown(decoder)) {
         PUSH(decoder->arena, settings, (struct setting){ key->name, value });
-        warn_unchecked(decoder, at, strf(decoder->arena, "a word in %s=%.80s", key->name, value));
+        warn_unchecked(decoder, at,
+                       strf(decoder->arena, "a word in %s=%s", key->name,
+                            text_head(decoder->arena, value, 80)));
         return;
     }
     if (problem.message) {

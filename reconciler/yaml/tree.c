@@ -145,7 +145,7 @@ const char *tree_describe(struct arena *arena, const struct tree *tree)
     switch (tree->kind) {
     case TREE_SCALAR:
         return strchr(tree->text, '\n') ? "text with a line break"
-                                        : strf(arena, "\"%.100s\"", tree->text);
+                                        : strf(arena, "\"%s\"", text_head(arena, tree->text, 100));
     case TREE_LIST:
         return "a list";
     case TREE_MAP:

@@ -11,12 +11,12 @@
     "hosts: n\npartitions: {p: {nodes: ALL}}\n"                                                    \
     "slurmConf: {AccountingStorageType: accounting_storage/slurmdbd}\n"
 
-/* Slurm lets a database have these, and `validate` then tells the user of them. */
+/* A dump can have these, and `validate` then tells the user of them. */
 static bool is_fault_of_the_records(const struct diag *diag)
 {
     return diag->severity == SEVERITY_WARNING ||
-           text_starts_with_any(diag->code,
-                                ARGV("untracked-tres", "default-not-allowed", "duplicate-name"));
+           text_starts_with_any(diag->code, ARGV("untracked-tres", "default-not-allowed",
+                                                 "duplicate-name", "preempt-cycle"));
 }
 
 bool fuzz_dump(struct arena *arena, struct input input)
