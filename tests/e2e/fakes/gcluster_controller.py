@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import threading
+import time
 
 from support.ports import reserved_port
 from support.processes import PATH, wait_gone
@@ -23,6 +24,10 @@ ReturnToService=2
 StateSaveLocation={folder}/state
 """
 MOUNTING = 'mkdir -p "$0" && mount -t tmpfs volume "$0" && exec "$@"'  # one volume at most
+# Slurm works out a boot's time from the uptime, which can put it a second early or late. It ignores
+# a boot that seems to precede its request, and then asks that node nothing until ResumeTimeout.
+# Nor could anyone tell two boots in quick succession from one. A real VM takes minutes.
+SECONDS_AFTER_REQUEST, SECONDS_BETWEEN_BOOTS = 1, 4
 REPLACED = ("NodeName", "PartitionName", "ReturnToService", "StateSaveLocation", "GresTypes")
 
 
@@ -43,7 +48,7 @@ class Controller:
         self.first_conf = slurm.conf.read_text()
         self.base = [line for line in self.first_conf.splitlines() if not line.startswith(REPLACED)]
         self.daemon = None
-        self.vms, self.ports, self.loaded = {}, {}, {}
+        self.vms, self.ports, self.loaded, self.booted = {}, {}, {}, {}
         self.dynamic = set()  # each starts with a VM, as if it had just run a job
         self.made = []  # (node, what its VM was made from), for each VM that has booted
         self.most_without_vm = 0
@@ -108,9 +113,10 @@ class Controller:
                 self.delete(node)
             for node in set(self.loaded) - known:
                 self.create(node)
-            wait_until(lambda: not any(
-                {"UNKNOWN", "NOT_RESPONDING"} & state for node, state in self.states().items()
-                if node in self.vms), "the nodes register")
+        # sconverge may power a node down meanwhile, which needs `sync` to go on.
+        wait_until(lambda: not any(
+            {"UNKNOWN", "NOT_RESPONDING"} & state for node, state in self.states().items()
+            if node in self.vms), "the nodes register")
 
     def create(self, node):
         """As in resume.py, a VM that Google refuses leaves its node DOWN."""
@@ -124,7 +130,12 @@ class Controller:
         mounts = made_from["mounts"] if self.can_mount else []
         booting = ["unshare", "--mount", "sh", "-c", MOUNTING, *mounts] if mounts else []
         self.vms[node] = self.spawn(*booting, "slurmd", "-D", "-b", "-N", node)
+        self.booted[node] = time.time()
         self.made.append((node, made_from))
+
+    def is_due(self, request):
+        return time.time() > max(request.stat().st_mtime + SECONDS_AFTER_REQUEST,
+                                 self.booted.get(request.stem, 0) + SECONDS_BETWEEN_BOOTS)
 
     def delete(self, node):
         if vm := self.vms.pop(node, None):
@@ -141,8 +152,9 @@ class Controller:
             request.unlink()
             self.delete(request.stem)
         for request in self.folder.glob("*.resume") if self.may_boot.is_set() else ():
-            request.unlink()
-            self.create(request.stem)
+            if self.is_due(request):
+                request.unlink()
+                self.create(request.stem)
         without_vm = set(self.loaded) - set(self.vms)
         self.most_without_vm = max(self.most_without_vm, len(without_vm))
         # get_node_action of slurmsync.py, but a node that is DOWN is retried only by `retry`.

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from support.boots import SLURMD_AFTER_BOOT
 from support.hooks import PowerSwitch
 from support.plans import step_of
 from support.processes import said, wait_gone
@@ -157,8 +158,7 @@ def test_a_node_that_slept_through_a_change_catches_up_before_it_runs_a_job(site
             site.hosts["ctl"].put(f"/etc/power-{position}",
                                   f"#!/bin/sh\nSCONVERGE_NODE=$1\n{switch.line(position)}")
         site.hosts["ctl"].sh("chmod +x /etc/power-*")
-        # Test hosts share this machine's uptime, so slurmd must say that its node has booted.
-        site.hosts["w2"].put("/etc/boot.sh", "slurmd -b")
+        site.hosts["w2"].put("/etc/boot.sh", SLURMD_AFTER_BOOT)
         site.spec["slurmConf"].update(
             SlurmUser="root", SuspendProgram="/etc/power-off", ResumeProgram="/etc/power-on",
             SuspendTime=3600, SuspendTimeout=1, ResumeTimeout=120,

@@ -2,12 +2,13 @@
 
 from support.wait import wait_until
 
+# Test hosts share this machine's uptime, so slurmd must say that its node has booted. Slurm works
+# out that time to within a second, and ignores a boot that seems to precede its request.
+SLURMD_AFTER_BOOT = "sleep 1.1; slurmd -b"
+
 
 class Boots:
-    """The site's RebootProgram. A machine stays away until it is let back.
-
-    A boot takes at least 2 s, since slurmctld ignores one that seems to precede its request.
-    """
+    """The site's RebootProgram. A machine stays away until it is let back."""
 
     def __init__(self, site):
         self.site, self.folder = site, site.shared / "boots"
@@ -16,8 +17,8 @@ class Boots:
         # slurmd may kill the program's process group as it exits, so the boot leaves that first.
         program.write_text(
             f"#!/bin/sh\ncd {self.folder}\nPATH=/usr/sbin:/usr/bin setsid -w sh -c '"
-            "(/etc/service stop slurmd; : >$0.away; sleep 2 & until rm $0.back; do sleep 0.1; done;"
-            " wait; rm $0.away; slurmd -b) &' $(hostname) </dev/null >/dev/null 2>&1\n")
+            "(/etc/service stop slurmd; : >$0.away; until rm $0.back; do sleep 0.1; done;"
+            f" rm $0.away; {SLURMD_AFTER_BOOT}) &' $(hostname) </dev/null >/dev/null 2>&1\n")
         program.chmod(0o755)
         site.spec["slurmConf"].update(RebootProgram=str(program), ResumeTimeout=600)
         commands = site.spec["provider"]["commands"]
