@@ -19,7 +19,7 @@ EMBED(bookings_sh, "providers/remote/scripts/bookings.sh");
 EMBED(nodes_sh, "providers/remote/scripts/nodes.sh");
 
 enum {
-    FAN_OUT = 32,
+    FAN_OUT = 64,
     DEFAULT_TIMEOUT_SECONDS = 300,
     MOST_PROBLEMS_TOLD = 3
 };

@@ -101,6 +101,7 @@ static void variables(const struct connection *connection, const char *host, str
     bool locked =
         connection->context->writing && text_equal(host, connection_controller(connection));
     shell_assign(script, "LOCK_HOLDER", locked ? connection->context->holder : "");
+    shell_assign(script, "WRITING", connection->context->writing ? "1" : "0");
     shell_assign(script, "RECORDS_DIR", RECORDS_FOLDER);
     shell_assign(script, "RESTART_CONTROLLER", commands->restart_controller);
     shell_assign(script, "RESTART_WORKER", commands->restart_worker);

@@ -6,12 +6,10 @@ from measure import Comparison, Side, run_together
 from ssh_site import FILES, WORKERS, converged_site, measure_on, no_change_plan, warm_ssh_options
 
 FLOOR = f"sha256sum {' '.join(FILES)} && cat /proc/mounts"
-# What a plan must also ask, and the floor does not: Slurm's state, and which key munged runs with.
+# What a plan must also ask, and the floor does not: Slurm's state, and each host's munge key.
 SLURM = ("scontrol show config && scontrol show node && scontrol show partition && "
          "scontrol show reservation && squeue -a")
-KEY = "/etc/munge/munge.key"
-WITH_KEY = (f"sha256sum {' '.join(FILES)} {KEY} && find {KEY} -cnewer /run/munge/munged.pid && "
-            "cat /proc/mounts")
+WITH_KEY = f"sha256sum {' '.join(FILES)} /etc/munge/munge.key && cat /proc/mounts"
 
 
 @dataclass

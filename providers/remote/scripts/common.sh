@@ -11,6 +11,8 @@
 set -u
 umask 022
 cd / || exit
+# These are arguments if the shell was started with no environment at all.
+[ $# = 0 ] || export PATH="$1" HOME="$2" LOGIN_USER="$3"
 PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
 SLURM_CONF=$CONF_DIR/slurm.conf
 export PATH SLURM_CONF LC_ALL=C SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
@@ -107,6 +109,13 @@ section_text() {
     printf '\n%s begin %s\n%s\n%s end 0\n' "$SEPARATOR" "$1" "$2" "$SEPARATOR"
 }
 
+# section_later NAME TEXT: as section_text, but end_output prints all of these in one write, since
+# each write costs sshd and ssh a packet. Do not call it in a subshell.
+LATER_SECTIONS=
+section_later() {
+    LATER_SECTIONS="$LATER_SECTIONS$NEWLINE$SEPARATOR begin $1$NEWLINE$2$NEWLINE$SEPARATOR end 0$NEWLINE"
+}
+
 # section_here NAME COMMAND...: as `section`, but in this shell, which saves a process. The command
 # must not exit, and its errors are dropped.
 section_here() {
@@ -120,7 +129,7 @@ section_here() {
 
 # Every script's last call. Output without this line was cut short.
 end_output() {
-    printf '\n%s done\n' "$SEPARATOR"
+    printf '%s\n%s done\n' "$LATER_SECTIONS" "$SEPARATOR"
 }
 
 # wait_for SECONDS COMMAND...: repeats the command until it succeeds, less often as time goes by.

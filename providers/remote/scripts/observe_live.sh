@@ -6,8 +6,8 @@ ask() {
     exec timeout 60 "$@"
 }
 
-# observe_slurm JOB_FORMAT. Nodes are read before jobs. No job starts on a drained node, so one that
-# was drained at the first read and has no job at the second is really empty.
+# observe_slurm JOB_FORMAT. Jobs are read last. No job starts on a drained node, so one that was
+# drained at the first read and has no job at the last is really empty.
 observe_slurm() {
     loaded=$RECORDS_DIR/loaded/slurm.conf
     # If someone has broken slurm.conf, Slurm's commands fail while slurmctld runs on. They then get
@@ -22,10 +22,15 @@ observe_slurm() {
             SLURM_CONF=$loaded
         fi
     fi
-    section config ask scontrol show config || return
-    section nodes ask scontrol -a --future show node
-    section partitions show_partitions
-    section reservations ask scontrol -a -o show reservation
+    # Two questions are asked at a time. The pipe keeps their answers apart.
+    {
+        section partitions show_partitions
+        section reservations ask scontrol -a -o show reservation
+    } | {
+        section config ask scontrol show config || exit
+        section nodes ask scontrol -a --future show node
+        exec cat
+    } || return
     section time date +%s
     section jobs ask squeue -a -h -O "$1"
 }

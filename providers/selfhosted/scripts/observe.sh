@@ -1,15 +1,17 @@
 # shellcheck shell=sh
-# Reads a host, and changes nothing. The files in selfhosted/observe/ read the sections.
+# Reads a host, and changes nothing of the cluster. The files in selfhosted/observe/ read the sections.
 
-# Prints the key of each detached task that still runs here: see task.sh.
-running_tasks() {
-    ! is_rebooting || echo "$HOST"
+# observe_tasks NAME: that section has the key of each detached task that still runs: see task.sh.
+observe_tasks() {
+    task_keys=
+    ! is_rebooting || task_keys=$HOST$NEWLINE
     for lock in "$RECORDS_DIR"/tasks/*.lock; do
         if [ -r "$lock" ] && [ ! -e "${lock%.lock}.status" ] && ! flock -n -s 9 9<"$lock"; then
             lock=${lock##*/}
-            printf '%s\n' "${lock%.lock}"
+            task_keys=$task_keys${lock%.lock}$NEWLINE
         fi
     done
+    section_later "$1" "$task_keys"
 }
 
 # show_file PATH: call it only through `section`. Status 2 means that the file is absent, and 1 that
@@ -28,7 +30,7 @@ show_file() {
 # show_record NAME FILE: as `section NAME show_file`, for a file in RECORDS_DIR.
 show_record() {
     if read_short "$RECORDS_DIR/$2"; then
-        section_text "$1" "$SHORT_TEXT"
+        section_later "$1" "$SHORT_TEXT"
     else
         section "$1" show_file "$RECORDS_DIR/$2"
     fi
@@ -69,37 +71,10 @@ controller_is_seen() {
     controller_runs && [ -n "${pid:-}" ]
 }
 
-# observe_controller JOB_FORMAT FILE...
-observe_controller() {
-    format=$1
-    shift
-    # Tasks are read before the records. In the other order, a task that ended in between would seem
-    # to have finished without doing its work.
-    section_here tasks running_tasks
-    [ ! -e "$PAUSED" ] || section paused current_pause 0
-    [ ! -e "$RECORDS_DIR/loading" ] || section_text loading ""
-    [ ! -e "$RECORDS_DIR/volumes" ] || show_record volumes volumes
-    show_record marks nodes
-    [ ! -e "$RECORDS_DIR/checks" ] || show_record failing-checks checks
-    [ ! -e "$RECORDS_DIR/reservations" ] || show_record our-reservations reservations
-    show_record cluster cluster
-    section_here forming test -e "$RECORDS_DIR/forming"
-    section_here user user_name
-    show_record managed files
+# observe_files FILE...: slurm.conf, and the files beside it that are ours or are named.
+observe_files() {
     section loaded show_file "$RECORDS_DIR/loaded/slurm.conf"
-    [ ! -e "$RECORDS_DIR/loaded/hashes" ] || show_record hashes loaded/hashes
-    if section conf show_file "$SLURM_CONF"; then
-        show_includes "$SLURM_CONF" 0
-    elif [ ! -e "$RECORDS_DIR/cluster" ]; then
-        section version slurmctld -V
-        section stray controller_is_seen
-        return 0
-    fi
-    names=
-    for path in "$CONF_DIR"/*; do
-        names=$names${path##*/}$NEWLINE
-    done
-    section_text folder "$names"
+    ! section conf show_file "$SLURM_CONF" || show_includes "$SLURM_CONF" 0
     read_our_names
     for name in "$@"; do
         has_line "$OUR_NAMES" "$name" || OUR_NAMES=$OUR_NAMES$name$NEWLINE
@@ -112,29 +87,60 @@ observe_controller() {
             section_here "runs $name" test -x "$CONF_DIR/$name"
         fi
     done
+}
+
+# observe_slurmctld JOB_FORMAT
+observe_slurmctld() {
     section_here running controller_runs && running=1 || running=
     [ -n "$running" ] || section stop-cause why_stopped_on_purpose
     if [ -z "$running" ] && { [ "$ALONE" = 1 ] || [ -e "$RECORDS_DIR/forming" ]; }; then
         section version slurmctld -V
     elif section_here munge clients_can_sign; then
-        observe_slurm "$format" || section version slurmctld -V
+        observe_slurm "$1" || section version slurmctld -V
     fi
-    return 0
 }
 
-# host_sections FILE...: the files are those beside slurm.conf whose digests are wanted.
-host_sections() {
-    if [ -d "$RECORDS_DIR/tasks" ] || is_rebooting; then
-        section_here host-tasks running_tasks
+# observe_controller JOB_FORMAT FILE...
+observe_controller() {
+    format=$1
+    shift
+    # Tasks are read before the records. In the other order, a task that ended in between would seem
+    # to have finished without doing its work.
+    observe_tasks tasks
+    [ ! -e "$PAUSED" ] || section paused current_pause 0
+    [ ! -e "$RECORDS_DIR/loading" ] || section_later loading ""
+    [ ! -e "$RECORDS_DIR/volumes" ] || show_record volumes volumes
+    show_record marks nodes
+    [ ! -e "$RECORDS_DIR/checks" ] || show_record failing-checks checks
+    [ ! -e "$RECORDS_DIR/reservations" ] || show_record our-reservations reservations
+    show_record cluster cluster
+    section_here forming test -e "$RECORDS_DIR/forming"
+    section_here user user_name
+    show_record managed files
+    [ ! -e "$RECORDS_DIR/loaded/hashes" ] || show_record hashes loaded/hashes
+    if [ ! -r "$SLURM_CONF" ] && [ ! -e "$RECORDS_DIR/cluster" ]; then
+        section conf show_file "$SLURM_CONF"
+        section version slurmctld -V
+        section stray controller_is_seen
+        return 0
     fi
-    [ ! -e "$RECORDS_DIR/ready" ] || section_text ready ""
+    names=
+    for path in "$CONF_DIR"/*; do
+        names=$names${path##*/}$NEWLINE
+    done
+    section_later folder "$names"
+    # The files are read while Slurm is asked. The pipe keeps their sections apart.
+    observe_slurmctld "$format" | {
+        observe_files "$@"
+        exec cat
+    } || exit
+}
+
+# observe_host FILE...: the files are those beside slurm.conf whose digests are wanted.
+observe_host() {
+    observe_tasks host-tasks
+    [ ! -e "$RECORDS_DIR/ready" ] || section_later ready ""
     observe_secret_files
     platform_observe "$@"
     return 0
-}
-
-# observe_host FILE...: prints all in one write, since each write costs sshd and ssh a packet.
-observe_host() {
-    sections=$(host_sections "$@") || exit
-    printf '%s\n' "$sections"
 }

@@ -23,7 +23,7 @@ observe_secret_files() {
         [ "$written" = "$(changed_at "${record##*/}")" ] || value=changed
         held="$held${record##*/} $value$NEWLINE"
     done
-    [ -z "$held" ] || section_text secret-files "$held"
+    [ -z "$held" ] || section_later secret-files "$held"
 }
 
 # forget_plain_copies NAME: deletes the copies that we made while it was a plain file. Backups of

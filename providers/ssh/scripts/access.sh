@@ -4,7 +4,7 @@
 # Prints the boot id and host name, which are equal if two of the spec's hosts are one machine.
 observe_identity() {
     read -r boot_id </proc/sys/kernel/random/boot_id && read -r host_name </proc/sys/kernel/hostname &&
-        section_text identity "$boot_id $host_name"
+        section_later identity "$boot_id $host_name"
 }
 
 observe_access_records() {
@@ -12,7 +12,7 @@ observe_access_records() {
     for path in "$RECORDS_DIR"/hosts/*; do
         [ ! -f "$path" ] || { read -r record <"$path"; records="$records${path##*/} $record$NEWLINE"; }
     done
-    section_text host-records "$records"
+    section_later host-records "$records"
     [ ! -e "$RECORDS_DIR/inherited" ] || section inherited cat "$RECORDS_DIR/inherited"
 }
 

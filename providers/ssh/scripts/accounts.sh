@@ -19,7 +19,7 @@ observe_keys() {
 # the file is longer, or cannot be read.
 show_few_keys() {
     [ ! -e "$RECORDS_DIR/keys.old" ] && read_short ~root/.ssh/authorized_keys &&
-        section_text keys "$SHORT_TEXT"
+        section_later keys "$SHORT_TEXT"
 }
 
 # keys_set LINES OLD_LINES: sets our lines in root's authorized_keys. A host that is not to have
@@ -86,16 +86,16 @@ END
 
 observe_users() {
     section users cat "$RECORDS_DIR/users"
-    section_text login-user "${LOGIN_USER:-}"
+    section_later login-user "${LOGIN_USER:-}"
     # shellcheck disable=SC2046
     accounts=$(bounded getent passwd $(cut -d ' ' -f 1 "$RECORDS_DIR/users"))
     # getent's status 2 only means that some account is missing.
-    case $? in 0 | 2) section_text passwd "$accounts" ;; *) return ;; esac
+    case $? in 0 | 2) section_later passwd "$accounts" ;; *) return ;; esac
     section group cat /etc/group
     # shellcheck disable=SC2016
     section expired awk -F : '$8 == 1 { print $1 }' /etc/shadow
     if [ "$HAD_KEYS" = 1 ]; then
-        if is_root; then observe_user_keys "$accounts"; else section_text keys-denied ""; fi
+        if is_root; then observe_user_keys "$accounts"; else section_later keys-denied ""; fi
     fi
 }
 

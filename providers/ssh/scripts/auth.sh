@@ -2,12 +2,16 @@
 # For `ssh`: the key by which a cluster's hosts trust each other, and the daemons that read it.
 #   AUTH           "munge" or "slurm", as in the spec's AuthType; empty for any other plugin
 #   RESTART_SACKD  the spec's shell line
+#   WRITING        1 unless this run only reads
 #
 # With munge, every host runs munged. With auth/slurm, slurmctld and slurmd sign for the clients on
 # their host, and a login node runs sackd to do so. They read slurm.jwks if there is one beside
 # slurm.conf, and slurm.key otherwise.
 
 MUNGE_KEY=/etc/munge/munge.key
+MUNGE_PID_FILE=/run/munge/munged.pid
+# "PID DIGEST" of the last munged that was found to run with the key in its file.
+KEY_IN_USE=/run/sconverge.munge
 
 # Sets `key` to the path of the key that this host's daemons use. It may not exist.
 find_key() {
@@ -34,14 +38,16 @@ file_digests() {
 }
 
 # observe_digests FILE...: the digests of these files beside slurm.conf, and of the key. If all can be
-# read, one process takes them. Otherwise each section needs its own status and errors.
+# read, one process takes them, and `key_sum` is set. Otherwise each section needs its own status and
+# errors.
 observe_digests() {
     find_key
-    if [ $# != 0 ] && [ -n "$AUTH" ] && sums=$(file_digests "$@" "$key" 2>/dev/null); then
+    key_sum=
+    if [ -n "$AUTH" ] && sums=$(file_digests "$@" "$key" 2>/dev/null); then
         key_sum=${sums##*"$NEWLINE"}
-        section_text digests "${sums%"$key_sum"}"
-        key_sum=${key_sum#\\}
-        section_text auth-key "${key_sum%% *}  -$NEWLINE"
+        [ $# = 0 ] || section_later digests "${sums%"$key_sum"}"
+        key_sum=${key_sum#\\} key_sum=${key_sum%% *}
+        section_later auth-key "$key_sum  -$NEWLINE"
     else
         [ $# = 0 ] || section digests file_digests "$@"
         [ -z "$AUTH" ] || section auth-key auth_key_digest
@@ -73,8 +79,26 @@ key_is_newer_than_daemon() {
     if [ "$AUTH" = slurm ]; then
         has_role controller && [ -n "$(find -L "$key" -cnewer "$(last_start_file)" 2>/dev/null)" ]
     else
-        { [ ! -e /run/munge/munged.pid ] || [ -n "$(find -L "$key" -cnewer /run/munge/munged.pid)" ]; } &&
+        { [ ! -e "$MUNGE_PID_FILE" ] || [ -n "$(find -L "$key" -cnewer "$MUNGE_PID_FILE")" ]; } &&
             munge_runs && munge_answers && ! munge_uses_its_file
+    fi
+}
+
+# Call it after observe_digests. The answer holds until munged or the key changes, so a writer notes
+# it. Otherwise a mere chown of the key would cost a second munged at every snapshot.
+observe_key_use() {
+    in_use='' noted=
+    if [ "$AUTH" = munge ] && [ -n "$key_sum" ] && read -r munge_pid 2>/dev/null <"$MUNGE_PID_FILE"; then
+        in_use="$munge_pid $key_sum"
+        [ ! -r "$KEY_IN_USE" ] || read -r noted <"$KEY_IN_USE"
+        [ "$noted" != "$in_use" ] || return 0
+    fi
+    # A munged that does not answer cannot be tested.
+    [ "$WRITING" = 1 ] && [ -n "$in_use" ] && munge_answers || in_use=
+    if key_is_newer_than_daemon; then
+        section_later auth-key-unused ""
+    elif [ -n "$in_use" ]; then
+        (umask 077 && echo "$in_use" >"$KEY_IN_USE") 2>/dev/null
     fi
 }
 
@@ -140,7 +164,7 @@ auth_key_make() {
 }
 
 munge_runs() {
-    [ "$AUTH" != munge ] || find_process munged /run/munge/munged.pid
+    [ "$AUTH" != munge ] || find_process munged "$MUNGE_PID_FILE"
 }
 
 # Can Slurm's commands authenticate here? Any auth/slurm key counts, because the cluster may use
@@ -160,7 +184,7 @@ munged_stops() {
 }
 
 munge_stop() {
-    ! find_process munged /run/munge/munged.pid || wait_for 10 munged_stops ||
+    ! find_process munged "$MUNGE_PID_FILE" || wait_for 10 munged_stops ||
         die "munged does not stop"
 }
 

@@ -22,14 +22,14 @@ covered_folders() {
         has_line "$points" "$field" && continue
         first=$(bounded find "$(fstab_plain "$field")" -mindepth 1 -maxdepth 1 -print -quit 2>/dev/null)
         if [ $? = 124 ]; then
-            section_text hung "$(fstab_plain "$field")"
+            section_later hung "$(fstab_plain "$field")"
             return
         fi
         [ -z "$first" ] || covered=$covered$field$NEWLINE
     done <<END
 $MOUNTS
 END
-    section_text covered "$covered"
+    section_later covered "$covered"
 }
 
 observe_volumes() {
@@ -38,9 +38,9 @@ observe_volumes() {
         case $entry in *x-sconverge=*) entries=$entries$entry$NEWLINE ;; esac
     done </etc/fstab
     [ -n "$entries$MOUNTS" ] || return 0
-    section_text fstab "$entries"
+    section_later fstab "$entries"
     points=$(cut -d ' ' -f 5 /proc/self/mountinfo) || return 0
-    section_text mounted "$points"
+    section_later mounted "$points"
     [ -z "$MOUNTS" ] || ! has_role worker || covered_folders
 }
 

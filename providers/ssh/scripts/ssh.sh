@@ -292,17 +292,17 @@ start_stopped() {
 # platform_observe FILE...
 platform_observe() {
     find_stopped
-    section_text stopped "$stopped"
+    section_later stopped "$stopped"
     [ "$stopped" != slurmctld ] || section stop-cause why_stopped_on_purpose
-    [ ! -e "$RECOVERING" ] || section_text recovering ""
-    ! works_for_another || section_text theirs "$theirs"
-    [ ! -e "$RECORDS_DIR/cluster" ] || { section_text claimed "" && observe_access_records; }
+    [ ! -e "$RECOVERING" ] || section_later recovering ""
+    ! works_for_another || section_later theirs "$theirs"
+    [ ! -e "$RECORDS_DIR/cluster" ] || { section_later claimed "" && observe_access_records; }
     observe_digests "$@"
-    ! key_is_newer_than_daemon || section_text auth-key-unused ""
+    observe_key_use
     observe_volumes
     observe_identity
     show_few_keys || section keys observe_keys
-    [ ! -e "$RECORDS_DIR/keys.old" ] || section_text keys-unproven ""
+    [ ! -e "$RECORDS_DIR/keys.old" ] || section_later keys-unproven ""
     [ ! -s "$RECORDS_DIR/users" ] || observe_users
 }
 

@@ -232,6 +232,15 @@ def test_a_munge_key_goes_to_other_hosts_only_once_the_controller_uses_it(sites)
     job.finish()
     site.assert_converged()
 
+    # A key that was only touched is tried on a second munged, until a run that writes has seen it.
+    w1.sh("mount -t tmpfs programs /usr/local/sbin && rm /run/sconverge.munge")
+    w1.put("/usr/local/sbin/munged", '#!/bin/sh\n: >/run/tried\nexec /usr/sbin/munged "$@"\n')
+    w1.sh(f"chmod +x /usr/local/sbin/munged && touch {path}")
+    site.assert_converged()
+    w1.sh("rm /run/tried")
+    site.assert_converged()
+    w1.sh("test ! -e /run/tried")
+
 
 def test_a_changed_slurm_key_is_refused_and_no_load_reads_it(sites):
     require_release((23, 11), "auth/slurm")

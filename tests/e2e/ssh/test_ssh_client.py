@@ -2,10 +2,13 @@
 
 import os
 
+from support.plans import in_the_way, step_of
 from support.require import require_programs
 from support.wait import wait_until
 
 WORDS = ["a!b", "!!", "it's", "back\\slash\\", "\\'", "$HOME `id` *", "", "~", "a=b"]
+START_FILES = {"bash": ".bashrc", "zsh": ".zshenv", "tcsh": ".cshrc",
+               "fish": ".config/fish/config.fish"}
 
 
 def test_any_login_shell_and_another_users_configuration(sites):
@@ -30,6 +33,24 @@ def test_any_login_shell_and_another_users_configuration(sites):
     site.spec["provider"]["ssh"]["sudo"] = True
     site.adopt()
     site.assert_converged()
+
+
+def test_what_a_login_shell_exports_hides_no_job(sites):
+    require_programs("tcsh", "fish", "zsh")
+    site = sites(workers=1).boot_running()
+    site.adopt()
+    job = site.submit().wait_running()
+    site.spec.update(image={"version": "2"}, hooks={"image": "true"})
+    for shell, file in START_FILES.items():
+        for host in site.hosts.values():
+            host.add_login(shell, site.key)
+            host.sh(f"usermod -s /bin/{shell} {shell} && mkdir -p ~{shell}/.config/fish")
+        line = "setenv SQUEUE_USERS nobody" if shell == "tcsh" else "export SQUEUE_USERS=nobody"
+        site.hosts["ctl"].put(f"~{shell}/{file}", f"{line}; touch ~/started\n")
+        site.spec["provider"]["ssh"] = {"user": shell}
+        assert in_the_way(step_of(site.plan(), "image-update")) == [job.id], shell
+        site.hosts["ctl"].sh(f"test -e ~{shell}/started")
+    job.finish()
 
 
 def test_the_user_sets_how_long_a_link_may_be_silent_and_the_lock_lasts_longer(sites):
