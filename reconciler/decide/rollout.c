@@ -316,14 +316,20 @@ static bool is_early(struct round *round, const struct rollout_candidate *candid
     }
     /* Its turn comes when the change of this node ends. */
     int64_t before = tally->free_at.items[tally->free_at.len - tally->budget];
+    if (before == INT64_MAX) {
+        return false;
+    }
     bool learned = true;
     int64_t change = forecast_change_seconds(
         round->input, round_rolling_steps_on(round, candidate->name), &learned);
     int64_t wait = candidate->rank - now;
     /* A mere assumption must not hold a booking back for long. */
     change = learned || change < wait / 3 ? change : wait / 3;
-    return before != INT64_MAX && wait < before - now + change &&
-           round->bookings.shortest_pending < before - now + change;
+    /* Its last jobs will probably end before their limits, so leave a margin. */
+    int64_t shortest = round->bookings.shortest_pending;
+    int64_t margin = (shortest < change ? shortest : change) / 2;
+    int64_t until_turn = before - now + change + margin;
+    return wait < until_turn && shortest < until_turn;
 }
 
 static void take_if_room(struct round *round, const struct rollout_candidate *candidate,

@@ -207,6 +207,9 @@ static void a_node_that_would_wait_for_its_turn_is_booked_later(void **state)
     model->state.seen->live.jobs.items[2].limit_seconds = HOUR / 2;
     assert_null(strstr(pass(), "book workers-1"));
     model->state.seen->live.jobs.items[1].end_time += 10L * 60;
+    /* That is after the other's change, but not by the margin for jobs that end early. */
+    assert_null(strstr(pass(), "book workers-1"));
+    model->state.seen->live.jobs.items[1].end_time += 4L * 60;
     assert_has(pass(), "book workers-1");
 }
 
