@@ -283,7 +283,7 @@ static void add_resume(struct round *round)
         add_operation(round, (struct operation){
                                  .action = ACTION_RESUME,
                                  .nodes = nodes,
-                                 .summary = strf(round->arena, RESUME_SUMMARY "%s",
+                                 .summary = strf(round->arena, "check and resume %s",
                                                  hostlist_fold(round->arena, nodes)),
                              });
     }

@@ -16,18 +16,16 @@
 #define GOAL_RESERVE "reserve"
 #define GOAL_RELEASE "release"
 
-/* The summary of ACTION_RESUME is this and a hostlist. Stored failures are recognized by it. */
-#define RESUME_SUMMARY "check and resume "
-
 /* An operation that was refused or failed, and is not to be tried again just yet. */
 struct failed_attempt {
     struct strings goals;
-    struct strings nodes; /* sorted; empty if it concerns the whole of its steps */
-    struct hold hold;     /* HOLD_NONE: it failed, and the detail is the error */
-    int64_t until_ms;     /* monotonic; later passes keep a refusal until then */
-    const char *work;     /* equal for operations that do the same thing */
-    bool rejected;        /* Slurm or a check refused it, so a service does not retry it */
-    const char *cluster;  /* if rejected: a digest of the cluster just after; may be NULL */
+    struct strings nodes;     /* sorted; empty if it concerns the whole of its steps */
+    struct hold hold;         /* HOLD_NONE: it failed, and the detail is the error */
+    int64_t until_ms;         /* monotonic; later passes keep a refusal until then */
+    const char *work;         /* equal for operations that do the same thing */
+    bool rejected;            /* Slurm or a check refused it, so a service does not retry it */
+    const char *cluster;      /* if rejected: a digest of the cluster just after; may be NULL */
+    struct strings unhealthy; /* the nodes whose health check failed */
 };
 
 struct failed_attempts {

@@ -1,7 +1,5 @@
 #include "engine/attempts.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 #include "base/digest.h"
 #include "slurm/hostlist.h"
@@ -48,7 +46,8 @@ void attempts_note_failure(struct attempts *attempts, const struct journal_entry
 {
     struct arena *arena = attempts->arena;
     const char *detail = outcome_cause(outcome);
-    bool of_nodes = entry->operation.action == ACTION_RESUME && !outcome->nodes.len;
+    bool is_check = entry->operation.action == ACTION_RESUME;
+    bool of_nodes = is_check && !outcome->nodes.len;
     struct failed_attempt attempt = {
         .goals = strings_dup(arena, entry->goals),
         .nodes = strings_dup(arena, of_nodes ? entry->operation.nodes : outcome->nodes),
@@ -63,6 +62,7 @@ void attempts_note_failure(struct attempts *attempts, const struct journal_entry
     } else {
         attempt.hold.detail = strf(arena, "%s: failed: %s", entry->operation.summary, detail);
         attempt.rejected = outcome->rejected;
+        attempt.unhealthy = is_check ? attempt.nodes : (struct strings){ 0 };
         PUSH(arena, &attempts->failures, attempt);
     }
 }
@@ -173,19 +173,13 @@ bool attempts_have_done(const struct attempts *attempts, const char *work)
     return count && *count;
 }
 
-/* A stored failure has no list of nodes, but its error begins with the operation's summary. */
 struct strings attempts_failed_checks(const struct attempts *attempts, struct arena *arena,
                                       struct failed_attempts earlier)
 {
     struct strings failed = { 0 };
     EACH (failure, earlier) {
-        const char *rest = text_after(failure->hold.detail, RESUME_SUMMARY);
-        struct strings nodes = { 0 };
-        struct error ignored;
-        if (rest && !attempts_have_done(attempts, failure->work) &&
-            hostlist_expand(arena, strf(arena, "%.*s", (int)strcspn(rest, ":"), rest), &nodes,
-                            &ignored) == 0) {
-            strings_append(arena, &failed, nodes);
+        if (!attempts_have_done(attempts, failure->work)) {
+            strings_append(arena, &failed, failure->unhealthy);
         }
     }
     hostlist_sort(&failed);

@@ -38,8 +38,8 @@ bool attempts_any(const struct attempts *attempts);
 /* Has this work, from a struct failed_attempt, succeeded in the session? */
 bool attempts_have_done(const struct attempts *attempts, const char *work);
 /*
- * The nodes, sorted, of each "check and resume" among an earlier pass's failures, unless that work
- * has succeeded in the session.
+ * The nodes, sorted, whose health check is among an earlier pass's failures, unless that work has
+ * succeeded in the session.
  */
 struct strings attempts_failed_checks(const struct attempts *attempts, struct arena *arena,
                                       struct failed_attempts earlier);

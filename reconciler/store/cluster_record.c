@@ -47,17 +47,15 @@ static struct failed_attempts failures_decode(struct arena *arena, const char *t
     const char *work = NULL;
     const json_t *value = NULL;
     json_object_foreach (json, work, value) {
-        struct failed_attempt failure = {
-            .work = text_dup(arena, work),
-            .hold.detail = text_dup(arena, json_string_value(value)),
-            .rejected = json_is_object(value),
-        };
-        if (failure.rejected) {
-            failure.hold.detail = text_or(json_get_text(arena, value, "error"), "it was refused");
-            failure.goals = json_get_strings(arena, value, "goals");
-            failure.cluster = json_get_text(arena, value, "cluster");
-        }
-        PUSH(arena, &failures, failure);
+        const char *error = json_is_object(value) ? json_get_text(arena, value, "error")
+                                                  : text_dup(arena, json_string_value(value));
+        PUSH(arena, &failures,
+             { .work = text_dup(arena, work),
+               .hold.detail = text_or(error, "no cause was given"),
+               .rejected = json_object_get(value, "goals") != NULL,
+               .goals = json_get_strings(arena, value, "goals"),
+               .cluster = json_get_text(arena, value, "cluster"),
+               .unhealthy = json_get_strings(arena, value, "unhealthy") });
     }
     return failures;
 }
@@ -71,6 +69,9 @@ static const char *failures_encode(struct arena *arena, struct failed_attempts f
             value =
                 json_pack("{so so so}", "error", value, "goals", json_from_strings(failure->goals),
                           "cluster", json_from_text(failure->cluster));
+        } else if (failure->unhealthy.len) {
+            value = json_pack("{so so}", "error", value, "unhealthy",
+                              json_from_strings(failure->unhealthy));
         }
         json_object_set_new(json, failure->work, value);
     }

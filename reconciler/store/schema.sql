@@ -7,7 +7,8 @@ CREATE TABLE clusters (
     settled TEXT,          -- the digest of the spec that has converged, until another is tried
     status TEXT,           -- JSON: what that pass saw
     failures TEXT,         -- JSON: the error of each piece of work that has failed for that spec;
-                           -- {error, goals, cluster} if Slurm or a check refused it
+                           -- {error, goals, cluster} if Slurm or a check refused it, and
+                           -- {error, unhealthy} if nodes failed their health check
     revision TEXT,         -- the last that was attempted
     applied_revision TEXT, -- the last that converged
     policy TEXT,           -- JSON: approval, jobs and replace as they last converged
