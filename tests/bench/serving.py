@@ -4,19 +4,15 @@ import contextlib
 import os
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from measure import Side
-from support.processes import children
+from support.processes import children, read_proc
 from support.service import Service
 
 
-def proc(service, name):
-    return Path(f"/proc/{service.process.pid}/{name}").read_text()
-
-
 def kib(service, key):
-    (line,) = [x for x in proc(service, "status").splitlines() if x.startswith(key)]
+    status = read_proc(service.process.pid, "status")
+    (line,) = [x for x in status.splitlines() if x.startswith(key)]
     return int(line.split()[1])
 
 
@@ -39,7 +35,7 @@ class Served(Side):
     action: object = None
 
     def cpu(self):
-        ticks = proc(self.service, "stat").rpartition(")")[2].split()[11:15]
+        ticks = read_proc(self.service.process.pid, "stat").rpartition(")")[2].split()[11:15]
         return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
     def work(self, options):
