@@ -156,6 +156,7 @@ struct provider {
      * Read-only. `observe` gives what is, and the projection with what only the live platform can
      * add (ids, prices, ports). `remembered` is NULL until we have created or changed the cluster,
      * and after its deletion; what is `unknown` in it stays so. Being unable to look is an error.
+     * A writer's `observe` may leave notes that spare later ones work.
      * `preview` is optional: it may raise a step's impact, set its failure, or add steps.
      */
     int (*observe)(struct connection *connection, struct arena *arena,

@@ -258,7 +258,7 @@ stopped_daemon() {
     if has_role controller; then
         if ! munge_runs; then
             echo munged
-        elif uses_own_database "$SLURM_CONF"; then
+        elif uses_own_database "$SLURM_CONF" || uses_own_database "$RECORDS_DIR/loaded/slurm.conf"; then
             stopped_database
         fi
     elif has_role worker; then

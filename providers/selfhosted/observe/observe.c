@@ -32,7 +32,7 @@ static struct script controller_script(struct connection *connection, struct are
 /* Being unable to read one of these is not the same as its absence. */
 static int check_readable(const struct reply *reply, struct error *err)
 {
-    static const char *const names[] = { "cluster", "marks", "managed", "conf" };
+    static const char *const names[] = { "cluster", "marks", "managed", "conf", "asked" };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const struct section *section = reply_section(reply, names[i]);
         if (!section || (section->status && section->status != FILE_ABSENT)) {

@@ -89,7 +89,7 @@ observe_files() {
     done
 }
 
-# observe_slurmctld JOB_FORMAT
+# observe_slurmctld JOB_FORMAT: without the last section, the subshell that ran it has died.
 observe_slurmctld() {
     section_here running controller_runs && running=1 || running=
     [ -n "$running" ] || section stop-cause why_stopped_on_purpose
@@ -98,6 +98,7 @@ observe_slurmctld() {
     elif section_here munge clients_can_sign; then
         observe_slurm "$1" || section version slurmctld -V
     fi
+    section_text asked ""
 }
 
 # observe_controller JOB_FORMAT FILE...
@@ -122,6 +123,7 @@ observe_controller() {
         section conf show_file "$SLURM_CONF"
         section version slurmctld -V
         section stray controller_is_seen
+        section_later asked ""
         return 0
     fi
     names=

@@ -37,7 +37,7 @@ drop_munge_key() {
         systemctl stop munge >&2
     fi
     munge_stop
-    rm -f "$MUNGE_KEY" "$MUNGE_KEY.new" || exit
+    rm -f "$MUNGE_KEY" "$MUNGE_KEY.new" "$KEY_IN_USE" || exit
 }
 
 # Fails for a network file system. A key there may be shared with other hosts, and must not be

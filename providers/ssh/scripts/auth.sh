@@ -90,11 +90,13 @@ observe_key_use() {
     in_use='' noted=
     if [ "$AUTH" = munge ] && [ -n "$key_sum" ] && read -r munge_pid 2>/dev/null <"$MUNGE_PID_FILE"; then
         in_use="$munge_pid $key_sum"
-        [ ! -r "$KEY_IN_USE" ] || read -r noted <"$KEY_IN_USE"
+        # A later munged can have the same pid, as in a container.
+        # shellcheck disable=SC3013
+        [ "$KEY_IN_USE" -nt "$MUNGE_PID_FILE" ] && read -r noted <"$KEY_IN_USE"
         [ "$noted" != "$in_use" ] || return 0
     fi
-    # A munged that does not answer cannot be tested.
-    [ "$WRITING" = 1 ] && [ -n "$in_use" ] && munge_answers || in_use=
+    # Nothing is written to a host that is not ours, and a munged that does not answer is untested.
+    [ "$WRITING" = 1 ] && [ -d "$RECORDS_DIR" ] && [ -n "$in_use" ] && munge_answers || in_use=
     if key_is_newer_than_daemon; then
         section_later auth-key-unused ""
     elif [ -n "$in_use" ]; then
