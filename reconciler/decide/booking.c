@@ -126,7 +126,7 @@ static void follow_queue(struct round *round, const struct placeholder *placehol
     const struct job *large = placeholder_yields_to(round, node);
     struct booking booking = pending_placeholder(round, node, choice);
     if (placeholder_is_unplanned(round, placeholder)) {
-        PUSH(arena, &round->decision.waits, wait_of_plan(arena, node));
+        PUSH(arena, &round->bookings.unplanned, node);
     }
     if (booking.priority == placeholder->job.priority &&
         choice->from < placeholder->until + LINGER_SECONDS / 2) {
@@ -459,5 +459,33 @@ void booking_finish(struct round *round, struct strings checked)
         hostlist_sort(nodes);
         PUSH(arena, &round->plan->notes,
              strf(arena, "%s: %s", hostlist_fold(arena, *nodes), *text));
+    }
+}
+
+static bool loads_files(struct operations operations)
+{
+    EACH (operation, operations) {
+        EACH (step, operation->steps) {
+            if (step_changes_files(*step)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+void booking_time_unplanned(struct round *round)
+{
+    struct arena *arena = round->arena;
+    struct strings timed = round->bookings.unplanned;
+    timed.len = loads_files(round->decision.operations) ? 0 : timed.len;
+    hostlist_sort(&timed);
+    EACH (node, timed) {
+        PUSH(arena, &round->decision.waits, wait_of_plan(arena, *node));
+    }
+    EACH (placeholder, round->observed->seen->live.placeholders) {
+        round->decision.waits_first |=
+            !hostlist_has(timed, placeholder->node) &&
+            map_get(&round->input->waits, wait_of_plan(arena, placeholder->node));
     }
 }

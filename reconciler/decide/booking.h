@@ -43,3 +43,8 @@ void booking_get_in(struct round *round, struct strings nodes, int64_t seconds);
  * adds the plan's notes. `checked` are the nodes that are due for their health check, sorted.
  */
 void booking_finish(struct round *round, struct strings checked);
+/*
+ * Once the round's operations are chosen: times how long placeholders have had no planned start.
+ * A load drops backfill's plans, so that time starts afresh after it.
+ */
+void booking_time_unplanned(struct round *round);

@@ -30,6 +30,7 @@ struct booking_index {
     struct map kept;          /* the ids and names of the bookings that are still needed */
     struct map nodes_by_note; /* to struct strings */
     struct strings notes;     /* the keys of that map, in order */
+    struct strings unplanned; /* the nodes whose placeholder stays, but has no start planned */
 };
 
 struct booking_index booking_index(struct arena *arena, const struct state *observed);

@@ -399,6 +399,9 @@ struct decision decide(struct arena *arena, const struct decide_input *input, st
         order_hold_dependants(&round);
     } while (job_gate_hold_partial(&round));
     choose_operations(&round, preparing);
+    if (observed->seen->visibility == VISIBILITY_FULL) {
+        booking_time_unplanned(&round);
+    }
 
     EACH (operation, round.decision.operations) {
         operation->observed = observed;

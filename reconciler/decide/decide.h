@@ -78,7 +78,7 @@ struct operations {
 struct decision {
     struct operations operations; /* none depends on another */
     struct strings waits;         /* what we wait for jobs to leave, such as "node w1" */
-    bool waits_first;             /* they name canaries, so store them before an operation starts */
+    bool waits_first;             /* store them before an operation starts, which would hide why */
     int64_t window_opens;         /* 0 unless a step waits for a window */
     /* How far from now, either way, the last limit on a rollout's node ends; or 0. */
     int64_t node_due_seconds;

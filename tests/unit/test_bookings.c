@@ -139,6 +139,22 @@ static void a_placeholder_without_a_plan_gets_two_backfill_cycles(void **state)
     assert_has(pass(), "Z: backfill has no plan for the placeholder job");
 }
 
+static void a_load_gives_backfill_two_new_cycles(void **state)
+{
+    (void)state;
+    begin(1, "", "");
+    pass();
+    placeholder_job()->planned_nodes.len = 0;
+    pass();
+    model->now += 60;
+    spec = spec_with(1, "v2", "", "slurmConf: {KillWait: 41}");
+    assert_has(pass(), "KillWait");
+    model->now += 20;
+    assert_null(strstr(pass(), "has no plan"));
+    model->now += 60;
+    assert_has(pass(), "Z: backfill has no plan for the placeholder job");
+}
+
 static void refusals_fall_back_to_a_reservation_and_then_to_a_drain(void **state)
 {
     (void)state;
@@ -286,6 +302,7 @@ int main(void)
         SANDBOXED(a_count_of_backfill_limits_the_placeholders),
         SANDBOXED(a_placeholder_that_pends_for_a_limit_gives_way_at_once),
         SANDBOXED(a_placeholder_without_a_plan_gets_two_backfill_cycles),
+        SANDBOXED(a_load_gives_backfill_two_new_cycles),
         SANDBOXED(refusals_fall_back_to_a_reservation_and_then_to_a_drain),
         SANDBOXED(no_job_starts_that_the_deadline_would_end),
         SANDBOXED(a_placeholder_follows_one_large_job_and_no_second),
