@@ -118,9 +118,12 @@ def test_one_reservation_grows_to_three_and_shrinks_around_a_job(project):
     # However long the controller takes to load the first deploy, no second one deletes the nodes.
     os.utime(project.state_dir / "gcp/mega/apply.log", (0, 0))
     read_until(process, "waits until the controller loads the deploy that takes mega-nodesa-1,")
+    # It tries again after a second, with a reconfigure that puts the nodes back for a moment.
+    process.send_signal(signal.SIGSTOP)
     assert "node configuration is not available" in refusal(slurm, "-w", "mega-nodesc-0")
     assert len(project.applies()) == 4
     reload(project)
+    process.send_signal(signal.SIGCONT)
     read_until(process, "waits until Slurm drops mega-nodesa-1,mega-nodesc-0")
     assert slurm.drained() == ["mega-nodesa-1", "mega-nodesc-0"]
     reload(project)
