@@ -343,6 +343,9 @@ def test_vms_are_rebuilt_one_by_one_around_a_job_a_kill_and_a_bad_image(project)
     controller.may_boot.clear()
     process = deploy_and_reload(project)
     wait_until((controller.folder / f"{idle}.resume").exists, "its VM is to be made")
+    # Killed before it has written this, it would rightly make the VM once more.
+    records = project.state_dir / "gcp/mega/vms.json"
+    wait_until(lambda: json.loads(records.read_text())[idle].get("rebuiltFrom"), "it is on record")
     process.kill()
     process.wait()
     assert queued.state() == "PENDING"
