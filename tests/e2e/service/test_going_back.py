@@ -46,11 +46,11 @@ def test_a_restored_backup_holds_until_git_answers_and_git_can_still_go_back(clu
 
     away = (cluster.repo / ".git").rename(cluster.folder / "away")
     for restored in ("state.db", "mirrors"):
+        service.stop()
         shutil.copy(backup / "state.db", cluster.state_dir)
         if restored == "mirrors":
             shutil.rmtree(cluster.state_dir / "mirrors")
             shutil.copytree(backup / "mirrors", cluster.state_dir / "mirrors")
-        service.stop()
         service = serve(cluster, repo=cluster.repo)
         status = service.wait_held("behind")
         assert status["status"] == "held"
