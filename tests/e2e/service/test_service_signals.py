@@ -236,6 +236,7 @@ def test_a_bad_rollout_stays_failed_and_within_its_budget_while_it_is_retried(cl
     hook = cluster.hook("image", f"[ -e {mended} ] || {{ echo no driver; exit 1; }}")
     service = serve(cluster, *chat_flags(cluster, chat))
     service.wait_converged()
+    wait_told(service, chat, "has converged")
     job = cluster.submit("-w", "workers-1").wait_running()
     cluster.spec["image"]["version"] = "v2"
     commit(cluster)
