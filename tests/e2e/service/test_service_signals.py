@@ -167,6 +167,7 @@ def test_each_change_of_state_is_told_once_on_both_channels(tenant, chat, serve)
 
         (tenant.repo / ".git").rename(tenant.repo / "away")
         wait_told(service, chat, "Git cannot be fetched")
+        service.wait(lambda: scrape(service)["fetch_failing"], "the failed fetch has ended")
         metrics = scrape(service)
         assert metrics["fetch_failing"] and not metrics['cluster_spec_invalid{cluster="llama"}']
         (tenant.repo / "away").rename(tenant.repo / ".git")
