@@ -250,6 +250,7 @@ def test_every_action_on_a_tir_cluster_by_command_and_by_button(tenant, serve, b
     browser.wait_for(".banners", "Every cluster is paused. -x it's $HOME")
     browser.click(".banners button", "Unpause")
     run_as_printed(browser, tenant)
+    browser.wait_gone(".banners", "Every cluster is paused")  # the links below it move then
 
     tenant.api.inject("scale_cluster", dropped, times=2)
     tenant.spec.update(workers=3, slurmConf={"KillWait": 61}, policy={"approval": "none"})
