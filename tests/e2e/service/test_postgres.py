@@ -198,7 +198,7 @@ def test_any_instance_serves_the_whole_fleet(tenant, instances):
         return commit(tenant)
 
     def wait_all(instance, revision):
-        for name in names:
+        for name in *names, tenant.name:
             instance.service.wait_status(
                 lambda x: (x["status"], x["appliedRevision"]) == ("converged", revision),
                 f"{name} converges", name)
