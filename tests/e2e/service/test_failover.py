@@ -45,13 +45,13 @@ AUDIT = """
     CREATE TRIGGER audit AFTER INSERT OR UPDATE ON leases FOR EACH ROW EXECUTE FUNCTION audit();
 """
 # An ssh that was frozen as it started, and has outlived its pass, is not logged: its parent is then
-# the supervisor, which leads the session. A writer first reads ssh's settings and asks for the
-# controller's lock. Once it has that, it sends scripts.
+# the supervisor, which leads the session, or the pass's zombie. A writer first reads ssh's settings
+# and asks for the controller's lock. Once it has that, it sends scripts.
 LOG_SSH = """
     now=$(date +%s.%N)
     case "$*" in *" -G "* | *"(process "*) kind=other ;; *) kind=script ;; esac
-    read -r pid name _ _ _ session _ </proc/$PPID/stat
-    [ "$name" != "(sconverge)" ] || [ $pid = $session ] ||
+    read -r pid name state _ _ session _ </proc/$PPID/stat
+    [ "$name" != "(sconverge)" ] || [ $pid = $session ] || [ $state = Z ] ||
         echo "$now,$INSTANCE,$kind" >>{log}
     exec $real "$@"
 """
