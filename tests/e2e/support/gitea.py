@@ -29,6 +29,7 @@ OFFLINE_MODE = true
 DB_TYPE = sqlite3
 PATH = {folder}/gitea.db
 SQLITE_JOURNAL_MODE = MEMORY
+SQLITE_TIMEOUT = 20000
 [security]
 INSTALL_LOCK = true
 [oauth2]
