@@ -127,7 +127,8 @@ def test_reservations_follow_their_nodes_and_recur_or_expire_without_drift(clust
     assert effects(cluster.apply_held()) == {long.id: "stranded"}
     cluster.ask("scancel", long.id)
 
-    wanted["soon"].update(duration=None, endTime=at(8))
+    # The whole apply must fit before this end, on a busy machine too.
+    wanted["soon"].update(duration=None, endTime=at(20))
     cluster.apply()
     end = int(reservations(cluster)["soon"]["EndTime"])
     wait_until(lambda: time.time() > end + 1, "the reservation has ended")
