@@ -47,7 +47,9 @@ require_unnamed() {
 confirm_withdrawn() {
     hostlist=$1
     shift
-    leaving=$(scontrol show hostnames "$hostlist") && scontrol reconfigure || exit
+    leaving=$(scontrol show hostnames "$hostlist") || exit
+    # Toolkit may be restarting slurmctld just now.
+    said=$(scontrol reconfigure 2>&1) || refuse "waits until Slurm takes a reconfigure: $said"
     all=$(scontrol -a -o show partition) || exit
     for name; do
         nodes=$(printf '%s\n' "$all" | sed -n "s/^PartitionName=$name .* Nodes=\([^ (][^ ]*\) .*/\1/p")
