@@ -14,7 +14,7 @@ unit=$1
 mkdir -p $units
 
 runs() {
-    ! flock -n "$units/$unit.lock" true
+    ! flock -n -s "$units/$unit.lock" true
 }
 
 stop() {

@@ -224,10 +224,10 @@ class Api(Server):
             self.mistakes.append(str(error))
             return envelope(404, errors=str(error), message="Not Found")
         self.requests.append(request)
-        fault, times = self.faults.get(request.name, (None, 0))
+        fault, times = injected = self.faults.get(request.name, (None, 0))
         if times == 0:
             return self.serve(request)
-        self.faults[request.name][1] = times and times - 1
+        injected[1] = times and times - 1
         return fault(request, lambda: self.serve(request))
 
     def serve(self, request):

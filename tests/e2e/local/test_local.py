@@ -16,6 +16,7 @@ from support.local import (
 )
 from support.plans import ops
 from support.processes import is_running, wait_converged
+from support.slurm import read_state
 from support.ssh_keys import log_in, new_key
 from support.wait import wait_until
 
@@ -174,7 +175,7 @@ def test_a_cluster_comes_back_after_a_reboot_with_its_queue(cluster):
     cluster.exec("touch", f"{SCRATCH}/lost")
     job = cluster.submit("--hold")
     saved = cluster.state_dir / "local" / cluster.name / "state" / "job_state"
-    wait_until(lambda: saved.exists() and bytes(job.folder) in saved.read_bytes(), "it is saved")
+    wait_until(lambda: bytes(job.folder) in read_state(saved), "it is saved")
 
     kill(list(daemons(cluster).values()))
     link, memory = traces_of(cluster.state_dir, os.geteuid())

@@ -9,7 +9,7 @@ from support.boots import SLURMD_AFTER_BOOT
 from support.hooks import PowerSwitch
 from support.plans import step_of
 from support.processes import said, wait_gone
-from support.slurm import require_release
+from support.slurm import read_state, require_release
 from support.ssh import AUTH_SLURM
 from support.wait import wait_until
 
@@ -31,7 +31,7 @@ def states(cluster):
 def wait_saved(cluster, folder, job):
     """A controller that is killed forgets what it has not saved."""
     def saved(name, text):
-        return (folder / name).exists() and text.encode() in (folder / name).read_bytes()
+        return text.encode() in read_state(folder / name)
 
     cluster.scontrol(f"update job={job.id} Comment=is-saved")
     cluster.scontrol("update PartitionName=main State=DOWN AllowGroups=root")

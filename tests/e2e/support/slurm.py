@@ -29,3 +29,11 @@ def fields(text):
         key, _, value = word.partition("=")
         found.setdefault(key, value)
     return found
+
+
+def read_state(path):
+    """One of slurmctld's state files, or nothing: each is missing for a moment as it is saved."""
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return b""
