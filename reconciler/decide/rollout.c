@@ -325,11 +325,11 @@ static bool is_early(struct round *round, const struct rollout_candidate *candid
     int64_t wait = candidate->rank - now;
     /* A mere assumption must not hold a booking back for long. */
     change = learned || change < wait / 3 ? change : wait / 3;
-    /* Its last jobs will probably end before their limits, so leave a margin. */
+    /* Its last jobs, and the pending one, will probably end before their limits: leave a margin. */
     int64_t shortest = round->bookings.shortest_pending;
     int64_t margin = (shortest < change ? shortest : change) / 2;
-    int64_t until_turn = before - now + change;
-    return wait < until_turn + margin && shortest < until_turn;
+    int64_t until_turn = before - now + change + margin;
+    return wait < until_turn && shortest < until_turn;
 }
 
 static void take_if_room(struct round *round, const struct rollout_candidate *candidate,

@@ -220,6 +220,9 @@ static void a_node_that_would_wait_for_its_turn_is_booked_later(void **state)
     job.end_time += 60;
     model_add_job(model, job);
     add_large_job("3", 1, 7);
+    /* The node's turn is in 70 minutes. A job with this limit will probably end before then. */
+    model->state.seen->live.jobs.items[2].limit_seconds = 72L * 60;
+    assert_null(strstr(pass(), "book workers-1"));
     model->state.seen->live.jobs.items[2].limit_seconds = HOUR / 2;
     assert_null(strstr(pass(), "book workers-1"));
     model->state.seen->live.jobs.items[1].end_time += 10L * 60;
