@@ -9,7 +9,8 @@ from pathlib import Path
 
 from measure import Lead, LongSide
 from ssh_site import (FILES, WORKERS, assert_limit, converged_site, measure_on,
-                      measure_partition_change, no_change_plan, warm_ssh_options)
+                      measure_partition_change, no_change_plan, partition_change,
+                      warm_ssh_options)
 
 ANSIBLE_CFG = """\
 [defaults]
@@ -49,7 +50,6 @@ def comparisons(folder):
     with converged_site(folder / "site", WORKERS) as site:
         plan = no_change_plan(site)
         measure_on(site, plan, rounds=11)
-        change = measure_partition_change(site, rounds=11)
 
         folder, set_limit = hand_to_ansible(site, warm_ssh_options(site))
         play = ["ansible-playbook", "-e", "@values.json", "playbook.yml"]
@@ -59,9 +59,12 @@ def comparisons(folder):
             limits.append(next(minutes))
             set_limit(limits[-1])
 
+        change = partition_change(site)
         peer = LongSide("Ansible, the same change", [play], prepare=change_values)
-        measure_on(site, peer, rounds=3, warm_up=False, cwd=folder)
-        assert_limit(site, limits[-1])
+        for _ in range(3):
+            measure_partition_change(site, change, rounds=5)
+            measure_on(site, peer, rounds=1, warm_up=False, cwd=folder)
+            assert_limit(site, limits[-1])
         yield Lead(change, peer, 30)
 
         peer = LongSide("Ansible, no change", [play])

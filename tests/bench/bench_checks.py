@@ -4,12 +4,14 @@ import itertools
 import subprocess
 
 from measure import Comparison, Side
-from ssh_site import APPLY, WORKERS, converged_site, measure_on, measure_partition_change
+from ssh_site import (APPLY, WORKERS, converged_site, measure_on, measure_partition_change,
+                      partition_change)
 
 
 def comparisons(folder):
     with converged_site(folder / "site", WORKERS) as site:
-        limit = measure_partition_change(site, rounds=5)
+        limit = partition_change(site)
+        measure_partition_change(site, limit, rounds=5)
         seconds = itertools.count(40)
 
         def change_key():

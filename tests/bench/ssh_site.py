@@ -86,15 +86,19 @@ def no_change_plan(site):
     return Side(f"no-change plan, {len(site.workers)} workers", [[SCONVERGE, "plan", "--check"]])
 
 
-def measure_partition_change(site, rounds):
+def partition_change(site):
     minutes = itertools.count(11)
 
     def change_spec():
         site.spec["partitions"]["main"]["maxTime"] = next(minutes)
         site.write()
 
-    change = Side(f"apply a partition's limit, {len(site.workers)} workers", [APPLY],
-                  prepare=change_spec)
-    measure_on(site, change, rounds=rounds, stderr=subprocess.DEVNULL)
+    return Side(f"apply a partition's limit, {len(site.workers)} workers", [APPLY],
+                prepare=change_spec)
+
+
+def measure_partition_change(site, change, rounds):
+    """A first apply, off the clock, opens the connections and undoes what a peer has changed."""
+    site.run("apply", "--yes")
+    measure_on(site, change, rounds=rounds, warm_up=False, stderr=subprocess.DEVNULL)
     assert_limit(site, site.spec["partitions"]["main"]["maxTime"])
-    return change
