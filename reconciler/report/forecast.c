@@ -27,7 +27,7 @@ const char *report_clock_time(struct arena *arena, int64_t time, int64_t now)
 {
     bool today =
         text_equal(time_format_local(arena, time, "%F"), time_format_local(arena, now, "%F"));
-    return time_format_local(arena, time, today ? "%H:%M" : "%F %H:%M");
+    return time_format_local(arena, time, today ? "%H:%M %Z" : "%F %H:%M %Z");
 }
 
 static const char *amount(struct arena *arena, double value, int small_decimals)
@@ -55,7 +55,7 @@ static const char *when(struct arena *arena, const struct plan *plan, int64_t ti
                                      : report_clock_time(arena, round_up(time, MINUTE), plan->time);
 }
 
-/* "ends about 14:20, and by 18:00 at the latest"; NULL if neither is known. */
+/* "ends about 14:20 CET, and by 18:00 CET at the latest"; NULL if neither is known. */
 static const char *describe_end(struct arena *arena, const struct plan *plan)
 {
     const struct forecast *forecast = &plan->forecast;

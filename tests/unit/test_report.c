@@ -80,7 +80,7 @@ static void a_plan_shows_steps_notes_cost_and_jobs(void **state)
         shown(report_plan, plan),
         "research (ssh): 2 changes                                             cost +6,968 INR/h\n"
         "  ~ image       gpu[01-04]  v1 -> v2, 1 node at a time                drains first\n"
-        "      waits for 1 job (1,373 GPU-hours so far); its time limit ends at 14:20\n"
+        "      waits for 1 job (1,373 GPU-hours so far); its time limit ends at 14:20 UTC\n"
         "        4121  mei  llama-pretrain  gpu[01-03]  2-09:12:40 of 3-00:00:00\n"
         "  + scale       gpu  4 -> 6 workers (gpu[05-06])                      restarts "
         "slurmctld\n");
@@ -96,7 +96,7 @@ static void an_end_is_promised_only_if_every_job_has_one(void **state)
     struct plan *plan = held_plan();
     struct jobs *jobs = &plan->steps.items[0].jobs;
     jobs->items[0].end_time += DAY;
-    assert_contains(shown(report_plan, plan), "its time limit ends at 1970-01-12 14:20");
+    assert_contains(shown(report_plan, plan), "its time limit ends at 1970-01-12 14:20 UTC");
     PUSH(sandbox.arena, jobs, { .id = "7", .pending = true, .reason = "Resources" });
     assert_contains(shown(report_plan, plan), "2 jobs (1,373 GPU-hours so far)\n");
     assert_contains(shown(report_plan, plan), "pending     Resources\n");
