@@ -182,6 +182,7 @@ static void add_step(struct diff_builder *builder, const char *name,
     if (!change->wanted) {
         step.verb = VERB_REMOVE;
         step.summary = text_or(step.before, "is gone already, and is no longer ours");
+        step.brief = step.before ? strf(arena, "remove, was %s", step.before) : NULL;
     } else if (change->action == RESERVATION_KEEP) {
         step.summary = "is as the spec says, and is put on record as ours";
     } else {

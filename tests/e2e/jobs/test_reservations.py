@@ -72,6 +72,7 @@ def test_a_reservation_is_made_changed_and_removed_and_no_job_ends(cluster):
     cluster.wait_left()
     cluster.apply()
     assert list(reservations(cluster)) == ["theirs"]
+    assert "reservation course: remove, was " in cluster.run("history").stdout
 
     # Another's reservation is named, and stays.
     spec["slurmReservations"] = {"day": {**course, "nodes": "ALL", "duration": "3-0"}}
