@@ -40,19 +40,34 @@ static int check_settled(const struct cluster_record *record, const struct state
     return 0;
 }
 
+/* The spec that last converged, or NULL. Once another has been tried, only git has it. */
+static const struct spec *last_converged(struct capture_run *run, const struct session *session,
+                                         const struct cluster_record *record)
+{
+    if (record->settled) {
+        const struct spec *last = NULL;
+        struct error unknown;
+        int status = engine_recall(run->arena, run->run, session->spec->name, &last, &unknown);
+        return status < 0 ? NULL : last;
+    }
+    struct spec_lookup lookup = session->lookup;
+    struct spec_version version;
+    lookup.may_move = true;
+    bool found = record->applied_revision &&
+                 spec_version_read(run->arena, &lookup, record->applied_revision, &version);
+    return found ? version.spec : NULL;
+}
+
 static void recall_applied(struct capture_run *run, const struct session *session,
                            const struct cluster_record *record)
 {
-    const struct spec *last = NULL;
-    struct error unknown;
+    const struct spec *last = last_converged(run, session, record);
     run->applied = run->written = provider_project(run->arena, session->provider, session->spec);
-    if (record->settled &&
-        engine_recall(run->arena, run->run, session->spec->name, &last, &unknown) == 0 &&
-        last->platform == session->spec->platform) {
+    if (last && last->platform == session->spec->platform) {
         run->applied = provider_project(run->arena, session->provider, last);
     } else {
         PUSH(run->arena, &run->notes,
-             "the state folder does not show that a spec was applied in full, so the edits may "
+             "neither the state folder nor git has the spec that last converged, so the edits may "
              "also undo a commit that has yet to reach the cluster");
     }
 }
