@@ -7,6 +7,7 @@
 #include "engine/grants.h"
 #include "engine/run_commit.h"
 #include "plan/provider.h"
+#include "store/pauses.h"
 
 /* Called with each cluster's first plan, before any step of it is made. */
 struct plan_callback {
@@ -14,9 +15,12 @@ struct plan_callback {
     const void *context;
 };
 
-/* Where a service's pass read its spec in the database. Both are NULL for other commands. */
+/* Where a service's pass read its spec in the database. It is zero for other commands. */
 struct run_desired {
     const char *origin, *digest;
+    /* If the cluster was paused then, it is for the whole pass: a newer commit may come with its
+     * end. */
+    struct pause pause;
 };
 
 /* When a command gives up waiting. */

@@ -35,6 +35,9 @@ static int observe(struct session *session, struct arena *arena, struct snapshot
                         err) < 0) {
         return -1;
     }
+    if (!snapshot->record.pause.reason) {
+        snapshot->record.pause = session->run->desired.pause;
+    }
     /*
      * `destroy` promises to wait for jobs. If we can never see them, treat them as unknown, which
      * holds the deletion.

@@ -8,6 +8,7 @@
 #include "service/spec_fetch.h"
 #include "store/desired_specs.h"
 #include "store/history.h"
+#include "store/journal.h"
 #include "store/status.h"
 
 enum {
@@ -126,10 +127,13 @@ static int describe_fleet(struct arena *arena, const struct fetching *fetching, 
     SCOPED_STORE *store = NULL;
     struct origin origin;
     struct desired_specs clusters;
+    int64_t last_event = 0;
     if (store_open(settings->run.state_dir, true, &store, err) < 0 ||
-        origin_load(store, arena, settings->origin, &origin, err) < 0) {
+        origin_load(store, arena, settings->origin, &origin, err) < 0 ||
+        journal_last_id(store, &last_event, err) < 0) {
         return -1;
     }
+    json_object_set_new(answer, "lastEvent", json_integer(last_event));
     save_times(store, &(struct origin){ .key = origin.key, .fetching_since = clock_now() });
     bool read = fetch_commit(arena, fetching, store, &origin, answer);
     save_times(store,
@@ -208,6 +212,7 @@ static bool collect_fetch(struct follower *follower, struct service *service,
 {
     SCOPED_ARENA(arena);
     follower->crashed = end->failure != NULL;
+    service->event_before_fetch = INT64_MAX;
     if (end->failure) {
         return note_outcome(follower, service, strf(arena, "the fetch %s", end->failure));
     }
@@ -216,6 +221,7 @@ static bool collect_fetch(struct follower *follower, struct service *service,
     const json_t *digests = json_object_get(answer, "digests");
     bool read = json_get_bool(answer, "read");
     if (digests) {
+        service->event_before_fetch = json_get_int(answer, "lastEvent");
         fleet_update(&service->fleet, digests, read, clock_monotonic_ms());
     }
     if (read) {

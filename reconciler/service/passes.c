@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "spec/from_text.h"
 #include "store/desired_specs.h"
+#include "store/journal.h"
 
 enum {
     /* Bounds what a library could leak in one worker. */
@@ -24,13 +25,17 @@ struct assignment {
     uint64_t said;
     bool unconfirmed; /* as in struct run_commit */
     char fetched[65]; /* on PostgreSQL, while our fetches work: the commit that they last saw */
-    const char *unrecorded; /* only for record_in_worker */
+    int64_t event_before_fetch; /* as in struct service */
+    const char *unrecorded;     /* only for record_in_worker */
 };
 
 /*
  * The worker reads the spec from the state folder, so that the supervisor need not hold any.
- * *too_soon: another instance has stored a commit that our mirror is about to get. Without it, the
- * history could not tell which commit made a change.
+ * *too_soon says that the pass must wait for a fetch, for one of two reasons:
+ *   - Another instance has stored a commit that our mirror lacks. Without it, the history could not
+ *     tell which commit made a change.
+ *   - A pause has ended since the last fetch. What was changed by hand during it has probably just
+ *     been committed, and must not be undone as drift.
  */
 static int load_spec(struct arena *arena, const struct assignment *assignment, struct run *run,
                      const struct spec **spec, bool *too_soon, struct error *err)
@@ -38,15 +43,19 @@ static int load_spec(struct arena *arena, const struct assignment *assignment, s
     SCOPED_STORE *store = NULL;
     struct desired_spec desired;
     struct origin origin;
+    struct pause pause;
     const char *json = NULL;
     *run = assignment->settings->run;
     if (store_open(run->state_dir, false, &store, err) < 0 ||
         desired_specs_load(store, arena, assignment->settings->origin, assignment->name, &desired,
                            &json, err) < 0 ||
-        origin_load(store, arena, assignment->settings->origin, &origin, err) < 0) {
+        origin_load(store, arena, assignment->settings->origin, &origin, err) < 0 ||
+        pauses_load(store, arena, assignment->name, &pause, err) < 0 ||
+        journal_unpaused_after(store, assignment->name, assignment->event_before_fetch, too_soon,
+                               err) < 0) {
         return -1;
     }
-    *too_soon = *assignment->fetched && !text_equal(origin.revision, assignment->fetched);
+    *too_soon |= *assignment->fetched && !text_equal(origin.revision, assignment->fetched);
     run->commit = (struct run_commit){
         .revision = desired.revision,
         .repository = mirror_path(arena, &assignment->settings->fetch),
@@ -55,7 +64,7 @@ static int load_spec(struct arena *arena, const struct assignment *assignment, s
         .unconfirmed = assignment->unconfirmed,
         .origin = origin.key,
     };
-    run->desired = (struct run_desired){ assignment->settings->origin, desired.digest };
+    run->desired = (struct run_desired){ assignment->settings->origin, desired.digest, pause };
     run->unattended = true;
     run->limits.lock_wait_seconds = LOCK_WAIT_SECONDS;
     run->limits.stop = &worker_must_stop;
@@ -121,7 +130,8 @@ static const char *pass_in_worker(struct arena *arena, void *argument)
     if (load_spec(arena, assignment, &run, &spec, &too_soon, &err) < 0) {
         plan_add_error(arena, pass.plan, err.message);
     } else if (too_soon) {
-        return strf(arena, "{\"waiting\": true, \"said\": %" PRIu64 "}", assignment->said);
+        return strf(arena, "{\"tooSoon\": true, \"waiting\": true, \"said\": %" PRIu64 "}",
+                    assignment->said);
     } else {
         pass = engine_pass(arena, &run, spec);
     }
@@ -198,6 +208,7 @@ static int start_worker(struct service *service, struct fleet_member *member, wo
     struct assignment assignment = { .settings = service->settings,
                                      .said = member->said,
                                      .unconfirmed = !service->fetched && !service->others_fetch,
+                                     .event_before_fetch = service->event_before_fetch,
                                      .unrecorded = member->unrecorded };
     snprintf(assignment.name, sizeof(assignment.name), "%s", member->name);
     snprintf(assignment.digest, sizeof(assignment.digest), "%s", text_or(member->digest, ""));
@@ -254,6 +265,10 @@ static bool collect_pass(struct service *service, struct fleet_member *member,
             !member->outdated && !member->elsewhere &&
             start_worker(service, member, record_in_worker, wake_ms, &unrecorded) == 0;
         return true;
+    }
+    if (json_get_bool(answer, "tooSoon")) {
+        service->woken = true;
+        wake_by(wake_ms, 0);
     }
     int64_t opens = json_get_int(answer, "windowOpens");
     int64_t left = opens - clock_now();

@@ -26,10 +26,12 @@ struct service {
     int64_t started;
     int64_t fetched;           /* when git last answered with a commit that we trust; 0: never */
     char fetched_revision[65]; /* the stored commit, as of our last fetch */
+    int64_t
+        event_before_fetch; /* the history's newest id as that fetch began; INT64_MAX: unknown */
     bool fetch_failing;
     char fetch_problem[512]; /* why; else empty */
     bool ready; /* the clusters are known, from git or the state folder, and we are not stopping */
-    bool woken; /* a webhook sets it: fetch as soon as possible */
+    bool woken; /* a webhook or an unpause sets it: fetch as soon as possible */
     struct worker spares[MOST_SPARES]; /* workers between two passes: see passes.c */
 
     /* On PostgreSQL: see peers.h. */

@@ -111,6 +111,33 @@ int journal_last_note(struct store *store, const char *cluster, const char *op, 
     return 0;
 }
 
+int journal_last_id(struct store *store, int64_t *id, struct error *err)
+{
+    SCOPED_ARENA(arena);
+    struct rows rows = { 0 };
+    if (store_query(store, arena, "SELECT id FROM events ORDER BY id DESC LIMIT 1", NULL, &rows,
+                    err) < 0) {
+        return -1;
+    }
+    *id = rows.len ? store_to_int(rows.items[0].items[0]) : 0;
+    return 0;
+}
+
+int journal_unpaused_after(struct store *store, const char *cluster, int64_t id, bool *unpaused,
+                           struct error *err)
+{
+    SCOPED_ARENA(arena);
+    struct rows rows = { 0 };
+    if (store_query(
+            store, arena,
+            "SELECT id FROM events WHERE cluster IN (?, '*') AND id > ? AND ops = 'unpause'",
+            ARGV(cluster, store_from_int(arena, id)), &rows, err) < 0) {
+        return -1;
+    }
+    *unpaused = rows.len > 0;
+    return 0;
+}
+
 int journal_set_machine(struct store *store, struct journal_entry *entry, const char *machine,
                         struct error *err)
 {

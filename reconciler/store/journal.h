@@ -57,6 +57,11 @@ MUST_CHECK int journal_note(struct store *store, const struct signature *signatu
 /* The id of the cluster's newest such line with this op; 0 if it has none. */
 MUST_CHECK int journal_last_note(struct store *store, const char *cluster, const char *op,
                                  int64_t *id, struct error *err);
+/* The id of the newest event of any cluster; 0 if there is none. */
+MUST_CHECK int journal_last_id(struct store *store, int64_t *id, struct error *err);
+/* Has a pause of this cluster, or of all, ended after the event with this id? */
+MUST_CHECK int journal_unpaused_after(struct store *store, const char *cluster, int64_t id,
+                                      bool *unpaused, struct error *err);
 
 /*
  * How many seconds each of the plan's rolling ops, and a health check, have lately taken: a map

@@ -88,6 +88,29 @@ def test_it_heals_to_the_last_good_revision_whatever_git_does(cluster, serve):
     assert cluster.reach(1) == ["workers-0"]
 
 
+def test_a_fix_that_is_captured_during_a_pause_is_kept_and_so_is_a_held_commit(cluster, serve):
+    cluster.spec.update(workers=1, image={"version": "v1"})
+    service = serve(cluster, interval="1h")
+    service.wait_converged()
+    service.stop()
+    cluster.spec.update(image={"version": "v2"}, policy={"windows": [{"date": "2099-01-01"}]})
+    commit(cluster)
+    service = serve(cluster, interval="1h")
+    service.wait_held("window")
+
+    cluster.run("pause", "--reason=a deadline")
+    cluster.scontrol("update PartitionName=main MaxTime=5")
+    said = cluster.run("capture", write=False, status=1).stdout
+    assert "yet to be applied" in said and "note:" not in said, said
+    assert yaml.safe_load((cluster.repo / "specs/lab.yaml").read_text())["image"]["version"] == "v2"
+    fix = commit(cluster, write=False)
+
+    cluster.run("unpause", write=False)
+    service.wait_status(lambda x: x["revision"] == fix and x["status"] == "held", "it has the fix")
+    assert not [x for x in cluster.history() if "MaxTime" in x["summary"]]
+    assert cluster.partitions()["main"]["MaxTime"] == "00:05:00"
+
+
 def test_what_a_check_refused_is_tried_again_only_when_someone_asks(cluster, serve):
     cluster.spec["workers"] = 1
     service = serve(cluster)
