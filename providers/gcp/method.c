@@ -93,8 +93,8 @@ static struct method manual_rebuild_method(struct arena *arena, const struct sta
         .note = strf(arena,
                      "Toolkit leaves running VMs as they are. After the deploy, have it create "
                      "them again with `scontrol update NodeName=%s State=POWER_DOWN_ASAP "
-                     "Reason=rebuild`, and run `sconverge resolve`",
-                     hostlist_fold(arena, nodes)),
+                     "Reason=rebuild`, and run `sconverge resolve --cluster %s`",
+                     hostlist_fold(arena, nodes), to->name),
     };
 }
 

@@ -389,9 +389,12 @@ static struct decide_input own_input(const struct request_work *work, const char
     const struct strings for_spec = needed_by_spec(work);
     const struct strings held = held_for_spec(work, for_spec);
     if (request->kind == REQUEST_RESUME && held.len && !request_gives_back(request)) {
-        plan_add_error(arena, work->plan,
-                       strf(arena, "the image of %s is half changed: `sconverge apply` finishes it",
-                            hostlist_fold(arena, held)));
+        plan_add_error(
+            arena, work->plan,
+            strf(arena,
+                 "the image of %s is half changed: `sconverge apply` finishes it. If its "
+                 "hook or health check fails, commit a fix or a revert",
+                 hostlist_fold(arena, held)));
     }
     input.others_nodes = for_spec;
     nodes_add(arena, &input.others_nodes, work->needed_by_others);

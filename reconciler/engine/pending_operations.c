@@ -39,8 +39,9 @@ static struct hold await_entry(struct arena *arena, struct snapshot *snapshot,
         return (struct hold){
             HOLD_MANUAL, strf(arena,
                               "the outcome of \"%s\" is unknown: it ran on %s. Start an instance "
-                              "there again; or see that it has ended, then run `sconverge resolve`",
-                              summary, entry->machine)
+                              "there again; or see that it has ended, then run "
+                              "`sconverge resolve --cluster %s`",
+                              summary, entry->machine, snapshot->plan->name)
         };
     }
     if (entry->unknown) {
@@ -48,8 +49,8 @@ static struct hold await_entry(struct arena *arena, struct snapshot *snapshot,
                               strf(arena,
                                    "the outcome of \"%s\" is unknown, so nothing like "
                                    "it is sent until the cluster shows it. If it never does, check "
-                                   "what became of it, then run `sconverge resolve`",
-                                   summary) };
+                                   "what became of it, then run `sconverge resolve --cluster %s`",
+                                   summary, snapshot->plan->name) };
     }
     if (input->now - entry->accepted < patience) {
         snapshot->settling = true;

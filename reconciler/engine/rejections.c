@@ -96,7 +96,9 @@ void rejections_review(struct session *session, struct arena *arena, struct snap
     session->attempts.failures.len = kept;
     if (any && session->run->unattended) {
         PUSH(arena, &snapshot->plan->notes,
-             "the service does not try the refused change again until the spec or the cluster "
-             "changes: to try it now, run `sconverge resolve`, `apply` or `sync`");
+             strf(arena,
+                  "the service does not try the refused change again until the spec or the cluster "
+                  "changes: to try it now, run `sconverge resolve --cluster %s`, `apply` or `sync`",
+                  session->spec->name));
     }
 }

@@ -25,8 +25,7 @@ static const struct {
     [HOLD_JOBS] = { "waits for jobs", "run this again when the jobs have ended" },
     [HOLD_WINDOW] = { "waits for a window", "run this again inside one of policy.windows" },
     [HOLD_APPROVAL] = { "needs approval", NULL },
-    [HOLD_MANUAL] = { "needs a person", "do what is asked above; run `sconverge resolve` if the "
-                                        "step stays after that" },
+    [HOLD_MANUAL] = { "needs a person", NULL },
     [HOLD_PAUSED] = { "paused", NULL },
     [HOLD_UNREACHABLE] = { "unreachable", "run this again when the hosts answer" },
     [HOLD_PROVIDER] = { "waits for the provider", "run this again, or give a longer --timeout" },
@@ -321,6 +320,12 @@ void report_compared_plan(struct page *page, const struct plan *plan)
 static const char *advice_for(const struct page *page, const struct plan *plan,
                               const struct hold *hold)
 {
+    if (hold->reason == HOLD_MANUAL) {
+        return strf(page->text.arena,
+                    "do what is asked above; run `%s resolve --cluster %s` if the step stays "
+                    "after that",
+                    page->program, plan->name);
+    }
     if (hold->reason != HOLD_PAUSED) {
         return holds[hold->reason].advice;
     }

@@ -257,7 +257,8 @@ static void a_service_does_not_repeat_what_slurm_refused(void **state)
     for (int i = 0; i < 3; i++) {
         const struct plan *plan = cloud_apply(TWO KEYS);
         assert_failed(plan, "failed: bad key");
-        assert_contains(strings_join(sandbox.arena, plan->notes, "\n"), "`sconverge resolve`");
+        assert_contains(strings_join(sandbox.arena, plan->notes, "\n"),
+                        "`sconverge resolve --cluster ");
     }
     assert_int_equal(cloud->sent, 1);
 

@@ -277,7 +277,7 @@ def test_every_action_on_a_tir_cluster_by_command_and_by_button(tenant, serve, b
         return tenant.api.writes().count("scale_cluster")
 
     resolve("outcome is unknown. scale workers")
-    assert "`sconverge resolve`" not in browser.texts("body")[0]
+    assert "`sconverge resolve" not in browser.texts("body")[0]
     run_as_printed(browser, tenant)
     service.wait_status(lambda x: sent() == 2 and x["resolvable"][0]["kind"] == "outcome",
                         "the second request is lost too")

@@ -55,7 +55,7 @@ export function command(words) {
 export function advice(text, cluster) {
     const flags = ["--cluster", cluster.name, ...localFlags()].map(shellWord).join(" ");
     return text
-        .replace(/run `sconverge resolve`(, `apply` or `sync`)?/g, "resolve it on this page")
+        .replace(/run `sconverge resolve[^`]*`(, `apply` or `sync`)?/g, "resolve it on this page")
         .replace(/run `sconverge apply`/g, "wait for the service's next pass")
         .replace(/`(sconverge )?apply`(?= (adopts|creates|finishes|restarts|starts))/g,
                  "the service's next pass")
