@@ -220,6 +220,19 @@ static const char *steps_refused(struct job_change *change, const struct job *jo
                : NULL;
 }
 
+/* srun reads these keys anew for each step. */
+static const char *steps_killed(struct job_change *change, const struct job *job)
+{
+    (void)job;
+    if (tightens(change, "WaitTime", 0)) {
+        return "WaitTime would kill its next step if one task ends well before the others";
+    }
+    return job_limit(side_global(&change->after, "KillOnBadExit"), 0) &&
+                   !job_limit(side_global(&change->before, "KillOnBadExit"), 0)
+               ? "KillOnBadExit would kill its next step if one task fails"
+               : NULL;
+}
+
 /* A target state may list a changed file twice, and the last one is the new text. */
 static const char *file_text(const struct side *side, const char *name)
 {
@@ -321,8 +334,8 @@ static const char *namespace_moved(struct job_change *change, const struct job *
 const char *job_ended_by(struct job_change *change, const struct job *job)
 {
     static const char *(*const rules[])(struct job_change *, const struct job *) = {
-        preempted,      over_time,     inactive,       past_reservation, over_memory,
-        on_silent_node, steps_refused, cgroup_limited, namespace_moved,  over_usage,
+        preempted,     over_time,    inactive,       past_reservation, over_memory, on_silent_node,
+        steps_refused, steps_killed, cgroup_limited, namespace_moved,  over_usage,
     };
     const char *cause = NULL;
     for (size_t i = 0; !cause && !text_equal(job->state, "COMPLETING") && i < COUNT_OF(rules);
