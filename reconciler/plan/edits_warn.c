@@ -88,6 +88,19 @@ static void warn_uids(const struct spec *before, const struct spec *after, struc
     }
 }
 
+static void warn_no_default(const struct spec *before, const struct spec *after,
+                            struct diags *diags)
+{
+    const struct conf_partition *old = conf_default_partition(&before->conf);
+    if (old && after->conf.partitions.len && !conf_default_partition(&after->conf)) {
+        diag_warning(
+            diags, KEY_AT(after->tree, "partitions"), "default-partition-dropped",
+            "\"%s\" no longer has a default partition, so Slurm refuses each job that names none",
+            after->name);
+        diag_hint(diags, "it was %s; set `default: true` on one partition", old->name);
+    }
+}
+
 void edits_warn(const struct spec *before, const struct spec *after, struct diags *diags)
 {
     if (before->state != SPEC_PRESENT) {
@@ -107,6 +120,7 @@ void edits_warn(const struct spec *before, const struct spec *after, struct diag
         return;
     }
     warn_uids(before, after, diags);
+    warn_no_default(before, after, diags);
     EACH (set, before->sets) {
         if (set->type.billing != BILLING_HOURLY) {
             warn_committed(set, after, diags);

@@ -217,6 +217,15 @@ const char *partition_mark_comment(enum partition_mark mark)
     return comments[mark];
 }
 
+const struct conf_partition *conf_default_partition(const struct conf *conf)
+{
+    const struct conf_partition *last = NULL;
+    EACH (partition, conf->partitions) {
+        last = slurm_is_yes(settings_get(partition->settings, "Default")) ? partition : last;
+    }
+    return last;
+}
+
 struct conf_partition *conf_find_partition(const struct conf *conf, const char *name)
 {
     EACH (partition, conf->partitions) {

@@ -88,6 +88,8 @@ struct conf {
 };
 
 struct conf_partition *conf_find_partition(const struct conf *conf, const char *name);
+/* Of several partitions with Default=YES, the last is the default. NULL if there is none. */
+const struct conf_partition *conf_default_partition(const struct conf *conf);
 /* May nodes join that no NodeName line has? */
 bool conf_takes_dynamic_nodes(const struct conf *conf);
 bool conf_uses_slurmdbd(const struct conf *conf);

@@ -344,16 +344,10 @@ static void compare_sharing(struct drift_subject *subject)
     }
 }
 
-/* Of several partitions with Default=YES, the last is the default. */
 static bool is_default(const struct conf *file, const char *name)
 {
-    const char *last = NULL;
-    EACH (partition, file->partitions) {
-        if (slurm_is_yes(settings_get(partition->settings, "Default"))) {
-            last = partition->name;
-        }
-    }
-    return text_equal(last, name);
+    const struct conf_partition *partition = conf_default_partition(file);
+    return partition && text_equal(partition->name, name);
 }
 
 static void compare_partition(struct drift_subject *subject, const char *name)

@@ -93,6 +93,12 @@ def test_what_cannot_be_done_in_place_is_warned_of(repo, after, code):
     assert edited(repo, {**SSH, "users": {"u": {"uid": 2001}}}, after)[1] == [code]
 
 
+def test_dropping_the_default_partition_is_warned_of(repo):
+    before = {**SSH, "partitions": {"main": {"nodes": "ALL", "default": True}}}
+    assert edited(repo, before, {"partitions": {"main": {"nodes": "ALL"}}})[1] == [
+        "default-partition-dropped"]
+
+
 def test_a_copied_spec_that_keeps_its_workers_is_warned_of(repo):
     repo.spec("lab", **SSH)
     repo.commit()
