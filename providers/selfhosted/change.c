@@ -3,6 +3,7 @@
 #include "selfhosted/bundle.h"
 #include "selfhosted/connection.h"
 #include "selfhosted/items.h"
+#include "slurm/value.h"
 
 /* A script is read by whoever reads the key that names it. */
 static enum readers file_readers(const struct change *change, const char *name)
@@ -138,12 +139,25 @@ bool change_reaches_worker(const struct change *change, const struct host *host)
            !host->asleep && state_node(change->target, host->name);
 }
 
+int64_t change_script_timeout(const struct conf *conf, const char *key)
+{
+    SCOPED_ARENA(arena);
+    const char *value = text_or(settings_get(conf->globals, strf(arena, "%sTimeout", key)),
+                                settings_get(conf->globals, "PrologEpilogTimeout"));
+    uint64_t seconds = 0;
+    bool limited = (text_equal(key, "Prolog") || text_equal(key, "Epilog")) &&
+                   slurm_number_parse(value, &seconds) && seconds < INT64_MAX;
+    return limited ? (int64_t)seconds : INT64_MAX;
+}
+
 bool change_alters_script(const struct change *change, const char *key)
 {
     const struct connection *connection = change->connection;
     struct strings paths = settings_get_all(change->arena, change->target->conf.globals, key);
     bool changes = strings_contain(change->keys, key);
     EACH (path, paths) {
+        changes |= change_script_timeout(&change->target->conf, key) <
+                   change_script_timeout(&change->observed->conf, key);
         changes |= !text_equal(bundle_text_at(connection, change->bundle, *path),
                                bundle_text_at(connection, connection->snapshot->on_disk, *path));
     }

@@ -158,15 +158,16 @@ return_nodes() {
     [ -z "$back" ] || scontrol update NodeName="$back" State=RESUME Reason="$RESUMED" || exit
 }
 
-# take_over_faults HOSTLIST [launches]: prints "NAME<tab>REASON" for each node that Slurm drained
+# take_over_faults HOSTLIST [launches|any]: prints "NAME<tab>REASON" for each node that Slurm drained
 # when it registered, as for low memory. With "launches", also for a failed prolog, epilog or job
-# launch. Our change caused these drains, so they get a Reason of ours, and we resume them later.
+# launch, and with "any", for whatever reason. Our change caused these drains, so they get a Reason
+# of ours, and we resume them later.
 take_over_faults() {
-    faults=$(node_states "$1" | awk -F "$TAB" -v launches="${2:-}" '
+    faults=$(node_states "$1" | awk -F "$TAB" -v which="${2:-}" '
         { sub(/^sconverge:[^:]* : /, "", $3) }
-        $2 ~ /DRAIN/ && $3 !~ /^sconverge:/ && ($2 ~ /INVALID/ ||
+        $2 ~ /DRAIN/ && $3 !~ /^sconverge:/ && (which == "any" || $2 ~ /INVALID/ ||
             $3 ~ /^(Low [A-Zs]|gres\/)/ ||
-            (launches && $3 ~ /^(Prolog|Epilog|batch job complete failure|SlurmdSpoolDir)/)) {
+            (which && $3 ~ /^(Prolog|Epilog|batch job complete failure|SlurmdSpoolDir)/)) {
             print $1 "\t" $3
         }')
     [ -n "$faults" ] || return 0

@@ -85,6 +85,21 @@ static const char *find_too_new(const struct change *change)
                  : NULL;
 }
 
+/* Slurm would keep the jobs that it has, but refuse each new one. */
+static const char *find_queue_too_long(const struct change *change)
+{
+    const char *value = settings_get(change->target->conf.globals, "MaxJobCount");
+    size_t jobs = change->observed->seen->live.jobs.len;
+    uint64_t most = 0;
+    if (!strings_contain(change->keys, "MaxJobCount") || !slurm_number_parse(value, &most) ||
+        most > jobs) {
+        return NULL;
+    }
+    return strf(change->arena,
+                "with MaxJobCount=%s Slurm would take no new job, since the queue has %s: raise it",
+                value, text_count(change->arena, jobs, "job"));
+}
+
 static struct script starting_controller(struct arena *arena, const struct conf *conf,
                                          struct named_texts bundle)
 {
@@ -121,7 +136,8 @@ static struct outcome try_controller(struct connection *connection, const struct
 
 static struct outcome judge(struct connection *connection, const struct change *change)
 {
-    const char *problem = text_or(find_dropped(change), find_too_new(change));
+    const char *problem =
+        text_or(find_dropped(change), text_or(find_too_new(change), find_queue_too_long(change)));
     if (problem) {
         return (struct outcome){ .result = RESULT_FAILED, .detail = problem };
     }

@@ -80,7 +80,8 @@ void call_keep_down(struct script *script, const struct state *observed, struct 
     }
 }
 
-struct outcome node_problems(struct arena *arena, const char *text, const char *prefix)
+/* A failure for each line of "NODE<tab>PROBLEM", with the prefix before the problem. */
+static struct outcome node_problems(struct arena *arena, const char *text, const char *prefix)
 {
     struct outcome total = { .result = RESULT_DONE };
     struct strings lines = strings_split(arena, text, "\n");
@@ -94,6 +95,17 @@ struct outcome node_problems(struct arena *arena, const char *text, const char *
         }
     }
     return total;
+}
+
+struct outcome take_over_faults(struct connection *connection, struct arena *arena,
+                                struct strings nodes, const char *which, const char *prefix)
+{
+    const struct reply reply =
+        remote_run(connection, arena,
+                   script_calling(arena, connection_controller(connection), TOPIC_NODES,
+                                  ARGV("section", "faults", "take_over_faults",
+                                       hostlist_fold(arena, nodes), which)));
+    return node_problems(arena, reply_text(&reply, "faults"), prefix);
 }
 
 struct outcome await_nodes(struct connection *connection, struct arena *arena,

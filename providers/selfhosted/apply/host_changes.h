@@ -21,8 +21,12 @@ void call_item_change(const struct connection *connection, struct script *script
  * slurmd. Empty `nodes` means all. See keep_down in nodes.sh.
  */
 void call_keep_down(struct script *script, const struct state *observed, struct strings nodes);
-/* A failure for each line of "NODE<tab>PROBLEM", with the prefix before the problem. */
-struct outcome node_problems(struct arena *arena, const char *text, const char *prefix);
+/*
+ * Fails for each of the nodes that our change has had drained, with the prefix before its Reason.
+ * It then has a Reason of ours. `which` is as for take_over_faults in nodes.sh.
+ */
+struct outcome take_over_faults(struct connection *connection, struct arena *arena,
+                                struct strings nodes, const char *which, const char *prefix);
 /* Waits until restarted nodes have registered, and fails for those that do not. */
 struct outcome await_nodes(struct connection *connection, struct arena *arena,
                            const struct state *observed, struct strings nodes);

@@ -163,6 +163,12 @@ static bool is_left_out(const struct connection *connection, struct arena *arena
                            excuse_of(arena, request->observed, check->name, node));
 }
 
+static bool has_submit_filter(const struct conf *conf)
+{
+    return settings_get(conf->globals, "JobSubmitPlugins") ||
+           settings_get(conf->globals, "CliFilterPlugins");
+}
+
 /* Returns how long it may take. */
 static int64_t call_check(const struct connection *connection, struct script *script,
                           const struct check_request *request, const struct job_check *check)
@@ -180,6 +186,13 @@ static int64_t call_check(const struct connection *connection, struct script *sc
                          ARGV("check_submission", check->name, user, seconds,
                               *partition ? "-p" : NULL, partition),
                          options);
+        if (!check->run && has_submit_filter(request->conf)) {
+            script_call_with(script,
+                             ARGV("check_default_time", check->name, user, seconds,
+                                  *partition ? "-p" : NULL, partition),
+                             strings_split(arena, check->options, " \t"));
+            total += check->timeout_seconds;
+        }
     }
     EACH (node, request->nodes) {
         if (suits_node(arena, request->conf, options, *node) &&

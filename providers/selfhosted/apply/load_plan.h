@@ -21,10 +21,10 @@ struct load {
     struct outcome spreading; /* of copying the files; its `nodes` did not get them */
     struct strings first;     /* one node of each kind, for the checks; the best first */
     struct strings failed_script; /* those where a prolog or epilog failed, run without a job */
-    bool epilog_ran;              /* the new epilog has passed as root */
-    bool epilog_ran_unprivileged; /* or at least as nobody */
-    bool undone;                  /* it has failed, and every host has its old files again */
-    bool checked;                 /* the checks have been run, so a failure may be theirs */
+    struct strings epilog_ran_on; /* those where the new epilog has passed as root */
+    struct strings epilog_ran_unprivileged_on; /* and those where it was run as nobody */
+    bool undone;        /* it has failed, and every host has its old files again */
+    bool checked;       /* the checks have been run, so a failure may be theirs */
     const char *states; /* once `loaded`, each partition's NAME=STATE in the loaded file */
     bool by_scontrol;   /* `updates` make the change, and slurmctld loads nothing */
     struct scontrol_calls updates;

@@ -177,7 +177,7 @@ static struct outcome try_first(struct load *load)
 {
     struct connection *connection = load->connection;
     const struct change *change = &load->change;
-    struct outcome outcome = script_checks_epilog_before_trial(load);
+    struct outcome outcome = script_checks_before_trial(load);
     if (outcome.result == RESULT_DONE) {
         outcome = auth_prepare_change(connection, load->arena, &load->observed->conf,
                                       &load->target->conf, load->hosts);
@@ -191,7 +191,7 @@ static struct outcome try_first(struct load *load)
         outcome = needs_controller ? check_with_controller(load) : check_first_nodes(load);
     }
     if (outcome.result == RESULT_DONE) {
-        outcome = script_checks_epilog_after_trial(load);
+        outcome = script_checks_after_trial(load);
     }
     if (outcome.result == RESULT_FAILED || outcome.result == RESULT_REFUSED) {
         load->undone = first_nodes_undo(connection, change, load->tried, load->checked, &outcome);
@@ -239,7 +239,7 @@ static bool changes_scripts(const struct load *load)
  * If Slurm has drained a node since it got the new files, the load has failed. The node gets a
  * Reason of ours, so that we resume it later.
  */
-static struct outcome take_over_faults(const struct load *load, struct outcome outcome)
+static struct outcome add_faults(const struct load *load, struct outcome outcome)
 {
     struct arena *arena = load->arena;
     struct strings were_open = { 0 };
@@ -252,14 +252,9 @@ static struct outcome take_over_faults(const struct load *load, struct outcome o
     if (!were_open.len) {
         return outcome;
     }
-    const struct reply reply =
-        remote_run(load->connection, arena,
-                   script_calling(arena, connection_controller(load->connection), TOPIC_NODES,
-                                  ARGV("section", "faults", "take_over_faults",
-                                       hostlist_fold(arena, were_open),
-                                       changes_scripts(load) ? "launches" : "")));
     struct outcome faults =
-        node_problems(arena, reply_text(&reply, "faults"), "Slurm drained it: ");
+        take_over_faults(load->connection, arena, were_open,
+                         changes_scripts(load) ? "launches" : "", "Slurm drained it: ");
     return outcome.result == RESULT_DONE ? faults : outcome;
 }
 
@@ -303,10 +298,9 @@ struct outcome operate_load(struct connection *connection, struct arena *arena,
         outcome = check_finally(&load);
     }
     if (load.loaded) {
-        outcome = take_over_faults(&load, outcome);
+        outcome = add_faults(&load, outcome);
     }
-    if (outcome.result == RESULT_DONE && load.observed->presence == PRESENT &&
-        change_alters_script(&load.change, "Epilog")) {
+    if (outcome.result == RESULT_DONE && load.observed->presence == PRESENT) {
         script_checks_record_epilog(&load);
     }
     if (outcome.result != RESULT_FAILED || load.observed->presence != PRESENT ||

@@ -83,6 +83,14 @@ checks_begin() {
     fi
 }
 
+# submit_job USER SECONDS OPTION...: prints the id of a batch job that does nothing, if Slurm takes it.
+submit_job() {
+    submit_user=$1 submit_seconds=$2
+    shift 2
+    as_check_user "$submit_user" timeout "$submit_seconds" sbatch --parsable -o /dev/null "$@" --wrap true |
+        sed -n 's/^\([0-9][0-9]*\).*/\1/p' | tail -n 1
+}
+
 # check_submission NAME USER SECONDS OPTION...: would Slurm, and the site's filters, take the job?
 check_submission() {
     name=$1 user=$2 seconds=$3
@@ -98,6 +106,31 @@ check_submission() {
         case $held in *"inactive or drain"*) return 0 ;; esac
         note_failure "$name" submit "${held:-sbatch gave no answer in $seconds s}"
     fi
+}
+
+# seconds_of TIME: a time limit as squeue and scontrol print it. Prints nothing for no limit.
+seconds_of() {
+    echo "$1" | awk -F '[-:]' '/^[0-9]/ {
+        print $NF + 60 * $(NF - 1) + (NF > 2 ? 3600 * $(NF - 2) : 0) + (NF > 3 ? 86400 * $1 : 0)
+    }'
+}
+
+# check_default_time NAME USER SECONDS OPTION...: for a job with no time limit of its own. If a filter
+# gives it one over its partition's MaxTime, Slurm takes the job and never starts it. A filter may
+# also refuse such a job, which is no fault.
+check_default_time() {
+    name=$1 user=$2 seconds=$3
+    shift 3
+    id=$(submit_job "$user" "$seconds" --hold -J sconverge-check -D / "$@")
+    [ -n "$id" ] || return 0
+    shown=$(timeout 20 squeue -a -h -j "$id" -o '%l %P')
+    scancel -Q "$id"
+    limit=${shown%% *} partition=${shown#* }
+    case $partition in '' | *,*) return 0 ;; esac
+    longest=$(timeout 20 scontrol -a show partition "$partition" | sed -n 's/.* MaxTime=\([^ ]*\).*/\1/p')
+    asked=$(seconds_of "$limit") allowed=$(seconds_of "$longest")
+    [ -z "$asked" ] || [ -z "$allowed" ] || [ "$asked" -le "$allowed" ] ||
+        note_failure "$name" submit "without --time, a job gets the limit $limit and never starts, since partition $partition allows $longest"
 }
 
 # can_start_now USER OPTION...: would such a job start at once, without preempting another?
@@ -131,8 +164,7 @@ job_is_not() {
 run_batch_job() {
     batch_user=$1 batch_seconds=$2
     shift 2
-    id=$(as_check_user "$batch_user" timeout "$batch_seconds" sbatch --parsable --no-requeue \
-        -o /dev/null "$@" --wrap true | sed -n 's/^\([0-9][0-9]*\).*/\1/p' | tail -n 1)
+    id=$(submit_job "$batch_user" "$batch_seconds" --no-requeue "$@")
     [ -n "$id" ] || return 0
     wait_for 10 job_is_not "$id" PENDING &&
         wait_for "$batch_seconds" job_is_not "$id" "CONFIGURING${NEWLINE}RUNNING${NEWLINE}COMPLETING"
@@ -157,8 +189,8 @@ check_on_node() {
     if [ "${ways#*job}" != "$ways" ] && can_start_now "$user" "$@"; then
         said=$(as_check_user "$user" timeout -k 5 "$seconds" srun "$@" /bin/sh -c "$line")
         status=$?
-        # Only a job runs the epilog. script_checks.c asks whether one did.
-        [ "$ON_TRIAL" = 0 ] || touch "$RECORDS_DIR/check-job-ran" 2>/dev/null
+        # Only a job runs the epilog. script_checks.c asks where one did.
+        [ "$ON_TRIAL" = 0 ] || echo "$node" 2>/dev/null >>"$RECORDS_DIR/check-job-ran"
         [ "$status" = 0 ] || scancel -Q -p "$CHECK_PARTITION" 2>/dev/null
         if [ "$status" != 0 ]; then
             wait_for 10 check_jobs_gone "$node"
@@ -192,6 +224,10 @@ check_on_node() {
 
 check_job_ran() {
     [ -e "$RECORDS_DIR/check-job-ran" ]
+}
+
+report_check_jobs() {
+    ! check_job_ran || section ran-on cat "$RECORDS_DIR/check-job-ran"
 }
 
 is_closed() {

@@ -165,20 +165,22 @@ try_files() {
 }
 
 # run_script_alone CONTEXT PATH_OR_GLOB [PREFIX...]: runs the script as Slurm would, but with no job,
-# and sets `said` to the end of its output. The job id is one that Slurm reserves for
-# `srun --no-allocate`, so it is no real job's.
+# and sets `said` to the end of its output. PREFIX is as for `env`: variables, then a program that
+# runs the rest. The job id is one that Slurm reserves for
+# `srun --no-allocate`, so it is no real job's. The caller may set SCRIPT_SECONDS, its time limit.
 # shellcheck disable=SC2016
 run_script_alone() {
     script_context=$1 script_paths=$2
     shift 2
-    said=$(cd "$CONF_DIR" && on_host "$@" env -i SLURM_CONF="$SLURM_CONF" SLURM_SCRIPT_CONTEXT="$script_context" \
+    said=$(cd "$CONF_DIR" && on_host env -i SLURM_CONF="$SLURM_CONF" SLURM_SCRIPT_CONTEXT="$script_context" \
         SLURMD_NODENAME="$HOST" SLURM_JOB_ID=4294901760 SLURM_JOBID=4294901760 \
-        SLURM_JOB_UID="$(id -u)" SLURM_UID="$(id -u)" SLURM_JOB_GID="$(id -g)" SLURM_JOB_USER="$(user_name)" \
+        SLURM_JOB_UID="$(id -u)" SLURM_UID="$(id -u)" SLURM_JOB_GID="$(id -g)" SLURM_JOB_USER="$(user_name)" "$@" \
         /bin/sh -c 'IFS=; for path in $0; do
             case $path in /*) ;; *) path=./$path ;; esac
-            timeout 60 "$path" || exit
-        done' "$script_paths" 2>&1)
+            timeout "$1" "$path" || exit
+        done' "$script_paths" "${SCRIPT_SECONDS:-60}" 2>&1)
     script_status=$?
+    [ "$script_status" != 124 ] || said="$said${said:+$NEWLINE}it did not end within ${SCRIPT_SECONDS:-60} s"
     said=$(printf '%s\n' "$said" | tail -n 3)
     return "$script_status"
 }
@@ -208,21 +210,53 @@ try_epilog() {
     run_without_job epilog epilog_slurmd "$1"
 }
 
+# copy_script FOLDER TEXT: sets `copy` to a new program with this text, or to nothing if it is empty.
+copy_script() {
+    copy=
+    [ -n "$2" ] || return 0
+    copy=$(on_host mktemp "$1/sconverge-script.XXXXXX") || exit
+    printf '%s' "$2" | on_host tee "$copy" >/dev/null && on_host chmod 755 "$copy" || exit
+}
+
+remove_copy() {
+    [ -z "$copy" ] || on_host rm -f "$copy"
+}
+
 # try_epilog_unprivileged PATH_OR_GLOB [TEXT]: runs the epilog, or TEXT in its place, as the user
 # nobody, who can harm no job. A good epilog may need root, so a failure only makes the change wait.
 try_epilog_unprivileged() {
     no_room="waits for a node with room for a job, to try the new epilog there; draining one node makes room"
     is_root || refuse_for_jobs "$no_room"
-    copy=
-    if [ $# = 2 ]; then
-        copy=$(on_host mktemp /tmp/sconverge-epilog.XXXXXX) || exit
-        printf '%s' "$2" | on_host tee "$copy" >/dev/null && on_host chmod 755 "$copy" || exit
-    fi
+    copy_script /tmp "${2:-}"
     run_script_alone epilog_slurmd "${copy:-$1}" setpriv --reuid 65534 --regid 65534 --clear-groups --no-new-privs
     status=$?
-    [ -z "$copy" ] || on_host rm -f "$copy"
+    remove_copy
     [ "$status" = 0 ] ||
         refuse_for_jobs "$no_room. Without a job and without root, it exited with status $status${said:+: $said}"
+}
+
+# try_task_prolog USER PATH [TEXT]: runs the task prolog, or TEXT in its place, as that user or, with
+# none, as ourselves.
+try_task_prolog() {
+    worker_see_trial_files
+    task_user=${1:-$(user_name)} task_path=$2
+    uid=$(id -u "$task_user") && gid=$(id -g "$task_user") || exit
+    copy_script "$RECORDS_DIR" "${3:-}"
+    set -- PATH="$PATH" USER="$task_user" HOME="$(getent passwd "$task_user" | cut -d : -f 6)" \
+        SLURM_JOB_USER="$task_user" SLURM_JOB_UID="$uid" SLURM_UID="$uid" SLURM_JOB_GID="$gid" \
+        SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NODEID=0
+    [ "$uid" = "$(id -u)" ] || set -- "$@" setpriv --reuid "$uid" --regid "$gid" --init-groups
+    run_script_alone prolog_task "${copy:-$task_path}" "$@"
+    status=$?
+    remove_copy
+    [ "$status" = 0 ] ||
+        die "the task prolog $task_path exited with status $status when $task_user ran it without a job${said:+: $said}"
+}
+
+# run_health_check PATH: runs the HealthCheckProgram, whose exit status means nothing to Slurm.
+run_health_check() {
+    worker_see_trial_files
+    run_script_alone health_check "$1" || true
 }
 
 # try_controller_prolog PATH_OR_GLOB: on the controller, after the checks of jobs.sh. Slurm runs this

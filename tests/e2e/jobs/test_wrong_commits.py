@@ -292,6 +292,100 @@ def test_nodes_that_an_epilog_drains_only_as_root_come_back_with_its_revert(clus
     assert cluster.drained() == []
 
 
+@pytest.mark.long
+def test_an_epilog_is_tried_on_each_kind_of_node_and_with_its_time_limit(sites):
+    site = sites(workers=2).boot_bare()
+    del site.spec["hosts"], site.spec["workers"]
+    site.spec["nodeSets"] = {"cpu": {"hosts": "w1"}, "gpu": {"hosts": "w2"}}
+    site.apply()
+    site.hosts["w1"].sh("mkdir /srv/scratch")
+    full = site.submit("-w", "w2", "--exclusive").wait_running()
+    site.spec["scripts"] = {"epilog": script("cd /srv/scratch")}
+    told = said(site.apply(status=3, timeout="0"))
+    assert "w2: waits for a node with room" in told and "/srv/scratch" in told
+
+    # This one needs root everywhere, so only the revert can make up for what w2 lacks.
+    site.spec["scripts"] = {"epilog": script("touch /srv/scratch/cleaned")}
+    assert "no room for a job on w2" in site.apply().stderr
+    full.finish()
+    wait_until(lambda: site.drained() == ["w2"], "the epilog drains w2")
+    site.spec["scripts"] = {"epilog": script('[ "$(id -u)" = 0 ] || sleep 2')}
+    site.apply()
+    assert site.drained() == []
+
+    full = site.submit("-N2", "--exclusive").wait_running()
+    site.spec["slurmConf"]["PrologEpilogTimeout"] = 1
+    assert "did not end within 1 s" in said(site.apply(status=3, timeout="0"))
+    full.finish()
+
+
+@pytest.mark.long
+def test_a_task_prolog_must_work_for_an_ordinary_user_and_on_a_full_cluster(sites):
+    site = sites(workers=1).boot_bare()
+    site.spec["slurmConf"]["PrologFlags"] = "Alloc"
+    site.apply()
+    daemons = site.daemons()
+    told = refusal(site, scripts={"taskProlog": script("echo $SLURM_JOB_ID >>/etc/tasks.log")})
+    assert "when nobody ran it" in told and "tasks.log" in told and "checks.job.user" in told
+
+    full = site.submit("--exclusive").wait_running()
+    told = refusal(site, scripts={"taskProlog": script("[ -d /none ] && echo export TMPDIR=/none")})
+    assert "exited with status 1" in told
+    assert site.daemons() == daemons
+    reads_file = {"taskProlog": script(". /etc/slurm/site.sh")}
+    assert "status 3" in refusal(site, scripts=reads_file, files={"site.sh": "exit 3\n"})
+    site.spec["scripts"] = reads_file
+    site.spec["files"]["site.sh"] = "echo export A=1\n"
+    site.apply()
+    full.finish()
+
+    # As the error advises, for one that needs a real job.
+    site.spec["scripts"] = {"taskProlog": script('[ -n "$SLURM_JOB_PARTITION" ]')}
+    site.spec["checks"] = {"job": {"user": "nobody"}}
+    site.apply()
+
+
+@pytest.mark.long
+def test_a_health_check_that_drains_its_first_node_reaches_no_other(cluster):
+    cluster.spec["workers"] = 2
+    cluster.apply()
+    program = cluster.shared / "nhc"
+    keys = {"HealthCheckProgram": str(program), "HealthCheckInterval": 600}
+    drain = "scontrol update NodeName=$SLURMD_NODENAME State=DRAIN Reason='NHC: no /scratch'"
+    # The second leaves a node alone that is drained already.
+    for body in drain, f"scontrol show node $SLURMD_NODENAME | grep -q DRAIN || {drain}":
+        program.write_text(script(f"export SLURM_CONF={cluster.conf}\n{body}"))
+        program.chmod(0o755)
+        told = refusal(cluster, slurmConf=keys)
+        assert "workers-0: the new HealthCheckProgram drains it: NHC: no /scratch" in told
+    program.write_text(script("exit 1"))
+    cluster.spec["slurmConf"].update(keys)
+    cluster.apply()
+    assert cluster.drained() == []
+
+
+@pytest.mark.long
+def test_what_would_keep_plain_jobs_from_starting_is_refused(cluster):
+    cluster.spec["workers"] = 1
+    cluster.spec["partitions"]["main"]["maxTime"] = "1:00:00"
+    cluster.apply()
+
+    def default_time(minutes):
+        return {"job_submit.lua": FILTER.format(
+            f"if job.time_limit == slurm.NO_VAL then job.time_limit = {minutes} end "
+            "return slurm.SUCCESS")}
+
+    told = refusal(cluster, slurmConf={"JobSubmitPlugins": "lua"}, files=default_time(3600))
+    assert "the limit 2-12:00:00 and never starts, since partition main allows 01:00:00" in told
+    cluster.spec["slurmConf"]["JobSubmitPlugins"] = "lua"
+    cluster.spec["files"] = default_time(60)
+    cluster.apply()
+
+    for _ in range(2):
+        cluster.submit("--hold")
+    assert "the queue has 2 jobs" in refusal(cluster, slurmConf={"MaxJobCount": 2})
+
+
 def test_an_epilog_that_a_job_ran_only_after_the_load_counts_as_tried(cluster):
     cluster.spec["workers"] = 1
     cluster.apply()
