@@ -1,5 +1,16 @@
+#include "base/fs.h"
 #include "plan/diff_builder.h"
 #include "slurm/gres_conf.h"
+
+/* Running jobs are waited for, as the nodes are emptied first. */
+static const char *loses_work_dir(struct arena *arena, const struct state *observed,
+                                  const struct step *step, const struct job *job)
+{
+    (void)observed;
+    return job->pending && job->work_dir && path_is_within(job->work_dir, step->old_item->id)
+               ? strf(arena, "it would fail without its working directory, %s", job->work_dir)
+               : NULL;
+}
 
 static struct step *add_item_step(struct diff_builder *builder, const struct item *old,
                                   const struct item *new, const char *goal, bool on_host)
@@ -28,6 +39,9 @@ static struct step *add_item_step(struct diff_builder *builder, const struct ite
     /* A title has no sign before it, as a plan's row has. */
     if (step.verb != VERB_CHANGE && item->subject != SUBJECT_VOLUME) {
         step.brief = strf(builder->arena, "%s %s", new ? "add, as" : "remove, was", item->shown);
+    }
+    if (item->subject == SUBJECT_VOLUME && !new) {
+        step.job_tests.harms = loses_work_dir;
     }
     if (item->subject == SUBJECT_FILE && text_equal(item->id, GRES_CONF)) {
         step.nodes = builder->node_changes->gres.rolling;

@@ -73,11 +73,11 @@ struct job {
     bool pending; /* else it has nodes, whether running, suspended or completing */
     bool held;    /* pending, and will not start until someone releases it */
     bool requeueable;
-    struct strings partitions;     /* a running job shows only the one that it runs in */
-    struct strings nodes;          /* sorted: those that it has */
-    struct strings required_nodes; /* sorted: those that it asked for by name */
-    struct strings planned_nodes;  /* sorted: where backfill plans a pending job to start */
-    const char *comment;           /* or NULL */
+    struct strings partitions;      /* a running job shows only the one that it runs in */
+    struct strings nodes;           /* sorted: those that it has */
+    struct strings required_nodes;  /* sorted: those that it asked for by name */
+    struct strings planned_nodes;   /* sorted: where backfill plans a pending job to start */
+    const char *comment, *work_dir; /* or NULL */
     int64_t priority;
     const char *excluded_nodes; /* its --exclude, as a hostlist, or NULL */
     const char *features;       /* its --constraint, or NULL */

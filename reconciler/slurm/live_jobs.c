@@ -48,6 +48,7 @@ enum squeue_field {
     FIELD_SUBMIT_HOST,
     FIELD_ASSOCIATION,
     FIELD_PLANNED_NODES,
+    FIELD_WORK_DIR,
     FIELD_COMMENT,
     FIELD_NAME,
     FIELD_COUNT,
@@ -90,6 +91,7 @@ static const char *const field_names[FIELD_COUNT] = {
     [FIELD_SUBMIT_HOST] = "AllocNodes",
     [FIELD_ASSOCIATION] = "AssocId",
     [FIELD_PLANNED_NODES] = "SchedNodes",
+    [FIELD_WORK_DIR] = "WorkDir",
     [FIELD_COMMENT] = "Comment",
     [FIELD_NAME] = "Name",
 };
@@ -259,6 +261,7 @@ static int read_job(struct arena *arena, const char *const *fields, struct job *
         .reservation = optional_text(arena, fields[FIELD_RESERVATION]),
         .licenses = optional_text(arena, fields[FIELD_LICENSES]),
         .submit_host = optional_text(arena, fields[FIELD_SUBMIT_HOST]),
+        .work_dir = optional_text(arena, fields[FIELD_WORK_DIR]),
         .comment = optional_text(arena, fields[FIELD_COMMENT]),
         .priority = number_or_zero(fields[FIELD_PRIORITY]),
         .interactive = !number_or_zero(fields[FIELD_BATCH]),

@@ -91,7 +91,7 @@ static void check_as_job_name(struct arena *arena, const char *name)
     for (const char *const *field =
              ARGV("7", "N/A", "a", "RUNNING", "None", "1", "1", "1", "main", "w1", "", "", "", "1",
                   "1", "", "", "", "", "0:01", "1:00", "9", "1", "0", "0:00", "1", "0", "", "", "",
-                  "a", "", "", "login", "0", "", "", name);
+                  "a", "", "", "login", "0", "", "/", "", name);
          *field; field++) {
         buf_puts(&row, *field);
         buf_puts(&row, FIELD_END);
