@@ -284,6 +284,10 @@ static struct value_problem check_port_list(const struct value_check *check)
                           "give one port, or one for each node, as in [6818-6821]");
 }
 
+enum {
+    FIRST_UNPRIVILEGED_PORT = 1024
+};
+
 static struct value_problem check_port_range(const struct value_check *check)
 {
     const char *dash = strchrnul(check->value, '-');
@@ -292,7 +296,10 @@ static struct value_problem check_port_range(const struct value_check *check)
     bool single_allowed = !text_equal(check->key->name, "SrunPortRange");
     if (port_parse(text_slice(check->arena, check->value, (size_t)(dash - check->value)), &low) &&
         (*dash ? port_parse(dash + 1, &high) && high > low : single_allowed)) {
-        return fine;
+        return single_allowed || low >= FIRST_UNPRIVILEGED_PORT
+                   ? fine
+                   : refuse(check, "only root's srun could listen on a port below 1024",
+                            "give a range such as 60001-63000");
     }
     return refuse(check, "Slurm expects ports from 1 to 65535",
                   single_allowed ? "give one port, or a rising range such as 6817-6820"
