@@ -30,7 +30,8 @@ const char *change_gres_lines(const struct change *change, const char *node);
 bool change_affects_node(const struct change *change, const char *node);
 /* Is it a worker of the target whose machine is ours, and which answered at the last snapshot? */
 bool change_reaches_worker(const struct change *change, const struct host *host);
-/* The seconds that Slurm lets the script of this key run; INT64_MAX if it sets no limit. */
+/* The seconds that Slurm gives a node's "Prolog" or "Epilog". INT64_MAX for no limit, or another
+ * key. */
 int64_t change_script_timeout(const struct conf *conf, const char *key);
 /*
  * Does the key, such as Prolog, name another script after the change, or one with other text or

@@ -56,7 +56,6 @@ static const char *const controller_keys[] = {
     "Federation",
     "FirstJobId",
     "GroupUpdate",
-    "HealthCheckInterval",
     "HealthCheckNodeState",
     "InactiveLimit",
     "JobComp",

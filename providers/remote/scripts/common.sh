@@ -82,6 +82,11 @@ user_name() {
     if is_root; then echo root; else id -un; fi
 }
 
+# home_of USER
+home_of() {
+    getent passwd "$1" | cut -d : -f 6
+}
+
 # need_folder PATH: as `mkdir -p`, but starts no process if it exists.
 need_folder() {
     [ -d "$1" ] || mkdir -p "$1"

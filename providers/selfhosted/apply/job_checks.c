@@ -18,14 +18,23 @@ enum {
     SPARE_SECONDS = 120,
 };
 
+struct job_check job_checks_built_in(const struct spec *spec)
+{
+    EACH (check, spec->checks) {
+        if (text_equal(check->name, BUILT_IN_CHECK)) {
+            return *check;
+        }
+    }
+    return (struct job_check){ .name = BUILT_IN_CHECK,
+                               .timeout_seconds = BUILT_IN_TIMEOUT_SECONDS };
+}
+
 static struct job_checks all_checks(struct arena *arena, const struct spec *spec)
 {
     struct job_checks checks = { 0 };
-    PUSH(arena, &checks, { .name = BUILT_IN_CHECK, .timeout_seconds = BUILT_IN_TIMEOUT_SECONDS });
+    PUSH(arena, &checks, job_checks_built_in(spec));
     EACH (check, spec->checks) {
-        if (text_equal(check->name, BUILT_IN_CHECK)) {
-            checks.items[0] = *check;
-        } else {
+        if (!text_equal(check->name, BUILT_IN_CHECK)) {
             PUSH(arena, &checks, *check);
         }
     }
@@ -62,13 +71,12 @@ static bool suits_node(struct arena *arena, const struct conf *conf, struct stri
 /* "" if the default partition takes jobs, else the first that does; NULL if none does. */
 static const char *open_partition(struct arena *arena, const struct conf *conf)
 {
+    const struct conf_partition *usual = conf_default_partition(conf);
     const char *found = NULL;
     EACH (partition, conf->partitions) {
-        bool is_default = false;
         bool open =
             text_equal(partition_file_state(arena, partition), "UP") && partition->nodes.len;
-        if (open && slurm_bool_parse(settings_get(partition->settings, "Default"), &is_default) &&
-            is_default) {
+        if (open && partition == usual) {
             return "";
         }
         found = open && !found ? partition->name : found;

@@ -41,6 +41,8 @@ struct check_results {
     struct check_failures failures, untried; /* `untried` found no room, and have no sentence */
 };
 
+/* The check "job", with what the spec says of it. */
+struct job_check job_checks_built_in(const struct spec *spec);
 /* Runs the checks. A CHECK_CHANGE leaves out those that job_checks_excuse has excused. */
 struct check_results job_checks_run(struct connection *connection, struct arena *arena,
                                     const struct check_request *request);

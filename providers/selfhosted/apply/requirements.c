@@ -210,6 +210,10 @@ static void ask_clients(struct requirements_query *query)
     if (is_new) {
         shell_call(&query->trials, ARGV("require_srun"));
     }
+    if (is_new && query->roles & ROLE_WORKER && !query->everything &&
+        settings_get(query->change->target->conf.globals, "CliFilterPlugins")) {
+        shell_call(&query->trials, ARGV("require_steps_pass"));
+    }
 }
 
 static bool is_new_to_some(enum key_scope scope, struct settings before, struct settings after)

@@ -6,10 +6,8 @@
 #include "base/shell.h"
 #include "plan/nodes.h"
 #include "selfhosted/apply/first_nodes.h"
-#include "selfhosted/apply/host_changes.h"
 #include "selfhosted/bundle.h"
 #include "selfhosted/connection.h"
-#include "slurm/value.h"
 
 #define SCRIPT_EXCUSE "script without a job"
 
@@ -23,19 +21,12 @@ static bool is_busy(const struct load *load, const char *node)
     return live && live->flags & NODE_BUSY;
 }
 
-static struct outcome run_on(const struct load *load, struct strings hosts, struct script script)
-{
-    struct outcome outcome =
-        remote_change(load->connection, load->arena, scripts_for_hosts(load->arena, hosts, script));
-    outcome.nodes = (struct strings){ 0 };
-    return outcome;
-}
-
 /* A script that is run by itself gets no more time than Slurm would give it. */
 static void set_time_limit(struct script *script, const struct conf *conf, const char *key)
 {
     int64_t seconds = change_script_timeout(conf, key);
-    seconds = seconds < LONGEST_RUN_SECONDS ? seconds : LONGEST_RUN_SECONDS;
+    /* To `timeout`, 0 means no limit. */
+    seconds = seconds > 0 && seconds < LONGEST_RUN_SECONDS ? seconds : LONGEST_RUN_SECONDS;
     shell_assign(&script->body, "SCRIPT_SECONDS", strf(script->body.arena, "%" PRId64, seconds));
 }
 
@@ -93,8 +84,6 @@ bool script_checks_excuse(const struct load *load)
            connection_excuse(load->connection, SCRIPT_EXCUSE, old.detail);
 }
 
-/* Epilogs */
-
 /* While a check fails with the old files too, nothing waits: the change may be its fix. */
 static bool must_try_epilog(const struct load *load)
 {
@@ -107,18 +96,14 @@ static struct strings epilog_untried(const struct load *load)
     return nodes_without(load->arena, load->first, load->epilog_ran_on);
 }
 
-static bool reaches(const struct load *load, const char *node)
-{
-    return change_reaches_worker(&load->change, state_host(load->observed, node));
-}
-
 /* The controller stands in for the workers that we do not log in to. */
 static struct outcome run_epilog_unprivileged(const struct load *load, struct strings nodes)
 {
     struct arena *arena = load->arena;
     struct strings hosts = { 0 };
     EACH (node, nodes) {
-        PUSH(arena, &hosts, reaches(load, *node) ? *node : connection_controller(load->connection));
+        bool ours = change_reaches_worker(&load->change, state_host(load->observed, *node));
+        PUSH(arena, &hosts, ours ? *node : connection_controller(load->connection));
     }
     strings_sort_unique(&hosts);
     struct script script = script_new(arena, NULL, TOPIC_SLURMD);
@@ -128,7 +113,10 @@ static struct outcome run_epilog_unprivileged(const struct load *load, struct st
         const char *text = bundle_text_at(load->connection, load->change.bundle, *path);
         shell_call(&script.body, ARGV("try_epilog_unprivileged", *path, text));
     }
-    return run_on(load, hosts, script);
+    struct outcome outcome =
+        remote_change(load->connection, arena, scripts_for_hosts(arena, hosts, script));
+    outcome.nodes = (struct strings){ 0 };
+    return outcome;
 }
 
 /*
@@ -147,19 +135,14 @@ static struct outcome try_epilog_without_room(struct load *load, struct strings 
     return outcome;
 }
 
-static bool has_room_for_job(const struct load *load, const char *node)
-{
-    const struct live_node *live = state_live_node(load->observed, node);
-    return !live || (first_nodes_has_room(live) &&
-                     state_drain_owner(load->observed, node) != CLOSED_BY_OTHERS);
-}
-
-static struct outcome epilog_before_trial(struct load *load)
+struct outcome script_checks_epilog_before_trial(struct load *load)
 {
     struct strings full = { 0 };
     struct strings others = { 0 };
     EACH (node, load->first) {
-        bool can_run = !is_busy(load, *node) || has_room_for_job(load, *node);
+        bool can_run = !is_busy(load, *node) ||
+                       (first_nodes_has_room(state_live_node(load->observed, *node)) &&
+                        state_drain_owner(load->observed, *node) != CLOSED_BY_OTHERS);
         PUSH(load->arena, can_run ? &others : &full, *node);
     }
     return must_try_epilog(load) ? try_epilog_without_room(load, full, others)
@@ -180,7 +163,7 @@ static void learn_where_epilog_ran(struct load *load)
     }
 }
 
-static struct outcome epilog_after_trial(struct load *load)
+struct outcome script_checks_epilog_after_trial(struct load *load)
 {
     struct arena *arena = load->arena;
     if (!change_brings_epilog(&load->change)) {
@@ -235,139 +218,4 @@ void script_checks_record_epilog(struct load *load)
                   script_calling(arena, NULL, TOPIC_NODES,
                                  ARGV("after_new_epilog", hostlist_fold(arena, all),
                                       untried ? "untried" : "tried")));
-}
-
-/* Task prologs */
-
-static const char *user_of_built_in_check(const struct spec *spec)
-{
-    EACH (check, spec->checks) {
-        if (text_equal(check->name, BUILT_IN_CHECK)) {
-            return check->user;
-        }
-    }
-    return NULL;
-}
-
-static struct script task_prolog_script(const struct load *load, const struct conf *conf,
-                                        struct named_texts files, const char *user)
-{
-    const char *path = settings_get(conf->globals, "TaskProlog");
-    return script_calling(
-        load->arena, NULL, TOPIC_SLURMD,
-        ARGV("try_task_prolog", user, path, bundle_text_at(load->connection, files, path)));
-}
-
-/* One that fails in this way before the change too may just need a real job, so it is let pass. */
-static struct outcome try_task_prolog(const struct load *load)
-{
-    const struct connection *connection = load->connection;
-    const struct conf *old = &load->observed->conf;
-    const struct conf *new = &load->target->conf;
-    if (!settings_get(new->globals, "TaskProlog") ||
-        !change_alters_script(&load->change, "TaskProlog")) {
-        return (struct outcome){ .result = RESULT_DONE };
-    }
-    /* Where all hosts are this machine, jobs are those of our own user. */
-    const char *user =
-        connection->layout.shared_files ? "" : user_of_built_in_check(connection->spec);
-    struct strings nodes = { 0 };
-    EACH (node, load->first) {
-        if (reaches(load, *node) && state_node(load->observed, *node) &&
-            !(user && has_room_for_job(load, *node))) {
-            PUSH(load->arena, &nodes, *node);
-        }
-    }
-    const char *advice = user ? "If it needs a real job, apply the change when a node has room"
-                              : "If it needs a real job or a real user, name an ordinary user in "
-                                "checks.job.user, and a job of theirs tries it instead";
-    user = user ? user : "nobody";
-    struct outcome outcome =
-        run_on(load, nodes, task_prolog_script(load, new, load->change.bundle, user));
-    if (outcome.result != RESULT_FAILED) {
-        return outcome;
-    }
-    if (settings_get(old->globals, "TaskProlog") &&
-        run_on(load, nodes, task_prolog_script(load, old, connection->snapshot->on_disk, user))
-                .result == RESULT_FAILED) {
-        return (struct outcome){ .result = RESULT_DONE };
-    }
-    outcome.detail = strf(load->arena, "%s\n%s", outcome.detail, advice);
-    return outcome;
-}
-
-/* It is best run before a busy node has it. But it may read another file that comes with it. */
-static bool task_prolog_needs_trial_files(const struct load *load)
-{
-    return load->change.files.len > 1;
-}
-
-/* HealthCheckProgram */
-
-static bool runs_health_check(const struct conf *conf)
-{
-    uint64_t interval = 0;
-    return settings_get(conf->globals, "HealthCheckProgram") &&
-           slurm_number_parse(settings_get(conf->globals, "HealthCheckInterval"), &interval) &&
-           interval > 0;
-}
-
-/*
- * Slurm ignores the program's exit status, so only a drain shows its verdict. It may leave a
- * drained node alone, so our own drain is lifted first. Scheduling is still paused.
- */
-static struct outcome try_health_check(const struct load *load)
-{
-    struct arena *arena = load->arena;
-    const struct conf *conf = &load->target->conf;
-    bool is_new =
-        runs_health_check(conf) && (!runs_health_check(&load->observed->conf) ||
-                                    change_alters_script(&load->change, "HealthCheckProgram"));
-    struct strings nodes = { 0 };
-    EACH (node, load->tried) {
-        if (is_new && !state_node_is_closed(load->observed, *node)) {
-            PUSH(arena, &nodes, *node);
-        }
-    }
-    if (!nodes.len) {
-        return (struct outcome){ .result = RESULT_DONE };
-    }
-    const char *path = settings_get(conf->globals, "HealthCheckProgram");
-    struct outcome outcome =
-        on_controller(load->connection, arena,
-                      script_calling(arena, NULL, TOPIC_NODES,
-                                     ARGV("resume_nodes", hostlist_fold(arena, nodes))));
-    if (outcome.result == RESULT_DONE) {
-        outcome = run_on(load, nodes,
-                         script_calling(arena, NULL, TOPIC_SLURMD, ARGV("run_health_check", path)));
-    }
-    if (outcome.result == RESULT_DONE) {
-        outcome = take_over_faults(load->connection, arena, nodes, "any",
-                                   "the new HealthCheckProgram drains it: ");
-        outcome.nodes = (struct strings){ 0 };
-    }
-    if (outcome.result == RESULT_FAILED) {
-        outcome.detail = strf(arena,
-                              "%s\nIf that node is really at fault, `sconverge drain` it, and "
-                              "another is tried",
-                              outcome.detail);
-    }
-    return outcome;
-}
-
-struct outcome script_checks_before_trial(struct load *load)
-{
-    struct outcome outcome = epilog_before_trial(load);
-    return outcome.result == RESULT_DONE && !task_prolog_needs_trial_files(load)
-               ? try_task_prolog(load)
-               : outcome;
-}
-
-struct outcome script_checks_after_trial(struct load *load)
-{
-    struct outcome outcome = epilog_after_trial(load);
-    if (outcome.result == RESULT_DONE && task_prolog_needs_trial_files(load)) {
-        outcome = try_task_prolog(load);
-    }
-    return outcome.result == RESULT_DONE ? try_health_check(load) : outcome;
 }

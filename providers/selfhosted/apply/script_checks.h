@@ -1,4 +1,4 @@
-/* Testing a new prolog, epilog or other script in ways that the checks' jobs do not. */
+/* Testing a new prolog or epilog where no check can run as a job. */
 #pragma once
 
 #include "selfhosted/apply/load_plan.h"
@@ -6,20 +6,13 @@
 /* Runs a changed prolog by itself on these nodes, and a changed epilog on the empty ones. */
 struct outcome script_checks_run(struct load *load, struct strings nodes);
 /*
- * The tests before any node has the new files, and those after the first nodes' checks.
- *
  * An epilog that fails drains every node as its jobs end, so none goes into service untested. On a
  * first node that has no room it is run without privileges, and the load waits unless it passes.
  * The first call judges by the snapshot, so that a change which must wait disturbs no node. The
  * second judges by what the checks could run.
- *
- * A task prolog that fails ends running jobs at their next step. It runs as the job's user, so it
- * is also run by itself as another user than root.
- *
- * A HealthCheckProgram must not drain the first nodes.
  */
-struct outcome script_checks_before_trial(struct load *load);
-struct outcome script_checks_after_trial(struct load *load);
+struct outcome script_checks_epilog_before_trial(struct load *load);
+struct outcome script_checks_epilog_after_trial(struct load *load);
 /*
  * Once the files are in service: records whether their epilog has run as root on every kind of
  * node. If one that has not drains nodes, the change that replaces it resumes them: see

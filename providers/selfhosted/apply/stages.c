@@ -14,10 +14,12 @@
 #include "plan/target.h"
 #include "selfhosted/apply/check.h"
 #include "selfhosted/apply/first_nodes.h"
+#include "selfhosted/apply/health_program.h"
 #include "selfhosted/apply/host_changes.h"
 #include "selfhosted/apply/job_checks.h"
 #include "selfhosted/apply/load.h"
 #include "selfhosted/apply/script_checks.h"
+#include "selfhosted/apply/task_prolog.h"
 #include "selfhosted/auth.h"
 #include "selfhosted/configless.h"
 #include "selfhosted/connection.h"
@@ -177,7 +179,10 @@ static struct outcome try_first(struct load *load)
 {
     struct connection *connection = load->connection;
     const struct change *change = &load->change;
-    struct outcome outcome = script_checks_before_trial(load);
+    struct outcome outcome = script_checks_epilog_before_trial(load);
+    if (outcome.result == RESULT_DONE) {
+        outcome = task_prolog_try(load);
+    }
     if (outcome.result == RESULT_DONE) {
         outcome = auth_prepare_change(connection, load->arena, &load->observed->conf,
                                       &load->target->conf, load->hosts);
@@ -191,7 +196,10 @@ static struct outcome try_first(struct load *load)
         outcome = needs_controller ? check_with_controller(load) : check_first_nodes(load);
     }
     if (outcome.result == RESULT_DONE) {
-        outcome = script_checks_after_trial(load);
+        outcome = script_checks_epilog_after_trial(load);
+    }
+    if (outcome.result == RESULT_DONE) {
+        outcome = health_program_try(load);
     }
     if (outcome.result == RESULT_FAILED || outcome.result == RESULT_REFUSED) {
         load->undone = first_nodes_undo(connection, change, load->tried, load->checked, &outcome);

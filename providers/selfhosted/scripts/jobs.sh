@@ -21,7 +21,8 @@ as_check_user() {
     if [ -n "$check_user" ] && [ "$check_user" != "$(user_name)" ]; then
         check_group=$(id -g "$check_user" 2>/dev/null) ||
             { echo "$HOST has no user $check_user" && return 1; }
-        set -- setpriv --reuid "$check_user" --regid "$check_group" --init-groups "$@"
+        set -- setpriv --reuid "$check_user" --regid "$check_group" --init-groups \
+            env USER="$check_user" LOGNAME="$check_user" HOME="$(home_of "$check_user")" "$@"
     fi
     SLURM_CONF=$CLIENT_CONF "$@" </dev/null 2>&1
 }
@@ -91,6 +92,11 @@ submit_job() {
         sed -n 's/^\([0-9][0-9]*\).*/\1/p' | tail -n 1
 }
 
+# submit_held USER SECONDS OPTION...
+submit_held() {
+    submit_job "$@" --hold -J sconverge-check -D /
+}
+
 # check_submission NAME USER SECONDS OPTION...: would Slurm, and the site's filters, take the job?
 check_submission() {
     name=$1 user=$2 seconds=$3
@@ -108,7 +114,12 @@ check_submission() {
     fi
 }
 
-# seconds_of TIME: a time limit as squeue and scontrol print it. Prints nothing for no limit.
+# value_of KEY TEXT: the key's first value in the output of `scontrol show`.
+value_of() {
+    printf '%s\n' "$2" | sed -n "s/.* $1=\([^ ]*\).*/\1/p" | head -n 1
+}
+
+# seconds_of TIME: a time limit as scontrol prints it. Prints nothing for no limit.
 seconds_of() {
     echo "$1" | awk -F '[-:]' '/^[0-9]/ {
         print $NF + 60 * $(NF - 1) + (NF > 2 ? 3600 * $(NF - 2) : 0) + (NF > 3 ? 86400 * $1 : 0)
@@ -116,20 +127,23 @@ seconds_of() {
 }
 
 # check_default_time NAME USER SECONDS OPTION...: for a job with no time limit of its own. If a filter
-# gives it one over its partition's MaxTime, Slurm takes the job and never starts it. A filter may
-# also refuse such a job, which is no fault.
+# gives it one over its partition's MaxTime, Slurm takes the job and never starts it, unless its
+# QOS allows that. A filter may also refuse such a job, which is no fault.
 check_default_time() {
     name=$1 user=$2 seconds=$3
     shift 3
-    id=$(submit_job "$user" "$seconds" --hold -J sconverge-check -D / "$@")
+    id=$(submit_held "$user" "$seconds" "$@")
     [ -n "$id" ] || return 0
-    shown=$(timeout 20 squeue -a -h -j "$id" -o '%l %P')
+    job=$(timeout 20 scontrol -a show job "$id")
     scancel -Q "$id"
-    limit=${shown%% *} partition=${shown#* }
+    limit=$(value_of TimeMin "$job") partition=$(value_of Partition "$job")
+    [ "$limit" != N/A ] || limit=$(value_of TimeLimit "$job")
     case $partition in '' | *,*) return 0 ;; esac
-    longest=$(timeout 20 scontrol -a show partition "$partition" | sed -n 's/.* MaxTime=\([^ ]*\).*/\1/p')
+    longest=$(value_of MaxTime "$(timeout 20 scontrol -a show partition "$partition")")
     asked=$(seconds_of "$limit") allowed=$(seconds_of "$longest")
     [ -z "$asked" ] || [ -z "$allowed" ] || [ "$asked" -le "$allowed" ] ||
+        timeout 20 sacctmgr -n -P show qos "$(value_of QOS "$job")" format=Flags 2>/dev/null |
+        grep -q PartitionTimeLimit ||
         note_failure "$name" submit "without --time, a job gets the limit $limit and never starts, since partition $partition allows $longest"
 }
 
@@ -185,6 +199,7 @@ check_on_node() {
     # One failure is enough to reject new files.
     [ -z "$failures" ] || [ "$ON_TRIAL" = 0 ] || return 0
     was_open=$(nodes_where "$node" 'state !~ /DRAIN|DOWN|FAIL/')
+    began=$(date +%s)
     set -- -J sconverge-check -D / "$@" -p "$CHECK_PARTITION" -w "$node"
     if [ "${ways#*job}" != "$ways" ] && can_start_now "$user" "$@"; then
         said=$(as_check_user "$user" timeout -k 5 "$seconds" srun "$@" /bin/sh -c "$line")
@@ -212,7 +227,8 @@ check_on_node() {
     fi
     fault=
     [ -z "$was_open" ] || fault=$(take_over_faults "$node" launches | cut -f 2)
-    if [ "$status" = 124 ] || [ "$status" = 137 ]; then
+    # 137 is also the status of a job that Slurm has killed.
+    if [ "$status" = 124 ] || { [ "$status" = 137 ] && is_past $((began + seconds)); }; then
         note_failure "$name" "$node" "$said${NEWLINE}it did not end within $seconds s"
     elif [ "$status" != 0 ] || [ -n "$fault" ] || ! has_line "$said" "sconverge-check ran"; then
         said=$(printf '%s\n' "$said" | grep -v -e '^sconverge-check ran$' -e 'do not allocate')

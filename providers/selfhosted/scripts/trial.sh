@@ -189,6 +189,23 @@ require_srun() {
     die "srun and sbatch would fail: $(printf '%s\n' "$said" | slurm_errors 3 | sed "s|$STAGE/|$CONF_DIR/|g")"
 }
 
+# step_is_filtered CONF: does cli_filter refuse a plain srun inside a job? It runs before srun looks
+# for the job, which does not exist.
+step_is_filtered() {
+    said=$(on_host env SLURM_CONF="$1" SLURM_JOB_ID=4294901760 timeout 20 srun true 2>&1 </dev/null)
+    case $said in *"cli_filter plugin terminated"*) return 0 ;; esac
+    return 1
+}
+
+# The steps of running jobs also pass through cli_filter, and seldom repeat their job's options.
+require_steps_pass() {
+    if step_is_filtered "$SLURM_CONF" || ! step_is_filtered "$STAGE/slurm.conf"; then
+        return 0
+    fi
+    die "cli_filter would refuse a plain srun inside a running job, so let it pass where" \
+        "SLURM_JOB_ID is set: $(printf '%s\n' "$said" | slurm_errors 3)"
+}
+
 # require_records qos|account LINES must-answer|may-be-down. Each line is "NAME WHAT_NAMES_IT".
 require_records() {
     [ "$1" = qos ] && column=name || column=account

@@ -109,7 +109,7 @@ record_user() {
 # entries.sh. Hosts that share the home may edit it at once, so each has its own temporary file.
 # shellcheck disable=SC2016
 edit_user_keys() {
-    home=$(getent passwd "$1" | cut -d : -f 6)
+    home=$(home_of "$1")
     file=$home/.ssh/authorized_keys
     read_user_keys "$1" "$home" >"$RECORDS_DIR/user.keys" || case $? in
     124) refuse "$file does not answer" ;;

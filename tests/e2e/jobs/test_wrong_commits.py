@@ -324,25 +324,66 @@ def test_a_task_prolog_must_work_for_an_ordinary_user_and_on_a_full_cluster(site
     site = sites(workers=1).boot_bare()
     site.spec["slurmConf"]["PrologFlags"] = "Alloc"
     site.apply()
-    daemons = site.daemons()
-    told = refusal(site, scripts={"taskProlog": script("echo $SLURM_JOB_ID >>/etc/tasks.log")})
-    assert "when nobody ran it" in told and "tasks.log" in told and "checks.job.user" in told
+    before = site.daemons(), files_of(site)
+    only_root = {"taskProlog": script("echo $SLURM_JOB_ID >>/etc/tasks.log")}
+    told = refusal(site, scripts=only_root)
+    assert "the user nobody ran it" in told and "tasks.log" in told and "checks.job.user" in told
 
+    # A busy node must not have it even for a moment.
     full = site.submit("--exclusive").wait_running()
     told = refusal(site, scripts={"taskProlog": script("[ -d /none ] && echo export TMPDIR=/none")})
     assert "exited with status 1" in told
-    assert site.daemons() == daemons
-    reads_file = {"taskProlog": script(". /etc/slurm/site.sh")}
-    assert "status 3" in refusal(site, scripts=reads_file, files={"site.sh": "exit 3\n"})
-    site.spec["scripts"] = reads_file
+    assert "tasks.log" in refusal(site, scripts=only_root, checks={"job": {"user": "nobody"}})
+    reads_files = {"taskProlog": script(
+        'set -eu; scontrol show job "$SLURM_JOB_ID" >/dev/null; . "$(dirname "$0")/site.sh"\n'
+        "echo export NODES=$SLURM_JOB_NODELIST; . /etc/slurm/site.sh")}
+    assert "status 3" in refusal(site, scripts=reads_files, files={"site.sh": "exit 3\n"})
+    assert (site.daemons(), files_of(site)) == before
+    site.spec["scripts"] = reads_files
     site.spec["files"]["site.sh"] = "echo export A=1\n"
     site.apply()
+    assert "status 4" in refusal(site, files={"site.sh": "exit 4\n"})
+    assert site.exec("squeue", "-h", "-o%i") == full.id
     full.finish()
 
-    # As the error advises, for one that needs a real job.
-    site.spec["scripts"] = {"taskProlog": script('[ -n "$SLURM_JOB_PARTITION" ]')}
+    # As the error advises, for one that needs a running job.
+    needs_job = '[ "$USER" = nobody ] && squeue -h -t R -j "$SLURM_JOB_ID" | grep -q .'
+    site.spec["scripts"] = {"taskProlog": script(needs_job)}
     site.spec["checks"] = {"job": {"user": "nobody"}}
     site.apply()
+
+
+def test_a_cli_filter_must_let_the_steps_of_running_jobs_pass(cluster):
+    cluster.spec["workers"] = 1
+    cluster.apply()
+    demands = ('function slurm_cli_setup_defaults(options, early) return slurm.SUCCESS end\n'
+               'function slurm_cli_post_submit(offset, job, step) return slurm.SUCCESS end\n'
+               'function slurm_cli_pre_submit(options, offset)\n'
+               '  return (options["comment"] == "ours" {}) and slurm.SUCCESS or slurm.ERROR\n'
+               'end\n')
+    keys = {"slurmConf": {"CliFilterPlugins": "lua"},
+            "checks": {"job": {"options": "--comment=ours"}}}
+    told = refusal(cluster, **keys, files={"cli_filter.lua": demands.format("")})
+    assert "would refuse a plain srun inside a running job" in told
+    cluster.spec["slurmConf"].update(keys["slurmConf"])
+    cluster.spec.update(checks=keys["checks"], files={
+        "cli_filter.lua": demands.format('or os.getenv("SLURM_JOB_ID")')})
+    cluster.apply()
+
+
+def test_removing_a_volume_waits_for_the_queued_jobs_that_work_in_it(cluster):
+    source, mount = cluster.shared / "source", cluster.shared / "mount"
+    source.mkdir()
+    cluster.spec.update(
+        workers=1, volumes={"data": {"type": "bind", "source": str(source), "mount": str(mount)}})
+    cluster.apply()
+    inside = cluster.submit("--hold", f"--chdir={mount}/run")
+    cluster.submit("--hold", f"--chdir={mount}-not")
+    cluster.spec["volumes"] = {}
+    [step] = cluster.apply_held()["steps"]
+    assert [(job["id"], job["effect"]) for job in step["jobs"]] == [(inside.id, "stranded")]
+    cluster.ask("scancel", inside.id)
+    cluster.apply()
 
 
 @pytest.mark.long
@@ -358,6 +399,10 @@ def test_a_health_check_that_drains_its_first_node_reaches_no_other(cluster):
         program.chmod(0o755)
         told = refusal(cluster, slurmConf=keys)
         assert "workers-0: the new HealthCheckProgram drains it: NHC: no /scratch" in told
+    # A program that has been named, but never run.
+    cluster.spec["slurmConf"]["HealthCheckProgram"] = str(program)
+    cluster.apply()
+    assert "drains it" in refusal(cluster, slurmConf=keys)
     program.write_text(script("exit 1"))
     cluster.spec["slurmConf"].update(keys)
     cluster.apply()
