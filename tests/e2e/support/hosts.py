@@ -47,6 +47,12 @@ def no_source_penalties():
     return "PerSourcePenalties no\n" if (int(major), int(minor)) >= (9, 8) else ""
 
 
+def up_without_ipv6(device):
+    """Lines for `ip -b`. A link-local address would come a moment later, and Chromium drops its
+    requests whenever an address changes."""
+    return f"link set {device} addrgenmode none\nlink set {device} up\n"
+
+
 class Host:
     def __init__(self, site, name, number):
         self.site, self.name, self.number = site, name, number
@@ -84,8 +90,9 @@ class Host:
         self.install_disk(login_key)
         hub, port = self.site.hub, f"v{self.number}"
         run("ip", "netns", "add", self.namespace)
-        run("ip", "-n", hub, "link", "add", port, "master", "br0", "up", "type", "veth",
-            "peer", "name", "eth0", "netns", self.namespace)
+        run("ip", "-n", hub, "-b", "-",
+            input=f"link add {port} master br0 type veth peer name eth0 netns {self.namespace}\n"
+                  + up_without_ipv6(port))
         run("ip", "-n", self.namespace, "-b", "-",
             input=f"link set lo up\naddr add {self.address}/24 dev eth0\nlink set eth0 up\n")
 
@@ -184,7 +191,8 @@ class Network:
     def install(self, login_key):
         run("ip", "netns", "add", self.hub)
         run("ip", "-n", self.hub, "-b", "-",
-            input=f"link set lo up\nlink add br0 up type bridge\naddr add {NETWORK}.1/24 dev br0\n")
+            input=f"link set lo up\nlink add br0 type bridge\naddr add {NETWORK}.1/24 dev br0\n"
+                  + up_without_ipv6("br0"))
         for host in self.hosts.values():
             host.install(login_key)
 
