@@ -22,6 +22,13 @@ case $* in *State=DRAIN*)
 esac
 exec /usr/bin/scontrol "$@"
 """
+# slurmd leaves its terminal before it reads any file, so only its pid file shows that it started.
+BOOT_UNTIL_SLURMD_RUNS = f"""for _ in 1 2 3; do
+    {SLURMD_AFTER_BOOT}
+    for _ in $(seq 200); do [ -s /run/slurmd.pid ] && exit; sleep 0.1; done
+    echo "slurmd did not start, beside: $(ps -e -o stat=,args=)"
+done
+"""
 
 
 def states(cluster):
@@ -158,7 +165,7 @@ def test_a_node_that_slept_through_a_change_catches_up_before_it_runs_a_job(site
             site.hosts["ctl"].put(f"/etc/power-{position}",
                                   f"#!/bin/sh\nSCONVERGE_NODE=$1\n{switch.line(position)}")
         site.hosts["ctl"].sh("chmod +x /etc/power-*")
-        site.hosts["w2"].put("/etc/boot.sh", SLURMD_AFTER_BOOT)
+        site.hosts["w2"].put("/etc/boot.sh", BOOT_UNTIL_SLURMD_RUNS)
         site.spec["slurmConf"].update(
             SlurmUser="root", SuspendProgram="/etc/power-off", ResumeProgram="/etc/power-on",
             SuspendTime=3600, SuspendTimeout=1, ResumeTimeout=120,
