@@ -84,7 +84,7 @@ class Slinky:
         self.values = {"home": self.home, "user": getpass.getuser(), **{
             f"{name}_port": self.new_port() for name in ("controller", "worker", "login")}}
         self.daemons = {}  # name to (bwrap's process, the daemon's pid)
-        self.workers = {}  # name to (its mounts, a time after its start)
+        self.workers = {}  # name to its mounts
         self.worker_ports = {}  # by name: Slurm keeps the first port of a node that is not deleted
         self.mounts = {}
         for name in "munge", "state", "spool":
@@ -235,7 +235,7 @@ class Slinky:
                        hostname="localhost" if has_own_port else str(int(addresses[name])))
         for name in names:
             self.wait_ready(name, lambda: self.start_time(name) not in (None, before[name]))
-            self.workers[name] = self.mounts, time.time()
+            self.workers[name] = self.mounts
             if not has_own_port:
                 self.cluster.scontrol(f"update NodeName={name} NodeAddr={addresses[name]}")
             if before[name] or not has_own_port:
@@ -250,9 +250,12 @@ class Slinky:
         if self.deletes_nodes:
             self.cluster.ask("sh", "-c", f"scontrol delete NodeName={nodes} || true")
         self.stop(*names)
-        # Slurm's start times are whole seconds, and the next must differ.
-        started = max(self.workers.pop(name)[1] for name in names)
-        wait_until(lambda: int(time.time()) > started, "the next second has begun")
+        for name in names:
+            del self.workers[name]
+        # Slurm's start times are whole seconds, and the next must differ. A reconfigure may have
+        # restarted these just now.
+        stopped = time.time()
+        wait_until(lambda: int(time.time()) > stopped, "the next second has begun")
 
     def end_jobs(self):
         running = ["squeue", "-h", "-t", "running,completing", "-o", "%i"]
@@ -280,7 +283,7 @@ class Slinky:
             self.start_login_node()
         wanted = [f"slinky-{i}" for i in range(record.nodes)]
         drained = self.cluster.drained() if fresh else []
-        if stale := [name for name, (mounts, _) in self.workers.items()
+        if stale := [name for name, mounts in self.workers.items()
                      if name not in wanted or name in drained or mounts != self.mounts]:
             self.stop_workers(*stale)
         self.start_workers(*[name for name in wanted if name not in self.workers])
