@@ -148,7 +148,9 @@ def test_a_node_without_its_volume_is_drained_and_an_admins_drain_outlives_scali
     assert site.drained() == []
 
     site.scontrol("update NodeName=w2 State=DRAIN", "Reason=bad DIMM")
-    site.scontrol("update NodeName=w3 State=DOWN", "Reason=it's on fire")
+    # With ReturnToService=2, a late answer to a ping would lift a plain DOWN before we see it.
+    for state in "DRAIN", "DOWN":
+        site.scontrol(f"update NodeName=w3 State={state}", "Reason=it's on fire")
     for workers in (1, 3):
         site.spec["workers"] = workers
         site.apply()

@@ -246,7 +246,7 @@ def test_a_broken_image_stops_within_the_budget_and_a_corrected_one_finishes(sit
             (victim,) = imaged()
             assert site.drained() == [victim]
             assert f"has stopped, and keeps {victim} drained: commit a fix" in said(done)
-            assert "waits for" not in said(done).split("campus (ssh): failed")[-1]
+            assert "waits for" not in done.stdout.split("campus (ssh): failed")[1]
         steps = {step["nodes"][0]: step for step in site.plan()["steps"] if step["nodes"]}
         assert steps[victim]["summary"] == "unknown (was 1) -> sick"
 
