@@ -193,6 +193,10 @@ int gcp_observe(struct gcp *gcp, struct arena *arena, const struct state *rememb
         const char *lag = observe_slurm(gcp, arena, observed);
         bool deployed = observed->presence == PRESENT && !changes_any(&gcp->changes);
         observed->seen->busy = deployed ? lag : NULL;
+        /* Slurm is silent for a moment as it restarts. What is left needs it, approved or not. */
+        if (deployed && observed->seen->login_failed) {
+            observed->seen->visibility = VISIBILITY_NO_JOBS;
+        }
         if (!observed->seen->busy && guarded_deploy_is_pending(gcp, arena, observed)) {
             observed->seen->busy = "waits until Slurm restarts with the last deploy";
         }
