@@ -18,9 +18,7 @@ struct plan_callback {
 /* Where a service's pass read its spec in the database. It is zero for other commands. */
 struct run_desired {
     const char *origin, *digest;
-    /* If the cluster was paused then, it is for the whole pass: a newer commit may come with its
-     * end. */
-    struct pause pause;
+    struct pause pause; /* the cluster's pause at that time, if any; it holds for the whole pass */
 };
 
 /* When a command gives up waiting. */

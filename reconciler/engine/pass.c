@@ -35,6 +35,7 @@ static int observe(struct session *session, struct arena *arena, struct snapshot
                         err) < 0) {
         return -1;
     }
+    /* A pass that began paused stays paused, since its spec may be older than the unpause. */
     if (!snapshot->record.pause.reason) {
         snapshot->record.pause = session->run->desired.pause;
     }

@@ -238,8 +238,7 @@ static void slurm_keys_are_checked_on_their_line(void **state)
           "whole number without a unit, or UNLIMITED" },
         { LOCAL "slurmConf: {SrunPortRange: 600-900}\n",
           "6:28 bad-slurm-value: SrunPortRange cannot be \"600-900\": only root's srun could "
-          "listen on "
-          "a port below 1024 | give a range such as 60001-63000" },
+          "listen on a port below 1024 | give a range such as 60001-63000" },
         { LOCAL "slurmConf: {KillWait: 060}\n",
           "6:23 surprising-value?: Slurm reads KillWait=060 as octal, which is 48 | write 60 or "
           "48, whichever is meant" },

@@ -19,6 +19,9 @@ export PATH SLURM_CONF LC_ALL=C SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
 # The hidden partition that jobs.sh makes for a moment.
 # shellcheck disable=SC2034
 CHECK_PARTITION=sconverge-check
+# Slurm reserves this id for `srun --no-allocate`, so it is no real job's.
+# shellcheck disable=SC2034
+NO_JOB_ID=4294901760
 # shellcheck disable=SC2034
 TAB='	'
 NEWLINE='

@@ -1,9 +1,6 @@
 # shellcheck shell=sh
 # Running a new prolog, epilog or other script of Slurm's by itself, where no job can try it.
 
-# Slurm reserves this id for `srun --no-allocate`, so it is no real job's.
-NO_JOB_ID=4294901760
-
 # run_script_alone CONTEXT PATH_OR_GLOB [PREFIX...]: runs the script as Slurm would, but with no job,
 # and sets `said` to the end of its output. PREFIX is as for `env`: variables, then a program that
 # runs the rest. The caller may set SCRIPT_SECONDS, its time limit.
@@ -12,7 +9,7 @@ run_script_alone() {
     script_context=$1 script_paths=$2
     shift 2
     said=$(cd "$CONF_DIR" && on_host env -i SLURM_CONF="$SLURM_CONF" SLURM_SCRIPT_CONTEXT="$script_context" \
-        SLURMD_NODENAME="$HOST" SLURM_JOB_ID=$NO_JOB_ID SLURM_JOBID=$NO_JOB_ID \
+        SLURMD_NODENAME="$HOST" SLURM_JOB_ID="$NO_JOB_ID" SLURM_JOBID="$NO_JOB_ID" \
         SLURM_JOB_UID="$(id -u)" SLURM_UID="$(id -u)" SLURM_JOB_GID="$(id -g)" SLURM_JOB_USER="$(user_name)" "$@" \
         /bin/sh -c 'IFS=; for path in $0; do
             case $path in /*) ;; *) path=./$path ;; esac

@@ -192,7 +192,7 @@ require_srun() {
 # step_is_filtered CONF: does cli_filter refuse a plain srun inside a job? It runs before srun looks
 # for the job, which does not exist.
 step_is_filtered() {
-    said=$(on_host env SLURM_CONF="$1" SLURM_JOB_ID=4294901760 timeout 20 srun true 2>&1 </dev/null)
+    said=$(on_host env SLURM_CONF="$1" SLURM_JOB_ID="$NO_JOB_ID" timeout 20 srun true 2>&1 </dev/null)
     case $said in *"cli_filter plugin terminated"*) return 0 ;; esac
     return 1
 }
