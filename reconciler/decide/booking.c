@@ -262,6 +262,20 @@ static bool is_booked_for_request(const struct round *round, const char *node)
            booking_stage(round, node) != BOOKING_NONE;
 }
 
+/*
+ * A node that has the wait of a booking and no booking counts as having lost it. So a drained node
+ * keeps that wait if it has, and else the wait must be gone before we release its booking.
+ */
+static void remember_if_lost(struct round *round, const char *node, const struct way_choice *choice)
+{
+    const char *wait = wait_of_booking(round->arena, node);
+    if (choice->lost) {
+        PUSH(round->arena, &round->decision.waits, wait);
+    } else if (map_get(&round->input->waits, wait)) {
+        round->decision.waits_first = true;
+    }
+}
+
 void booking_get(struct round *round, const char *node, const char *why, bool needs_drain)
 {
     struct arena *arena = round->arena;
@@ -288,6 +302,7 @@ void booking_get(struct round *round, const char *node, const char *why, bool ne
             choice.way == WAY_DRAIN && queue_jobs_on(&round->queue, node).len) {
             note(round, node, strf(arena, "drained, and not backfilled (%s)", choice.why));
         }
+        remember_if_lost(round, node, &choice);
         drain(round, node, why);
         return;
     }

@@ -291,7 +291,11 @@ struct way_choice booking_way(const struct round *round, const char *node)
     if (!node_is_booked(&round->bookings, node) &&
         !round_failed_attempt(round, GOAL_PLACEHOLDER, node) &&
         map_get(&input->waits, wait_of_booking(arena, node))) {
-        return drain_because("its booking was cancelled, or ran out between two passes");
+        return (struct way_choice){
+            .way = WAY_DRAIN,
+            .why = "its booking was cancelled, or ran out between two passes",
+            .lost = true,
+        };
     }
     struct way_choice choice = { .from = horizon.time };
     int64_t deadline = input->now + seconds_to_deadline(round, node);

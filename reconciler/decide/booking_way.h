@@ -21,6 +21,7 @@ struct way_choice {
     const char *why; /* not an earlier way; NULL if nothing is lost by that */
     int64_t from;    /* when the node is to be free */
     bool failed;     /* a placeholder was tried */
+    bool lost;       /* it was booked, and the booking is gone */
     const struct conf_partition *partition; /* of a placeholder */
 };
 

@@ -165,8 +165,9 @@ def test_bookings_hold_up_no_other_change_and_go_when_they_are_not_needed(cluste
     cluster.spec["image"]["version"] = "v2"
     cluster.apply_held()
     cluster.ask("scancel", placeholders(cluster)["workers-0"]["id"])
-    assert "workers-0: drained, and not backfilled (its booking was cancelled" in (
-        "\n".join(cluster.apply_held()["notes"]))
+    for plan in cluster.apply_held(), cluster.plan():
+        assert "workers-0: drained, and not backfilled (its booking was cancelled" in (
+            "\n".join(plan["notes"]))
     assert ways(cluster) == {"workers-0": "drain", "workers-1": "placeholder"}
     for job in jobs:
         job.finish()
