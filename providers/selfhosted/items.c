@@ -171,7 +171,7 @@ void volume_items_cover(struct arena *arena, const char *covered, struct items *
             .id = *point,
             .label = *point,
             .value = "",
-            .shown = "a folder with files",
+            .shown = "a local folder",
             .condition = ITEM_PLAIN_FOLDER,
         };
         bool listed = false;

@@ -321,7 +321,7 @@ static struct method method_by_subject(struct arena *arena, const struct state *
     if (step->subject == SUBJECT_VOLUME && step->old_item &&
         step->old_item->condition == ITEM_PLAIN_FOLDER) {
         struct method method = rolling;
-        method.note = "drains first; hides the files that are there";
+        method.note = "drains first; hides the folder that is there";
         return method;
     }
     if (step->subject == SUBJECT_VOLUME && step->old_item && volume_is_mounted(step->old_item)) {

@@ -126,9 +126,15 @@ static void variables(const struct connection *connection, const char *host, str
     shell_assign(script, "HAD_KEYS", access_host_had_keys(connection, host) ? "1" : "0");
     shell_assign(script, "HOMES", spec->homes);
     struct strings mounts = { 0 };
+    struct strings read_only = { 0 };
     EACH (volume, spec->volumes) {
-        PUSH(arena, &mounts, volume_item(arena, volume).id);
+        const struct item item = volume_item(arena, volume);
+        PUSH(arena, &mounts, item.id);
+        if (volume_is_read_only(&item)) {
+            PUSH(arena, &read_only, item.id);
+        }
     }
+    shell_assign(script, "READ_ONLY_MOUNTS", strings_join(arena, read_only, "\n"));
     shell_assign(script, "MOUNTS", strings_join(arena, mounts, "\n"));
 }
 

@@ -13,14 +13,17 @@ is_mount_point() {
     findmnt -n --nocanonicalize -M "$1" >/dev/null
 }
 
-# Prints the spec's mount points that are plain folders with files, which a mount would hide. Those
-# in `points` are mounted, and are never entered, since their server may be gone. A parent folder
-# may hang for the same reason, so `find` has a time limit.
+# Prints the spec's mount points that are plain folders which a job may be using: they have files,
+# or others than root can write there, or the volume is read-only. Those in `points` are mounted,
+# and are never entered, since their server may be gone. A parent folder may hang for the same
+# reason, so `find` has a time limit.
 covered_folders() {
     covered=
     while IFS= read -r field; do
         has_line "$points" "$field" && continue
-        first=$(bounded find "$(fstab_plain "$field")" -mindepth 1 -maxdepth 1 -print -quit 2>/dev/null)
+        has_line "$READ_ONLY_MOUNTS" "$field" && always=-true || always=-false
+        first=$(bounded find "$(fstab_plain "$field")" -maxdepth 1 \
+            \( "$always" -o ! -empty -o ! -uid 0 -o -perm /022 \) -print -quit 2>/dev/null)
         if [ $? = 124 ]; then
             section_later hung "$(fstab_plain "$field")"
             return

@@ -88,6 +88,28 @@ def test_volumes_leave_other_entries_and_all_data_alone(sites):
     site.assert_converged()
 
 
+def test_a_folder_that_a_job_may_use_is_not_mounted_over_under_it(sites):
+    site = sites(workers=1).boot_running()
+    site.adopt()
+    worker = site.hosts["w1"]
+    worker.sh("cd /mnt && mkdir ready full read-only && touch full/file && "
+              "install -d -m 1777 scratch && install -d -o nobody owned")
+    job = site.submit().wait_running()
+
+    def volumes(*names):
+        return {name: {"type": "bind", "source": str(site.shared), "mount": f"/mnt/{name}",
+                       "readOnly": name == "read-only"} for name in names}
+
+    in_use = ["full", "owned", "read-only", "scratch"]
+    site.spec["volumes"] = volumes("new", "ready", *in_use)
+    left = site.apply_held()
+    assert sorted(step["target"] for step in left["steps"]) == in_use
+    assert worker.sh("cd /mnt && ls -d */job-0").split() == ["new/job-0", "ready/job-0"]
+    job.finish()
+    site.apply()
+    assert len(worker.sh("ls -d /mnt/*/job-0").split()) == 6
+
+
 @pytest.mark.long
 def test_every_key_rotates_and_a_lockout_is_undone(sites):
     site = sites(workers=1).boot_running()
