@@ -158,14 +158,17 @@ bool change_alters_script(const struct change *change, const char *key)
     EACH (path, paths) {
         changes |= change_script_timeout(&change->target->conf, key) <
                    change_script_timeout(&change->observed->conf, key);
-        changes |= !text_equal(bundle_text_at(connection, change->bundle, *path),
-                               bundle_text_at(connection, connection->snapshot->on_disk, *path));
+        const char *text = bundle_text_at(connection, change->bundle, *path);
+        changes |=
+            !text_equal(text, bundle_text_at(connection, connection->snapshot->on_disk, *path));
+        EACH (name, change->files) {
+            changes |= text && strstr(text, strf(change->arena, "/%s", *name));
+        }
     }
     return changes;
 }
 
-bool change_brings_epilog(const struct change *change)
+bool change_brings_script(const struct change *change, const char *key)
 {
-    return settings_get(change->target->conf.globals, "Epilog") &&
-           change_alters_script(change, "Epilog");
+    return settings_get(change->target->conf.globals, key) && change_alters_script(change, key);
 }

@@ -34,9 +34,9 @@ bool change_reaches_worker(const struct change *change, const struct host *host)
  * key. */
 int64_t change_script_timeout(const struct conf *conf, const char *key);
 /*
- * Does the key, such as Prolog, name another script after the change, or one with other text or
- * with less time to run?
+ * Does the key, such as Prolog, name another script after the change, or one with other text,
+ * with less time to run, or that names a file which changes?
  */
 bool change_alters_script(const struct change *change, const char *key);
-/* Is there an epilog after the change that has not been in service as it then is? */
-bool change_brings_epilog(const struct change *change);
+/* Does the key name a script after the change that has not been in service as it then is? */
+bool change_brings_script(const struct change *change, const char *key);

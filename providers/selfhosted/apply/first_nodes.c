@@ -78,7 +78,7 @@ static enum suitability suitability_of(const struct change *change, const struct
     if (drain_owner != CLOSED_BY_NOBODY) {
         return idle ? DRAINED_FOR_THIS_CHANGE : DRAINING;
     }
-    if (!idle && !first_nodes_has_room(live) && change_brings_epilog(change)) {
+    if (!idle && !first_nodes_has_room(live) && change_brings_script(change, "Epilog")) {
         return FULL_WITH_NEW_EPILOG;
     }
     if (host->roles & ROLE_CONTROLLER) {

@@ -12,6 +12,8 @@
 
 #define SUBMIT "submit"
 #define PLAIN_CHECK "plain-job"
+/* No spec can give a check this name. */
+#define USER_CHECK BUILT_IN_CHECK "/" STAND_IN_USER
 
 enum {
     BUILT_IN_TIMEOUT_SECONDS = 60,
@@ -146,6 +148,9 @@ static const char *ways_of(struct arena *arena, const struct check_request *requ
     bool step = !check->run && job_checks_need_no_room(request->conf) &&
                 request->purpose != CHECK_REHEARSAL;
     bool batch = !check->run && !request->without_batch_job;
+    if (request->only_run || text_equal(check->name, USER_CHECK)) {
+        return "job";
+    }
     return strf(arena, "%s %s %s", job ? "job" : "", step ? "step" : "", batch ? "batch" : "");
 }
 
@@ -188,7 +193,11 @@ static int64_t call_check(const struct connection *connection, struct script *sc
     const char *partition =
         text_or(partition_option(options), open_partition(arena, request->conf));
     int64_t total = 2 * check->timeout_seconds;
-    if (partition && !is_left_out(connection, arena, request, check, NULL)) {
+    /* A site may well refuse the stand-in's jobs. Its check is then just not run. */
+    bool stands_in = text_equal(check->name, USER_CHECK);
+    const char *line = text_or(request->only_run, text_or(check->run, "true"));
+    if (partition && !stands_in && !request->only_run &&
+        !is_left_out(connection, arena, request, check, NULL)) {
         /* With no -p, as most users submit. */
         script_call_with(script,
                          ARGV("check_submission", check->name, user, seconds,
@@ -206,8 +215,8 @@ static int64_t call_check(const struct connection *connection, struct script *sc
         if (suits_node(arena, request->conf, options, *node) &&
             !is_left_out(connection, arena, request, check, *node)) {
             script_call_with(script,
-                             ARGV("check_on_node", *node, check->name, user, seconds,
-                                  text_or(check->run, "true"), ways_of(arena, request, check)),
+                             ARGV(stands_in ? "check_as_stand_in" : "check_on_node", *node,
+                                  check->name, user, seconds, line, ways_of(arena, request, check)),
                              options);
             /* Its epilog and its batch job may each take as long again. */
             total += 3 * check->timeout_seconds;
@@ -232,15 +241,32 @@ static bool needs_plain_check(const struct connection *connection, struct arena 
     return needed && (built_in->options || built_in->user);
 }
 
+static struct job_checks checks_to_run(const struct connection *connection, struct arena *arena,
+                                       const struct check_request *request)
+{
+    const struct job_check built_in = job_checks_built_in(connection->spec);
+    struct job_checks all = all_checks(arena, connection->spec);
+    all.len = request->only_run ? 1 : all.len;
+    if (needs_plain_check(connection, arena, request, &built_in)) {
+        PUSH(arena, &all, { .name = PLAIN_CHECK, .timeout_seconds = built_in.timeout_seconds });
+    }
+    /* Where all hosts are this machine, jobs are our own user's. */
+    if (request->tries_scripts && !built_in.user && !connection->layout.shared_files) {
+        PUSH(arena, &all,
+             { .name = USER_CHECK,
+               .user = STAND_IN_USER,
+               .options = built_in.options,
+               .timeout_seconds = built_in.timeout_seconds });
+    }
+    return all;
+}
+
 static void call_checks(const struct connection *connection, struct script *script,
                         const struct check_request *request)
 {
     struct arena *arena = script->body.arena;
     struct script checks = script_new(arena, script->host, 0);
-    struct job_checks all = all_checks(arena, connection->spec);
-    if (needs_plain_check(connection, arena, request, all.items)) {
-        PUSH(arena, &all, { .name = PLAIN_CHECK, .timeout_seconds = all.items[0].timeout_seconds });
-    }
+    const struct job_checks all = checks_to_run(connection, arena, request);
     struct strings users = { 0 };
     int64_t seconds = SPARE_SECONDS;
     EACH (check, all) {
@@ -328,6 +354,17 @@ struct check_results job_checks_run(struct connection *connection, struct arena 
     return results;
 }
 
+struct check_places job_checks_ran_on(struct connection *connection, struct arena *arena)
+{
+    const struct reply reply = remote_run(connection, arena,
+                                          script_calling(arena, connection_controller(connection),
+                                                         TOPIC_JOBS, ARGV("report_check_jobs")));
+    return (struct check_places){
+        .all = strings_split(arena, reply_text(&reply, "ran-on"), "\n"),
+        .for_users = strings_split(arena, reply_text(&reply, "ran-for-users-on"), "\n"),
+    };
+}
+
 static bool set_has_suspect(const struct state *observed, struct strings suspects, const char *node)
 {
     EACH (suspect, suspects) {
@@ -349,9 +386,10 @@ static size_t count_failed_nodes(const struct check_results *results, const char
 }
 
 bool job_checks_excuse(struct connection *connection, struct arena *arena,
-                       const struct state *observed, struct strings nodes)
+                       const struct state *observed, struct strings nodes, bool tries_scripts)
 {
     struct check_request request = { .purpose = CHECK_BASELINE,
+                                     .tries_scripts = tries_scripts,
                                      .explains_failure = true,
                                      .observed = observed,
                                      .conf = &observed->conf };
@@ -394,6 +432,9 @@ void job_checks_note_failing(struct arena *arena, const char *record, struct sta
     struct strings lines = strings_split(arena, record, "\n");
     EACH (line, lines) {
         const struct check_failure failure = read_failure(arena, *line);
+        if (text_equal(failure.name, USER_CHECK)) {
+            continue; /* That says more about the stand-in than about the cluster. */
+        }
         observed->seen->check_failing = true;
         PUSH(arena, &observed->seen->notes,
              strf(arena, "%s; it blocks no change, and `sconverge doctor` runs it again",

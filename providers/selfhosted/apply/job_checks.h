@@ -3,6 +3,9 @@
 
 #include "remote/remote.h"
 
+/* Stands in for an ordinary user if checks.job.user names none. */
+#define STAND_IN_USER "nobody"
+
 enum {
     BUILT_IN_CHECK_MIB = 100
 };
@@ -24,6 +27,8 @@ struct check_request {
     bool stays_paused;         /* the caller ends the pause */
     bool without_batch_job;    /* a batch job has just passed with these files */
     bool explains_failure;     /* a change has just failed, and was undone */
+    bool tries_scripts;        /* these often skip root's jobs, so STAND_IN_USER runs one too */
+    const char *only_run;      /* if set, the built-in checks run this line, and no others run */
 };
 
 struct check_failure {
@@ -41,6 +46,12 @@ struct check_results {
     struct check_failures failures, untried; /* `untried` found no room, and have no sentence */
 };
 
+/* Nodes where a check has run as a job, and so has run the prologs and epilogs. */
+struct check_places {
+    struct strings all;
+    struct strings for_users; /* as a job of someone other than root */
+};
+
 /* The check "job", with what the spec says of it. */
 struct job_check job_checks_built_in(const struct spec *spec);
 /* Runs the checks. A CHECK_CHANGE leaves out those that job_checks_excuse has excused. */
@@ -49,6 +60,8 @@ struct check_results job_checks_run(struct connection *connection, struct arena 
 /* Appends the checks to a script for the controller. The last call fails if any check did. */
 void job_checks_call(const struct connection *connection, struct script *script,
                      const struct check_request *request);
+/* For the last checks of a change, as the controller has recorded it. */
+struct check_places job_checks_ran_on(struct connection *connection, struct arena *arena);
 /*
  * After a change has failed and been undone: runs the checks with the old files. A check that fails
  * with those too is "excused": it no longer blocks a change, so that a fix can always be applied.
@@ -56,7 +69,7 @@ void job_checks_call(const struct connection *connection, struct script *script,
  * excused only in that set. True if the change is worth another try.
  */
 bool job_checks_excuse(struct connection *connection, struct arena *arena,
-                       const struct state *observed, struct strings nodes);
+                       const struct state *observed, struct strings nodes, bool tries_scripts);
 /* Can the built-in check run on a full node, with no allocation? */
 bool job_checks_need_no_room(const struct conf *conf);
 /* Adds a note for each line of the controller's record of failing checks, which may be NULL. */

@@ -6,6 +6,7 @@
 #include "base/shell.h"
 #include "plan/nodes.h"
 #include "selfhosted/apply/first_nodes.h"
+#include "selfhosted/apply/job_checks.h"
 #include "selfhosted/bundle.h"
 #include "selfhosted/connection.h"
 
@@ -69,7 +70,7 @@ struct outcome script_checks_run(struct load *load, struct strings nodes)
     load->failed_script = outcome.result == RESULT_FAILED ? outcome.nodes : (struct strings){ 0 };
     EACH (node, nodes) {
         if (outcome.result == RESULT_DONE && !is_busy(load, *node) &&
-            change_brings_epilog(&load->change)) {
+            change_brings_script(&load->change, "Epilog")) {
             nodes_add(load->arena, &load->epilog_ran_on, nodes_one(load->arena, *node));
         }
     }
@@ -87,7 +88,7 @@ bool script_checks_excuse(const struct load *load)
 /* While a check fails with the old files too, nothing waits: the change may be its fix. */
 static bool must_try_epilog(const struct load *load)
 {
-    return change_brings_epilog(&load->change) && !load->connection->checks->excused.len;
+    return change_brings_script(&load->change, "Epilog") && !load->connection->checks->excused.len;
 }
 
 /* The first nodes on which the epilog has not run as root. */
@@ -149,24 +150,18 @@ struct outcome script_checks_epilog_before_trial(struct load *load)
                                  : (struct outcome){ .result = RESULT_DONE };
 }
 
-/* A check that ran as a job has run the epilog. The controller records that for the last checks. */
 static void learn_where_epilog_ran(struct load *load)
 {
     struct arena *arena = load->arena;
     if (load->checked && epilog_untried(load).len) {
-        const struct reply reply =
-            remote_run(load->connection, arena,
-                       script_calling(arena, connection_controller(load->connection), TOPIC_JOBS,
-                                      ARGV("report_check_jobs")));
-        nodes_add(arena, &load->epilog_ran_on,
-                  strings_split(arena, reply_text(&reply, "ran-on"), "\n"));
+        nodes_add(arena, &load->epilog_ran_on, job_checks_ran_on(load->connection, arena).all);
     }
 }
 
 struct outcome script_checks_epilog_after_trial(struct load *load)
 {
     struct arena *arena = load->arena;
-    if (!change_brings_epilog(&load->change)) {
+    if (!change_brings_script(&load->change, "Epilog")) {
         return (struct outcome){ .result = RESULT_DONE };
     }
     learn_where_epilog_ran(load);

@@ -19,7 +19,7 @@
 #include "selfhosted/apply/job_checks.h"
 #include "selfhosted/apply/load.h"
 #include "selfhosted/apply/script_checks.h"
-#include "selfhosted/apply/task_prolog.h"
+#include "selfhosted/apply/user_scripts.h"
 #include "selfhosted/auth.h"
 #include "selfhosted/configless.h"
 #include "selfhosted/connection.h"
@@ -100,6 +100,7 @@ static struct outcome load_closed_and_check(struct load *load)
         .nodes = pushed && !load->tried.len ? nodes_without(arena, load->first, load->joined)
                                             : load->tried,
         .only_these_nodes = !pushed,
+        .tries_scripts = user_scripts_change(&load->change),
         .stays_paused = true,
     };
     const char *nodes = hostlist_fold(arena, request.nodes);
@@ -112,14 +113,7 @@ static struct outcome load_closed_and_check(struct load *load)
         shell_call(&checks.body, ARGV("or_exit", "require_restarted", nodes));
     }
     job_checks_call(connection, &checks, &request);
-    if (change_alters_script(&load->change, "PrologSlurmctld")) {
-        struct strings paths =
-            settings_get_all(arena, load->target->conf.globals, "PrologSlurmctld");
-        checks.topics |= TOPIC_SLURMD;
-        EACH (path, paths) {
-            shell_call(&checks.body, ARGV("try_controller_prolog", *path));
-        }
-    }
+    user_scripts_call_controller_prolog(load, &checks);
     acceptance.topics |= checks.topics;
     shell_define(&acceptance.body, "accept_load", &checks.body);
     load->checked = true;
@@ -153,6 +147,7 @@ static struct outcome check_first_nodes(struct load *load)
         .nodes = load->tried,
         .only_these_nodes = true,
         .staged = load->change.bundle,
+        .tries_scripts = user_scripts_change(&load->change),
         .stays_paused = true,
     };
     load->checked = true;
@@ -181,7 +176,7 @@ static struct outcome try_first(struct load *load)
     const struct change *change = &load->change;
     struct outcome outcome = script_checks_epilog_before_trial(load);
     if (outcome.result == RESULT_DONE) {
-        outcome = task_prolog_try(load);
+        outcome = user_scripts_try_task_prolog(load);
     }
     if (outcome.result == RESULT_DONE) {
         outcome = auth_prepare_change(connection, load->arena, &load->observed->conf,
@@ -194,6 +189,9 @@ static struct outcome try_first(struct load *load)
         change->readers == READ_AT_LAUNCH || !load->tried.len || load_reaches_all_workers(load);
     if (outcome.result == RESULT_DONE) {
         outcome = needs_controller ? check_with_controller(load) : check_first_nodes(load);
+    }
+    if (outcome.result == RESULT_DONE) {
+        outcome = user_scripts_try_prolog(load);
     }
     if (outcome.result == RESULT_DONE) {
         outcome = script_checks_epilog_after_trial(load);
@@ -273,7 +271,8 @@ static bool was_failing_before(const struct load *load)
     if (load->failed_script.len) {
         return script_checks_excuse(load);
     }
-    return load->checked && job_checks_excuse(connection, load->arena, load->observed, load->first);
+    return load->checked && job_checks_excuse(connection, load->arena, load->observed, load->first,
+                                              user_scripts_change(&load->change));
 }
 
 struct outcome operate_load(struct connection *connection, struct arena *arena,

@@ -1,19 +1,59 @@
-#include "selfhosted/apply/task_prolog.h"
+#include "selfhosted/apply/user_scripts.h"
 
 #include <string.h>
 
 #include "base/log.h"
 #include "base/shell.h"
 #include "plan/nodes.h"
+#include "selfhosted/apply/first_nodes.h"
 #include "selfhosted/apply/job_checks.h"
 #include "selfhosted/bundle.h"
 #include "selfhosted/connection.h"
 
-/* Who runs it: "" for our own user, or NULL if the spec names none. */
+/* A set of files, and which of its scripts is tested. */
+struct candidate {
+    const char *key;
+    const char *function; /* of script_checks.sh */
+    const struct conf *conf;
+    struct named_texts files;
+};
+
+bool user_scripts_change(const struct change *change)
+{
+    bool changes = false;
+    for (const char *const *key = ARGV("Prolog", "Epilog", "TaskProlog", "PrologSlurmctld"); *key;
+         key++) {
+        changes |= change_brings_script(change, *key);
+    }
+    return changes;
+}
+
+/* Whose job a script is run for: "" for our own user, or NULL if the spec names none. */
 static const char *chosen_user(const struct connection *connection)
 {
     /* Where all hosts are this machine, jobs are our own user's. */
     return connection->layout.shared_files ? "" : job_checks_built_in(connection->spec).user;
+}
+
+static struct strings job_options(const struct load *load)
+{
+    return strings_split(load->arena, job_checks_built_in(load->connection->spec).options, " \t");
+}
+
+/* Programs can run from conf_dir, while /tmp and /var may be mounted noexec. */
+static const char *copy_folder(const struct load *load, const char *node)
+{
+    return strf(load->arena, "%s/.sconverge-trial.%s", load->connection->layout.conf_dir, node);
+}
+
+/* Where the script is on that node: in the copy, unless it is the site's own. */
+static const char *path_in_copy(const struct load *load, const char *node, struct named_texts files,
+                                const char *path)
+{
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    return bundle_text_at(load->connection, files, path)
+               ? strf(load->arena, "%s/%s", copy_folder(load, node), name)
+               : path;
 }
 
 /* The files as they would read if they were installed in `folder`, where they find each other. */
@@ -35,66 +75,119 @@ static struct named_texts moved_to(struct arena *arena, struct named_texts files
     return moved;
 }
 
-/* The outcome's `nodes` are those where it failed. */
-static struct outcome run_on(const struct load *load, struct strings nodes, const struct conf *conf,
-                             struct named_texts files)
+static struct script script_in_copy(const struct load *load, const char *node)
 {
-    struct connection *connection = load->connection;
+    struct script script = script_new(load->arena, node, TOPIC_SLURMD | TOPIC_JOBS);
+    shell_assign(&script.body, "STAGE", copy_folder(load, node));
+    return script;
+}
+
+static struct script script_making_copy(const struct load *load, const char *node,
+                                        struct named_texts files)
+{
+    struct script script = script_in_copy(load, node);
+    shell_call(&script.body, ARGV("stage_begin"));
+    bundle_call_stage(&script, moved_to(load->arena, files, load->connection->layout.conf_dir,
+                                        copy_folder(load, node)));
+    shell_call(&script.body, ARGV("link_site_files", copy_folder(load, node)));
+    return script;
+}
+
+/* Runs the script with no job. The outcome's `nodes` are those where it failed. */
+static struct outcome run_alone(const struct load *load, struct strings nodes,
+                                const struct candidate *candidate)
+{
     struct arena *arena = load->arena;
-    const char *conf_dir = connection->layout.conf_dir;
-    const char *path = settings_get(conf->globals, "TaskProlog");
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    const char *user = chosen_user(connection);
-    const struct strings options =
-        strings_split(arena, job_checks_built_in(connection->spec).options, " \t");
+    const char *user = text_or(chosen_user(load->connection), STAND_IN_USER);
+    const struct strings paths = settings_get_all(arena, candidate->conf->globals, candidate->key);
     struct scripts scripts = { 0 };
     EACH (node, nodes) {
-        /* Programs can run from conf_dir, while /tmp and /var may be mounted noexec. */
-        const char *folder = strf(arena, "%s/.sconverge-trial.%s", conf_dir, *node);
-        struct script script = script_new(arena, *node, TOPIC_SLURMD | TOPIC_JOBS);
-        shell_assign(&script.body, "STAGE", folder);
-        shell_call(&script.body, ARGV("stage_begin"));
-        bundle_call_stage(&script, moved_to(arena, files, conf_dir, folder));
-        bool is_ours = bundle_text_at(connection, files, path) != NULL;
-        script_call_with(&script,
-                         ARGV("try_task_prolog", user ? user : "nobody",
-                              is_ours ? strf(arena, "%s/%s", folder, name) : path),
-                         options);
+        struct script script = script_making_copy(load, *node, candidate->files);
+        script_call_with(&script, ARGV("hold_job_for_copy"), job_options(load));
+        EACH (path, paths) {
+            shell_call(&script.body, ARGV(candidate->function, user,
+                                          path_in_copy(load, *node, candidate->files, *path)));
+        }
         PUSH(arena, &scripts, script);
     }
-    return remote_change(connection, arena, scripts);
+    return remote_change(load->connection, arena, scripts);
 }
 
 /*
- * A failure does not count on a node where the old one fails in the same way: it needs something
- * that only a real job has, and its fix must not be blocked.
+ * A failure does not count if the old script fails in the same way: it needs something that only a
+ * real job or user has, and its fix must not be blocked. The result is then DONE, and its `nodes`
+ * are those where nothing was shown.
  */
-static struct outcome compare_with_old(const struct load *load, struct strings nodes)
+static struct outcome compare_with_old(const struct load *load, struct strings nodes,
+                                       const char *key, const char *function)
 {
-    const struct conf *old = &load->observed->conf;
-    struct outcome outcome = run_on(load, nodes, &load->target->conf, load->change.bundle);
-    if (outcome.result != RESULT_FAILED || !settings_get(old->globals, "TaskProlog")) {
-        return outcome;
+    const struct candidate new = { key, function, &load->target->conf, load->change.bundle };
+    const struct candidate old = { key, function, &load->observed->conf,
+                                   load->connection->snapshot->on_disk };
+    struct outcome outcome = run_alone(load, nodes, &new);
+    if (outcome.result == RESULT_FAILED && settings_get(old.conf->globals, key)) {
+        const struct outcome before = run_alone(load, outcome.nodes, &old);
+        if (before.result == RESULT_FAILED && before.nodes.len == outcome.nodes.len) {
+            outcome.result = RESULT_DONE;
+            return outcome;
+        }
     }
-    const struct outcome before =
-        run_on(load, outcome.nodes, old, load->connection->snapshot->on_disk);
-    if (before.result != RESULT_FAILED || before.nodes.len < outcome.nodes.len) {
-        return outcome;
-    }
-    if (change_alters_script(&load->change, "TaskProlog")) {
-        log_event(LOG_WARNING, load->connection->spec->name,
-                  "the old task prolog also fails when it is run by itself, so only the checks try "
-                  "the new one: %s",
-                  outcome.detail);
-    }
-    return (struct outcome){ .result = RESULT_DONE };
+    return (struct outcome){ .result = outcome.result, .detail = outcome.detail };
 }
 
-struct outcome task_prolog_try(const struct load *load)
+static struct outcome wait_for_room(struct arena *arena, const char *node)
+{
+    return (struct outcome){
+        .result = RESULT_REFUSED,
+        .hold = HOLD_JOBS,
+        .detail =
+            strf(arena,
+                 "waits for room for a job on %s or a node like it, since the task prolog "
+                 "can only be tried in one; setting its partitions DOWN for a while makes room",
+                 node),
+    };
+}
+
+/* Runs the new task prolog as a check's command, on a busy node that still has the old one. */
+static struct outcome run_in_job(struct load *load, const char *node)
 {
     struct connection *connection = load->connection;
     struct arena *arena = load->arena;
-    const char *user = chosen_user(connection);
+    if (!first_nodes_has_room(state_live_node(load->observed, node))) {
+        return wait_for_room(arena, node);
+    }
+    struct script script = script_making_copy(load, node, load->change.bundle);
+    struct outcome outcome = remote_change(connection, arena, (struct scripts){ &script, 1, 1 });
+    if (outcome.result != RESULT_DONE) {
+        return (struct outcome){ .result = outcome.result, .detail = outcome.detail };
+    }
+    const char *path = path_in_copy(load, node, load->change.bundle,
+                                    settings_get(load->target->conf.globals, "TaskProlog"));
+    const struct check_request request = {
+        .observed = load->observed,
+        .conf = &load->observed->conf,
+        .nodes = nodes_one(arena, node),
+        .only_these_nodes = true,
+        .tries_scripts = true,
+        .only_run = strf(arena, "SLURM_SCRIPT_CONTEXT=prolog_task %s", shell_quote(arena, path)),
+    };
+    load->checked = true;
+    const struct check_results results = job_checks_run(connection, arena, &request);
+    script = script_in_copy(load, node);
+    shell_call(&script.body, ARGV("stage_remove"));
+    remote_run(connection, arena, script);
+    outcome = results.outcome;
+    if (outcome.result == RESULT_FAILED) {
+        outcome.detail = strf(arena, "the new task prolog was run in a job: %s", outcome.detail);
+    }
+    return outcome.result == RESULT_DONE && results.untried.len ? wait_for_room(arena, node)
+                                                                : outcome;
+}
+
+struct outcome user_scripts_try_task_prolog(struct load *load)
+{
+    struct arena *arena = load->arena;
+    const char *user = chosen_user(load->connection);
     bool changes = settings_get(load->target->conf.globals, "TaskProlog") &&
                    (load->change.files.len || strings_contain(load->change.keys, "TaskProlog"));
     struct strings nodes = { 0 };
@@ -108,11 +201,7 @@ struct outcome task_prolog_try(const struct load *load)
             PUSH(arena, &nodes, *node);
         }
     }
-    if (!nodes.len) {
-        return (struct outcome){ .result = RESULT_DONE };
-    }
-    struct outcome outcome = compare_with_old(load, nodes);
-    outcome.nodes = (struct strings){ 0 };
+    struct outcome outcome = compare_with_old(load, nodes, "TaskProlog", "try_task_prolog");
     if (outcome.result == RESULT_FAILED) {
         outcome.detail =
             strf(arena,
@@ -120,5 +209,53 @@ struct outcome task_prolog_try(const struct load *load)
                  "while a node of each kind is idle",
                  outcome.detail, user ? "" : "name an ordinary user in checks.job.user, and ");
     }
+    const struct strings undecided = outcome.nodes;
+    outcome.nodes = (struct strings){ 0 };
+    EACH (node, undecided) {
+        if (outcome.result == RESULT_DONE && change_alters_script(&load->change, "TaskProlog") &&
+            state_live_node(load->observed, *node)->flags & NODE_BUSY) {
+            outcome = run_in_job(load, *node);
+        }
+    }
     return outcome;
+}
+
+struct outcome user_scripts_try_prolog(const struct load *load)
+{
+    struct connection *connection = load->connection;
+    struct arena *arena = load->arena;
+    if (!change_brings_script(&load->change, "Prolog") || connection->layout.shared_files) {
+        return (struct outcome){ .result = RESULT_DONE };
+    }
+    const struct strings ran_on = job_checks_ran_on(connection, arena).for_users;
+    struct strings nodes = { 0 };
+    EACH (node, load->first) {
+        if (!strings_contain(ran_on, *node) &&
+            change_reaches_worker(&load->change, state_host(load->observed, *node))) {
+            PUSH(arena, &nodes, *node);
+        }
+    }
+    struct outcome outcome = compare_with_old(load, nodes, "Prolog", "try_prolog_for_user");
+    if (outcome.nodes.len) {
+        log_event(LOG_WARNING, connection->spec->name,
+                  "the old prolog fails in this way too, so this does not block the change: %s",
+                  outcome.detail);
+    }
+    outcome.nodes = (struct strings){ 0 };
+    return outcome;
+}
+
+void user_scripts_call_controller_prolog(const struct load *load, struct script *script)
+{
+    if (!change_alters_script(&load->change, "PrologSlurmctld")) {
+        return;
+    }
+    const char *user = text_or(chosen_user(load->connection), STAND_IN_USER);
+    struct strings paths =
+        settings_get_all(load->arena, load->target->conf.globals, "PrologSlurmctld");
+    script->topics |= TOPIC_SLURMD;
+    EACH (path, paths) {
+        script_call_with(script, ARGV("or_exit", "try_controller_prolog", user, *path),
+                         job_options(load));
+    }
 }

@@ -9,8 +9,12 @@ FAILING=$RECORDS_DIR/checks
 failures=
 # "NAME NODE" for each check that was not run, because the node had no free resources.
 untried=
+# The nodes on which a check has seen a process of the user nobody.
+nobody_runs_on=
 # "NODE REASON" for each node whose drain we have lifted for the checks.
 lifted=
+# A line for a check's job, which looks for such a process.
+FIND_NOBODY='! pgrep -U nobody >/dev/null 2>&1 || echo sconverge-check saw nobody'
 # Where the checks' clients find slurm.conf.
 CLIENT_CONF=$SLURM_CONF
 
@@ -29,7 +33,8 @@ as_check_user() {
 
 # note_failure NAME PLACE TEXT
 note_failure() {
-    reason=$(printf '%s\n' "$3" | grep -v -e '^$' -e ' queued and waiting' -e ' has been allocated' |
+    reason=$(printf '%s\n' "$3" | grep -v -e '^$' -e ' queued and waiting' -e ' has been allocated' \
+        -e 'do not allocate' -e '^sconverge-check ran$' -e '^sconverge-check saw nobody$' |
         tail -n 3 | tr '\n\t' '  ')
     reason=${reason% }
     if [ "$2" = submit ]; then
@@ -56,7 +61,7 @@ checks_begin() {
     trap '' HUP PIPE
     # Cancel any pending check job that an interrupted run has left.
     [ "$4" = live ] || scancel -Q -n sconverge-check -t PENDING -u "$(user_name)" 2>/dev/null
-    [ "$4" = live ] || rm -f "$RECORDS_DIR/check-job-ran"
+    [ "$4" = live ] || rm -f "$RECORDS_DIR/check-job-ran" "$RECORDS_DIR/user-job-ran"
     [ -n "$1" ] || return 0
     if [ "$4" = paused ]; then
         lifted=$(node_states "$1" | awk -F "$TAB" '
@@ -194,7 +199,7 @@ run_batch_job() {
 # if no job can start there, use `srun --no-allocate`, which runs the prolog but no epilog.
 check_on_node() {
     node=$1 name=$2 user=$3 seconds=$4 ways=$6
-    line="($NEWLINE$5$NEWLINE) && echo sconverge-check ran"
+    line="$FIND_NOBODY$NEWLINE($NEWLINE$5$NEWLINE) && echo sconverge-check ran"
     shift 6
     # One failure is enough to reject new files.
     [ -z "$failures" ] || [ "$ON_TRIAL" = 0 ] || return 0
@@ -204,8 +209,8 @@ check_on_node() {
     if [ "${ways#*job}" != "$ways" ] && can_start_now "$user" "$@"; then
         said=$(as_check_user "$user" timeout -k 5 "$seconds" srun "$@" /bin/sh -c "$line")
         status=$?
-        # Only a job runs the epilog. script_checks.c asks where one did.
-        [ "$ON_TRIAL" = 0 ] || echo "$node" 2>/dev/null >>"$RECORDS_DIR/check-job-ran"
+        [ "$ON_TRIAL" = 0 ] || record_check_job "$node" "$user"
+        ! has_line "$said" "sconverge-check saw nobody" || nobody_runs_on=$nobody_runs_on$node$NEWLINE
         [ "$status" = 0 ] || scancel -Q -p "$CHECK_PARTITION" 2>/dev/null
         if [ "$status" != 0 ]; then
             wait_for 10 check_jobs_gone "$node"
@@ -231,19 +236,41 @@ check_on_node() {
     if [ "$status" = 124 ] || { [ "$status" = 137 ] && is_past $((began + seconds)); }; then
         note_failure "$name" "$node" "$said${NEWLINE}it did not end within $seconds s"
     elif [ "$status" != 0 ] || [ -n "$fault" ] || ! has_line "$said" "sconverge-check ran"; then
-        said=$(printf '%s\n' "$said" | grep -v -e '^sconverge-check ran$' -e 'do not allocate')
         note_failure "$name" "$node" "$said$NEWLINE${fault:+Slurm drained the node: $fault}"
     fi
     # If our check made Slurm drain the node, and no new files are under test, resume it.
     [ -z "$fault" ] || [ "$ON_TRIAL" = 1 ] || resume_nodes "$node"
 }
 
+# check_as_stand_in NODE ...: as check_on_node, for the user nobody. That this one cannot start is
+# no news. An epilog may kill all of its user's processes, so a node where nobody has any is spared.
+check_as_stand_in() {
+    ! has_line "$nobody_runs_on" "$1" || return 0
+    untried_before=$untried failures_before=$failures
+    check_on_node "$@"
+    untried=$untried_before
+    [ "$failures" = "$failures_before" ] ||
+        failures="${failures%"$NEWLINE"} (if the scripts need a real user, name one in checks.job.user)$NEWLINE"
+}
+
+# record_check_job NODE USER: only a job runs the epilog, and only a user's shows the scripts as
+# users meet them.
+record_check_job() {
+    echo "$1" >>"$RECORDS_DIR/check-job-ran"
+    [ "${2:-root}" = root ] || echo "$1" >>"$RECORDS_DIR/user-job-ran"
+} 2>/dev/null
+
 check_job_ran() {
     [ -e "$RECORDS_DIR/check-job-ran" ]
 }
 
+user_job_ran() {
+    [ -e "$RECORDS_DIR/user-job-ran" ]
+}
+
 report_check_jobs() {
     ! check_job_ran || section ran-on cat "$RECORDS_DIR/check-job-ran"
+    ! user_job_ran || section ran-for-users-on cat "$RECORDS_DIR/user-job-ran"
 }
 
 is_closed() {

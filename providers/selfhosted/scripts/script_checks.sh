@@ -63,30 +63,68 @@ try_epilog_unprivileged() {
         refuse_for_jobs "$no_room. Without a job and without root, it exited with status $status${said:+: $said}"
 }
 
-# try_task_prolog USER PATH OPTION...: runs it as that user or, with none, as ourselves. The variables
-# are the usual ones of a job with one task. A script may ask Slurm about its job, so it gets the id
-# of a held one with these options. That job and the files in STAGE go even if sconverge has been killed.
-try_task_prolog() {
-    task_user=${1:-$(user_name)} task_path=$2
-    shift 2
+# hold_job OPTION...: a script may ask Slurm about its job, so this sets `held_job` to the id of a
+# held one. That job goes when the shell ends, even if sconverge has been killed.
+hold_job() {
     trap '' HUP PIPE
+    held_job=$(submit_held "" 20 --time=1 "$@")
+    trap cancel_held_job EXIT
+}
+
+cancel_held_job() {
+    [ -z "$held_job" ] || as_check_user "" scancel -Q "$held_job"
+}
+
+# hold_job_for_copy OPTION...: the same on a worker, where the files in STAGE go too.
+hold_job_for_copy() {
     # shellcheck disable=SC2034 # for as_check_user, in jobs.sh
     CLIENT_CONF=$(worker_conf)
-    held_job=$(submit_held "" 20 --time=1 "$@")
-    trap 'stage_remove; [ -z "$held_job" ] || as_check_user "" scancel -Q "$held_job"' EXIT
-    task_job=${held_job:-$NO_JOB_ID}
-    link_site_files "$STAGE"
+    hold_job "$@"
+    trap 'stage_remove; cancel_held_job' EXIT
+}
+
+# run_for_user USER CONTEXT PATH_OR_GLOB [PREFIX...]: as run_script_alone, with the usual variables
+# of that user's job with one task.
+run_for_user() {
+    job_user=$1 job_context=$2 job_paths=$3 job_id=${held_job:-$NO_JOB_ID}
+    shift 3
+    job_uid=$(id -u "$job_user") && job_gid=$(id -g "$job_user") || exit
+    run_script_alone "$job_context" "$job_paths" \
+        SLURM_JOB_USER="$job_user" SLURM_JOB_UID="$job_uid" SLURM_UID="$job_uid" SLURM_JOB_GID="$job_gid" \
+        SLURM_JOB_ID="$job_id" SLURM_JOBID="$job_id" SLURM_JOB_NAME=sconverge-check \
+        SLURM_JOB_PARTITION="$CHECK_PARTITION" SLURM_JOB_NODELIST="$HOST" SLURM_NODELIST="$HOST" \
+        SLURM_JOB_NUM_NODES=1 SLURM_NNODES=1 SLURM_JOB_CPUS_PER_NODE=1 SLURM_JOB_WORK_DIR=/ "$@"
+    job_status=$?
+    said=$(printf '%s\n' "$said" | sed "s|$STAGE/|$CONF_DIR/|g")
+    return "$job_status"
+}
+
+# try_task_prolog USER PATH: runs it as that user or, with none, as ourselves.
+try_task_prolog() {
+    task_user=${1:-$(user_name)} task_path=$2
     uid=$(id -u "$task_user") && gid=$(id -g "$task_user") || exit
     set -- PATH="$PATH" USER="$task_user" LOGNAME="$task_user" HOME="$(home_of "$task_user")" \
-        SLURM_JOB_USER="$task_user" SLURM_JOB_UID="$uid" SLURM_UID="$uid" SLURM_JOB_GID="$gid" \
-        SLURM_JOB_ID="$task_job" SLURM_JOBID="$task_job" SLURM_JOB_NAME=sconverge-check \
-        SLURM_JOB_PARTITION="$CHECK_PARTITION" SLURM_JOB_NODELIST="$HOST" SLURM_NODELIST="$HOST" \
-        SLURM_JOB_NUM_NODES=1 SLURM_NNODES=1 SLURM_CPUS_ON_NODE=1 SLURM_JOB_CPUS_PER_NODE=1 \
-        SLURM_TASKS_PER_NODE=1 SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NODEID=0 SLURM_TASK_PID=$$ \
-        SLURM_SUBMIT_DIR=/ SLURM_SUBMIT_HOST="$HOST" TMPDIR=/tmp
+        SLURM_CPUS_ON_NODE=1 SLURM_TASKS_PER_NODE=1 SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NODEID=0 \
+        SLURM_TASK_PID=$$ SLURM_SUBMIT_DIR=/ SLURM_SUBMIT_HOST="$HOST" TMPDIR=/tmp
     [ "$uid" = "$(id -u)" ] || set -- "$@" setpriv --reuid "$uid" --regid "$gid" --init-groups
-    run_script_alone prolog_task "$task_path" "$@" ||
-        die "the task prolog exited with status $? when the user $task_user ran it by itself${said:+: $(printf '%s\n' "$said" | sed "s|$STAGE/|$CONF_DIR/|g")}"
+    run_for_user "$task_user" prolog_task "$task_path" "$@" ||
+        die "the task prolog exited with status $? when the user $task_user ran it by itself${said:+: $said}"
+}
+
+# compare_with_root NAME USER CONTEXT PATH_OR_GLOB [PREFIX...]: dies if the script fails for that
+# user's job and not for root's. If it fails for both, it needs a real job, and this shows nothing.
+compare_with_root() {
+    script_name=$1 other_user=$2
+    shift 2
+    run_for_user "$other_user" "$@" && return 0
+    complaint="the $script_name exited with status $? when it was run by itself, as for a job of the user $other_user${said:+: $said}"
+    ! run_for_user root "$@" ||
+        die "$complaint (if it needs a real user or job, name a user in checks.job.user, and apply the change while a node has room)"
+}
+
+# try_prolog_for_user USER PATH_OR_GLOB
+try_prolog_for_user() {
+    compare_with_root prolog "$1" prolog_slurmd "$2"
 }
 
 # run_health_check PATH: runs the HealthCheckProgram, whose exit status means nothing to Slurm.
@@ -95,16 +133,20 @@ run_health_check() {
     run_script_alone health_check "$1" || true
 }
 
-# try_controller_prolog PATH_OR_GLOB: on the controller, after the checks of jobs.sh. Slurm runs this
-# prolog only for a job, and requeues or cancels each job for which it fails. So if no check found
-# room to run as a job, it is run here, as SlurmUser.
-try_controller_prolog() {
+# try_controller_prolog USER PATH_OR_GLOB OPTION...: on the controller, after the checks of jobs.sh.
+# Slurm runs this prolog only for a job, and requeues or cancels each job for which it fails. So it
+# is run here, as SlurmUser, if no check could run as a job, or none as an ordinary user's.
+try_controller_prolog() (
     [ -z "${failures:-}" ] || exit 1
-    ! check_job_ran || return 0
+    ! user_job_ran || exit 0
+    for_user=$1 prolog_paths=$2
+    shift 2
+    [ -z "$for_user" ] || hold_job "$@"
     slurm_user=$(scontrol show config | sed -n 's/^SlurmUser *= \([^(]*\).*/\1/p')
-    set -- "controller's prolog" prolog_slurmctld "$1"
+    set -- prolog_slurmctld "$prolog_paths"
     if is_root && [ "${slurm_user:-root}" != root ]; then
         set -- "$@" setpriv --reuid "$slurm_user" --regid "$(id -g "$slurm_user")" --init-groups
     fi
-    run_without_job "$@"
-}
+    check_job_ran || run_without_job "controller's prolog" "$@"
+    [ -z "$for_user" ] || compare_with_root "controller's prolog" "$for_user" "$@"
+)

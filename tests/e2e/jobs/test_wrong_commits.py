@@ -353,6 +353,61 @@ def test_a_task_prolog_must_work_for_an_ordinary_user_and_on_a_full_cluster(site
     site.apply()
 
 
+@pytest.mark.long
+def test_a_task_prolog_that_needs_a_running_job_is_tried_in_one_before_a_busy_node_has_it(sites):
+    def needs_job(rest):
+        return {"taskProlog": script(f'squeue -h -t R -j "$SLURM_JOB_ID" | grep -q . && {rest}')}
+
+    site = sites(workers=1).boot_bare()
+    site.spec["scripts"] = needs_job("true")
+    site.apply()
+    before = site.daemons(), files_of(site)
+    busy, filler = (site.submit(f"-c{cpus}", "--mem=10M").wait_running() for cpus in (1, 3))
+    with reverted(site):
+        site.spec["scripts"] = needs_job("ls /")
+        assert "waits for room for a job on w1" in said(site.apply(status=3, timeout="0"))
+    filler.finish()
+    for rest, check in ("ls /none", "job"), ("touch /etc/none", "job/nobody"):
+        told = refusal(site, scripts=needs_job(rest))
+        assert f'the new task prolog was run in a job: the check "{check}" fails' in told
+        assert "/none" in told
+    assert (site.daemons(), files_of(site)) == before
+    site.spec["scripts"] = needs_job("ls /")
+    site.apply()
+    busy.finish()
+
+
+@pytest.mark.long
+def test_a_script_that_skips_roots_jobs_is_tried_for_an_ordinary_user(sites):
+    def for_users(body):
+        return script(f'[ "$SLURM_JOB_UID" = 0 ] && exit 0\n{body}')
+
+    site = sites(workers=1).boot_bare()
+    worker = site.hosts["w1"]
+    site.apply()
+    for name in "prolog", "epilog", "controllerProlog":
+        told = refusal(site, scripts={name: for_users("exit 1")})
+        assert 'the check "job/nobody" fails on w1' in told and "checks.job.user" in told
+
+    full = site.submit("--exclusive").wait_running()
+    for name in "prolog", "controllerProlog":
+        told = refusal(site, scripts={name: for_users("mkdir /none/$SLURM_JOB_USER")})
+        assert "as for a job of the user nobody" in told and "/none/nobody" in told
+    site.spec["scripts"] = {
+        "prolog": for_users('scontrol show job "$SLURM_JOB_ID" && . /etc/slurm/site.sh')}
+    site.spec["files"]["site.sh"] = "true\n"
+    site.apply()
+    assert "status 3" in refusal(site, files={"site.sh": "exit 3\n"})
+    assert site.exec("squeue", "-h", "-o%i") == full.id
+    full.finish()
+
+    worker.start("setpriv --reuid nobody sleep infinity")
+    wait_until(lambda: worker.sh("pgrep -U nobody || true"), "nobody has a process")
+    site.spec["scripts"] = {"epilog": for_users('pkill -U "$SLURM_JOB_UID"; exit 0')}
+    site.apply()
+    assert worker.sh("pgrep -U nobody") and site.plan()["notes"] == []
+
+
 def test_a_cli_filter_must_let_the_steps_of_running_jobs_pass(cluster):
     cluster.spec["workers"] = 1
     cluster.apply()
