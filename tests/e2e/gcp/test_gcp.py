@@ -375,6 +375,17 @@ def test_vms_are_rebuilt_one_by_one_around_a_job_a_kill_and_a_bad_image(project)
     assert "a drain would end its job" in json.dumps(project.history())
 
 
+@pytest.mark.long
+def test_a_rebuild_waits_and_asks_for_no_approval_while_slurm_is_silent(project):
+    project.with_login_node()
+    wait_converged(deploy_and_reload(project, "lists"))
+    project.spec["image"] = {"name": "new"}
+    project.apply_held()
+    project.wrap("ssh", "echo Connection refused >&2; exit 255")
+    assert step_of(project.plan(), "image-update")["hold"] == {
+        "reason": "provider", "detail": "waits until Slurm answers: 127.0.0.1: Connection refused"}
+
+
 def test_an_approval_covers_only_the_losses_that_it_was_shown(project):
     own_blueprint(project)
     assert "group base, which must be deployed first" in said(project.apply(status=1))
