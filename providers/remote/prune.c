@@ -44,7 +44,7 @@ static struct pieces split_library(struct arena *arena, const char *library)
             }
             piece.end = next_line(piece.end);
         }
-        if (*line != '#') {
+        if (*line != '#' && *line != '\n') {
             PUSH(arena, &pieces, piece);
         }
         line = piece.end;
@@ -66,6 +66,15 @@ static void find_callees(struct arena *arena, const struct map *functions,
             PUSH(arena, needed, callee);
         }
         at += len;
+    }
+}
+
+static void append_code(struct buf *script, const struct piece *piece)
+{
+    for (const char *line = piece->start; line < piece->end; line = next_line(line)) {
+        if (!text_after(line + strspn(line, " "), "# ")) {
+            buf_append(script, line, (size_t)(next_line(line) - line));
+        }
     }
 }
 
@@ -91,7 +100,7 @@ void prune_library(struct buf *script, const char *library, const char *calls)
     }
     EACH (piece, pieces) {
         if (piece->needed) {
-            buf_append(script, piece->start, (size_t)(piece->end - piece->start));
+            append_code(script, piece);
         }
     }
 }

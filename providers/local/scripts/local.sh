@@ -286,6 +286,10 @@ platform_observe() {
     [ ! -e "$RECORDS_DIR/authorized_keys" ] || section keys cat "$RECORDS_DIR/authorized_keys"
 }
 
+platform_observe_controller() {
+    true
+}
+
 # Changing
 
 platform_create() {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/digest.h"
+#include "base/shell.h"
 #include "plan/nodes.h"
 #include "remote/observe_live.h"
 #include "remote/task.h"
@@ -479,9 +480,27 @@ static const struct reply *known_reply(const struct host_scan *scan, const struc
                            place, count);
 }
 
-static void ask_hosts(struct host_scan *scan, struct scripts scripts)
+static struct script host_script(const struct host_scan *scan, struct strings files, bool is_backup)
 {
+    struct script script = script_new(scan->arena, NULL, TOPIC_OBSERVE);
+    script_call_with(&script, ARGV("observe_host"), files);
+    if (is_backup) {
+        shell_call(&script.body, ARGV("platform_observe_controller"));
+    }
+    script.timeout_seconds = OBSERVE_TIMEOUT_SECONDS;
+    return script;
+}
+
+static void ask_hosts(struct host_scan *scan, struct strings hosts, struct strings files)
+{
+    const struct scripts scripts =
+        scripts_for_hosts(scan->arena, hosts, host_script(scan, files, false));
     EACH (script, scripts) {
+        const char *host = script->host;
+        if (connection_roles(scan->connection, host) & ROLE_CONTROLLER) {
+            *script = host_script(scan, files, true);
+            script->host = host;
+        }
         image_probe_call(scan->connection->spec, script);
     }
     int64_t asked_ms = clock_monotonic_ms();
@@ -526,9 +545,6 @@ void observe_hosts(struct connection *connection, struct arena *arena, const str
     note_dynamic_nodes(arena, observed);
     readings_begin(connection, arena);
     struct strings names = all_names(&scan);
-    struct script script = script_new(arena, NULL, TOPIC_OBSERVE);
-    script_call_with(&script, ARGV("observe_host"), files);
-    script.timeout_seconds = OBSERVE_TIMEOUT_SECONDS;
     struct strings to_ask = { 0 };
     EACH (name, names) {
         struct host host;
@@ -549,7 +565,7 @@ void observe_hosts(struct connection *connection, struct arena *arena, const str
         }
     }
     state_index(arena, observed);
-    ask_hosts(&scan, scripts_for_hosts(arena, to_ask, script));
+    ask_hosts(&scan, to_ask, files);
     readings_end(connection);
     if (connection->layout.reaches_workers && observed->presence == PRESENT) {
         missed_note_unseen_volumes(arena, reply_text(reply, "volumes"), desired, observed);

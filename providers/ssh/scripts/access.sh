@@ -7,12 +7,20 @@ observe_identity() {
         section_later identity "$boot_id $host_name"
 }
 
+# Prints "NAME RECORD" for each host. A loop in the shell would read them a byte at a time.
+show_host_records() {
+    exec awk 'BEGIN {
+        for (i = 1; i < ARGC; i++) {
+            name = ARGV[i]
+            sub(/.*\//, "", name)
+            if ((getline record <ARGV[i]) > 0) print name, record
+            close(ARGV[i])
+        }
+    }' "$RECORDS_DIR"/hosts/*
+}
+
 observe_access_records() {
-    records=
-    for path in "$RECORDS_DIR"/hosts/*; do
-        [ ! -f "$path" ] || { read -r record <"$path"; records="$records${path##*/} $record$NEWLINE"; }
-    done
-    section_later host-records "$records"
+    section host-records show_host_records
     [ ! -e "$RECORDS_DIR/inherited" ] || section inherited cat "$RECORDS_DIR/inherited"
 }
 

@@ -293,10 +293,8 @@ start_stopped() {
 platform_observe() {
     find_stopped
     section_later stopped "$stopped"
-    [ "$stopped" != slurmctld ] || section stop-cause why_stopped_on_purpose
-    [ ! -e "$RECOVERING" ] || section_later recovering ""
     ! works_for_another || section_later theirs "$theirs"
-    [ ! -e "$RECORDS_DIR/cluster" ] || { section_later claimed "" && observe_access_records; }
+    [ ! -e "$RECORDS_DIR/cluster" ] || section_later claimed ""
     observe_digests "$@"
     observe_key_use
     observe_volumes
@@ -304,6 +302,13 @@ platform_observe() {
     show_few_keys || section keys observe_keys
     [ ! -e "$RECORDS_DIR/keys.old" ] || section_later keys-unproven ""
     [ ! -s "$RECORDS_DIR/users" ] || observe_users
+}
+
+# After platform_observe, on the primary controller and its backups.
+platform_observe_controller() {
+    [ "$stopped" != slurmctld ] || section stop-cause why_stopped_on_purpose
+    [ ! -e "$RECOVERING" ] || section_later recovering ""
+    [ ! -e "$RECORDS_DIR/cluster" ] || observe_access_records
 }
 
 platform_create() {
