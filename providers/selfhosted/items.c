@@ -71,6 +71,7 @@ static struct item make_volume(struct arena *arena, const char *name, const char
                       text_equal(type, "tmpfs") ? "" : source,
                       fstab_unescape(arena, fields[FSTAB_MOUNT]), told.len ? ", " : "",
                       strings_join(arena, told, ", ")),
+        .read_only = strings_contain(kept, "ro"),
     };
 }
 
@@ -131,12 +132,6 @@ static struct item check_mounted(struct arena *arena, struct item item, const ch
     return item;
 }
 
-bool volume_is_read_only(const struct item *item)
-{
-    SCOPED_ARENA(arena);
-    return strings_contain(strings_split(arena, strrchr(item->value, ' '), " ,"), "ro");
-}
-
 bool volume_is_mounted(const struct item *item)
 {
     return item->condition == ITEM_IN_ORDER;
@@ -178,6 +173,7 @@ void volume_items_cover(struct arena *arena, const char *covered, struct items *
         EACH (item, *items) {
             if (item->subject == SUBJECT_VOLUME && text_equal(item->id, *point)) {
                 folder.label = item->label;
+                folder.read_only = item->read_only;
                 *item = folder;
                 listed = true;
             }

@@ -13,7 +13,6 @@ void volume_items_read(struct arena *arena, const char *fstab, const char *mount
                        struct items *items);
 /* The volume that would give this item, which must have a value. */
 struct volume volume_item_parse(struct arena *arena, const struct item *item);
-bool volume_is_read_only(const struct item *item);
 /* Puts an ITEM_PLAIN_FOLDER at each mount point in `covered`, which a job may be using. */
 void volume_items_cover(struct arena *arena, const char *covered, struct items *items);
 bool volume_is_mounted(const struct item *item);

@@ -290,6 +290,50 @@ static struct method start_method(struct arena *arena, const struct state *from,
     return method;
 }
 
+/* Does the text have this path, or one below it? */
+static bool names_path(const char *text, const char *path)
+{
+    for (const char *at = text; (at = strstr(at, path)); at++) {
+        bool starts = at == text || strchr(" \t\n\"'=:,(<>", at[-1]);
+        if (starts && strchr("/ \t\n\"':,;)", at[strlen(path)])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The file or key of Slurm's that names a path on the volume, or NULL. */
+static const char *user_of_volume(const struct state *state, const struct item *volume)
+{
+    EACH (file, state->items) {
+        if (file->subject == SUBJECT_FILE && names_path(file->value, volume->id)) {
+            return file->label;
+        }
+    }
+    EACH (setting, state->conf.globals) {
+        if (names_path(setting->value, volume->id)) {
+            return setting->key;
+        }
+    }
+    return NULL;
+}
+
+static struct method unmount_method(struct arena *arena, const struct state *to,
+                                    const struct step *step, struct method method)
+{
+    const char *user = step->new_item ? NULL : user_of_volume(to, step->old_item);
+    if (volume_is_in_memory(step->old_item)) {
+        method.impact = IMPACT_DESTRUCTIVE;
+        method.note = "drains first; its files are lost";
+    }
+    /* A prolog that fails without it would cancel the first job on each node. */
+    if (user) {
+        method.asks = true;
+        method.note = strf(arena, "%s; %s still names it, so jobs may fail", method.note, user);
+    }
+    return method;
+}
+
 static struct method method_by_subject(struct arena *arena, const struct state *from,
                                        const struct state *to, const struct step *step)
 {
@@ -325,12 +369,7 @@ static struct method method_by_subject(struct arena *arena, const struct state *
         return method;
     }
     if (step->subject == SUBJECT_VOLUME && step->old_item && volume_is_mounted(step->old_item)) {
-        struct method method = rolling;
-        if (volume_is_in_memory(step->old_item)) {
-            method.impact = IMPACT_DESTRUCTIVE;
-            method.note = "drains first; its files are lost";
-        }
-        return method;
+        return unmount_method(arena, to, step, rolling);
     }
     return (struct method){ 0 };
 }

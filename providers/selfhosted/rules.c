@@ -17,6 +17,20 @@ void check_volume_types(const struct spec *spec, struct diags *diags, const char
     }
 }
 
+static const char *spool_folder(const struct spec *spec)
+{
+    return text_or(settings_get(spec->conf.globals, "SlurmdSpoolDir"), "/var/spool/slurmd");
+}
+
+static bool keeps_batch_scripts_from_running(const struct spec *spec, const struct volume *volume)
+{
+    SCOPED_ARENA(arena);
+    const struct strings options = strings_split(arena, volume->options, ",");
+    return path_is_within(spool_folder(spec), volume->mount) &&
+           (volume->read_only || strings_contain(options, "ro") ||
+            strings_contain(options, "noexec"));
+}
+
 void check_mount(const struct spec *spec, const struct volume *volume, bool shares_machine,
                  struct diags *diags)
 {
@@ -25,7 +39,9 @@ void check_mount(const struct spec *spec, const struct volume *volume, bool shar
                                            "/lib64", "/libx32", "/libexec" };
     const char *mount = volume->mount;
     bool hides = text_equal(mount, "/var") || text_equal(mount, "/var/spool") ||
-                 text_equal(mount, "/root") || (shares_machine && text_equal(mount, "/tmp"));
+                 text_equal(mount, "/root") || text_equal(mount, "/etc/slurm") ||
+                 text_equal(mount, "/var/spool/sconverge") ||
+                 (shares_machine && text_equal(mount, "/tmp"));
     for (size_t i = 0; mount && i < COUNT_OF(folders); i++) {
         hides |= shares_machine ? path_is_within(mount, folders[i]) : text_equal(mount, folders[i]);
     }
@@ -33,6 +49,11 @@ void check_mount(const struct spec *spec, const struct volume *volume, bool shar
         diag_error(diags, AT(spec->tree, "volumes", volume->name, "mount"), "reserved-mount",
                    "a volume at %s would hide files that the nodes need", mount);
         diag_hint(diags, "mount it elsewhere, such as /scratch or /mnt/%s", volume->name);
+    } else if (mount && keeps_batch_scripts_from_running(spec, volume)) {
+        diag_error(diags, AT(spec->tree, "volumes", volume->name, "mount"), "reserved-mount",
+                   "every batch job would fail, as slurmd writes and runs their scripts in %s",
+                   spool_folder(spec));
+        diag_hint(diags, "take noexec and readOnly off this volume, or mount it elsewhere");
     }
 }
 

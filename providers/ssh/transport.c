@@ -130,7 +130,7 @@ static void variables(const struct connection *connection, const char *host, str
     EACH (volume, spec->volumes) {
         const struct item item = volume_item(arena, volume);
         PUSH(arena, &mounts, item.id);
-        if (volume_is_read_only(&item)) {
+        if (item.read_only) {
             PUSH(arena, &read_only, item.id);
         }
     }

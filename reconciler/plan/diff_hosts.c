@@ -7,9 +7,13 @@ static const char *loses_work_dir(struct arena *arena, const struct state *obser
                                   const struct step *step, const struct job *job)
 {
     (void)observed;
-    return job->pending && job->work_dir && path_is_within(job->work_dir, step->old_item->id)
-               ? strf(arena, "it would fail without its working directory, %s", job->work_dir)
-               : NULL;
+    const struct item *volume = step->new_item ? step->new_item : step->old_item;
+    if (!job->pending || !job->work_dir || !path_is_within(job->work_dir, volume->id)) {
+        return NULL;
+    }
+    return step->new_item
+               ? strf(arena, "it could not write to its working directory, %s", job->work_dir)
+               : strf(arena, "it would fail without its working directory, %s", job->work_dir);
 }
 
 static struct step *add_item_step(struct diff_builder *builder, const struct item *old,
@@ -40,7 +44,7 @@ static struct step *add_item_step(struct diff_builder *builder, const struct ite
     if (step.verb != VERB_CHANGE && item->subject != SUBJECT_VOLUME) {
         step.brief = strf(builder->arena, "%s %s", new ? "add, as" : "remove, was", item->shown);
     }
-    if (item->subject == SUBJECT_VOLUME && !new) {
+    if (item->subject == SUBJECT_VOLUME && old && (!new || (new->read_only && !old->read_only))) {
         step.job_tests.harms = loses_work_dir;
     }
     if (item->subject == SUBJECT_FILE && text_equal(item->id, GRES_CONF)) {

@@ -163,7 +163,7 @@ static void diagnose_volumes(const struct host_diagnosis *diagnosis, const struc
     };
     EACH (item, host->items) {
         for (size_t i = 0; item->subject == SUBJECT_VOLUME && i < COUNT_OF(troubles); i++) {
-            bool harmless = i > 0 && volume_is_read_only(item);
+            bool harmless = i > 0 && item->read_only;
             if (!harmless && text_equal(reply_text(reply, item->id), troubles[i].word)) {
                 findings_add(diagnosis->arena, diagnosis->findings, true, "mount-unwritable",
                              host->name,

@@ -13,17 +13,18 @@ is_mount_point() {
     findmnt -n --nocanonicalize -M "$1" >/dev/null
 }
 
-# Prints the spec's mount points that are plain folders which a job may be using: they have files,
-# or others than root can write there, or the volume is read-only. Those in `points` are mounted,
-# and are never entered, since their server may be gone. A parent folder may hang for the same
-# reason, so `find` has a time limit.
+# Prints the spec's mount points that are plain folders which a job may be using: they have files, or
+# others than root can write there, or the volume is read-only. For a lost volume, one in `entries`,
+# only files count, as jobs want it back. Those in `points` are mounted, and are never entered, since
+# their server may be gone. A parent folder may hang for the same reason, so `find` has a time limit.
 covered_folders() {
     covered=
     while IFS= read -r field; do
         has_line "$points" "$field" && continue
-        has_line "$READ_ONLY_MOUNTS" "$field" && always=-true || always=-false
-        first=$(bounded find "$(fstab_plain "$field")" -maxdepth 1 \
-            \( "$always" -o ! -empty -o ! -uid 0 -o -perm /022 \) -print -quit 2>/dev/null)
+        set -- ! -empty -o ! -uid 0 -o -perm /022
+        ! has_line "$READ_ONLY_MOUNTS" "$field" || set -- -true
+        case $entries in *" $field "*) set -- ! -empty ;; esac
+        first=$(bounded find "$(fstab_plain "$field")" -maxdepth 0 -type d \( "$@" \) -print 2>/dev/null)
         if [ $? = 124 ]; then
             section_later hung "$(fstab_plain "$field")"
             return
@@ -87,6 +88,13 @@ mount_line() {
     return 1
 }
 
+# Dies if a mount at `point` would hide another.
+require_nothing_below() {
+    below=$(findmnt -n -l --nocanonicalize -o TARGET | POINT=$point/ awk 'index($0, ENVIRON["POINT"]) == 1 { print; exit }')
+    [ -z "$below" ] ||
+        die "a volume at $point would hide what is mounted at $below: take that one out of the spec first, and list it after the outer one"
+}
+
 unmount() {
     said=$(timeout -k 5 120 umount -- "$point" 2>&1) || case $said in
     *busy*) refuse "$point is in use, and is never unmounted by force" ;;
@@ -114,7 +122,7 @@ volume_set() {
     elif is_mounted; then
         has_source "$2" || die "something else is mounted at $point"
         has_access "$2" || die "$point is mounted, but not as readOnly says: unmount it, or change that"
-    elif ! mount_line "$2"; then
+    elif require_nothing_below && ! mount_line "$2"; then
         [ -z "$old" ] || [ "$old" = "$2" ] || mount_line "$old"
         die "cannot mount $point; /etc/fstab is as it was"
     fi

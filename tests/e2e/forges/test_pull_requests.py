@@ -159,6 +159,8 @@ def test_a_plan_shows_no_password(repo, key, value):
 
 @pytest.mark.parametrize("keys, code", [
     ({"volumes": {"v": {"type": "tmpfs", "mount": "/usr"}}}, "reserved-mount"),
+    ({"volumes": {"v": {"type": "tmpfs", "mount": "/var/spool/slurmd", "options": "noexec"}}},
+     "reserved-mount"),
     ({"volumes": {"v": {"type": "nfs", "mount": "/home"}}}, "missing-key"),
     ({"volumes": {"v": {"type": "nfs", "source": "/export", "mount": "/home"}}}, "bad-value"),
     ({"volumes": {"v": {"type": "nfs", "source": "s:/e", "mount": "/usr/local"}}}, None),

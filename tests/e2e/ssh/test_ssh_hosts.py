@@ -97,8 +97,9 @@ def test_a_folder_that_a_job_may_use_is_not_mounted_over_under_it(sites):
     job = site.submit().wait_running()
 
     def volumes(*names):
-        return {name: {"type": "bind", "source": str(site.shared), "mount": f"/mnt/{name}",
-                       "readOnly": name == "read-only"} for name in names}
+        return {name.replace("/", "-"): {
+            "type": "bind", "source": str(site.shared), "mount": f"/mnt/{name}",
+            "readOnly": name == "read-only"} for name in names}
 
     in_use = ["full", "owned", "read-only", "scratch"]
     site.spec["volumes"] = volumes("new", "ready", *in_use)
@@ -108,6 +109,18 @@ def test_a_folder_that_a_job_may_use_is_not_mounted_over_under_it(sites):
     job.finish()
     site.apply()
     assert len(worker.sh("ls -d /mnt/*/job-0").split()) == 6
+
+    # A volume that was lost goes back under a job, which may be waiting for it.
+    job = site.submit().wait_running()
+    worker.sh("umount /mnt/scratch")
+    site.apply()
+    job.finish()
+
+    site.spec["volumes"] = volumes("site/inner")
+    site.apply()
+    site.spec["volumes"]["outer"] = {"type": "tmpfs", "mount": "/mnt/site"}
+    assert "would hide what is mounted at /mnt/site/inner" in said(site.apply(status=1))
+    worker.sh("test -d /mnt/site/inner/job-0")
 
 
 @pytest.mark.long
