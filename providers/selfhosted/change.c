@@ -1,5 +1,7 @@
 #include "selfhosted/change.h"
 
+#include <fnmatch.h>
+
 #include "selfhosted/bundle.h"
 #include "selfhosted/connection.h"
 #include "selfhosted/items.h"
@@ -150,6 +152,22 @@ int64_t change_script_timeout(const struct conf *conf, const char *key)
     return limited ? (int64_t)seconds : INT64_MAX;
 }
 
+/* May the script at this path or glob, with this text if it is ours, run or read the file? */
+static bool may_read(const struct change *change, const char *path, const char *text,
+                     const char *name)
+{
+    const char *file = strf(change->arena, "%s/%s", change->connection->layout.conf_dir, name);
+    struct strings words = strings_split(change->arena, text, " \t\n\"';()<>=");
+    bool reads = fnmatch(path, file, FNM_PATHNAME) == 0;
+    EACH (word, words) {
+        const char *slash = strrchr(*word, '/');
+        /* A glob with no fixed part is for some other folder, unless it spells this one out. */
+        reads |= slash && fnmatch(slash + 1, name, 0) == 0 &&
+                 (!text_equal(slash, "/*") || fnmatch(*word, file, FNM_PATHNAME) == 0);
+    }
+    return reads;
+}
+
 bool change_alters_script(const struct change *change, const char *key)
 {
     const struct connection *connection = change->connection;
@@ -162,7 +180,7 @@ bool change_alters_script(const struct change *change, const char *key)
         changes |=
             !text_equal(text, bundle_text_at(connection, connection->snapshot->on_disk, *path));
         EACH (name, change->files) {
-            changes |= text && strstr(text, strf(change->arena, "/%s", *name));
+            changes |= may_read(change, *path, text, *name);
         }
     }
     return changes;
@@ -171,4 +189,14 @@ bool change_alters_script(const struct change *change, const char *key)
 bool change_brings_script(const struct change *change, const char *key)
 {
     return settings_get(change->target->conf.globals, key) && change_alters_script(change, key);
+}
+
+bool change_brings_job_script(const struct change *change)
+{
+    bool brings = false;
+    for (const char *const *key = ARGV("Prolog", "Epilog", "TaskProlog", "PrologSlurmctld"); *key;
+         key++) {
+        brings |= change_brings_script(change, *key);
+    }
+    return brings;
 }

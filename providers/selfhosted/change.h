@@ -40,3 +40,5 @@ int64_t change_script_timeout(const struct conf *conf, const char *key);
 bool change_alters_script(const struct change *change, const char *key);
 /* Does the key name a script after the change that has not been in service as it then is? */
 bool change_brings_script(const struct change *change, const char *key);
+/* The same, for any script that can fail a job or drain its node. */
+bool change_brings_job_script(const struct change *change);

@@ -4,6 +4,7 @@
  */
 #include "plan/job_rules.h"
 #include "plan/nodes.h"
+#include "plan/prolog_folders.h"
 #include "slurm/timelimit.h"
 #include "slurm/value.h"
 
@@ -331,11 +332,25 @@ static const char *namespace_moved(struct job_change *change, const struct job *
     return NULL;
 }
 
+static const char *lacks_new_folder(struct job_change *change, const struct job *job)
+{
+    (void)job;
+    const char *path =
+        prolog_new_folder(change->arena, change->before.state, change->after.state, "TaskProlog");
+    return path
+               ? strf(change->arena,
+                      "from its next step, the task prolog would use %s, which only the new prolog "
+                      "prepares",
+                      path)
+               : NULL;
+}
+
 const char *job_ended_by(struct job_change *change, const struct job *job)
 {
     static const char *(*const rules[])(struct job_change *, const struct job *) = {
-        preempted,     over_time,    inactive,       past_reservation, over_memory, on_silent_node,
-        steps_refused, steps_killed, cgroup_limited, namespace_moved,  over_usage,
+        preempted,      over_time,       inactive,      past_reservation,
+        over_memory,    on_silent_node,  steps_refused, steps_killed,
+        cgroup_limited, namespace_moved, over_usage,    lacks_new_folder,
     };
     const char *cause = NULL;
     for (size_t i = 0; !cause && !text_equal(job->state, "COMPLETING") && i < COUNT_OF(rules);

@@ -9,6 +9,7 @@
 #include "selfhosted/bundle.h"
 #include "selfhosted/connection.h"
 #include "selfhosted/host_records.h"
+#include "selfhosted/sharing.h"
 
 #define TRIAL_PATIENCE "240"
 
@@ -26,7 +27,7 @@ enum suitability {
     DRAINING,
     SILENT,               /* its slurmd has stopped or does not answer, and the trial starts it */
     SET_ASIDE,            /* by an admin, or by us until it has passed its health check */
-    FULL_WITH_NEW_EPILOG, /* which cannot run there */
+    FULL_WITH_NEW_SCRIPT, /* which cannot run there */
     SUSPECT,              /* a check has failed there with the old files */
     UNSUITABLE,
 };
@@ -44,7 +45,8 @@ bool first_nodes_has_room(const struct live_node *live)
                        live_node_number(live, "AllocMem", 0);
     return live_node_number(live, "CPUAlloc", 0) < live_node_number(live, "CPUEfctv", 0) &&
            (!live_node_number(live, "AllocMem", 0) || free_mib >= BUILT_IN_CHECK_MIB) &&
-           !strstr(live->state, "RESERVED") && !strstr(live->state, "MAINT");
+           !sharing_has_owner(live) && !strstr(live->state, "RESERVED") &&
+           !strstr(live->state, "MAINT");
 }
 
 static enum suitability suitability_of(const struct change *change, const struct host *host)
@@ -78,8 +80,11 @@ static enum suitability suitability_of(const struct change *change, const struct
     if (drain_owner != CLOSED_BY_NOBODY) {
         return idle ? DRAINED_FOR_THIS_CHANGE : DRAINING;
     }
-    if (!idle && !first_nodes_has_room(live) && change_brings_script(change, "Epilog")) {
-        return FULL_WITH_NEW_EPILOG;
+    if (!idle && !first_nodes_has_room(live) &&
+        (change_brings_script(change, "Epilog") ||
+         (change_brings_script(change, "Prolog") &&
+          sharing_is_exclusive(change->connection, change->observed, host->name)))) {
+        return FULL_WITH_NEW_SCRIPT;
     }
     if (host->roles & ROLE_CONTROLLER) {
         return CONTROLLER_TOO;

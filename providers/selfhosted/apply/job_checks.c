@@ -8,12 +8,15 @@
 #include "selfhosted/apply/pause.h"
 #include "selfhosted/bundle.h"
 #include "selfhosted/connection.h"
+#include "selfhosted/sharing.h"
 #include "slurm/value.h"
 
 #define SUBMIT "submit"
 #define PLAIN_CHECK "plain-job"
-/* No spec can give a check this name. */
-#define USER_CHECK BUILT_IN_CHECK "/" STAND_IN_USER
+/* The checks of new scripts. No spec can give a check such a name. */
+#define SCRIPT_CHECK BUILT_IN_CHECK "/"
+#define USER_CHECK SCRIPT_CHECK STAND_IN_USER
+#define PAIR_CHECK SCRIPT_CHECK "two-jobs"
 
 enum {
     BUILT_IN_TIMEOUT_SECONDS = 60,
@@ -135,23 +138,53 @@ bool job_checks_need_no_room(const struct conf *conf)
     return !has_value(conf, "CredType", "slurm");
 }
 
-/* How a check may be run: see check_on_node in jobs.sh. */
-static const char *ways_of(struct arena *arena, const struct check_request *request,
-                           const struct job_check *check)
+static bool brings(const struct check_request *request, const char *key)
+{
+    return request->change && change_brings_script(request->change, key);
+}
+
+/* A wrong epilog may end the other jobs of a check's user. Root's cannot be avoided. */
+static bool endangers_own_jobs(const struct check_request *request, const struct job_check *check,
+                               const char *node)
+{
+    bool endangers = false;
+    EACH (job, request->observed->seen->live.jobs) {
+        endangers |= text_equal(job->user, check->user) && hostlist_has(job->nodes, node);
+    }
+    return endangers && !text_equal(check->user, "root") && brings(request, "Epilog");
+}
+
+/* How a check may be run on the node: see check_on_node in jobs.sh. */
+static const char *ways_of(const struct connection *connection, struct arena *arena,
+                           const struct check_request *request, const struct job_check *check,
+                           const char *node)
 {
     /*
      * `doctor` does not pause scheduling, so a user's job may start first, and the check's QOS
      * could then preempt it.
      */
     bool job = request->purpose != CHECK_DOCTOR || !has_value(request->conf, "PreemptType", "qos");
+    job &= !sharing_has_owner(state_live_node(request->observed, node)) &&
+           !endangers_own_jobs(request, check, node);
+    bool is_plain = !check->run && !request->only_run && !text_after(check->name, SCRIPT_CHECK);
+    bool has_prolog = settings_get(request->conf->globals, "Prolog") || brings(request, "Prolog");
     /* A rehearsal's nodes are idle, so there a check that gets no allocation has shown nothing. */
-    bool step = !check->run && job_checks_need_no_room(request->conf) &&
-                request->purpose != CHECK_REHEARSAL;
-    bool batch = !check->run && !request->without_batch_job;
-    if (request->only_run || text_equal(check->name, USER_CHECK)) {
-        return "job";
-    }
+    bool step = is_plain && job_checks_need_no_room(request->conf) &&
+                request->purpose != CHECK_REHEARSAL &&
+                !(has_prolog && sharing_is_exclusive(connection, request->observed, node));
+    bool batch = is_plain && !request->without_batch_job;
     return strf(arena, "%s %s %s", job ? "job" : "", step ? "step" : "", batch ? "batch" : "");
+}
+
+/* The function of jobs.sh that runs the check on the node, or NULL if it is not for that node. */
+static const char *function_of(const struct connection *connection,
+                               const struct check_request *request, const struct job_check *check,
+                               const char *node)
+{
+    if (text_equal(check->name, PAIR_CHECK)) {
+        return sharing_is_exclusive(connection, request->observed, node) ? NULL : "check_two_jobs";
+    }
+    return text_equal(check->name, USER_CHECK) ? "check_as_stand_in" : "check_on_node";
 }
 
 static const char *set_of(const struct state *observed, const char *node)
@@ -193,10 +226,9 @@ static int64_t call_check(const struct connection *connection, struct script *sc
     const char *partition =
         text_or(partition_option(options), open_partition(arena, request->conf));
     int64_t total = 2 * check->timeout_seconds;
-    /* A site may well refuse the stand-in's jobs. Its check is then just not run. */
-    bool stands_in = text_equal(check->name, USER_CHECK);
     const char *line = text_or(request->only_run, text_or(check->run, "true"));
-    if (partition && !stands_in && !request->only_run &&
+    /* A site may well refuse the stand-in's jobs. Its checks are then just not run. */
+    if (partition && !text_after(check->name, SCRIPT_CHECK) && !request->only_run &&
         !is_left_out(connection, arena, request, check, NULL)) {
         /* With no -p, as most users submit. */
         script_call_with(script,
@@ -212,11 +244,12 @@ static int64_t call_check(const struct connection *connection, struct script *sc
         }
     }
     EACH (node, request->nodes) {
-        if (suits_node(arena, request->conf, options, *node) &&
+        const char *function = function_of(connection, request, check, *node);
+        if (function && suits_node(arena, request->conf, options, *node) &&
             !is_left_out(connection, arena, request, check, *node)) {
             script_call_with(script,
-                             ARGV(stands_in ? "check_as_stand_in" : "check_on_node", *node,
-                                  check->name, user, seconds, line, ways_of(arena, request, check)),
+                             ARGV(function, *node, check->name, user, seconds, line,
+                                  ways_of(connection, arena, request, check, *node)),
                              options);
             /* Its epilog and its batch job may each take as long again. */
             total += 3 * check->timeout_seconds;
@@ -251,12 +284,18 @@ static struct job_checks checks_to_run(const struct connection *connection, stru
         PUSH(arena, &all, { .name = PLAIN_CHECK, .timeout_seconds = built_in.timeout_seconds });
     }
     /* Where all hosts are this machine, jobs are our own user's. */
-    if (request->tries_scripts && !built_in.user && !connection->layout.shared_files) {
-        PUSH(arena, &all,
-             { .name = USER_CHECK,
-               .user = STAND_IN_USER,
-               .options = built_in.options,
-               .timeout_seconds = built_in.timeout_seconds });
+    if (!request->change || connection->layout.shared_files) {
+        return all;
+    }
+    struct job_check of_user = built_in;
+    of_user.user = text_or(built_in.user, STAND_IN_USER);
+    if (!built_in.user && change_brings_job_script(request->change)) {
+        of_user.name = USER_CHECK;
+        PUSH(arena, &all, of_user);
+    }
+    if (brings(request, "Epilog") && !request->only_run) {
+        of_user.name = PAIR_CHECK;
+        PUSH(arena, &all, of_user);
     }
     return all;
 }
@@ -385,11 +424,13 @@ static size_t count_failed_nodes(const struct check_results *results, const char
     return count;
 }
 
-bool job_checks_excuse(struct connection *connection, struct arena *arena,
-                       const struct state *observed, struct strings nodes, bool tries_scripts)
+bool job_checks_excuse(struct connection *connection, const struct change *change,
+                       struct strings nodes)
 {
+    struct arena *arena = change->arena;
+    const struct state *observed = change->observed;
     struct check_request request = { .purpose = CHECK_BASELINE,
-                                     .tries_scripts = tries_scripts,
+                                     .change = change,
                                      .explains_failure = true,
                                      .observed = observed,
                                      .conf = &observed->conf };
@@ -432,8 +473,8 @@ void job_checks_note_failing(struct arena *arena, const char *record, struct sta
     struct strings lines = strings_split(arena, record, "\n");
     EACH (line, lines) {
         const struct check_failure failure = read_failure(arena, *line);
-        if (text_equal(failure.name, USER_CHECK)) {
-            continue; /* That says more about the stand-in than about the cluster. */
+        if (text_after(failure.name, SCRIPT_CHECK)) {
+            continue; /* These run only with a change of scripts, which has warned of it. */
         }
         observed->seen->check_failing = true;
         PUSH(arena, &observed->seen->notes,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "remote/remote.h"
+#include "selfhosted/change.h"
 
 /* Stands in for an ordinary user if checks.job.user names none. */
 #define STAND_IN_USER "nobody"
@@ -27,8 +28,8 @@ struct check_request {
     bool stays_paused;         /* the caller ends the pause */
     bool without_batch_job;    /* a batch job has just passed with these files */
     bool explains_failure;     /* a change has just failed, and was undone */
-    bool tries_scripts;        /* these often skip root's jobs, so STAND_IN_USER runs one too */
-    const char *only_run;      /* if set, the built-in checks run this line, and no others run */
+    const struct change *change; /* if set, its scripts get checks of their own */
+    const char *only_run;        /* if set, the built-in checks run this line, and no others run */
 };
 
 struct check_failure {
@@ -68,8 +69,8 @@ struct check_places job_checks_ran_on(struct connection *connection, struct aren
  * One failure may be the fault of that node, so a check must fail on two nodes of a set, and is
  * excused only in that set. True if the change is worth another try.
  */
-bool job_checks_excuse(struct connection *connection, struct arena *arena,
-                       const struct state *observed, struct strings nodes, bool tries_scripts);
+bool job_checks_excuse(struct connection *connection, const struct change *change,
+                       struct strings nodes);
 /* Can the built-in check run on a full node, with no allocation? */
 bool job_checks_need_no_room(const struct conf *conf);
 /* Adds a note for each line of the controller's record of failing checks, which may be NULL. */

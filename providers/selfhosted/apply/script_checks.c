@@ -1,14 +1,18 @@
 #include "selfhosted/apply/script_checks.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/shell.h"
 #include "plan/nodes.h"
+#include "plan/prolog_folders.h"
 #include "selfhosted/apply/first_nodes.h"
 #include "selfhosted/apply/job_checks.h"
 #include "selfhosted/bundle.h"
 #include "selfhosted/connection.h"
+#include "selfhosted/sharing.h"
 
 #define SCRIPT_EXCUSE "script without a job"
 
@@ -41,6 +45,18 @@ static void call_for_each_path(struct script *script, const struct conf *conf, c
     }
 }
 
+void script_checks_note_sharing(const struct load *load, struct script *script)
+{
+    bool exclusive = sharing_is_exclusive(load->connection, load->observed, script->host);
+    shell_assign(&script->body, "EXCLUSIVE", exclusive ? "1" : "0");
+}
+
+/* Then root must not run a prolog there. */
+static bool is_held_exclusively(const struct load *load, const char *node)
+{
+    return is_busy(load, node) && sharing_is_exclusive(load->connection, load->observed, node);
+}
+
 /* Runs the scripts that `conf` names, for each key whose script the change alters. */
 static struct outcome run_scripts(const struct load *load, const struct conf *conf,
                                   struct strings nodes)
@@ -48,7 +64,8 @@ static struct outcome run_scripts(const struct load *load, const struct conf *co
     struct scripts scripts = { 0 };
     EACH (node, nodes) {
         struct script script = script_new(load->arena, *node, TOPIC_SLURMD);
-        if (change_alters_script(&load->change, "Prolog")) {
+        if (change_alters_script(&load->change, "Prolog") && !is_held_exclusively(load, *node)) {
+            script_checks_note_sharing(load, &script);
             call_for_each_path(&script, conf, "Prolog", "try_prolog");
         }
         if (change_alters_script(&load->change, "Epilog") && !is_busy(load, *node)) {
@@ -86,9 +103,9 @@ bool script_checks_excuse(const struct load *load)
 }
 
 /* While a check fails with the old files too, nothing waits: the change may be its fix. */
-static bool must_try_epilog(const struct load *load)
+static bool must_try(const struct load *load, const char *key)
 {
-    return change_brings_script(&load->change, "Epilog") && !load->connection->checks->excused.len;
+    return change_brings_script(&load->change, key) && !load->connection->checks->excused.len;
 }
 
 /* The first nodes on which the epilog has not run as root. */
@@ -98,7 +115,8 @@ static struct strings epilog_untried(const struct load *load)
 }
 
 /* The controller stands in for the workers that we do not log in to. */
-static struct outcome run_epilog_unprivileged(const struct load *load, struct strings nodes)
+static struct outcome run_unprivileged(const struct load *load, struct strings nodes,
+                                       const char *key)
 {
     struct arena *arena = load->arena;
     struct strings hosts = { 0 };
@@ -108,11 +126,11 @@ static struct outcome run_epilog_unprivileged(const struct load *load, struct st
     }
     strings_sort_unique(&hosts);
     struct script script = script_new(arena, NULL, TOPIC_SLURMD);
-    set_time_limit(&script, &load->target->conf, "Epilog");
-    struct strings paths = settings_get_all(arena, load->target->conf.globals, "Epilog");
+    set_time_limit(&script, &load->target->conf, key);
+    struct strings paths = settings_get_all(arena, load->target->conf.globals, key);
     EACH (path, paths) {
         const char *text = bundle_text_at(load->connection, load->change.bundle, *path);
-        shell_call(&script.body, ARGV("try_epilog_unprivileged", *path, text));
+        shell_call(&script.body, ARGV("try_unprivileged", text_lower(arena, key), *path, text));
     }
     struct outcome outcome =
         remote_change(load->connection, arena, scripts_for_hosts(arena, hosts, script));
@@ -121,33 +139,81 @@ static struct outcome run_epilog_unprivileged(const struct load *load, struct st
 }
 
 /*
- * For the `full` nodes. A job tries the epilog on the `others`. If it needs root there too, its
+ * For the `full` nodes. A job tries the script on the `others`. If it needs root there too, its
  * failure without root shows nothing about the full ones.
  */
+static struct outcome try_without_room(const struct load *load, struct strings full,
+                                       struct strings others, const char *key)
+{
+    const struct outcome outcome = run_unprivileged(load, full, key);
+    bool needs_root =
+        outcome.result == RESULT_REFUSED && outcome.hold == HOLD_JOBS && others.len &&
+        run_unprivileged(load, nodes_one(load->arena, others.items[0]), key).hold == HOLD_JOBS;
+    return needs_root ? (struct outcome){ .result = RESULT_DONE } : outcome;
+}
+
 static struct outcome try_epilog_without_room(struct load *load, struct strings full,
                                               struct strings others)
 {
-    struct outcome outcome = run_epilog_unprivileged(load, full);
-    if (outcome.result == RESULT_REFUSED && outcome.hold == HOLD_JOBS && others.len &&
-        run_epilog_unprivileged(load, nodes_one(load->arena, others.items[0])).hold == HOLD_JOBS) {
-        outcome = (struct outcome){ .result = RESULT_DONE };
-    }
     nodes_add(load->arena, &load->epilog_ran_unprivileged_on, full);
-    return outcome;
+    return try_without_room(load, full, others, "Epilog");
 }
 
-struct outcome script_checks_epilog_before_trial(struct load *load)
+/*
+ * The running jobs have not had the new prolog, but will get the new epilog. If the two belong
+ * together, a check's job does not show how those jobs will fare. The path that they share, or
+ * NULL.
+ */
+static const char *folder_that_old_jobs_lack(const struct load *load)
+{
+    bool runs = false;
+    EACH (job, load->observed->seen->live.jobs) {
+        runs |= !job->pending;
+    }
+    return runs ? prolog_new_folder(load->arena, load->observed, load->target, "Epilog") : NULL;
+}
+
+/* A failure may only mean that it needs root, so it counts if the error is about that folder. */
+static struct outcome try_epilog_for_old_jobs(const struct load *load)
+{
+    const char *folder = folder_that_old_jobs_lack(load);
+    struct outcome outcome = { .result = RESULT_DONE };
+    if (folder && load->first.len) {
+        outcome = run_unprivileged(load, nodes_one(load->arena, load->first.items[0]), "Epilog");
+    }
+    const char *said = outcome.detail ? strstr(outcome.detail, "it exited") : NULL;
+    if (!said || !strstr(said, folder) || !strstr(said, strerror(ENOENT))) {
+        return (struct outcome){ .result = RESULT_DONE };
+    }
+    return outcome_failed(
+        load->arena, strf(load->arena,
+                          "the new epilog would drain the nodes of the jobs that run now, which "
+                          "lack what the new prolog makes in %s: let it pass without that, as rm "
+                          "-rf does. Run by itself, %s",
+                          folder, said));
+}
+
+struct outcome script_checks_before_trial(struct load *load)
 {
     struct strings full = { 0 };
+    struct strings exclusive = { 0 };
     struct strings others = { 0 };
     EACH (node, load->first) {
         bool can_run = !is_busy(load, *node) ||
                        (first_nodes_has_room(state_live_node(load->observed, *node)) &&
                         state_drain_owner(load->observed, *node) != CLOSED_BY_OTHERS);
         PUSH(load->arena, can_run ? &others : &full, *node);
+        if (!can_run && is_held_exclusively(load, *node)) {
+            PUSH(load->arena, &exclusive, *node);
+        }
     }
-    return must_try_epilog(load) ? try_epilog_without_room(load, full, others)
-                                 : (struct outcome){ .result = RESULT_DONE };
+    struct outcome outcome = try_epilog_for_old_jobs(load);
+    if (outcome.result == RESULT_DONE && must_try(load, "Prolog")) {
+        outcome = try_without_room(load, exclusive, others, "Prolog");
+    }
+    return outcome.result == RESULT_DONE && must_try(load, "Epilog")
+               ? try_epilog_without_room(load, full, others)
+               : outcome;
 }
 
 static void learn_where_epilog_ran(struct load *load)
@@ -167,7 +233,7 @@ struct outcome script_checks_epilog_after_trial(struct load *load)
     learn_where_epilog_ran(load);
     struct strings empty = { 0 };
     struct strings full = { 0 };
-    const struct strings untried = must_try_epilog(load) ? epilog_untried(load) : empty;
+    const struct strings untried = must_try(load, "Epilog") ? epilog_untried(load) : empty;
     EACH (node, untried) {
         bool is_empty = !is_busy(load, *node);
         /* A node that joins, or whose line changes, runs its checks only after the load. */

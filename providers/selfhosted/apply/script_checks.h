@@ -3,15 +3,17 @@
 
 #include "selfhosted/apply/load_plan.h"
 
+/* Tells a script for a worker whether root may run a prolog beside the jobs there. */
+void script_checks_note_sharing(const struct load *load, struct script *script);
 /* Runs a changed prolog by itself on these nodes, and a changed epilog on the empty ones. */
 struct outcome script_checks_run(struct load *load, struct strings nodes);
 /*
  * An epilog that fails drains every node as its jobs end, so none goes into service untested. On a
  * first node that has no room it is run without privileges, and the load waits unless it passes.
- * The first call judges by the snapshot, so that a change which must wait disturbs no node. The
- * second judges by what the checks could run.
+ * So is a prolog on a node that a job has to itself. The first call judges by the snapshot, so that
+ * a change which must wait disturbs no node. The second judges by what the checks could run.
  */
-struct outcome script_checks_epilog_before_trial(struct load *load);
+struct outcome script_checks_before_trial(struct load *load);
 struct outcome script_checks_epilog_after_trial(struct load *load);
 /*
  * Once the files are in service: records whether their epilog has run as root on every kind of

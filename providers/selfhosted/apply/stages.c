@@ -100,7 +100,7 @@ static struct outcome load_closed_and_check(struct load *load)
         .nodes = pushed && !load->tried.len ? nodes_without(arena, load->first, load->joined)
                                             : load->tried,
         .only_these_nodes = !pushed,
-        .tries_scripts = user_scripts_change(&load->change),
+        .change = &load->change,
         .stays_paused = true,
     };
     const char *nodes = hostlist_fold(arena, request.nodes);
@@ -147,7 +147,7 @@ static struct outcome check_first_nodes(struct load *load)
         .nodes = load->tried,
         .only_these_nodes = true,
         .staged = load->change.bundle,
-        .tries_scripts = user_scripts_change(&load->change),
+        .change = &load->change,
         .stays_paused = true,
     };
     load->checked = true;
@@ -174,7 +174,7 @@ static struct outcome try_first(struct load *load)
 {
     struct connection *connection = load->connection;
     const struct change *change = &load->change;
-    struct outcome outcome = script_checks_epilog_before_trial(load);
+    struct outcome outcome = script_checks_before_trial(load);
     if (outcome.result == RESULT_DONE) {
         outcome = user_scripts_try_task_prolog(load);
     }
@@ -191,7 +191,7 @@ static struct outcome try_first(struct load *load)
         outcome = needs_controller ? check_with_controller(load) : check_first_nodes(load);
     }
     if (outcome.result == RESULT_DONE) {
-        outcome = user_scripts_try_prolog(load);
+        outcome = user_scripts_try_without_job(load);
     }
     if (outcome.result == RESULT_DONE) {
         outcome = script_checks_epilog_after_trial(load);
@@ -271,8 +271,7 @@ static bool was_failing_before(const struct load *load)
     if (load->failed_script.len) {
         return script_checks_excuse(load);
     }
-    return load->checked && job_checks_excuse(connection, load->arena, load->observed, load->first,
-                                              user_scripts_change(&load->change));
+    return load->checked && job_checks_excuse(connection, &load->change, load->first);
 }
 
 struct outcome operate_load(struct connection *connection, struct arena *arena,

@@ -7,8 +7,10 @@
 #include "plan/nodes.h"
 #include "selfhosted/apply/first_nodes.h"
 #include "selfhosted/apply/job_checks.h"
+#include "selfhosted/apply/script_checks.h"
 #include "selfhosted/bundle.h"
 #include "selfhosted/connection.h"
+#include "selfhosted/sharing.h"
 
 /* A set of files, and which of its scripts is tested. */
 struct candidate {
@@ -18,21 +20,17 @@ struct candidate {
     struct named_texts files;
 };
 
-bool user_scripts_change(const struct change *change)
-{
-    bool changes = false;
-    for (const char *const *key = ARGV("Prolog", "Epilog", "TaskProlog", "PrologSlurmctld"); *key;
-         key++) {
-        changes |= change_brings_script(change, *key);
-    }
-    return changes;
-}
-
 /* Whose job a script is run for: "" for our own user, or NULL if the spec names none. */
 static const char *chosen_user(const struct connection *connection)
 {
     /* Where all hosts are this machine, jobs are our own user's. */
     return connection->layout.shared_files ? "" : job_checks_built_in(connection->spec).user;
+}
+
+static const char *user_or_stand_in(const struct connection *connection)
+{
+    const char *user = chosen_user(connection);
+    return user ? user : STAND_IN_USER;
 }
 
 static struct strings job_options(const struct load *load)
@@ -98,11 +96,12 @@ static struct outcome run_alone(const struct load *load, struct strings nodes,
                                 const struct candidate *candidate)
 {
     struct arena *arena = load->arena;
-    const char *user = text_or(chosen_user(load->connection), STAND_IN_USER);
+    const char *user = user_or_stand_in(load->connection);
     const struct strings paths = settings_get_all(arena, candidate->conf->globals, candidate->key);
     struct scripts scripts = { 0 };
     EACH (node, nodes) {
         struct script script = script_making_copy(load, *node, candidate->files);
+        script_checks_note_sharing(load, &script);
         script_call_with(&script, ARGV("hold_job_for_copy"), job_options(load));
         EACH (path, paths) {
             shell_call(&script.body, ARGV(candidate->function, user,
@@ -168,7 +167,7 @@ static struct outcome run_in_job(struct load *load, const char *node)
         .conf = &load->observed->conf,
         .nodes = nodes_one(arena, node),
         .only_these_nodes = true,
-        .tries_scripts = true,
+        .change = &load->change,
         .only_run = strf(arena, "SLURM_SCRIPT_CONTEXT=prolog_task %s", shell_quote(arena, path)),
     };
     load->checked = true;
@@ -220,29 +219,48 @@ struct outcome user_scripts_try_task_prolog(struct load *load)
     return outcome;
 }
 
-struct outcome user_scripts_try_prolog(const struct load *load)
+/* As root, an epilog is run only on an empty node. So is a prolog, unless jobs share the node. */
+static bool may_run_as_root(const struct load *load, const char *node, const char *key)
 {
-    struct connection *connection = load->connection;
-    struct arena *arena = load->arena;
-    if (!change_brings_script(&load->change, "Prolog") || connection->layout.shared_files) {
-        return (struct outcome){ .result = RESULT_DONE };
-    }
-    const struct strings ran_on = job_checks_ran_on(connection, arena).for_users;
+    const struct live_node *live = state_live_node(load->observed, node);
+    return !live || !(live->flags & NODE_BUSY) ||
+           (text_equal(key, "Prolog") &&
+            !sharing_is_exclusive(load->connection, load->observed, node));
+}
+
+static struct outcome try_for_user(const struct load *load, struct strings untried, const char *key,
+                                   const char *function)
+{
     struct strings nodes = { 0 };
-    EACH (node, load->first) {
-        if (!strings_contain(ran_on, *node) &&
+    EACH (node, untried) {
+        if (change_brings_script(&load->change, key) && may_run_as_root(load, *node, key) &&
             change_reaches_worker(&load->change, state_host(load->observed, *node))) {
-            PUSH(arena, &nodes, *node);
+            PUSH(load->arena, &nodes, *node);
         }
     }
-    struct outcome outcome = compare_with_old(load, nodes, "Prolog", "try_prolog_for_user");
+    struct outcome outcome = compare_with_old(load, nodes, key, function);
     if (outcome.nodes.len) {
-        log_event(LOG_WARNING, connection->spec->name,
-                  "the old prolog fails in this way too, so this does not block the change: %s",
+        log_event(LOG_WARNING, load->connection->spec->name,
+                  "the old script fails in this way too, so this does not block the change: %s",
                   outcome.detail);
     }
     outcome.nodes = (struct strings){ 0 };
     return outcome;
+}
+
+struct outcome user_scripts_try_without_job(const struct load *load)
+{
+    struct connection *connection = load->connection;
+    if (!change_brings_job_script(&load->change) || connection->layout.shared_files) {
+        return (struct outcome){ .result = RESULT_DONE };
+    }
+    struct strings ran_on = job_checks_ran_on(connection, load->arena).for_users;
+    hostlist_sort(&ran_on);
+    const struct strings untried = nodes_without(load->arena, load->first, ran_on);
+    const struct outcome outcome = try_for_user(load, untried, "Prolog", "try_prolog_for_user");
+    return outcome.result == RESULT_DONE
+               ? try_for_user(load, untried, "Epilog", "try_epilog_for_user")
+               : outcome;
 }
 
 void user_scripts_call_controller_prolog(const struct load *load, struct script *script)
@@ -250,7 +268,7 @@ void user_scripts_call_controller_prolog(const struct load *load, struct script 
     if (!change_alters_script(&load->change, "PrologSlurmctld")) {
         return;
     }
-    const char *user = text_or(chosen_user(load->connection), STAND_IN_USER);
+    const char *user = user_or_stand_in(load->connection);
     struct strings paths =
         settings_get_all(load->arena, load->target->conf.globals, "PrologSlurmctld");
     script->topics |= TOPIC_SLURMD;

@@ -18,8 +18,8 @@ FIND_NOBODY='! pgrep -U nobody >/dev/null 2>&1 || echo sconverge-check saw nobod
 # Where the checks' clients find slurm.conf.
 CLIENT_CONF=$SLURM_CONF
 
-# as_check_user USER COMMAND...: with no USER, as ourselves.
-as_check_user() {
+# as_user_with_input USER COMMAND...: with no USER, as ourselves.
+as_user_with_input() {
     check_user=$1
     shift
     if [ -n "$check_user" ] && [ "$check_user" != "$(user_name)" ]; then
@@ -28,7 +28,12 @@ as_check_user() {
         set -- setpriv --reuid "$check_user" --regid "$check_group" --init-groups \
             env USER="$check_user" LOGNAME="$check_user" HOME="$(home_of "$check_user")" "$@"
     fi
-    SLURM_CONF=$CLIENT_CONF "$@" </dev/null 2>&1
+    SLURM_CONF=$CLIENT_CONF "$@" 2>&1
+}
+
+# as_check_user USER COMMAND...: the same with no input.
+as_check_user() {
+    as_user_with_input "$@" </dev/null
 }
 
 # note_failure NAME PLACE TEXT
@@ -163,9 +168,9 @@ can_start_now() {
     [ -n "$start" ] && [ "$start" -le $(($(date +%s) + 2)) ]
 }
 
-# check_jobs_gone NODE
+# check_jobs_gone NODE [COUNT]: have all ended there, or all but so many?
 check_jobs_gone() {
-    ! timeout 20 squeue -a -h -p "$CHECK_PARTITION" -w "$1" -o %A 2>/dev/null | grep -qxE '[0-9]+'
+    [ "$(timeout 20 squeue -a -h -p "$CHECK_PARTITION" -w "$1" -o %A 2>/dev/null | grep -cxE '[0-9]+')" -le "${2:-0}" ]
 }
 
 # job_state ID: "STATE EXIT_CODE REASON"
@@ -210,7 +215,8 @@ check_on_node() {
         said=$(as_check_user "$user" timeout -k 5 "$seconds" srun "$@" /bin/sh -c "$line")
         status=$?
         [ "$ON_TRIAL" = 0 ] || record_check_job "$node" "$user"
-        ! has_line "$said" "sconverge-check saw nobody" || nobody_runs_on=$nobody_runs_on$node$NEWLINE
+        [ "$user" = nobody ] || ! has_line "$said" "sconverge-check saw nobody" ||
+            nobody_runs_on=$nobody_runs_on$node$NEWLINE
         [ "$status" = 0 ] || scancel -Q -p "$CHECK_PARTITION" 2>/dev/null
         if [ "$status" != 0 ]; then
             wait_for 10 check_jobs_gone "$node"
@@ -251,6 +257,29 @@ check_as_stand_in() {
     untried=$untried_before
     [ "$failures" = "$failures_before" ] ||
         failures="${failures%"$NEWLINE"} (if the scripts need a real user, name one in checks.job.user)$NEWLINE"
+}
+
+# check_two_jobs NODE NAME USER SECONDS LINE WAYS OPTION...: does a job outlive the epilog of another
+# job of its user? It reads from a pipe, which is closed once that other job has left the node.
+check_two_jobs() {
+    node=$1 name=$2 user=$3 seconds=$4 ways=$6
+    shift 6
+    set -- -J sconverge-check -D / "$@" -p "$CHECK_PARTITION" -w "$node"
+    [ -z "$failures" ] && [ "${ways#job}" != "$ways" ] && can_start_now "$user" "$@" || return 0
+    [ "$user" != nobody ] || ! has_line "$nobody_runs_on" "$node" || return 0
+    output=$(mktemp) || return 0
+    {
+        wait_for "$seconds" test -s "$output" && can_start_now "$user" "$@" &&
+            as_check_user "$user" timeout -k 5 "$seconds" srun --immediate=5 "$@" true &&
+            wait_for "$seconds" check_jobs_gone "$node" 1
+    } >/dev/null | as_user_with_input "$user" timeout -k 5 $((3 * seconds)) srun -Q "$@" \
+        /bin/sh -c 'echo sconverge-check ran; exec cat' >>"$output"
+    status=$?
+    said=$(cat "$output")
+    rm -f "$output"
+    wait_for "$seconds" check_jobs_gone "$node"
+    [ "$status" = 0 ] || ! has_line "$said" "sconverge-check ran" ||
+        note_failure "$name" "$node" "$said${NEWLINE}the epilog of one job has ended another job of the same user"
 }
 
 # record_check_job NODE USER: only a job runs the epilog, and only a user's shows the scripts as

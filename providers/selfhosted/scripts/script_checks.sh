@@ -29,34 +29,48 @@ run_without_job() {
         die "the $script_name $2 exited with status $? when it was run without a job, as none can start on the node: $said"
 }
 
+# An epilog may take the node for empty and kill processes, so root never runs one beside a user's job.
+require_empty_node() {
+    jobs=$(SLURM_CONF=$(worker_conf) timeout 20 squeue -a -h -w "$HOST" -o '%u %j') ||
+        refuse "cannot see whether $HOST is empty, so the new scripts cannot be tried there"
+    ! printf '%s' "$jobs" | grep -qv "^$(user_name) sconverge" ||
+        refuse "$HOST has just got a job, so the cluster must be read again"
+}
+
+# So may a prolog where jobs never share a node. The caller says so by setting EXCLUSIVE to 1.
+require_room_for_prolog() {
+    [ "$EXCLUSIVE" = 0 ] || require_empty_node
+}
+
 # try_prolog PATH_OR_GLOB
 try_prolog() {
     worker_see_trial_files
+    require_room_for_prolog
     run_without_job prolog prolog_slurmd "$1"
 }
 
-# try_epilog PATH_OR_GLOB: an epilog may take the node for empty and kill processes, so root never
-# runs one beside a user's job.
+# try_epilog PATH_OR_GLOB
 try_epilog() {
     worker_see_trial_files
-    jobs=$(SLURM_CONF=$(worker_conf) timeout 20 squeue -a -h -w "$HOST" -o '%u %j') ||
-        refuse "cannot see whether $HOST is empty, so the new epilog cannot be tried there"
-    ! printf '%s' "$jobs" | grep -qv "^$(user_name) sconverge" ||
-        refuse "$HOST has just got a job, so the cluster must be read again"
+    require_empty_node
     run_without_job epilog epilog_slurmd "$1"
 }
 
-# try_epilog_unprivileged PATH_OR_GLOB [TEXT]: runs the epilog, or TEXT in its place, as the user
-# nobody, who can harm no job. A good epilog may need root, so a failure only makes the change wait.
-try_epilog_unprivileged() {
-    no_room="waits for a node with room for a job, to try the new epilog there; draining one node makes room"
+# try_unprivileged prolog|epilog PATH_OR_GLOB [TEXT]: runs the script, or TEXT in its place, as for a
+# job of the user nobody. Its own uid is one that Linux systems give to no one, so it can harm no
+# process. A good script may need root, so a failure only makes the change wait.
+try_unprivileged() {
+    script_name=$1
+    shift
+    no_room="waits for a node with room for a job, to try the new $script_name there; draining one node makes room"
     is_root || refuse_for_jobs "$no_room"
     copy=
     if [ $# = 2 ]; then
-        copy=$(on_host mktemp /tmp/sconverge-epilog.XXXXXX) || exit
+        copy=$(on_host mktemp /tmp/sconverge-script.XXXXXX) || exit
         printf '%s' "$2" | on_host tee "$copy" >/dev/null && on_host chmod 755 "$copy" || exit
     fi
-    run_script_alone epilog_slurmd "${copy:-$1}" setpriv --reuid 65534 --regid 65534 --clear-groups --no-new-privs
+    run_for_user nobody "${script_name}_slurmd" "${copy:-$1}" \
+        setpriv --reuid 65533 --regid 65533 --clear-groups --no-new-privs
     status=$?
     [ -z "$copy" ] || on_host rm -f "$copy"
     [ "$status" = 0 ] ||
@@ -124,7 +138,14 @@ compare_with_root() {
 
 # try_prolog_for_user USER PATH_OR_GLOB
 try_prolog_for_user() {
+    require_room_for_prolog
     compare_with_root prolog "$1" prolog_slurmd "$2"
+}
+
+# try_epilog_for_user USER PATH_OR_GLOB: in a namespace, where it sees none of that user's processes.
+try_epilog_for_user() {
+    require_empty_node
+    compare_with_root epilog "$1" epilog_slurmd "$2" unshare --pid --fork --mount-proc
 }
 
 # run_health_check PATH: runs the HealthCheckProgram, whose exit status means nothing to Slurm.

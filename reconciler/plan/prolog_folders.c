@@ -1,0 +1,53 @@
+#include "plan/prolog_folders.h"
+
+#include <string.h>
+
+#define PATH_CHARACTERS "/._-0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+/* "" if the key is unset, or names a script that is not among the state's files. */
+static const char *script_of(const struct state *state, const char *key)
+{
+    const char *path = text_or(settings_get(state->conf.globals, key), "");
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const struct item *file = items_find(state->items, SUBJECT_FILE, name);
+    return file ? file->value : "";
+}
+
+/* The absolute paths in a script, up to their first variable, but for those of the system. */
+static struct strings paths_in(struct arena *arena, const char *script)
+{
+    struct strings paths = { 0 };
+    for (const char *at = script; *(at += strcspn(at, PATH_CHARACTERS));) {
+        size_t len = strspn(at, PATH_CHARACTERS);
+        const char *path = text_slice(arena, at, at[len - 1] == '/' ? len - 1 : len);
+        bool follows_variable = at > script && at[-1] == '}';
+        if (*path == '/' && !follows_variable &&
+            !text_starts_with_any(path, ARGV("/bin/", "/sbin/", "/usr/", "/etc/", "/proc/",
+                                             "/dev/null", "/var/log/"))) {
+            PUSH(arena, &paths, path);
+        }
+        at += len;
+    }
+    return paths;
+}
+
+const char *prolog_new_folder(struct arena *arena, const struct state *before,
+                              const struct state *after, const char *key)
+{
+    const char *prolog = script_of(after, "Prolog");
+    const char *old_prolog = script_of(before, "Prolog");
+    if (text_equal(prolog, old_prolog) ||
+        !(strstr(prolog, "mkdir") || strstr(prolog, "install ") || strstr(prolog, "mount "))) {
+        return NULL;
+    }
+    const struct strings made = paths_in(arena, prolog);
+    const struct strings used = paths_in(arena, script_of(after, key));
+    struct strings known = paths_in(arena, old_prolog);
+    strings_append(arena, &known, paths_in(arena, script_of(before, key)));
+    EACH (path, used) {
+        if (strings_contain(made, *path) && !strings_contain(known, *path)) {
+            return *path;
+        }
+    }
+    return NULL;
+}
