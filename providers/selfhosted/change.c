@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "base/shell.h"
 #include "selfhosted/bundle.h"
 #include "selfhosted/connection.h"
 #include "selfhosted/items.h"
@@ -102,6 +103,9 @@ struct change change_between(const struct connection *connection, struct arena *
             change.readers = readers_max(change.readers, file_readers(&change, *name));
         }
     }
+    if (change_alters_script(&change, "PrologSlurmctld")) {
+        change.readers = readers_max(change.readers, readers_of_key("PrologSlurmctld"));
+    }
     if (strings_contain(change.files, GRES_CONF) &&
         items_find(target->items, SUBJECT_FILE, GRES_CONF)) {
         add_gres_readers(&change);
@@ -157,13 +161,13 @@ static bool may_read(const struct change *change, const char *path, const char *
                      const char *name)
 {
     const char *file = strf(change->arena, "%s/%s", change->connection->layout.conf_dir, name);
-    struct strings words = strings_split(change->arena, text, " \t\n\"';()<>=");
+    const struct strings named = shell_paths(change->arena, text);
     bool reads = fnmatch(path, file, FNM_PATHNAME) == 0;
-    EACH (word, words) {
-        const char *slash = strrchr(*word, '/');
-        /* A glob with no fixed part is for some other folder, unless it spells this one out. */
-        reads |= slash && fnmatch(slash + 1, name, 0) == 0 &&
-                 (!text_equal(slash, "/*") || fnmatch(*word, file, FNM_PATHNAME) == 0);
+    EACH (each, named) {
+        /* The folder may be a variable, so only the name counts, unless that is a bare star. */
+        const char *last = strrchr(*each, '/') + 1;
+        reads |= text_equal(last, "*") ? fnmatch(*each, file, FNM_PATHNAME) == 0
+                                       : fnmatch(last, name, 0) == 0;
     }
     return reads;
 }

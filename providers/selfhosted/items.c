@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "base/fs.h"
 #include "base/json.h"
+#include "base/shell.h"
 #include "slurm/redact.h"
 #include "slurm/secrets.h"
 
@@ -130,6 +132,32 @@ static struct item check_mounted(struct arena *arena, struct item item, const ch
     item.condition = ITEM_NOT_MOUNTED;
     item.shown = "not mounted";
     return item;
+}
+
+static bool names_path_on(const char *text, const struct item *volume)
+{
+    SCOPED_ARENA(arena);
+    const struct strings paths = shell_paths(arena, text);
+    bool names = false;
+    EACH (path, paths) {
+        names |= path_is_within(*path, volume->id);
+    }
+    return names;
+}
+
+const char *volume_named_by(const struct state *state, const struct item *volume)
+{
+    EACH (file, state->items) {
+        if (file->subject == SUBJECT_FILE && names_path_on(file->value, volume)) {
+            return file->label;
+        }
+    }
+    EACH (setting, state->conf.globals) {
+        if (names_path_on(setting->value, volume)) {
+            return setting->key;
+        }
+    }
+    return NULL;
 }
 
 bool volume_is_mounted(const struct item *item)

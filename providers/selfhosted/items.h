@@ -15,6 +15,8 @@ void volume_items_read(struct arena *arena, const char *fstab, const char *mount
 struct volume volume_item_parse(struct arena *arena, const struct item *item);
 /* Puts an ITEM_PLAIN_FOLDER at each mount point in `covered`, which a job may be using. */
 void volume_items_cover(struct arena *arena, const char *covered, struct items *items);
+/* The state's file or key of Slurm's that names a path on the volume, or NULL. */
+const char *volume_named_by(const struct state *state, const struct item *volume);
 bool volume_is_mounted(const struct item *item);
 /* The line for fstab, with our x-sconverge option. */
 const char *volume_line(struct arena *arena, const struct item *item);

@@ -290,38 +290,10 @@ static struct method start_method(struct arena *arena, const struct state *from,
     return method;
 }
 
-/* Does the text have this path, or one below it? */
-static bool names_path(const char *text, const char *path)
-{
-    for (const char *at = text; (at = strstr(at, path)); at++) {
-        bool starts = at == text || strchr(" \t\n\"'=:,(<>", at[-1]);
-        if (starts && strchr("/ \t\n\"':,;)", at[strlen(path)])) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* The file or key of Slurm's that names a path on the volume, or NULL. */
-static const char *user_of_volume(const struct state *state, const struct item *volume)
-{
-    EACH (file, state->items) {
-        if (file->subject == SUBJECT_FILE && names_path(file->value, volume->id)) {
-            return file->label;
-        }
-    }
-    EACH (setting, state->conf.globals) {
-        if (names_path(setting->value, volume->id)) {
-            return setting->key;
-        }
-    }
-    return NULL;
-}
-
 static struct method unmount_method(struct arena *arena, const struct state *to,
                                     const struct step *step, struct method method)
 {
-    const char *user = step->new_item ? NULL : user_of_volume(to, step->old_item);
+    const char *user = step->new_item ? NULL : volume_named_by(to, step->old_item);
     if (volume_is_in_memory(step->old_item)) {
         method.impact = IMPACT_DESTRUCTIVE;
         method.note = "drains first; its files are lost";

@@ -30,16 +30,35 @@ static bool filter_may_force_it(struct named_texts files)
            strstr(text_or(named_text_find(files, "cli_filter.lua"), ""), "exclusive");
 }
 
+static bool is_in_exclusive_partition(const struct conf *conf, const char *node)
+{
+    bool exclusive = false;
+    EACH (partition, conf->partitions) {
+        exclusive |= partition_is_exclusive(partition) && hostlist_has(partition->nodes, node);
+    }
+    return exclusive;
+}
+
 bool sharing_is_exclusive(const struct connection *connection, const struct state *observed,
                           const char *node)
 {
+    const struct live_node *live = state_live_node(observed, node);
+    int64_t used = live_node_number(live, "CPUAlloc", 0);
+    bool partly_used = used > 0 && used < live_node_number(live, "CPUEfctv", 0);
     const char *select = settings_get(observed->conf.globals, "SelectType");
-    bool exclusive = select ? text_ends_with(select, "linear")
+    bool by_plugin = select ? text_ends_with(select, "linear")
                             : observed->slurm_version < FIRST_TO_SHARE_BY_DEFAULT;
-    EACH (partition, observed->conf.partitions) {
-        exclusive |= partition_is_exclusive(partition) && hostlist_has(partition->nodes, node);
-    }
-    return exclusive || filter_may_force_it(connection->snapshot->on_disk);
+    /* The spec's partitions count too, since its scripts are written for them. */
+    return by_plugin || is_in_exclusive_partition(&observed->conf, node) ||
+           is_in_exclusive_partition(&connection->spec->conf, node) ||
+           (!partly_used && filter_may_force_it(connection->snapshot->on_disk));
+}
+
+bool sharing_forbids_prolog(const struct connection *connection, const struct state *observed,
+                            const char *node)
+{
+    const struct live_node *live = state_live_node(observed, node);
+    return live && live->flags & NODE_BUSY && sharing_is_exclusive(connection, observed, node);
 }
 
 bool sharing_has_owner(const struct live_node *live)

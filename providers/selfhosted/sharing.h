@@ -9,5 +9,8 @@
  */
 bool sharing_is_exclusive(const struct connection *connection, const struct state *observed,
                           const char *node);
+/* Is it such a node, and busy? Then root must not run a prolog there. */
+bool sharing_forbids_prolog(const struct connection *connection, const struct state *observed,
+                            const char *node);
 /* Do the node's jobs keep those of other users off it, although it may have free CPUs? */
 bool sharing_has_owner(const struct live_node *live);

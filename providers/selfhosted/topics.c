@@ -13,6 +13,7 @@ EMBED(trial_sh, "providers/selfhosted/scripts/trial.sh");
 EMBED(slurmd_sh, "providers/selfhosted/scripts/slurmd.sh");
 EMBED(script_checks_sh, "providers/selfhosted/scripts/script_checks.sh");
 EMBED(jobs_sh, "providers/selfhosted/scripts/jobs.sh");
+EMBED(restarts_sh, "providers/selfhosted/scripts/restarts.sh");
 EMBED(controller_sh, "providers/selfhosted/scripts/controller.sh");
 EMBED(cluster_sh, "providers/selfhosted/scripts/cluster.sh");
 EMBED(secrets_sh, "providers/selfhosted/scripts/secrets.sh");
@@ -24,12 +25,19 @@ void selfhosted_add_topics(unsigned topics, struct buf *script)
         unsigned topics;
         const char *text;
     } files[] = {
-        { TOPIC_OBSERVE, observe_sh }, { TOPIC_FILES | TOPIC_SLURMD | TOPIC_JOBS, files_sh },
-        { TOPIC_LOAD, load_sh },       { TOPIC_CHECK, check_sh },
-        { TOPIC_CLUSTER, cluster_sh }, { TOPIC_DIAGNOSE, diagnose_sh },
-        { TOPIC_IMPORT, import_sh },   { TOPIC_TRIAL, trial_sh },
-        { TOPIC_SLURMD, slurmd_sh },   { TOPIC_SLURMD, script_checks_sh },
-        { TOPIC_JOBS, jobs_sh },       { TOPIC_OBSERVE | TOPIC_LOAD, controller_sh },
+        { TOPIC_OBSERVE, observe_sh },
+        { TOPIC_FILES | TOPIC_SLURMD | TOPIC_JOBS, files_sh },
+        { TOPIC_LOAD, load_sh },
+        { TOPIC_CHECK, check_sh },
+        { TOPIC_CLUSTER, cluster_sh },
+        { TOPIC_DIAGNOSE, diagnose_sh },
+        { TOPIC_IMPORT, import_sh },
+        { TOPIC_TRIAL, trial_sh },
+        { TOPIC_SLURMD, slurmd_sh },
+        { TOPIC_SLURMD, script_checks_sh },
+        { TOPIC_JOBS, jobs_sh },
+        { TOPIC_JOBS, restarts_sh },
+        { TOPIC_OBSERVE | TOPIC_LOAD, controller_sh },
     };
     buf_puts(script, secrets_sh);
     buf_puts(script, worker_sh);

@@ -58,6 +58,18 @@ const char *shell_login_line(struct arena *arena, struct strings words)
     return strchr(line, '\n') ? shell_login_script(arena, line) : line;
 }
 
+struct strings shell_paths(struct arena *arena, const char *script)
+{
+    const struct strings words = strings_split(arena, script, " \t\n\"'`;|&()<>=,:");
+    struct strings paths = { 0 };
+    EACH (word, words) {
+        if (strchr(*word, '/')) {
+            PUSH(arena, &paths, *word);
+        }
+    }
+    return paths;
+}
+
 void shell_call(struct buf *script, const char *const *words)
 {
     for (; *words; words++) {

@@ -14,6 +14,8 @@ const char *shell_login_line(struct arena *arena, struct strings words);
 const char *shell_login_script(struct arena *arena, const char *script);
 /* The script's lines, without those that are comments, joined by semicolons. */
 const char *shell_as_one_line(struct arena *arena, const char *script);
+/* The words of a script that have a slash, as a guess at the paths that it uses. It may be NULL. */
+struct strings shell_paths(struct arena *arena, const char *script);
 /* Appends a line that runs these words. */
 void shell_call(struct buf *script, const char *const *words);
 /* Appends a shell function that runs these lines, of which there must be at least one. */

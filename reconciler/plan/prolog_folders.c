@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define PATH_CHARACTERS "/._-0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#include "base/shell.h"
 
 /* "" if the key is unset, or names a script that is not among the state's files. */
 static const char *script_of(const struct state *state, const char *key)
@@ -17,16 +17,14 @@ static const char *script_of(const struct state *state, const char *key)
 static struct strings paths_in(struct arena *arena, const char *script)
 {
     struct strings paths = { 0 };
-    for (const char *at = script; *(at += strcspn(at, PATH_CHARACTERS));) {
-        size_t len = strspn(at, PATH_CHARACTERS);
-        const char *path = text_slice(arena, at, at[len - 1] == '/' ? len - 1 : len);
-        bool follows_variable = at > script && at[-1] == '}';
-        if (*path == '/' && !follows_variable &&
-            !text_starts_with_any(path, ARGV("/bin/", "/sbin/", "/usr/", "/etc/", "/proc/",
-                                             "/dev/null", "/var/log/"))) {
-            PUSH(arena, &paths, path);
+    const struct strings words = shell_paths(arena, script);
+    EACH (word, words) {
+        size_t len = strcspn(*word, "$");
+        if (**word == '/' && len > 1 &&
+            !text_starts_with_any(*word, ARGV("/bin/", "/sbin/", "/usr/", "/etc/", "/proc/",
+                                              "/dev/null", "/var/log/"))) {
+            PUSH(arena, &paths, text_slice(arena, *word, (*word)[len - 1] == '/' ? len - 1 : len));
         }
-        at += len;
     }
     return paths;
 }

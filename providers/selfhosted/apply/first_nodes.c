@@ -80,10 +80,9 @@ static enum suitability suitability_of(const struct change *change, const struct
     if (drain_owner != CLOSED_BY_NOBODY) {
         return idle ? DRAINED_FOR_THIS_CHANGE : DRAINING;
     }
-    if (!idle && !first_nodes_has_room(live) &&
-        (change_brings_script(change, "Epilog") ||
-         (change_brings_script(change, "Prolog") &&
-          sharing_is_exclusive(change->connection, change->observed, host->name)))) {
+    if ((!idle && !first_nodes_has_room(live) && change_brings_script(change, "Epilog")) ||
+        (change_brings_script(change, "Prolog") &&
+         sharing_forbids_prolog(change->connection, change->observed, host->name))) {
         return FULL_WITH_NEW_SCRIPT;
     }
     if (host->roles & ROLE_CONTROLLER) {

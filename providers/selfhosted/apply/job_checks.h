@@ -1,36 +1,8 @@
-/* The spec's `checks`: small Slurm jobs that show that jobs run. scripts/jobs.sh runs them. */
+/* The spec's `checks`: small Slurm jobs that show that jobs run. Running them, and their results.
+ */
 #pragma once
 
-#include "remote/remote.h"
-#include "selfhosted/change.h"
-
-/* Stands in for an ordinary user if checks.job.user names none. */
-#define STAND_IN_USER "nobody"
-
-enum {
-    BUILT_IN_CHECK_MIB = 100
-};
-
-enum check_purpose {
-    CHECK_CHANGE,    /* new files are on trial: a node that Slurm drains over them stays drained */
-    CHECK_BASELINE,  /* the files are those in service: failures are recorded for `plan` */
-    CHECK_DOCTOR,    /* as CHECK_BASELINE, but scheduling goes on, and no node is undrained */
-    CHECK_REHEARSAL, /* as CHECK_BASELINE, but only a job with an allocation counts */
-};
-
-struct check_request {
-    enum check_purpose purpose;
-    const struct state *observed;
-    const struct conf *conf;   /* the one that slurmctld runs with by then */
-    struct strings nodes;      /* each check runs on each of these that it suits */
-    bool only_these_nodes;     /* the others have older files, so no job may spread to them */
-    struct named_texts staged; /* if any, the files for the clients, which are not installed yet */
-    bool stays_paused;         /* the caller ends the pause */
-    bool without_batch_job;    /* a batch job has just passed with these files */
-    bool explains_failure;     /* a change has just failed, and was undone */
-    const struct change *change; /* if set, its scripts get checks of their own */
-    const char *only_run;        /* if set, the built-in checks run this line, and no others run */
-};
+#include "selfhosted/apply/check_script.h"
 
 struct check_failure {
     const char *name;
@@ -53,8 +25,6 @@ struct check_places {
     struct strings for_users; /* as a job of someone other than root */
 };
 
-/* The check "job", with what the spec says of it. */
-struct job_check job_checks_built_in(const struct spec *spec);
 /* Runs the checks. A CHECK_CHANGE leaves out those that job_checks_excuse has excused. */
 struct check_results job_checks_run(struct connection *connection, struct arena *arena,
                                     const struct check_request *request);
@@ -71,8 +41,8 @@ struct check_places job_checks_ran_on(struct connection *connection, struct aren
  */
 bool job_checks_excuse(struct connection *connection, const struct change *change,
                        struct strings nodes);
-/* Can the built-in check run on a full node, with no allocation? */
-bool job_checks_need_no_room(const struct conf *conf);
+/* Is anything excused that shows the cluster to be broken? The checks of scripts do not. */
+bool job_checks_any_excused(const struct connection *connection);
 /* Adds a note for each line of the controller's record of failing checks, which may be NULL. */
 void job_checks_note_failing(struct arena *arena, const char *record, struct state *observed);
 /* For `doctor`. */

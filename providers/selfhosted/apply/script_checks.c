@@ -51,12 +51,6 @@ void script_checks_note_sharing(const struct load *load, struct script *script)
     shell_assign(&script->body, "EXCLUSIVE", exclusive ? "1" : "0");
 }
 
-/* Then root must not run a prolog there. */
-static bool is_held_exclusively(const struct load *load, const char *node)
-{
-    return is_busy(load, node) && sharing_is_exclusive(load->connection, load->observed, node);
-}
-
 /* Runs the scripts that `conf` names, for each key whose script the change alters. */
 static struct outcome run_scripts(const struct load *load, const struct conf *conf,
                                   struct strings nodes)
@@ -64,7 +58,8 @@ static struct outcome run_scripts(const struct load *load, const struct conf *co
     struct scripts scripts = { 0 };
     EACH (node, nodes) {
         struct script script = script_new(load->arena, *node, TOPIC_SLURMD);
-        if (change_alters_script(&load->change, "Prolog") && !is_held_exclusively(load, *node)) {
+        if (change_alters_script(&load->change, "Prolog") &&
+            !sharing_forbids_prolog(load->connection, load->observed, *node)) {
             script_checks_note_sharing(load, &script);
             call_for_each_path(&script, conf, "Prolog", "try_prolog");
         }
@@ -105,7 +100,7 @@ bool script_checks_excuse(const struct load *load)
 /* While a check fails with the old files too, nothing waits: the change may be its fix. */
 static bool must_try(const struct load *load, const char *key)
 {
-    return change_brings_script(&load->change, key) && !load->connection->checks->excused.len;
+    return change_brings_script(&load->change, key) && !job_checks_any_excused(load->connection);
 }
 
 /* The first nodes on which the epilog has not run as root. */
@@ -202,8 +197,10 @@ struct outcome script_checks_before_trial(struct load *load)
         bool can_run = !is_busy(load, *node) ||
                        (first_nodes_has_room(state_live_node(load->observed, *node)) &&
                         state_drain_owner(load->observed, *node) != CLOSED_BY_OTHERS);
-        PUSH(load->arena, can_run ? &others : &full, *node);
-        if (!can_run && is_held_exclusively(load, *node)) {
+        bool forbidden = settings_get(load->target->conf.globals, "Prolog") &&
+                         sharing_forbids_prolog(load->connection, load->observed, *node);
+        PUSH(load->arena, can_run && !forbidden ? &others : &full, *node);
+        if (forbidden) {
             PUSH(load->arena, &exclusive, *node);
         }
     }

@@ -131,7 +131,7 @@ static struct outcome check_with_controller(struct load *load)
     EACH (node, load->tried) {
         if (is_closed_by_others(load, *node) ||
             (!first_nodes_has_room(state_live_node(load->observed, *node)) &&
-             !job_checks_need_no_room(&load->target->conf))) {
+             !check_script_needs_no_room(&load->target->conf))) {
             PUSH(load->arena, &closed, *node);
         }
     }
@@ -219,6 +219,8 @@ static struct outcome check_finally(struct load *load)
         .purpose = is_new ? CHECK_BASELINE : CHECK_CHANGE,
         .conf = &load->target->conf,
         .nodes = load->first,
+        .change = &load->change,
+        .is_last = true,
         .without_batch_job = load->checked && !load->joined.len,
     };
     load->checked = true;

@@ -24,7 +24,7 @@ struct candidate {
 static const char *chosen_user(const struct connection *connection)
 {
     /* Where all hosts are this machine, jobs are our own user's. */
-    return connection->layout.shared_files ? "" : job_checks_built_in(connection->spec).user;
+    return connection->layout.shared_files ? "" : check_script_built_in(connection->spec).user;
 }
 
 static const char *user_or_stand_in(const struct connection *connection)
@@ -35,7 +35,7 @@ static const char *user_or_stand_in(const struct connection *connection)
 
 static struct strings job_options(const struct load *load)
 {
-    return strings_split(load->arena, job_checks_built_in(load->connection->spec).options, " \t");
+    return strings_split(load->arena, check_script_built_in(load->connection->spec).options, " \t");
 }
 
 /* Programs can run from conf_dir, while /tmp and /var may be mounted noexec. */
@@ -113,7 +113,7 @@ static struct outcome run_alone(const struct load *load, struct strings nodes,
 }
 
 /*
- * A failure does not count if the old script fails in the same way: it needs something that only a
+ * A failure does not count if the old script fails too: it needs something that only a
  * real job or user has, and its fix must not be blocked. The result is then DONE, and its `nodes`
  * are those where nothing was shown.
  */
@@ -223,9 +223,9 @@ struct outcome user_scripts_try_task_prolog(struct load *load)
 static bool may_run_as_root(const struct load *load, const char *node, const char *key)
 {
     const struct live_node *live = state_live_node(load->observed, node);
-    return !live || !(live->flags & NODE_BUSY) ||
-           (text_equal(key, "Prolog") &&
-            !sharing_is_exclusive(load->connection, load->observed, node));
+    return text_equal(key, "Prolog")
+               ? !sharing_forbids_prolog(load->connection, load->observed, node)
+               : !live || !(live->flags & NODE_BUSY);
 }
 
 static struct outcome try_for_user(const struct load *load, struct strings untried, const char *key,
@@ -240,9 +240,10 @@ static struct outcome try_for_user(const struct load *load, struct strings untri
     }
     struct outcome outcome = compare_with_old(load, nodes, key, function);
     if (outcome.nodes.len) {
-        log_event(LOG_WARNING, load->connection->spec->name,
-                  "the old script fails in this way too, so this does not block the change: %s",
-                  outcome.detail);
+        log_event(
+            LOG_WARNING, load->connection->spec->name,
+            "the old script also fails when it is run so, so this does not block the change: %s",
+            outcome.detail);
     }
     outcome.nodes = (struct strings){ 0 };
     return outcome;

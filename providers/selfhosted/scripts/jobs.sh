@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# On the controller: the spec's `checks`, which are small Slurm jobs. job_checks.c calls these.
+# On the controller: the spec's `checks`, which are small Slurm jobs. check_script.c calls these.
 # They run in a hidden partition of their own, so they can start while scheduling is paused.
 
 # This file has "NAME PLACE SENTENCE" for each check that failed in its last run with the cluster's
@@ -9,12 +9,13 @@ FAILING=$RECORDS_DIR/checks
 failures=
 # "NAME NODE" for each check that was not run, because the node had no free resources.
 untried=
-# The nodes on which a check has seen a process of the user nobody.
-nobody_runs_on=
+# The nodes on which a check has seen that the user nobody has no process.
+free_of_nobody=
 # "NODE REASON" for each node whose drain we have lifted for the checks.
 lifted=
-# A line for a check's job, which looks for such a process.
-FIND_NOBODY='! pgrep -U nobody >/dev/null 2>&1 || echo sconverge-check saw nobody'
+# A line for a check, which looks for those. Only root can be sure to see every process.
+# shellcheck disable=SC2016
+FIND_NOBODY='[ "$(id -u)" != 0 ] || grep -qs "^Uid:.$(id -u nobody)\b" /proc/[0-9]*/status || echo sconverge-check saw no process'
 # Where the checks' clients find slurm.conf.
 CLIENT_CONF=$SLURM_CONF
 
@@ -39,7 +40,7 @@ as_check_user() {
 # note_failure NAME PLACE TEXT
 note_failure() {
     reason=$(printf '%s\n' "$3" | grep -v -e '^$' -e ' queued and waiting' -e ' has been allocated' \
-        -e 'do not allocate' -e '^sconverge-check ran$' -e '^sconverge-check saw nobody$' |
+        -e 'do not allocate' -e '^sconverge-check ran$' -e '^sconverge-check saw no process$' |
         tail -n 3 | tr '\n\t' '  ')
     reason=${reason% }
     if [ "$2" = submit ]; then
@@ -215,8 +216,6 @@ check_on_node() {
         said=$(as_check_user "$user" timeout -k 5 "$seconds" srun "$@" /bin/sh -c "$line")
         status=$?
         [ "$ON_TRIAL" = 0 ] || record_check_job "$node" "$user"
-        [ "$user" = nobody ] || ! has_line "$said" "sconverge-check saw nobody" ||
-            nobody_runs_on=$nobody_runs_on$node$NEWLINE
         [ "$status" = 0 ] || scancel -Q -p "$CHECK_PARTITION" 2>/dev/null
         if [ "$status" != 0 ]; then
             wait_for 10 check_jobs_gone "$node"
@@ -236,6 +235,7 @@ check_on_node() {
         untried="$untried$name $node$NEWLINE"
         return 0
     fi
+    ! has_line "$said" "sconverge-check saw no process" || free_of_nobody=$free_of_nobody$node$NEWLINE
     fault=
     [ -z "$was_open" ] || fault=$(take_over_faults "$node" launches | cut -f 2)
     # 137 is also the status of a job that Slurm has killed.
@@ -248,10 +248,10 @@ check_on_node() {
     [ -z "$fault" ] || [ "$ON_TRIAL" = 1 ] || resume_nodes "$node"
 }
 
-# check_as_stand_in NODE ...: as check_on_node, for the user nobody. That this one cannot start is
-# no news. An epilog may kill all of its user's processes, so a node where nobody has any is spared.
+# check_as_stand_in NODE ...: as check_on_node, for the user nobody. If Slurm refuses this job, it is
+# not reported as untried. An epilog may kill all of its user's processes, so there must be none.
 check_as_stand_in() {
-    ! has_line "$nobody_runs_on" "$1" || return 0
+    has_line "$free_of_nobody" "$1" || return 0
     untried_before=$untried failures_before=$failures
     check_on_node "$@"
     untried=$untried_before
@@ -265,21 +265,34 @@ check_two_jobs() {
     node=$1 name=$2 user=$3 seconds=$4 ways=$6
     shift 6
     set -- -J sconverge-check -D / "$@" -p "$CHECK_PARTITION" -w "$node"
+    [ "$user" != nobody ] || has_line "$free_of_nobody" "$node" || return 0
     [ -z "$failures" ] && [ "${ways#job}" != "$ways" ] && can_start_now "$user" "$@" || return 0
-    [ "$user" != nobody ] || ! has_line "$nobody_runs_on" "$node" || return 0
     output=$(mktemp) || return 0
     {
-        wait_for "$seconds" test -s "$output" && can_start_now "$user" "$@" &&
-            as_check_user "$user" timeout -k 5 "$seconds" srun --immediate=5 "$@" true &&
-            wait_for "$seconds" check_jobs_gone "$node" 1
-    } >/dev/null | as_user_with_input "$user" timeout -k 5 $((3 * seconds)) srun -Q "$@" \
-        /bin/sh -c 'echo sconverge-check ran; exec cat' >>"$output"
-    status=$?
+        run_second_job "$@" >/dev/null
+        true # With this, bash too keeps the pipe open until then.
+    } | {
+        as_user_with_input "$user" timeout -k 5 $((3 * seconds)) srun -Q "$@" --time=15 \
+            /bin/sh -c 'echo sconverge-check ran; exec cat'
+        echo "sconverge-check ended with $?"
+    } >>"$output"
     said=$(cat "$output")
     rm -f "$output"
     wait_for "$seconds" check_jobs_gone "$node"
-    [ "$status" = 0 ] || ! has_line "$said" "sconverge-check ran" ||
-        note_failure "$name" "$node" "$said${NEWLINE}the epilog of one job has ended another job of the same user"
+    if ! has_line "$said" "sconverge-check ran"; then
+        # Another check has shown whether jobs can start. This one must not leave a drain behind.
+        [ -z "$(take_over_faults "$node" launches)" ] || resume_nodes "$node"
+    elif ! has_line "$said" "sconverge-check ended with 0"; then
+        note_failure "$name" "$node" "${said%sconverge-check ended*}the epilog of one job has ended another job of the same user"
+    fi
+}
+
+# run_second_job OPTION...: for check_two_jobs, whose variables it reads.
+run_second_job() {
+    wait_for "$seconds" grep -q '^sconverge-check' "$output" && ! grep -q '^sconverge-check ended' "$output" &&
+        can_start_now "$user" "$@" &&
+        as_check_user "$user" timeout -k 5 "$seconds" srun --immediate=20 "$@" true &&
+        wait_for "$seconds" check_jobs_gone "$node" 1
 }
 
 # record_check_job NODE USER: only a job runs the epilog, and only a user's shows the scripts as
@@ -337,31 +350,4 @@ report_checks() {
 require_checks_passed() {
     printf '%s' "$failures" | cut -d ' ' -f 3- >&2
     [ -z "$failures" ]
-}
-
-# From 23.11 a reconfigure starts each slurmd anew. For workers that we never log in to, their start
-# times are the only sign that they have taken the new files.
-start_times() {
-    scontrol -a -o show node "$1" | sed -n 's/^NodeName=\([^ ]*\) .* SlurmdStartTime=\([0-9]*\).*/\1 \2/p'
-}
-
-# note_start_times NODES: the times are in whole seconds, so this waits for the next second.
-# Otherwise a restart could have the same time.
-note_start_times() {
-    old_start_times=$(start_times "$1")
-    wait_for 2 is_past "$(printf '%s\n' "$old_start_times" | cut -d ' ' -f 2 | sort -n | tail -n 1)"
-}
-
-# have_restarted NODES: sets `behind` to those whose start time is unchanged, or not known yet. A
-# slurmctld that has just started learns a node's time only when the node registers.
-have_restarted() {
-    times=$(start_times "$1")
-    behind=$(printf '%s\n' "$times" | grep -x -e "$old_start_times" -e '[^ ]* ' | cut -d ' ' -f 1 | paste -s -d ,)
-    [ -n "$times" ] && [ -z "$behind" ]
-}
-
-require_restarted() {
-    wait_for 20 have_restarted "$1" && return 0
-    echo "slurmd on $behind did not take the new files; its log says why" >&2
-    return 1
 }

@@ -37,7 +37,7 @@ require_empty_node() {
         refuse "$HOST has just got a job, so the cluster must be read again"
 }
 
-# So may a prolog where jobs never share a node. The caller says so by setting EXCLUSIVE to 1.
+# Where jobs never share a node, a prolog may take it for empty too. The caller then sets EXCLUSIVE to 1.
 require_room_for_prolog() {
     [ "$EXCLUSIVE" = 0 ] || require_empty_node
 }
@@ -136,13 +136,13 @@ compare_with_root() {
         die "$complaint (if it needs a real user or job, name a user in checks.job.user, and apply the change while a node has room)"
 }
 
-# try_prolog_for_user USER PATH_OR_GLOB
+# try_prolog_for_user USER PATH_OR_GLOB: in a namespace, where it sees none of that user's processes.
 try_prolog_for_user() {
     require_room_for_prolog
-    compare_with_root prolog "$1" prolog_slurmd "$2"
+    compare_with_root prolog "$1" prolog_slurmd "$2" unshare --pid --fork --mount-proc
 }
 
-# try_epilog_for_user USER PATH_OR_GLOB: in a namespace, where it sees none of that user's processes.
+# try_epilog_for_user USER PATH_OR_GLOB: the same.
 try_epilog_for_user() {
     require_empty_node
     compare_with_root epilog "$1" epilog_slurmd "$2" unshare --pid --fork --mount-proc

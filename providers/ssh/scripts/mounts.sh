@@ -29,6 +29,10 @@ covered_folders() {
             section_later hung "$(fstab_plain "$field")"
             return
         fi
+        # A volume inside one that must wait is mounted after it.
+        for outer in $covered; do
+            case $field in "$outer"/*) first=$outer ;; esac
+        done
         [ -z "$first" ] || covered=$covered$field$NEWLINE
     done <<END
 $MOUNTS

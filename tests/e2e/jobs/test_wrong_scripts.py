@@ -173,6 +173,9 @@ def test_a_script_that_skips_roots_jobs_is_tried_for_an_ordinary_user(sites):
     site.spec["files"]["site.sh"] = "true\n"
     site.apply()
     assert "status 3" in refusal(site, files={"site.sh": "exit 3\n"})
+    site.spec["scripts"] = {"controllerProlog": script(". /etc/slurm/site.sh")}
+    site.apply()
+    assert "status 4" in refusal(site, files={"site.sh": "exit 4\n"})
     site.spec["scripts"] = {
         "prolog": script("for part in /etc/slurm/part-*; do sh $part || exit; done")}
     site.spec["files"]["part-1"] = "true\n"
@@ -206,8 +209,9 @@ def test_an_epilog_must_spare_the_other_jobs_of_its_user(sites):
                          "sbatch --mem=10M -D / -o /dev/null --wrap 'sleep infinity'")
     wait_until(lambda: site.hosts["w1"].sh("pgrep -U daemon sleep || true"), "the job runs")
     site.spec["checks"] = {"job": {"user": "daemon"}}
-    site.spec["scripts"] = {"epilog": for_users("pkill -KILL -U daemon")}
-    assert "waits for a node with room" in said(site.apply(status=3, timeout="0"))
+    assert "has ended another job" in refusal(site, scripts={"epilog": for_users(kill)})
+    site.spec["scripts"] = {"epilog": script(f'[ "$SLURM_JOB_USER" = daemon ] || exit 0\n{kill}')}
+    site.apply()
     assert site.exec("squeue", "-h", "-o%T") == "RUNNING"
 
     site.exec("scancel", "--user=daemon")

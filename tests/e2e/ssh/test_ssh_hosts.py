@@ -101,14 +101,14 @@ def test_a_folder_that_a_job_may_use_is_not_mounted_over_under_it(sites):
             "type": "bind", "source": str(site.shared), "mount": f"/mnt/{name}",
             "readOnly": name == "read-only"} for name in names}
 
-    in_use = ["full", "owned", "read-only", "scratch"]
+    in_use = ["full", "full/inner", "owned", "read-only", "scratch"]
     site.spec["volumes"] = volumes("new", "ready", *in_use)
     left = site.apply_held()
-    assert sorted(step["target"] for step in left["steps"]) == in_use
+    assert sorted(step["target"] for step in left["steps"]) == list(volumes(*in_use))
     assert worker.sh("cd /mnt && ls -d */job-0").split() == ["new/job-0", "ready/job-0"]
     job.finish()
     site.apply()
-    assert len(worker.sh("ls -d /mnt/*/job-0").split()) == 6
+    assert len(worker.sh("ls -d /mnt/*/job-0 /mnt/full/inner/job-0").split()) == 7
 
     # A volume that was lost goes back under a job, which may be waiting for it.
     job = site.submit().wait_running()
