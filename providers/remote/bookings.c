@@ -53,6 +53,18 @@ static void call_release(struct buf *body, const char *nodes, const struct booki
     }
 }
 
+void call_drain_for_placeholder(struct script *script, const struct placeholder *placeholder)
+{
+    const struct booking booking = {
+        .job = placeholder->job.id,
+        .reservation =
+            our_reservation_name(script->body.arena, RESERVED_CHANGING, placeholder->node),
+        .drains = true,
+    };
+    script->topics |= TOPIC_BOOKINGS;
+    call_release(&script->body, placeholder->node, &booking);
+}
+
 struct outcome book_or_release(struct connection *connection, struct arena *arena,
                                const struct operation *operation)
 {

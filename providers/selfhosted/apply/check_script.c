@@ -167,15 +167,18 @@ static const char *ways_of(const struct connection *connection, struct arena *ar
      * could then preempt it.
      */
     bool job = request->purpose != CHECK_DOCTOR || !has_value(request->conf, "PreemptType", "qos");
-    job &= !sharing_has_owner(state_live_node(request->observed, node)) &&
+    job &= (request->purpose == CHECK_IMAGE ||
+            !sharing_has_owner(state_live_node(request->observed, node))) &&
            !endangers_own_jobs(request, check, node);
-    bool has_prolog = settings_get(request->conf->globals, "Prolog") || brings(request, "Prolog");
-    job &= !(has_prolog && sharing_forbids_prolog(connection, request->observed, node));
+    bool prolog_may_harm =
+        request->purpose != CHECK_IMAGE &&
+        (settings_get(request->conf->globals, "Prolog") || brings(request, "Prolog"));
+    job &= !(prolog_may_harm && sharing_forbids_prolog(connection, request->observed, node));
     bool is_plain = !check->run && !request->only_run && !text_after(check->name, SCRIPT_CHECK);
     /* A rehearsal's nodes are idle, so there a check that gets no allocation has shown nothing. */
     bool step = is_plain && check_script_needs_no_room(request->conf) &&
                 request->purpose != CHECK_REHEARSAL &&
-                !(has_prolog && sharing_is_exclusive(connection, request->observed, node));
+                !(prolog_may_harm && sharing_is_exclusive(connection, request->observed, node));
     bool batch = is_plain && !request->without_batch_job;
     return strf(arena, "%s %s %s", job ? "job" : "", step ? "step" : "", batch ? "batch" : "");
 }
@@ -333,16 +336,17 @@ void check_script_write(const struct connection *connection, struct script *scri
     const char *mode = text_or(settings_get(request->conf->globals, "PreemptMode"), "OFF");
     bool preempts =
         !text_equal_nocase(mode, "OFF") || has_value(request->conf, "PreemptType", "prio");
+    bool on_trial = request->purpose == CHECK_CHANGE || request->purpose == CHECK_IMAGE;
     const char *tier = preempts ? "0" : "65533";
     const char *nodes = hostlist_fold(arena, request->nodes);
-    shell_assign(&script->body, "ON_TRIAL", request->purpose == CHECK_CHANGE ? "1" : "0");
+    shell_assign(&script->body, "ON_TRIAL", on_trial ? "1" : "0");
     script_call_with(script,
                      ARGV("checks_begin", nodes, request->only_these_nodes ? nodes : "ALL", tier,
                           request->purpose == CHECK_DOCTOR ? "live" : "paused"),
                      users);
     buf_puts(&script->body, buf_text(&checks.body));
     shell_call(&script->body, ARGV("checks_end"));
-    if (request->purpose != CHECK_CHANGE) {
+    if (!on_trial) {
         shell_call(&script->body, ARGV("record_failures"));
     } else if (!connection->checks->excused.len && !request->only_run) {
         shell_call(&script->body, ARGV("clear_record_if_all_passed"));

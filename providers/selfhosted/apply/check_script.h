@@ -15,6 +15,7 @@ enum {
 
 enum check_purpose {
     CHECK_CHANGE,    /* new files are on trial: a node that Slurm drains over them stays drained */
+    CHECK_IMAGE,     /* the same for the new image of nodes that have no user's job */
     CHECK_BASELINE,  /* the files are those in service: failures are recorded for `plan` */
     CHECK_DOCTOR,    /* as CHECK_BASELINE, but scheduling goes on, and no node is undrained */
     CHECK_REHEARSAL, /* as CHECK_BASELINE, but only a job with an allocation counts */

@@ -9,6 +9,7 @@
 #include "remote/bookings.h"
 #include "selfhosted/access.h"
 #include "selfhosted/apply/host_changes.h"
+#include "selfhosted/apply/image_checks.h"
 #include "selfhosted/apply/operate.h"
 #include "selfhosted/apply/requirements.h"
 #include "selfhosted/bundle.h"
@@ -262,22 +263,22 @@ struct outcome operate_reboot(struct connection *connection, struct arena *arena
                                         : marked;
 }
 
-/*
- * Records each node's health check on the controller, and resumes those that passed. A poll has no
- * `observed`, so the staged images are read from the records.
- */
-static struct outcome record_health(struct connection *connection, struct arena *arena,
-                                    const struct state *observed, struct strings passed,
-                                    struct strings failed)
+/* A poll has no `observed`, so the nodes' images are read from the records. */
+static struct reply read_images(struct connection *connection, struct arena *arena)
 {
-    const struct reply reply =
-        remote_run(connection, arena,
-                   script_calling(arena, connection_controller(connection), 0,
-                                  ARGV("or_exit", "section", "staged", "records_get", "staged")));
-    if (reply.kind != REPLY_OK) {
-        return reply_outcome(arena, &reply);
+    struct script script = script_new(arena, connection_controller(connection), 0);
+    for (const char *const *key = ARGV("staged", "image", "set"); *key; key++) {
+        shell_call(&script.body, ARGV("or_exit", "section", *key, "records_get", *key));
     }
-    const struct map staged = host_records_parse(arena, reply_text(&reply, "staged"));
+    return remote_run(connection, arena, script);
+}
+
+/* Records each node's health check on the controller, and resumes those that passed. */
+static struct outcome record_health(struct connection *connection, struct arena *arena,
+                                    const struct state *observed, const struct reply *images,
+                                    struct strings passed, struct strings failed)
+{
+    const struct map staged = host_records_parse(arena, reply_text(images, "staged"));
     struct buf records = { .arena = arena };
     EACH (node, passed) {
         host_records_add_health(&records, *node, map_get(&staged, *node), true);
@@ -303,7 +304,8 @@ static struct outcome record_health(struct connection *connection, struct arena 
     return on_controller(connection, arena, script);
 }
 
-/* Once all health checks have ended: a node passes if its check did, and it has registered. */
+/* Once all health checks have ended: a node passes if its check did, it has registered, and jobs
+ * run with its image. */
 static struct outcome conclude_checks(struct connection *connection, struct arena *arena,
                                       const struct operation *operation, struct tasks tasks,
                                       const struct outcome *outcomes)
@@ -328,13 +330,26 @@ static struct outcome conclude_checks(struct connection *connection, struct aren
     if (awaited.result != RESULT_DONE && !awaited.nodes.len) {
         return awaited;
     }
+    const struct reply images = read_images(connection, arena);
+    if (images.kind != REPLY_OK) {
+        return total.result == RESULT_DONE ? reply_outcome(arena, &images) : total;
+    }
+    passed = nodes_without(arena, passed, awaited.nodes);
+    struct outcome tried = image_checks_run(connection, arena, operation->observed,
+                                            image_checks_due(arena, &images, passed));
+    if (tried.result != RESULT_DONE && !tried.nodes.len) {
+        tried.handle = ON_NODES;
+        return tried;
+    }
     nodes_add(arena, &failed, awaited.nodes);
+    nodes_add(arena, &failed, tried.nodes);
     if (failed.len) {
-        total = total.result == RESULT_FAILED ? total : awaited;
+        total = total.result == RESULT_FAILED ? total : awaited.nodes.len ? awaited : tried;
         total.nodes = failed;
     }
     passed = nodes_without(arena, passed, failed);
-    struct outcome recorded = record_health(connection, arena, operation->observed, passed, failed);
+    struct outcome recorded =
+        record_health(connection, arena, operation->observed, &images, passed, failed);
     return total.result == RESULT_DONE ? recorded : total;
 }
 
