@@ -73,6 +73,7 @@ static struct item make_volume(struct arena *arena, const char *name, const char
                       text_equal(type, "tmpfs") ? "" : source,
                       fstab_unescape(arena, fields[FSTAB_MOUNT]), told.len ? ", " : "",
                       strings_join(arena, told, ", ")),
+        .source = source,
         .read_only = strings_contain(kept, "ro"),
     };
 }

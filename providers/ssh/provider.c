@@ -44,6 +44,20 @@ static const char *find_renaming(struct arena *arena, const struct state *to,
     return NULL;
 }
 
+/* Unless the machines have really changed their addresses, that node's jobs would run on another.
+ */
+static const char *find_taken_address(struct arena *arena, const struct step *step)
+{
+    for (size_t i = 0; step->subject == SUBJECT_NODE && i < step->nodes.len; i++) {
+        const char *owner = map_get(&step->node_changes->taken_addresses, step->nodes.items[i]);
+        if (owner) {
+            return strf(arena, "%s gets the address that %s has now, so its jobs may go there",
+                        step->nodes.items[i], owner);
+        }
+    }
+    return NULL;
+}
+
 /* Between two specs we cannot tell that a probed version needs a hook: nodes may run it already. */
 static struct method method_without_image_hook(const struct state *from, const struct state *to,
                                                const struct step *step)
@@ -79,9 +93,13 @@ static struct method ssh_method(struct arena *arena, const struct state *from,
 {
     struct method method = selfhosted_method(arena, from, to, step);
     const char *renaming = find_renaming(arena, to, step);
+    const char *taken = find_taken_address(arena, step);
     if (renaming) {
         method.how = HOW_UNSUPPORTED;
         method.note = renaming;
+    } else if (taken) {
+        method.asks = true;
+        method.note = taken;
     } else if (step->op == OP_DELETE) {
         method.drains = method.loses_queue = false;
         method.note = "only stops managing it; Slurm keeps running";

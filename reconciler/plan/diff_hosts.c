@@ -11,9 +11,16 @@ static const char *loses_work_dir(struct arena *arena, const struct state *obser
     if (!job->pending || !job->work_dir || !path_is_within(job->work_dir, volume->id)) {
         return NULL;
     }
-    return step->new_item
-               ? strf(arena, "it could not write to its working directory, %s", job->work_dir)
-               : strf(arena, "it would fail without its working directory, %s", job->work_dir);
+    const char *cause = !step->new_item             ? "it would fail without"
+                        : step->new_item->read_only ? "it could not write to"
+                                                    : "the new source may lack";
+    return strf(arena, "%s its working directory, %s", cause, job->work_dir);
+}
+
+static bool takes_files_away(const struct item *old, const struct item *new)
+{
+    return !new || (new->read_only && !old->read_only) ||
+           (old->source && !text_equal(old->source, new->source));
 }
 
 static struct step *add_item_step(struct diff_builder *builder, const struct item *old,
@@ -44,7 +51,7 @@ static struct step *add_item_step(struct diff_builder *builder, const struct ite
     if (step.verb != VERB_CHANGE && item->subject != SUBJECT_VOLUME) {
         step.brief = strf(builder->arena, "%s %s", new ? "add, as" : "remove, was", item->shown);
     }
-    if (item->subject == SUBJECT_VOLUME && old && (!new || (new->read_only && !old->read_only))) {
+    if (item->subject == SUBJECT_VOLUME && old && takes_files_away(old, new)) {
         step.job_tests.harms = loses_work_dir;
     }
     if (item->subject == SUBJECT_FILE && text_equal(item->id, GRES_CONF)) {

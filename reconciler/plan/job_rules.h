@@ -9,6 +9,7 @@ struct side {
     struct map partitions;     /* those of its slurm.conf, by name */
     struct strings out_of_use; /* sorted: the nodes that its slurm.conf takes out of service */
     struct map fits;           /* a partition and a kind of job, to whether it fits there */
+    struct map most_connected; /* a partition, to the most of its nodes that one switch joins */
 };
 
 /* A pending job that may preempt others. */

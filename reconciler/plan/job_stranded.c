@@ -8,6 +8,7 @@
 #include "plan/job_rules.h"
 #include "plan/nodes.h"
 #include "slurm/timelimit.h"
+#include "slurm/topology.h"
 #include "slurm/value.h"
 
 enum {
@@ -297,6 +298,29 @@ static enum admission nodes(const struct job_request *request)
                : REFUSED;
 }
 
+/* With topology/tree, a job's nodes must all be under one switch. */
+static enum admission switches(const struct job_request *request)
+{
+    struct arena *arena = request->change->arena;
+    struct side *side = request->side;
+    const struct item *file = items_find(side->state->items, SUBJECT_FILE, TOPOLOGY_CONF);
+    if (request->job->node_count < 2 || !file ||
+        !text_ends_with(text_or(request->value, ""), "tree") ||
+        slurm_option_get(arena, side_global(side, "TopologyParam"), "TopoOptional")) {
+        return ADMITTED;
+    }
+    size_t *most = map_get(&side->most_connected, request->partition->name);
+    if (!most) {
+        const struct topology_file parsed = topology_conf_parse(arena, file->value);
+        most = NEW(arena, size_t);
+        *most = parsed.complete && parsed.len
+                    ? topology_most_connected(parsed.items, request->partition->nodes)
+                    : SIZE_MAX;
+        map_put(arena, &side->most_connected, request->partition->name, most);
+    }
+    return refused_if((size_t)request->job->node_count > *most);
+}
+
 /* Which change of a key can turn away a job that it may have admitted before. */
 enum narrowing {
     NARROWS_NEVER,
@@ -329,7 +353,8 @@ static const struct admission_rule {
     { "QOS", partition_qos, NARROWS_IF_CHANGED, "would have a QOS whose limits it may exceed" },
     { "Licenses", licenses, NARROWS_NEVER, "would lack the licenses that it asks for" },
     { "Nodes", nodes, NARROWS_NEVER,
-      "would lack nodes with the features, GRES, CPUs or memory that it asks for" },
+      "would lack nodes with the names, features, GRES, CPUs or memory that it asks for" },
+    { "TopologyPlugin", switches, NARROWS_NEVER, "would have too few nodes under one switch" },
     { "AccountingStorageEnforce", accounting, NARROWS_NEVER,
       "would enforce associations or limits that it may not meet" },
 };

@@ -9,6 +9,7 @@
 struct node_changes {
     struct gres_change gres;
     struct map leaving_machines; /* see node_changes_old_name */
+    struct map taken_addresses;  /* a node, to the other node whose address it gets */
 };
 
 /* `leaving` are the nodes that only `from` has. */

@@ -34,7 +34,9 @@ struct item {
     const char *shown; /* the value in a few words */
     bool later;        /* a creation leaves it to a step of its own */
     enum item_condition condition;
-    bool read_only; /* of a volume, if the provider says; it is not stored */
+    /* Of a volume, if the provider says. Neither is stored. */
+    const char *source;
+    bool read_only;
     /* Of a user, for reports. Neither is stored. */
     const char *account; /* `shown` without the keys */
     struct strings groups;

@@ -152,6 +152,50 @@ struct strings topology_nodes(struct arena *arena, const struct topology *topolo
     return nodes;
 }
 
+static size_t count_below(const struct map *switches, const struct topology_unit *top,
+                          struct strings nodes)
+{
+    SCOPED_ARENA(arena);
+    struct map seen = { 0 };
+    struct map found = { 0 };
+    struct strings todo = { 0 };
+    PUSH(arena, &todo, top->name);
+    for (size_t i = 0; i < todo.len; i++) {
+        const struct topology_unit *unit = map_get(switches, todo.items[i]);
+        if (unit && !map_get(&seen, unit->name)) {
+            map_put(arena, &seen, unit->name, unit);
+            strings_append(arena, &todo, unit->children);
+            EACH (node, unit->nodes) {
+                if (hostlist_has(nodes, *node)) {
+                    map_put(arena, &found, *node, *node);
+                }
+            }
+        }
+    }
+    return found.len;
+}
+
+size_t topology_most_connected(const struct topology *topology, struct strings nodes)
+{
+    SCOPED_ARENA(arena);
+    struct map switches = { 0 };
+    struct map children = { 0 };
+    EACH (unit, topology->units) {
+        map_put(arena, &switches, unit->name, unit);
+        EACH (child, unit->children) {
+            map_put(arena, &children, *child, unit);
+        }
+    }
+    size_t most = 0;
+    EACH (unit, topology->units) {
+        if (most < nodes.len && !map_get(&children, unit->name)) {
+            size_t count = count_below(&switches, unit, nodes);
+            most = count > most ? count : most;
+        }
+    }
+    return most;
+}
+
 const struct topology *topology_find(const struct topology_file *file, const char *name)
 {
     EACH (topology, *file) {

@@ -47,6 +47,8 @@ void topology_check_units(struct arena *arena, struct topology_file *file);
 
 /* Sorted. */
 struct strings topology_nodes(struct arena *arena, const struct topology *topology);
+/* For a tree: the most of these sorted nodes that lie under one switch, and so can share a job. */
+size_t topology_most_connected(const struct topology *topology, struct strings nodes);
 /* The one with this name; NULL for a name gives the cluster's default. NULL if there is none. */
 const struct topology *topology_find(const struct topology_file *file, const char *name);
 /*

@@ -7,7 +7,7 @@
 /* Keys of the cluster, of both its nodes, and of the partition that the job is in. */
 struct keys {
     const char *global, *node, *partition;
-    const char *cgroup; /* the text of cgroup.conf */
+    const char *cgroup, *topology; /* the text of cgroup.conf, and of topology.conf */
 };
 
 struct example {
@@ -29,6 +29,9 @@ static struct state *state_of(struct keys keys)
     assert_succeeds(conf_parse(arena, "slurm.conf", text, NULL, &state->conf, &sandbox.err));
     if (keys.cgroup) {
         PUSH(arena, &state->items, { SUBJECT_FILE, "cgroup.conf", .value = keys.cgroup });
+    }
+    if (keys.topology) {
+        PUSH(arena, &state->items, { SUBJECT_FILE, "topology.conf", .value = keys.topology });
     }
     state->slurm_version = 2411;
     state_index(arena, state);
@@ -93,6 +96,11 @@ static void check(const struct example *examples, size_t count, bool pending)
     {                                                                                              \
         .global = keys                                                                             \
     }
+#define TREE(keys, more)                                                                           \
+    {                                                                                              \
+        "TopologyPlugin=topology/tree " keys,                                                      \
+            .topology = "SwitchName=a Nodes=w1\nSwitchName=b Nodes=w2\n" more                      \
+    }
 #define ACCOUNTS(keys)                                                                             \
     {                                                                                              \
         "AccountingStorageEnforce=associations", .partition = keys                                 \
@@ -123,6 +131,10 @@ static void pending_jobs_are_stranded_only_by_what_they_need(void **state)
         { .after = MAIN("Nodes=w1"), .job.excluded_nodes = "w1", .cause = "lack nodes" },
         { .after = MAIN("Nodes=w1") },
         { .after = GLOBAL("DownNodes=w2"), .job.node_count = 2, .cause = "lack nodes" },
+        { .after = TREE("", ""), .job.node_count = 2, .cause = "under one switch" },
+        { .after = TREE("", "") },
+        { .after = TREE("", "SwitchName=top Switches=a,b\n"), .job.node_count = 2 },
+        { .after = TREE("TopologyParam=TopoOptional", ""), .job.node_count = 2 },
         { .after = MAIN("RootOnly=YES"), .cause = "root only" },
         { .after = MAIN("RootOnly=YES"), .job.user = "root" },
         { .after = GLOBAL("DisableRootJobs=YES"), .job.user = "root", .cause = "root's" },

@@ -131,6 +131,7 @@ static struct outcome operate_hosts(struct connection *connection, struct arena 
         struct script script = script_new(arena, *name, 0);
         bool is_node = state_node(observed, *name) != NULL;
         bool restarts = false;
+        bool changes_users = false;
         EACH (each, operation->steps) {
             const struct step *step = *each;
             if (!hostlist_has(step->nodes, *name)) {
@@ -149,9 +150,13 @@ static struct outcome operate_hosts(struct connection *connection, struct arena 
             if (is_node && step->method.drains) {
                 host_records_add(&records, *name, "unproven", "1");
             }
+            changes_users |= step->subject == SUBJECT_USER;
             restarts |= step->subject == SUBJECT_DAEMON ||
                         (step->subject == SUBJECT_VOLUME && connection->transport->starts_daemons &&
                          !state_host(observed, *name)->stopped);
+        }
+        if (changes_users) {
+            shell_call(&script.body, ARGV("refresh_allowed_groups"));
         }
         shell_call(&script.body, ARGV("end_tries"));
         if (is_node && restarts && observed->seen->visibility != VISIBILITY_LOST) {

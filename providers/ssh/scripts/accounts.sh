@@ -131,6 +131,17 @@ leave_groups() {
     done
 }
 
+# slurmctld looks up the members of a partition's AllowGroups only every ten minutes, or when that
+# key is set.
+refresh_allowed_groups() {
+    has_role controller && controller_runs || return 0
+    timeout 20 scontrol -a -o show partition 2>/dev/null |
+        sed -n 's/^\(PartitionName=[^ ]*\) \(AllowGroups=[^ ]*\) .*/\1 \2/p' | while read -r partition groups; do
+        [ "$groups" = AllowGroups=ALL ] || timeout 20 scontrol update "$partition" "$groups" </dev/null
+    done
+    return 0
+}
+
 # set_groups NAME GROUPS: a missing group gets an id that follows from its name, and so is the same
 # on every host.
 set_groups() {
@@ -154,6 +165,8 @@ user_set() {
     getent group "$3" >/dev/null || groupadd -g "$3" "$1" ||
         die "no group has the gid $3: make one, or set users.$1.gid to that of the group $1"
     if [ -z "$has" ]; then
+        owner=$(getent passwd "$2" | cut -d : -f 1)
+        [ -z "$owner" ] || die "the uid $2 is $owner's here: choose another, or rename that account with usermod -l $1 $owner"
         shell=/bin/bash
         [ -x $shell ] || shell=/bin/sh
         # Without -p '*', the password is "!", and sshd takes the account for locked.
@@ -161,7 +174,8 @@ user_set() {
     else
         # usermod walks through the home when the gid changes, so check first that it does not hang.
         [ "$place" = "$3:$4" ] || folder_exists "$4"
-        [ "$place" = "$3:$4" ] || usermod -g "$3" -d "$4" "$1" || exit
+        [ "$place" = "$3:$4" ] || usermod -g "$3" -d "$4" "$1" ||
+            case $? in 8) refuse "$1 has processes here, and gets the new home once they have ended" ;; *) exit 1 ;; esac
         if [ "$(getent shadow "$1" | cut -d : -f 8)" = 1 ]; then
             usermod -e '' -U "$1" >/dev/null || exit
         fi

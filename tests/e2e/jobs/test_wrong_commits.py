@@ -227,7 +227,7 @@ def test_a_cli_filter_must_let_the_steps_of_running_jobs_pass(cluster):
     cluster.apply()
 
 
-def test_removing_a_volume_waits_for_the_queued_jobs_that_work_in_it(cluster):
+def test_taking_a_volume_away_waits_for_the_queued_jobs_that_work_in_it(cluster):
     source, mount = cluster.shared / "source", cluster.shared / "mount"
     source.mkdir()
     cluster.spec.update(
@@ -235,8 +235,9 @@ def test_removing_a_volume_waits_for_the_queued_jobs_that_work_in_it(cluster):
     cluster.apply()
     inside = cluster.submit("--hold", f"--chdir={mount}/run")
     cluster.submit("--hold", f"--chdir={mount}-not")
-    for volumes in {"data": {**cluster.spec["volumes"]["data"], "readOnly": True}}, {}:
-        cluster.spec["volumes"] = volumes
+    data = cluster.spec["volumes"]["data"]
+    for change in {"readOnly": True}, {"source": str(cluster.repo)}, None:
+        cluster.spec["volumes"] = {"data": {**data, **change}} if change else {}
         [step] = cluster.apply_held()["steps"]
         assert [(job["id"], job["effect"]) for job in step["jobs"]] == [(inside.id, "stranded")]
     cluster.ask("scancel", inside.id)

@@ -272,3 +272,33 @@ def test_quotes_and_substitutions_arrive_as_text(sites):
     # Where text could not stay text, as in a path in slurm.conf, it is refused.
     site.spec["provider"]["confDir"] = f"/srv/$(touch {ran})"
     assert "confDir must be an absolute path" in said(site.apply(status=1)) and not ran.exists()
+
+
+def test_slurm_learns_at_once_who_is_in_a_partitions_groups(sites):
+    def may_submit(user):
+        return site.hosts["ctl"].sh(
+            f"setpriv --reuid {user} --regid {user} --init-groups sbatch --test-only -D / "
+            "--wrap true >/dev/null 2>&1 && echo yes || true") == "yes\n"
+
+    site = sites(workers=1).boot_running()
+    site.adopt()
+    site.spec["users"] = users = {"mei": {"uid": 3001, "groups": ["lab"]}, "raj": {"uid": 3002}}
+    site.apply()
+    site.spec["partitions"]["main"]["allowGroups"] = "lab"
+    site.apply()
+    assert (may_submit("mei"), may_submit("raj")) == (True, False)
+    users["raj"]["groups"] = users["mei"].pop("groups")
+    site.apply()
+    assert (may_submit("mei"), may_submit("raj")) == (False, True)
+
+
+def test_a_node_gets_the_address_of_another_only_once_that_is_approved(sites):
+    site = sites(workers=2).boot_running()
+    addresses = [site.hosts[name].address for name in site.workers]
+    site.adopt()
+    site.spec["nodeConf"] = {"NodeAddr": ",".join(addresses)}
+    site.apply()
+    site.spec["nodeConf"] = {"NodeAddr": ",".join(reversed(addresses))}
+    steps = site.apply_held()["steps"]
+    assert {step["hold"]["reason"] for step in steps} == {"approval"}
+    assert "w1 gets the address that w2 has now" in steps[0]["note"] and site.drained() == []
