@@ -17,3 +17,6 @@ void image_probe_call_require(const struct spec *spec, struct script *script, co
  */
 void image_probe_read(struct arena *arena, const struct reply *reply, const struct state *desired,
                       enum presence presence, struct host *host);
+/* For a node that is about to join: does its probe print another version than the spec's? */
+bool image_probe_differs(struct arena *arena, const struct reply *reply,
+                         const struct state *desired, const char *node);

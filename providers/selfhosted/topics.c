@@ -6,6 +6,7 @@
 EMBED(observe_sh, "providers/selfhosted/scripts/observe.sh");
 EMBED(files_sh, "providers/selfhosted/scripts/files.sh");
 EMBED(load_sh, "providers/selfhosted/scripts/load.sh");
+EMBED(steps_sh, "providers/selfhosted/scripts/steps.sh");
 EMBED(check_sh, "providers/selfhosted/scripts/check.sh");
 EMBED(diagnose_sh, "providers/selfhosted/scripts/diagnose.sh");
 EMBED(import_sh, "providers/selfhosted/scripts/import.sh");
@@ -28,6 +29,7 @@ void selfhosted_add_topics(unsigned topics, struct buf *script)
         { TOPIC_OBSERVE, observe_sh },
         { TOPIC_FILES | TOPIC_SLURMD | TOPIC_JOBS, files_sh },
         { TOPIC_LOAD, load_sh },
+        { TOPIC_LOAD, steps_sh },
         { TOPIC_CHECK, check_sh },
         { TOPIC_CLUSTER, cluster_sh },
         { TOPIC_DIAGNOSE, diagnose_sh },

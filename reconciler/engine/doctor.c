@@ -201,7 +201,8 @@ static const char *next_for_job(const struct diagnosis *diagnosis, const char *r
           "it asks for more time than MaxTime: lower its TimeLimit, or raise that" },
         { "PartitionNodeLimit",
           "it asks for more nodes than its partition allows: scale up, or resubmit it smaller" },
-        { "PartitionConfig", "no nodes of its partition are as large or as many as it asks for" },
+        { "PartitionConfig", "its partition does not allow its user's groups, or has no nodes as "
+                             "large or as many as it asks for" },
         { "Partition", "its partition is closed: open it, or move the job with `scontrol update`" },
         { "BadConstraints", "no node has the features that it asks for" },
         { "Reservation", "it waits for its reservation: see `scontrol show reservation`" },

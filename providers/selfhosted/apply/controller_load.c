@@ -88,6 +88,14 @@ static const char *way_to_load(const struct load *load)
     return load->need == LOAD_RECONFIGURE ? "reconfigure" : "restart";
 }
 
+/* Tells load_new in load.sh whether this way of loading starts slurmctld anew. */
+static void note_start(const struct load *load, struct script *script, const char *way)
+{
+    bool anew = !text_equal(way, "reconfigure") ||
+                effect_reconfigure_restarts(load->observed->slurm_version);
+    shell_assign(&script->body, "STARTS_ANEW", anew ? "1" : "0");
+}
+
 /* We restart neither dynamic nodes nor a configless sackd: only a reconfigure reaches them. */
 static bool has_other_daemons(const struct load *load)
 {
@@ -195,6 +203,13 @@ static void call_closures(const struct load *load, struct script *script)
     }
     hostlist_sort(&concerned);
     missed_call_mark_sleepers(load->connection, script, load->observed, &concerned);
+    EACH (node, load->joined) {
+        const struct host *host = state_host(load->observed, *node);
+        if (host && host->swapped) {
+            shell_call(&script->body, ARGV("join_drained", *node,
+                                           DRAIN_REASON_PREFIX " image.probe shows another image"));
+        }
+    }
     if (load->joined.len) {
         shell_call(&script->body, ARGV("recall_closed", strings_join(arena, load->joined, ",")));
     }
@@ -231,6 +246,7 @@ static struct outcome load_on_controller(struct load *load, const struct conf *c
         call_updates(load, &script);
     }
     call_pause_for_controller(connection, &script);
+    note_start(load, &script, way_to_load(load));
     script.topics |= acceptance ? acceptance->topics : 0U;
     buf_puts(&script.body, acceptance ? buf_text(&acceptance->body) : "");
     shell_call(&script.body, ARGV("platform_before_load",
@@ -260,6 +276,7 @@ static struct outcome load_again(struct load *load, const struct conf *conf)
 {
     struct script script = staging(load, conf);
     call_pause_for_controller(load->connection, &script);
+    note_start(load, &script, "reconfigure");
     shell_assign(&script.body, "PARTITIONS", load->states);
     load->states = file_states(load->arena, conf);
     shell_call(&script.body, ARGV("require_partitions"));

@@ -360,6 +360,8 @@ static void finish_host(struct host_scan *scan, const struct reply *reply, struc
     read_items(scan, reply, host);
     if (state_node(scan->observed, host->name)) {
         image_probe_read(arena, reply, scan->desired, scan->observed->presence, host);
+    } else if (scan->observed->presence == PRESENT) {
+        host->swapped = image_probe_differs(arena, reply, scan->desired, host->name);
     }
     if (host->stage == STAGE_PROVISIONED && reply_text(reply, "ready") &&
         !map_get(&scan->connection->snapshot->untaken, host->name) && is_prepared(scan, host)) {

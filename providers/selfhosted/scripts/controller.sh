@@ -91,6 +91,11 @@ recall_closed() {
     { cat "$CLOSED.due" 2>/dev/null; closed_lines "$1" 1; } | put_file "$CLOSED.due" || exit
 }
 
+# join_drained NODE REASON: call it before recall_closed, so that an admin's Reason wins.
+join_drained() {
+    { cat "$CLOSED.due" 2>/dev/null; printf '%s\tDRAIN\t%s\n' "$1" "$2"; } | put_file "$CLOSED.due" || exit
+}
+
 # Restores the states in CLOSED.due. Call it after the load, and before the new slurmds start. A
 # DOWN node is drained too, since with ReturnToService=2 it would return when it registers.
 restore_closed() {

@@ -128,14 +128,15 @@ take_over() {
     return 0
 }
 
-# load_new reconfigure|restart|recover: has slurmctld load the installed files. Returns 1 only if it
+# request_load reconfigure|restart|recover: has slurmctld load the installed files. Returns 1 only if it
 # is certain that slurmctld does not run with them, since the caller then restores the old ones.
-load_new() {
+request_load() {
     if [ "$1" = reconfigure ]; then
         reconfigure
         status=$?
         [ "$status" = 2 ] || return "$status"
         echo "slurmctld asks for a restart to load the files" >&2
+        STARTS_ANEW=1
     elif [ "$1" = recover ]; then
         # If the recovered partitions differ from what we expected, an admin changed them. Stop
         # here, since a restart would drop that change before the next snapshot has seen it.
@@ -150,6 +151,14 @@ load_new() {
     came_up && tell_workers && return 0
     controller_runs && die "slurmctld runs but does not answer; the new files stay in place"
     return 1
+}
+
+# load_new reconfigure|restart|recover: as request_load. The caller sets STARTS_ANEW to 1 if that
+# starts slurmctld anew, as from Slurm 23.11 a reconfigure does too. Deferred steps are woken after
+# each such load, since the next one would forget them.
+load_new() {
+    request_load "$1" || return
+    [ "$STARTS_ANEW" = 0 ] || wake_deferred_steps
 }
 
 # install_without_load FILE_STATES: installs the files after scontrol has made the same changes.

@@ -1,6 +1,8 @@
 """`image.probe`: the version that a node runs is read on the node."""
 
 from support.plans import holds, step_of
+from support.processes import wait_converged
+from support.wait import wait_until
 
 PROBE = "cat /etc/image-version"
 
@@ -40,3 +42,25 @@ def test_a_site_declares_what_it_runs_and_a_swapped_node_is_closed_and_imaged(si
     site.apply()
     assert hook.calls() == ["w2 2026.1"] * 2 and site.drained() == []
     site.assert_converged()
+
+
+def test_a_node_that_joins_with_another_image_takes_no_job_until_it_is_imaged(sites):
+    site = sites(workers=2).boot_bare()
+    for name, version in ("w1", "v2"), ("w2", "factory"):
+        site.hosts[name].put("/etc/image-version", version)
+    hook = site.hook("image")
+    site.spec.update(workers=1, hosts="w1", image={"version": "v2", "probe": PROBE})
+    site.apply()
+    full = site.submit("--exclusive").wait_running()
+    queued = site.submit()
+
+    site.spec.update(workers=2, hosts="w[1-2]")
+    hook.hold()
+    run = site.start("apply", "--yes")
+    wait_until(lambda: hook.calls() or queued.starts(), "the new node is imaged or used")
+    assert (hook.calls(), queued.starts()) == (["w2 v2"], [])
+    site.hosts["w2"].put("/etc/image-version", "v2")
+    hook.let_go()
+    wait_converged(run)
+    queued.finish()
+    full.finish()
