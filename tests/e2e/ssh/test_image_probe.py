@@ -1,5 +1,7 @@
 """`image.probe`: the version that a node runs is read on the node."""
 
+import pytest
+
 from support.plans import holds, step_of
 from support.processes import wait_converged
 from support.wait import wait_until
@@ -44,6 +46,7 @@ def test_a_site_declares_what_it_runs_and_a_swapped_node_is_closed_and_imaged(si
     site.assert_converged()
 
 
+@pytest.mark.long
 def test_a_node_that_joins_with_another_image_takes_no_job_until_it_is_imaged(sites):
     site = sites(workers=2).boot_bare()
     for name, version in ("w1", "v2"), ("w2", "factory"):

@@ -285,6 +285,7 @@ def test_slurm_learns_at_once_who_is_in_a_partitions_groups(sites):
     site.spec["users"] = users = {"mei": {"uid": 3001, "groups": ["lab"]}, "raj": {"uid": 3002}}
     site.apply()
     site.spec["partitions"]["main"]["allowGroups"] = "lab"
+    site.spec["slurmConf"]["EnforcePartLimits"] = "ALL"  # Else Slurm 24.11 takes the job anyway.
     site.apply()
     assert (may_submit("mei"), may_submit("raj")) == (True, False)
     users["raj"]["groups"] = users["mei"].pop("groups")
