@@ -282,7 +282,11 @@ find_stopped() {
 start_stopped() {
     find_stopped
     case $stopped in
-    munged) munge_restart ;;
+    munged)
+        munge_restart || exit
+        # slurmd may have missed slurmctld's request to register, and does so as it starts.
+        ! has_role worker || ! worker_runs || worker_restart
+        ;;
     slurmd) worker_restart ;;
     slurmctld) controller_restart || exit ;;
     sackd) sackd_restart ;;
