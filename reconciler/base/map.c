@@ -7,13 +7,31 @@ struct map_slot {
     const void *value;
 };
 
+/* Multiplies by 2^64 over the golden ratio, and folds the well-mixed upper half into the lower. */
+static uint64_t mix(uint64_t bits)
+{
+    bits *= 0x9e3779b97f4a7c15U;
+    return bits ^ bits >> 32;
+}
+
+/* It takes eight bytes at a time, since a key can be a whole file. */
+static uint64_t hash_of(const char *key)
+{
+    uint64_t hash = 0;
+    uint64_t word = 0;
+    for (size_t left = strlen(key); left >= sizeof word; left -= sizeof word, key += sizeof word) {
+        memcpy(&word, key, sizeof word);
+        hash = mix(hash ^ word);
+    }
+    for (word = 0; *key; key++) {
+        word = word << 8 | (unsigned char)*key;
+    }
+    return mix(mix(hash ^ word));
+}
+
 static struct map_slot *find_slot(const struct map *map, const char *key)
 {
-    uint64_t hash = 0xcbf29ce484222325U; /* FNV-1a */
-    for (const char *at = key; *at; at++) {
-        hash = (hash ^ (unsigned char)*at) * 0x100000001b3U;
-    }
-    for (size_t i = (size_t)(hash ^ hash >> 32);; i++) {
+    for (size_t i = (size_t)hash_of(key);; i++) {
         struct map_slot *slot = &map->slots[i & (map->cap - 1)];
         if (!slot->key || strcmp(slot->key, key) == 0) {
             return slot;

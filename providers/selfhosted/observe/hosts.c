@@ -235,7 +235,7 @@ static void read_items(struct host_scan *scan, const struct reply *reply, struct
     const struct spec *spec = scan->connection->spec;
     bool keeps_keys = layout_keeps_keys(&scan->connection->layout, host->name);
     const char *lines = reply_text(reply, "keys");
-    if (lines && !keeps_keys && !host->former) {
+    if (lines && *lines && !keeps_keys && !host->former) {
         lines = key_lines_without(arena, lines, keys_item(arena, spec->ssh_keys).value);
     }
     keys_item_read(arena, lines, &host->items);
