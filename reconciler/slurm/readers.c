@@ -116,6 +116,20 @@ enum readers readers_of_file(const char *name)
                : READ_BY_NODES;
 }
 
+bool readers_can_break_launch(const char *name)
+{
+    static const char *const names[] = {
+        "JobAcctGatherType", "LaunchParameters", "MpiDefault",      "PlugStackConfig",
+        "SrunProlog",        "TaskPlugin",       "TaskPluginParam", "UsePAM",
+        "cgroup.conf",       "mpi.conf",         "plugstack.conf",
+    };
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        found |= text_equal(name, names[i]);
+    }
+    return found;
+}
+
 const char *readers_node_hardware(struct arena *arena, const struct conf_node *node)
 {
     const char *const *unread = ARGV("Comment", "CpuBind", "Feature", "Reason", "State", "Suspend",

@@ -15,5 +15,7 @@ enum readers readers_max(enum readers a, enum readers b);
 enum readers readers_of_key(const char *key);
 /* Who reads a file beside slurm.conf that no key names. An unknown file may be read by a prolog. */
 enum readers readers_of_file(const char *name);
+/* Can this key or file be such that slurmd starts, and then every launch of a task fails? */
+bool readers_can_break_launch(const char *name);
 /* The keys of a node's line that its slurmd reads, as text that can be compared between nodes. */
 const char *readers_node_hardware(struct arena *arena, const struct conf_node *node);

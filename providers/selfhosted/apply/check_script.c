@@ -230,7 +230,7 @@ static int64_t call_check(const struct connection *connection, struct script *sc
     const char *line = text_or(request->only_run, text_or(check->run, "true"));
     /* A site may well refuse the stand-in's jobs. Its checks are then just not run. */
     if (partition && !text_after(check->name, SCRIPT_CHECK) && !request->only_run &&
-        !is_left_out(connection, arena, request, check, NULL)) {
+        request->purpose != CHECK_IMAGE && !is_left_out(connection, arena, request, check, NULL)) {
         /* With no -p, as most users submit. */
         script_call_with(script,
                          ARGV("check_submission", check->name, user, seconds,

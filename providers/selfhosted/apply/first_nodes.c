@@ -49,6 +49,46 @@ bool first_nodes_has_room(const struct live_node *live)
            !strstr(live->state, "MAINT");
 }
 
+struct outcome first_nodes_wait_for_room(struct arena *arena, const char *node, const char *what)
+{
+    return (struct outcome){
+        .result = RESULT_REFUSED,
+        .hold = HOLD_JOBS,
+        .detail = strf(arena,
+                       "waits for room for a job on %s or a node like it, since %s can only be "
+                       "tried in one; setting its partitions DOWN for a while makes room",
+                       node, what),
+    };
+}
+
+static bool can_launch_on(const struct change *change, const char *node)
+{
+    const struct conf *conf = &change->target->conf;
+    const struct live_node *live = state_live_node(change->observed, node);
+    if (settings_get(conf->globals, "Prolog") &&
+        sharing_forbids_prolog(change->connection, change->observed, node)) {
+        return false;
+    }
+    return !live || !(live->flags & NODE_BUSY) || first_nodes_has_room(live) ||
+           check_script_needs_no_room(conf);
+}
+
+struct outcome first_nodes_require_launch(const struct change *change, struct strings nodes)
+{
+    bool can_launch = !nodes.len || job_checks_any_excused(change->connection);
+    EACH (node, nodes) {
+        can_launch |= can_launch_on(change, *node);
+    }
+    struct strings changed = strings_copy(change->arena, change->keys);
+    strings_append(change->arena, &changed, change->files);
+    EACH (name, changed) {
+        if (!can_launch && readers_can_break_launch(*name)) {
+            return first_nodes_wait_for_room(change->arena, nodes.items[0], *name);
+        }
+    }
+    return (struct outcome){ .result = RESULT_DONE };
+}
+
 static enum suitability suitability_of(const struct change *change, const struct host *host)
 {
     const struct live_node *live = state_live_node(change->observed, host->name);

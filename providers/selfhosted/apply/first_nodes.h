@@ -31,3 +31,7 @@ bool first_nodes_undo(struct connection *connection, const struct change *change
 /* Ends the pause. If `passed`, it first resumes the nodes that first_nodes_try drained. */
 void first_nodes_release(struct connection *connection, const struct change *change,
                          struct strings tried, bool passed);
+/* The refusal of a change whose `what` cannot be tried until a job can start on such a node. */
+struct outcome first_nodes_wait_for_room(struct arena *arena, const char *node, const char *what);
+/* Refuses a change that could break every launch, while none of these nodes can launch a check. */
+struct outcome first_nodes_require_launch(const struct change *change, struct strings nodes);

@@ -174,7 +174,10 @@ static struct outcome try_first(struct load *load)
 {
     struct connection *connection = load->connection;
     const struct change *change = &load->change;
-    struct outcome outcome = script_checks_before_trial(load);
+    struct outcome outcome = first_nodes_require_launch(change, load->first);
+    if (outcome.result == RESULT_DONE) {
+        outcome = script_checks_before_trial(load);
+    }
     if (outcome.result == RESULT_DONE) {
         outcome = user_scripts_try_task_prolog(load);
     }

@@ -134,26 +134,13 @@ static struct outcome compare_with_old(const struct load *load, struct strings n
     return (struct outcome){ .result = outcome.result, .detail = outcome.detail };
 }
 
-static struct outcome wait_for_room(struct arena *arena, const char *node)
-{
-    return (struct outcome){
-        .result = RESULT_REFUSED,
-        .hold = HOLD_JOBS,
-        .detail =
-            strf(arena,
-                 "waits for room for a job on %s or a node like it, since the task prolog "
-                 "can only be tried in one; setting its partitions DOWN for a while makes room",
-                 node),
-    };
-}
-
 /* Runs the new task prolog as a check's command, on a busy node that still has the old one. */
 static struct outcome run_in_job(struct load *load, const char *node)
 {
     struct connection *connection = load->connection;
     struct arena *arena = load->arena;
     if (!first_nodes_has_room(state_live_node(load->observed, node))) {
-        return wait_for_room(arena, node);
+        return first_nodes_wait_for_room(arena, node, "the task prolog");
     }
     struct script script = script_making_copy(load, node, load->change.bundle);
     struct outcome outcome = remote_change(connection, arena, (struct scripts){ &script, 1, 1 });
@@ -179,8 +166,9 @@ static struct outcome run_in_job(struct load *load, const char *node)
     if (outcome.result == RESULT_FAILED) {
         outcome.detail = strf(arena, "the new task prolog was run in a job: %s", outcome.detail);
     }
-    return outcome.result == RESULT_DONE && results.untried.len ? wait_for_room(arena, node)
-                                                                : outcome;
+    return outcome.result == RESULT_DONE && results.untried.len
+               ? first_nodes_wait_for_room(arena, node, "the task prolog")
+               : outcome;
 }
 
 struct outcome user_scripts_try_task_prolog(struct load *load)

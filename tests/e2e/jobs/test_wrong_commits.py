@@ -124,7 +124,11 @@ def test_a_full_cluster_is_checked_and_a_busy_first_node_gets_its_slurmd_back(cl
     cluster.apply()
     full = cluster.submit("-N2", "--exclusive", "--no-requeue").wait_running()
     assert "exited with status 7" in refusal(cluster, scripts={"prolog": script("exit 7")})
+    cluster.spec["slurmConf"]["SrunProlog"] = "/bin/true"
+    assert "since SrunProlog can only be tried in one" in said(cluster.apply(status=3, timeout="0"))
     full.finish()
+    cluster.wait_left()
+    cluster.apply()
 
 
 @pytest.mark.long
