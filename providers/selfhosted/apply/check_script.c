@@ -1,6 +1,7 @@
 #include "selfhosted/apply/check_script.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/shell.h"
 #include "plan/nodes.h"
@@ -199,6 +200,15 @@ const char *check_script_excuse(struct arena *arena, const struct state *observe
 {
     return node ? strf(arena, "the check %s in %s", check, state_host(observed, node)->set)
                 : strf(arena, "submission of the check %s", check);
+}
+
+bool check_script_any_excused(const struct connection *connection)
+{
+    bool any = false;
+    EACH (excuse, connection->checks->excused) {
+        any |= !strstr(*excuse, SCRIPT_CHECK);
+    }
+    return any;
 }
 
 static bool is_left_out(const struct connection *connection, struct arena *arena,

@@ -48,5 +48,7 @@ bool check_script_needs_no_room(const struct conf *conf);
 /* The key in `excused` for this check in the node's set or, with no node, for submitting it. */
 const char *check_script_excuse(struct arena *arena, const struct state *observed,
                                 const char *check, const char *node);
+/* Is anything excused that shows the cluster to be broken? The checks of scripts do not. */
+bool check_script_any_excused(const struct connection *connection);
 void check_script_write(const struct connection *connection, struct script *script,
                         const struct check_request *request);

@@ -75,7 +75,7 @@ static bool can_launch_on(const struct change *change, const char *node)
 
 struct outcome first_nodes_require_launch(const struct change *change, struct strings nodes)
 {
-    bool can_launch = !nodes.len || job_checks_any_excused(change->connection);
+    bool can_launch = !nodes.len || check_script_any_excused(change->connection);
     EACH (node, nodes) {
         can_launch |= can_launch_on(change, *node);
     }

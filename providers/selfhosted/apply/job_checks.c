@@ -127,15 +127,6 @@ bool job_checks_excuse(struct connection *connection, const struct change *chang
     return again;
 }
 
-bool job_checks_any_excused(const struct connection *connection)
-{
-    bool any = false;
-    EACH (excuse, connection->checks->excused) {
-        any |= !strstr(*excuse, SCRIPT_CHECK);
-    }
-    return any;
-}
-
 void job_checks_note_failing(struct arena *arena, const char *record, struct state *observed)
 {
     struct strings lines = strings_split(arena, record, "\n");

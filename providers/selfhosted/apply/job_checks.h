@@ -41,8 +41,6 @@ struct check_places job_checks_ran_on(struct connection *connection, struct aren
  */
 bool job_checks_excuse(struct connection *connection, const struct change *change,
                        struct strings nodes);
-/* Is anything excused that shows the cluster to be broken? The checks of scripts do not. */
-bool job_checks_any_excused(const struct connection *connection);
 /* Adds a note for each line of the controller's record of failing checks, which may be NULL. */
 void job_checks_note_failing(struct arena *arena, const char *record, struct state *observed);
 /* For `doctor`. */

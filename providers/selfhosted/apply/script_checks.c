@@ -100,7 +100,7 @@ bool script_checks_excuse(const struct load *load)
 /* While a check fails with the old files too, nothing waits: the change may be its fix. */
 static bool must_try(const struct load *load, const char *key)
 {
-    return change_brings_script(&load->change, key) && !job_checks_any_excused(load->connection);
+    return change_brings_script(&load->change, key) && !check_script_any_excused(load->connection);
 }
 
 /* The first nodes on which the epilog has not run as root. */
