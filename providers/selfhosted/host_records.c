@@ -32,6 +32,7 @@ void host_records_add_health(struct buf *records, const char *node, const char *
     }
     if (staged && !text_equal(staged, STAGED_IN_DOUBT)) {
         host_records_add(records, node, "image", staged);
+        host_records_add(records, node, "checked", staged);
     }
     host_records_add(records, node, "unproven", NULL);
     host_records_add(records, node, "staged", NULL);

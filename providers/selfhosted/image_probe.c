@@ -53,16 +53,10 @@ static void replace_image(struct arena *arena, struct host *host, struct item im
     PUSH(arena, &host->items, image);
 }
 
-static const struct item *wanted_image(const struct state *desired, const char *node)
-{
-    const struct host *declared = state_host(desired, node);
-    return declared ? items_find(declared->items, SUBJECT_IMAGE, "image") : NULL;
-}
-
 bool image_probe_differs(struct arena *arena, const struct reply *reply,
                          const struct state *desired, const char *node)
 {
-    const struct item *wanted = wanted_image(desired, node);
+    const struct item *wanted = host_image(state_host(desired, node));
     const char *version = reply_trimmed(arena, reply, "image");
     return wanted && *version && !text_equal(version, image_version(arena, wanted->value));
 }
@@ -71,7 +65,7 @@ void image_probe_read(struct arena *arena, const struct reply *reply, const stru
                       enum presence presence, struct host *host)
 {
     const struct section *section = reply_section(reply, "image");
-    const struct item *wanted = wanted_image(desired, host->name);
+    const struct item *wanted = host_image(state_host(desired, host->name));
     /* Once the image hook has begun, only a health check says what the node has. */
     if (!section || !wanted || host->image_begun) {
         return;
@@ -83,7 +77,7 @@ void image_probe_read(struct arena *arena, const struct reply *reply, const stru
                  section->status ? text_tail(arena, section->errors, 2) : "it printed no version");
         return;
     }
-    const struct item *recorded = items_find(host->items, SUBJECT_IMAGE, "image");
+    const struct item *recorded = host_image(host);
     bool as_recorded = recorded && text_equal(version, image_version(arena, recorded->value));
     host->unknown &= ~(1U << SUBJECT_IMAGE);
     if (as_recorded) {

@@ -192,8 +192,7 @@ static void drain_swapped_nodes(struct round *round)
             swapped += is_swapped(round, *node);
         }
         if (within_budget || 2 * swapped < set->nodes.len) {
-            round_drain(round, nodes_within(arena, set->nodes, to_image),
-                        "image.probe shows another image");
+            round_drain(round, nodes_within(arena, set->nodes, to_image), DRAIN_FOR_SWAPPED_IMAGE);
         }
     }
 }

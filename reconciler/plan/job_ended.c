@@ -335,8 +335,7 @@ static const char *namespace_moved(struct job_change *change, const struct job *
 static const char *lacks_new_folder(struct job_change *change, const struct job *job)
 {
     (void)job;
-    const char *path =
-        prolog_new_folder(change->arena, change->before.state, change->after.state, "TaskProlog");
+    const char *path = prolog_new_folder(change->arena, change->before.state, change->after.state);
     return path
                ? strf(change->arena,
                       "from its next step, the task prolog would use %s, which only the new prolog "

@@ -30,7 +30,7 @@ static struct strings paths_in(struct arena *arena, const char *script)
 }
 
 const char *prolog_new_folder(struct arena *arena, const struct state *before,
-                              const struct state *after, const char *key)
+                              const struct state *after)
 {
     const char *prolog = script_of(after, "Prolog");
     const char *old_prolog = script_of(before, "Prolog");
@@ -39,9 +39,9 @@ const char *prolog_new_folder(struct arena *arena, const struct state *before,
         return NULL;
     }
     const struct strings made = paths_in(arena, prolog);
-    const struct strings used = paths_in(arena, script_of(after, key));
+    const struct strings used = paths_in(arena, script_of(after, "TaskProlog"));
     struct strings known = paths_in(arena, old_prolog);
-    strings_append(arena, &known, paths_in(arena, script_of(before, key)));
+    strings_append(arena, &known, paths_in(arena, script_of(before, "TaskProlog")));
     EACH (path, used) {
         if (strings_contain(made, *path) && !strings_contain(known, *path)) {
             return *path;

@@ -1,5 +1,5 @@
 /*
- * A prolog often makes a folder for each job, which the task prolog and the epilog then use. Jobs
+ * A prolog often makes a folder for each job, which the task prolog then uses. Jobs
  * that started before a change have had only the old prolog. Pure.
  */
 #pragma once
@@ -7,8 +7,8 @@
 #include "plan/state.h"
 
 /*
- * A path that both the prolog and the key's script name after the change, and neither did before
+ * A path that both the prolog and the task prolog name after the change, and neither did before
  * it. NULL if there is none, or if the prolog makes no folders.
  */
 const char *prolog_new_folder(struct arena *arena, const struct state *before,
-                              const struct state *after, const char *key);
+                              const struct state *after);

@@ -116,6 +116,11 @@ const char *state_file_text(const struct state *state, const char *name)
     return item ? item->value : NULL;
 }
 
+const struct item *host_image(const struct host *host)
+{
+    return host ? items_find(host->items, SUBJECT_IMAGE, "image") : NULL;
+}
+
 bool stale_host_has_file(const struct host *host, const char *name, const char *text)
 {
     SCOPED_ARENA(scratch);

@@ -13,6 +13,7 @@
 
 /* Every drain of ours has a reason that starts with this, and we lift no other. */
 #define DRAIN_REASON_PREFIX "sconverge:"
+#define DRAIN_FOR_SWAPPED_IMAGE "image.probe shows another image"
 
 /* How an item was found on a host. Unless it is ITEM_IN_ORDER, it matches no item of a spec. */
 enum item_condition {
@@ -190,6 +191,8 @@ struct strings state_node_names(struct arena *arena, const struct state *state);
 void state_from_spec(struct arena *arena, const struct spec *spec, struct state *out);
 
 const struct item *items_find(struct items items, enum subject subject, const char *id);
+/* NULL if the host has none, or is NULL. */
+const struct item *host_image(const struct host *host);
 /* The text of this file beside slurm.conf, or NULL. */
 const char *state_file_text(const struct state *state, const char *name);
 /* Do the host's `digests` show this text in its copy of the file? `host` and `text` may be NULL. */

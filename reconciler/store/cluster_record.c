@@ -208,7 +208,7 @@ static json_t *nodes_to_json(struct arena *arena, const struct state *observed)
     EACH (name, names) {
         const struct live_node *live = state_live_node(observed, *name);
         const struct host *host = state_host(observed, *name);
-        const struct item *image = host ? items_find(host->items, SUBJECT_IMAGE, "image") : NULL;
+        const struct item *image = host_image(host);
         json_array_append_new(nodes,
                               json_pack("{so so so so}", "name", json_from_text(*name), "state",
                                         json_from_text(live ? live->state : "?"), "reason",

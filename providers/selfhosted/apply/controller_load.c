@@ -5,6 +5,7 @@
 #include "base/shell.h"
 #include "plan/nodes.h"
 #include "selfhosted/apply/host_changes.h"
+#include "selfhosted/apply/older_jobs.h"
 #include "selfhosted/apply/pause.h"
 #include "selfhosted/auth.h"
 #include "selfhosted/bundle.h"
@@ -207,7 +208,7 @@ static void call_closures(const struct load *load, struct script *script)
         const struct host *host = state_host(load->observed, *node);
         if (host && host->swapped) {
             shell_call(&script->body, ARGV("join_drained", *node,
-                                           DRAIN_REASON_PREFIX " image.probe shows another image"));
+                                           DRAIN_REASON_PREFIX " " DRAIN_FOR_SWAPPED_IMAGE));
         }
     }
     if (load->joined.len) {
@@ -254,6 +255,7 @@ static struct outcome load_on_controller(struct load *load, const struct conf *c
     call_keep_down(&script, load->observed, (struct strings){ 0 });
     controller_call_guards(load, &script);
     call_closures(load, &script);
+    older_jobs_call_record(load, &script);
     if (gets_new_database(load, conf)) {
         shell_call(&script.body, ARGV("forget_cluster_id"));
     }

@@ -16,19 +16,19 @@ struct strings image_checks_due(struct arena *arena, const struct reply *records
 {
     const struct map staged = host_records_parse(arena, reply_text(records, "staged"));
     const struct map sets = host_records_parse(arena, reply_text(records, "set"));
-    const struct strings images = strings_split(arena, reply_text(records, "image"), "\n");
-    struct map in_use = { 0 };
+    const struct strings images = strings_split(arena, reply_text(records, "checked"), "\n");
+    struct map checked = { 0 };
     EACH (line, images) {
         size_t len = strcspn(*line, " ");
         const char *set = text_or(map_get(&sets, text_slice(arena, *line, len)), "");
-        map_put(arena, &in_use, strf(arena, "%s%s", set, *line + len), *line);
+        map_put(arena, &checked, strf(arena, "%s%s", set, *line + len), *line);
     }
     struct strings due = { 0 };
     EACH (node, nodes) {
         const char *image = map_get(&staged, *node);
         const char *set = text_or(map_get(&sets, *node), "");
         if (image && !text_equal(image, STAGED_IN_DOUBT) &&
-            !map_get(&in_use, strf(arena, "%s %s", set, image))) {
+            !map_get(&checked, strf(arena, "%s %s", set, image))) {
             PUSH(arena, &due, *node);
         }
     }

@@ -8,7 +8,7 @@
 
 /*
  * Those of the nodes whose new image no node of their set has been resumed with. `records` has a
- * section from records_get for each of the keys "staged", "image" and "set".
+ * section from records_get for each of the keys "staged", "checked" and "set".
  */
 struct strings image_checks_due(struct arena *arena, const struct reply *records,
                                 struct strings nodes);

@@ -58,15 +58,14 @@ static struct outcome start_tasks(struct connection *connection, struct arena *a
 
 static const char *wanted_image(const struct operation *operation, const char *node)
 {
-    const struct host *host = state_host(operation->desired, node);
-    const struct item *image = host ? items_find(host->items, SUBJECT_IMAGE, "image") : NULL;
+    const struct item *image = host_image(state_host(operation->desired, node));
     return image ? image->value : NULL;
 }
 
 /* The image on record for the node. NULL if there is none, or its image hook has run since. */
 static const char *installed_image(const struct host *host)
 {
-    const struct item *image = items_find(host->items, SUBJECT_IMAGE, "image");
+    const struct item *image = host_image(host);
     return image && image->condition == ITEM_IN_ORDER ? image->value : NULL;
 }
 
@@ -267,7 +266,7 @@ struct outcome operate_reboot(struct connection *connection, struct arena *arena
 static struct reply read_images(struct connection *connection, struct arena *arena)
 {
     struct script script = script_new(arena, connection_controller(connection), 0);
-    for (const char *const *key = ARGV("staged", "image", "set"); *key; key++) {
+    for (const char *const *key = ARGV("staged", "checked", "set"); *key; key++) {
         shell_call(&script.body, ARGV("or_exit", "section", *key, "records_get", *key));
     }
     return remote_run(connection, arena, script);

@@ -24,8 +24,8 @@ static struct script adoption(const struct connection *connection, struct arena 
         const struct host *host = state_host(operation->desired, node->name);
         const struct host *found = state_host(operation->observed, node->name);
         /* Without a probe, we take the spec's word for the image that a node has. */
-        const struct item *image = found ? items_find(found->items, SUBJECT_IMAGE, "image") : NULL;
-        image = image || !host ? image : items_find(host->items, SUBJECT_IMAGE, "image");
+        const struct item *image = host_image(found);
+        image = image ? image : host_image(host);
         host_records_add(&records, node->name, "set", host ? host->set : "workers");
         host_records_add(&records, node->name, "address",
                          map_get(&connection->addresses, node->name));

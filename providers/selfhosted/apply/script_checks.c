@@ -1,13 +1,10 @@
 #include "selfhosted/apply/script_checks.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "base/shell.h"
 #include "plan/nodes.h"
-#include "plan/prolog_folders.h"
 #include "selfhosted/apply/first_nodes.h"
 #include "selfhosted/apply/job_checks.h"
 #include "selfhosted/bundle.h"
@@ -109,17 +106,22 @@ static struct strings epilog_untried(const struct load *load)
     return nodes_without(load->arena, load->first, load->epilog_ran_on);
 }
 
-/* The controller stands in for the workers that we do not log in to. */
+struct strings script_checks_hosts(const struct load *load, struct strings nodes)
+{
+    struct strings hosts = { 0 };
+    EACH (node, nodes) {
+        bool ours = change_reaches_worker(&load->change, state_host(load->observed, *node));
+        PUSH(load->arena, &hosts, ours ? *node : connection_controller(load->connection));
+    }
+    strings_sort_unique(&hosts);
+    return hosts;
+}
+
 static struct outcome run_unprivileged(const struct load *load, struct strings nodes,
                                        const char *key)
 {
     struct arena *arena = load->arena;
-    struct strings hosts = { 0 };
-    EACH (node, nodes) {
-        bool ours = change_reaches_worker(&load->change, state_host(load->observed, *node));
-        PUSH(arena, &hosts, ours ? *node : connection_controller(load->connection));
-    }
-    strings_sort_unique(&hosts);
+    const struct strings hosts = script_checks_hosts(load, nodes);
     struct script script = script_new(arena, NULL, TOPIC_SLURMD);
     set_time_limit(&script, &load->target->conf, key);
     struct strings paths = settings_get_all(arena, load->target->conf.globals, key);
@@ -154,40 +156,6 @@ static struct outcome try_epilog_without_room(struct load *load, struct strings 
     return try_without_room(load, full, others, "Epilog");
 }
 
-/*
- * The running jobs have not had the new prolog, but will get the new epilog. If the two belong
- * together, a check's job does not show how those jobs will fare. The path that they share, or
- * NULL.
- */
-static const char *folder_that_old_jobs_lack(const struct load *load)
-{
-    bool runs = false;
-    EACH (job, load->observed->seen->live.jobs) {
-        runs |= !job->pending;
-    }
-    return runs ? prolog_new_folder(load->arena, load->observed, load->target, "Epilog") : NULL;
-}
-
-/* A failure may only mean that it needs root, so it counts if the error is about that folder. */
-static struct outcome try_epilog_for_old_jobs(const struct load *load)
-{
-    const char *folder = folder_that_old_jobs_lack(load);
-    struct outcome outcome = { .result = RESULT_DONE };
-    if (folder && load->first.len) {
-        outcome = run_unprivileged(load, nodes_one(load->arena, load->first.items[0]), "Epilog");
-    }
-    const char *said = outcome.detail ? strstr(outcome.detail, "it exited") : NULL;
-    if (!said || !strstr(said, folder) || !strstr(said, strerror(ENOENT))) {
-        return (struct outcome){ .result = RESULT_DONE };
-    }
-    return outcome_failed(
-        load->arena, strf(load->arena,
-                          "the new epilog would drain the nodes of the jobs that run now, which "
-                          "lack what the new prolog makes in %s: let it pass without that, as rm "
-                          "-rf does. Run by itself, %s",
-                          folder, said));
-}
-
 struct outcome script_checks_before_trial(struct load *load)
 {
     struct strings full = { 0 };
@@ -204,8 +172,8 @@ struct outcome script_checks_before_trial(struct load *load)
             PUSH(load->arena, &exclusive, *node);
         }
     }
-    struct outcome outcome = try_epilog_for_old_jobs(load);
-    if (outcome.result == RESULT_DONE && must_try(load, "Prolog")) {
+    struct outcome outcome = { .result = RESULT_DONE };
+    if (must_try(load, "Prolog")) {
         outcome = try_without_room(load, exclusive, others, "Prolog");
     }
     return outcome.result == RESULT_DONE && must_try(load, "Epilog")
@@ -271,7 +239,8 @@ void script_checks_record_epilog(struct load *load)
     EACH (node, conf->nodes) {
         PUSH(arena, &all, node->name);
     }
-    bool untried = has_epilog && (!load->first.len || epilog_untried(load).len);
+    bool untried =
+        has_epilog && (!load->first.len || epilog_untried(load).len || load->has_older_jobs);
     on_controller(load->connection, arena,
                   script_calling(arena, NULL, TOPIC_NODES,
                                  ARGV("after_new_epilog", hostlist_fold(arena, all),

@@ -5,6 +5,9 @@
 
 /* Tells a script for a worker whether root may run a prolog beside the jobs there. */
 void script_checks_note_sharing(const struct load *load, struct script *script);
+/* Where these nodes' scripts are run. The controller stands in for those that we cannot log in to.
+ */
+struct strings script_checks_hosts(const struct load *load, struct strings nodes);
 /* Runs a changed prolog by itself on these nodes, and a changed epilog on the empty ones. */
 struct outcome script_checks_run(struct load *load, struct strings nodes);
 /*
@@ -17,8 +20,8 @@ struct outcome script_checks_before_trial(struct load *load);
 struct outcome script_checks_epilog_after_trial(struct load *load);
 /*
  * Once the files are in service: records whether their epilog has run as root on every kind of
- * node. If one that has not drains nodes, the change that replaces it resumes them: see
- * after_new_epilog in nodes.sh.
+ * node, and for every kind of job that runs (see older_jobs.h). If one that has not drains nodes,
+ * the change that replaces it resumes them: see after_new_epilog in nodes.sh.
  */
 void script_checks_record_epilog(struct load *load);
 /*

@@ -18,6 +18,7 @@
 #include "selfhosted/apply/host_changes.h"
 #include "selfhosted/apply/job_checks.h"
 #include "selfhosted/apply/load.h"
+#include "selfhosted/apply/older_jobs.h"
 #include "selfhosted/apply/script_checks.h"
 #include "selfhosted/apply/user_scripts.h"
 #include "selfhosted/auth.h"
@@ -180,6 +181,9 @@ static struct outcome try_first(struct load *load)
     }
     if (outcome.result == RESULT_DONE) {
         outcome = user_scripts_try_task_prolog(load);
+    }
+    if (outcome.result == RESULT_DONE) {
+        outcome = older_jobs_check(load);
     }
     if (outcome.result == RESULT_DONE) {
         outcome = auth_prepare_change(connection, load->arena, &load->observed->conf,

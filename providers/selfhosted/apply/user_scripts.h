@@ -1,7 +1,6 @@
 /*
  * Testing scripts for an ordinary user. A task prolog runs as the job's user, and many a prolog
- * skips root's jobs, so a check that is root's shows little about either. They are run from a copy
- * of the new files, which no job reads.
+ * skips root's jobs, so a check that is root's shows little about either.
  */
 #pragma once
 

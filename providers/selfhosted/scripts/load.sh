@@ -56,6 +56,15 @@ forget_cluster_id() {
     printf '%s' "$name_in_file" | put_file "$id_file" || die "cannot write $id_file"
 }
 
+# Call this before a new prolog is installed: see older_jobs.h.
+record_older_jobs() {
+    older=$(squeue -a -h -t CF,R,S,ST -o %i) && put_record "$RECORDS_DIR/older-jobs" "$older$NEWLINE" || exit
+}
+
+show_older_jobs() {
+    [ ! -e "$RECORDS_DIR/older-jobs" ] || cat "$RECORDS_DIR/older-jobs"
+}
+
 answers() {
     runs_with "$SLURM_CONF"
 }

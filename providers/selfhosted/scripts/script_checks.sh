@@ -2,8 +2,8 @@
 # Running a new prolog, epilog or other script of Slurm's by itself, where no job can try it.
 
 # run_script_alone CONTEXT PATH_OR_GLOB [PREFIX...]: runs the script as Slurm would, but with no job,
-# and sets `said` to the end of its output. PREFIX is as for `env`: variables, then a program that
-# runs the rest. The caller may set SCRIPT_SECONDS, its time limit.
+# and sets `script_output` to its output, and `said` to the end of that. PREFIX is as for `env`:
+# variables, then a program that runs the rest. The caller may set SCRIPT_SECONDS, its time limit.
 # shellcheck disable=SC2016
 run_script_alone() {
     script_context=$1 script_paths=$2
@@ -17,6 +17,7 @@ run_script_alone() {
         done' "$script_paths" "${SCRIPT_SECONDS:-60}" 2>&1)
     script_status=$?
     [ "$script_status" != 124 ] || said="$said${said:+$NEWLINE}it did not end within ${SCRIPT_SECONDS:-60} s"
+    script_output=$said
     said=$(printf '%s\n' "$said" | tail -n 3)
     return "$script_status"
 }
@@ -56,9 +57,14 @@ try_epilog() {
     run_without_job epilog epilog_slurmd "$1"
 }
 
-# try_unprivileged prolog|epilog PATH_OR_GLOB [TEXT]: runs the script, or TEXT in its place, as for a
-# job of the user nobody. Its own uid is one that Linux systems give to no one, so it can harm no
-# process. A good script may need root, so a failure only makes the change wait.
+# run_unprivileged CONTEXT PATH_OR_GLOB: runs the script as for a job of the user nobody. Its own uid
+# is one that Linux systems give to no one, so it can harm no process.
+run_unprivileged() {
+    run_for_user nobody "$1" "$2" setpriv --reuid 65533 --regid 65533 --clear-groups --no-new-privs
+}
+
+# try_unprivileged prolog|epilog PATH_OR_GLOB [TEXT]: runs the script in that way, or TEXT in its
+# place. A good script may need root, so a failure only makes the change wait.
 try_unprivileged() {
     script_name=$1
     shift
@@ -69,8 +75,7 @@ try_unprivileged() {
         copy=$(on_host mktemp /tmp/sconverge-script.XXXXXX) || exit
         printf '%s' "$2" | on_host tee "$copy" >/dev/null && on_host chmod 755 "$copy" || exit
     fi
-    run_for_user nobody "${script_name}_slurmd" "${copy:-$1}" \
-        setpriv --reuid 65533 --regid 65533 --clear-groups --no-new-privs
+    run_unprivileged "${script_name}_slurmd" "${copy:-$1}"
     status=$?
     [ -z "$copy" ] || on_host rm -f "$copy"
     [ "$status" = 0 ] ||
@@ -123,6 +128,29 @@ try_task_prolog() {
     [ "$uid" = "$(id -u)" ] || set -- "$@" setpriv --reuid "$uid" --regid "$gid" --init-groups
     run_for_user "$task_user" prolog_task "$task_path" "$@" ||
         die "the task prolog exited with status $? when the user $task_user ran it by itself${said:+: $said}"
+}
+
+# Prints standard input as a section "missing" for older_jobs.c, which compares its lines between two
+# runs. Each run has its own held job, so the job's id is left out.
+# shellcheck disable=SC2016
+section_missing() {
+    section_text missing "$(sed -e "s|$STAGE/|$CONF_DIR/|g" -e "s/\\b$job_id\\b/"'$SLURM_JOB_ID/g' -e 's/: line [0-9]*:/:/')"
+}
+
+# show_task_prolog_needs USER PATH: as try_task_prolog, and prints the variables that it sets to a
+# path which does not exist.
+show_task_prolog_needs() {
+    try_task_prolog "$@"
+    printf '%s\n' "$script_output" | sed -n 's|^export \([^=]*=/[^:]*\)$|\1|p' | while IFS= read -r exported; do
+        on_host timeout 5 test -e "${exported#*=}" || echo "it exports $exported, which does not exist"
+    done | section_missing
+}
+
+# show_epilog_needs USER PATH_OR_GLOB: prints its complaints about missing files, if it fails. It
+# runs beside users' jobs, and so without root, which means that other failures show nothing.
+show_epilog_needs() {
+    ! is_root || run_unprivileged epilog_slurmd "$2" ||
+        printf '%s\n' "$script_output" | grep -e "No such file or directory" -e "can't cd" | section_missing
 }
 
 # compare_with_root NAME USER CONTEXT PATH_OR_GLOB [PREFIX...]: dies if the script fails for that

@@ -420,6 +420,6 @@ platform_delete() {
         done
     fi
     (cd "$RECORDS_DIR" && rm -rf cluster forming nodes files loaded previous paused.last checks \
-        check-job-ran untried-epilog closed closed.due loading volumes states inherited secrets \
-        reservations accounting writer)
+        check-job-ran user-job-ran untried-epilog older-jobs closed closed.due loading volumes states \
+        inherited secrets reservations accounting writer)
 }

@@ -66,3 +66,16 @@ def test_the_specs_checks_try_an_image_under_a_placeholder_and_after_a_long_heal
     cluster.spec["image"]["version"] = "v3"
     cluster.apply()
     assert ways(cluster) == {} and "workers-1 v3" in hook.calls()
+
+
+@pytest.mark.long
+def test_a_node_that_was_provisioned_with_an_image_does_not_vouch_for_its_hook(cluster):
+    hook, needs_tool = begin(cluster)
+    cluster.spec.update(workers=1, checks={"tool": {"run": needs_tool}})
+    cluster.apply()
+    running = cluster.submit("--exclusive", "-t30").wait_running()
+    cluster.spec.update(workers=2, image={"version": "bad"})
+    wait_until(lambda: cluster.apply_held() and "workers-1" in cluster.nodes(), "a node has joined")
+    running.finish()
+    assert 'the check "tool" fails on workers-0' in said(cluster.apply(status=1))
+    assert cluster.drained() == ["workers-0"] and hook.calls() == ["workers-0 bad"]

@@ -1,11 +1,9 @@
 """Prologs, epilogs and task prologs: a wrong one is stopped, and trying one harms no job."""
 
 import os
-import tempfile
 
 import pytest
 
-from support.plans import holds
 from support.processes import said
 from support.refusals import files_of, refusal, reverted, script
 from support.require import require
@@ -242,30 +240,3 @@ def test_no_prolog_runs_as_root_beside_a_job_that_has_the_node_to_itself(cluster
     cluster.apply()
     assert data.exists()
     job.finish()
-
-
-def test_running_jobs_lack_the_folder_that_a_new_prolog_makes(cluster):
-    require(os.geteuid() == 0, "running an epilog as another user needs root")
-    cluster.spec["workers"] = 1
-    cluster.apply()
-    job = cluster.submit("--mem=10M").wait_running()
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chmod(scratch, 0o755)
-        prolog = script(f"mkdir -p {scratch}/$SLURM_JOB_ID")
-        told = refusal(cluster, scripts={
-            "prolog": prolog, "epilog": script(f"rm -r {scratch}/$SLURM_JOB_ID")})
-        assert f"lack what the new prolog makes in {scratch}" in told
-
-        cluster.spec["scripts"] = {
-            "prolog": prolog, "taskProlog": script(f"echo export TMPDIR={scratch}/$SLURM_JOB_ID")}
-        plan = cluster.apply_held()
-        assert set(holds(plan).values()) == {"jobs"}
-        assert {(each["id"], each["effect"]) for step in plan["steps"]
-                for each in step["jobs"]} == {(job.id, "ended")}
-
-        cluster.spec["scripts"] = {"prolog": prolog, "taskProlog": script("echo export A=/tmp"),
-                                   "epilog": script(f"rm -rf {scratch}/$SLURM_JOB_ID")}
-        cluster.apply()
-        job.finish()
-        cluster.wait_left()
-    assert cluster.drained() == []
