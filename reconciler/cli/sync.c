@@ -1,6 +1,22 @@
+#include "base/log.h"
 #include "cli/fetch_options.h"
 #include "cli/results.h"
 #include "service/spec_fetch.h"
+#include "store/cluster_record.h"
+
+/* Nobody may be watching a `sync`, so `status` must not go on saying that these have converged. */
+static void record_invalid(const struct call *call, struct plans invalid)
+{
+    EACH (plan, invalid) {
+        SCOPED_STORE *store = NULL;
+        struct error err;
+        if ((*plan)->name &&
+            (store_open(call->run.state_dir, true, &store, &err) < 0 ||
+             cluster_record_save_invalid(store, call->run.commit.revision, *plan, &err) < 0)) {
+            log_event(LOG_WARNING, (*plan)->name, "cannot record its status: %s", err.message);
+        }
+    }
+}
 
 static int run_sync(struct call *call, struct error *err)
 {
@@ -17,6 +33,7 @@ static int run_sync(struct call *call, struct error *err)
     }
     call->run.commit.fetch = mirror_pin_branch(spec_fetch.fetch, taken.fetched.branch);
     selection_show_diags(call, &selection);
+    record_invalid(call, selection.invalid);
     struct plans left = { 0 };
     results_converge(call, selection.specs, &left);
     return (int)results_finish(call, &selection, left, report_outcome);

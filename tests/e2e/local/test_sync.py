@@ -32,6 +32,8 @@ def test_bad_commits_and_a_failed_fetch_exit_1_with_the_cause_and_change_nothing
     cluster.spec.update(workers=2, partitons={})
     commit(cluster)
     assert 'error: unknown key "partitons"' in sync(cluster, status=1).stderr
+    shown = cluster.run("status").stdout
+    assert "failed" in shown and "(applied: " in shown and 'unknown key "partitons"' in shown
     del cluster.spec["partitons"]
 
     git(cluster, "rm", "-r", "specs")
