@@ -128,11 +128,15 @@ bool user_items_read(struct arena *arena, const struct reply *reply, const struc
     EACH (record, records) {
         struct strings words = strings_split(arena, *record, " ,");
         const struct strings *account = words.len ? map_get(&accounts, words.items[0]) : NULL;
-        if (!account || account->len < PASSWD_FIELDS || strings_contain(expired, words.items[0])) {
+        if (!account || account->len < PASSWD_FIELDS) {
             continue;
         }
         const char *name = account->items[PASSWD_NAME];
         const struct user *wanted = find_user(spec, name);
+        /* A locked user who is to go is still on record only if the removal is unfinished. */
+        if (wanted && !host->former && strings_contain(expired, name)) {
+            continue;
+        }
         if (wanted && host->former && text_equal(name, reply_text(reply, "login-user"))) {
             continue;
         }

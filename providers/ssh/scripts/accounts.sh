@@ -201,14 +201,39 @@ user_lock() {
         usermod -L -e 1 "$1" || exit
         set_groups "$1" ""
     fi
-    record_user "$1"
+}
+
+# pids_of UID PATTERN: that user's processes whose name matches.
+pids_of() {
+    cat /proc/[0-9]*/status 2>/dev/null | awk -v uid="$1" -v pattern="^($2)\$" '
+        $1 == "Name:" { name = $2 }
+        $1 == "Pid:" { pid = $2 }
+        $1 == "Uid:" && $2 == uid && name ~ pattern { print pid }'
+}
+
+# end_sessions NAME: ends the user's SSH sessions here, since a lock stops only new logins. A job
+# would end with the session of its srun or salloc, and on a worker a session can be part of a job,
+# as when MPI starts its ranks with ssh. So this fails while there is such a job.
+end_sessions() {
+    uid=$(id -u "$1" 2>/dev/null) && [ "$uid" != 0 ] || return 0
+    sessions=$(pids_of "$uid" 'sshd|sshd-session')
+    [ -n "$sessions" ] || return 0
+    [ -z "$(pids_of "$uid" 'srun|salloc')" ] || return 1
+    if find_process slurmstepd; then
+        jobs_here=$(timeout 20 squeue -a -h -u "$uid" -w "$HOST") && [ -z "$jobs_here" ] || return 1
+    fi
+    # shellcheck disable=SC2086
+    kill -s KILL $sessions 2>/dev/null || true
 }
 
 # user_remove NAME KEY_LINES: locks the account, and tries to remove our keys. That may fail, since
-# no key opens a locked account anyway.
+# no key opens a locked account anyway. The user stays on record until their sessions have ended.
 user_remove() {
     user_lock "$1"
     [ -z "$2" ] || (edit_user_keys "$1" keys_without "$2") || true
+    end_sessions "$1" ||
+        refuse_for_jobs "$1 is locked, but keeps an open SSH session while a job of theirs needs it: wait, or run scancel --user $1"
+    record_user "$1"
 }
 
 # restore_login_keys NAME KEY_LINES: after a failed test login, puts these keys back if NAME is the
@@ -221,6 +246,9 @@ restore_login_keys() {
 lock_all_users() {
     # shellcheck disable=SC2013
     [ ! -e "$RECORDS_DIR/users" ] || for user in $(cut -d ' ' -f 1 "$RECORDS_DIR/users"); do
-        [ "$user" = "${LOGIN_USER:-}" ] || user_lock "$user"
+        [ "$user" != "${LOGIN_USER:-}" ] || continue
+        user_lock "$user"
+        end_sessions "$user" || refuse_for_jobs "waits for the job that $user runs from an SSH session here"
+        record_user "$user"
     done
 }

@@ -161,3 +161,50 @@ def test_a_sealed_file_reaches_only_the_hosts_that_need_it(sites):
     del site.spec["files"]["acct_gather.conf"]
     site.apply()
     assert holders() == {"ctl": [database], "login": [], "w1": [], "w2": []}
+
+
+@pytest.mark.slurm
+@pytest.mark.long
+def test_a_removed_users_sessions_end_unless_a_job_needs_them(sites):
+    site = sites(workers=1).boot_bare()
+    site.spec["users"] = {name: {"uid": 3001 + i, "sshKeys": keys(site, name)}
+                          for i, name in enumerate(("mei", "ravi", "kofi"))}
+    site.apply()
+    stays, idle, working = (site.open_session("login", name, name, line) for name, line in (
+        ("mei", "echo; cat"), ("ravi", "echo; cat"),
+        ("kofi", "srun --mem=10M -D / sh -c 'echo; read line'; echo status $?; exec sleep 600")))
+
+    del site.spec["users"]["ravi"], site.spec["users"]["kofi"]
+    site.spec["slurmConf"]["KillWait"] = 45
+    plan = site.apply_held()
+    assert idle.wait(timeout=60) == 255 and not site.can_log_in("login", "kofi", "kofi")
+    assert [step["nodes"] for step in plan["steps"]] == [["login"]]
+    assert "kofi is locked, but keeps an open SSH session" in plan["steps"][0]["hold"]["detail"]
+    assert site.config()["KillWait"] == "45 sec"
+
+    print(file=working.stdin, flush=True)
+    assert working.stdout.readline() == "status 0\n"
+    site.apply()
+    assert working.wait(timeout=60) == 255 and stays.poll() is None
+    site.assert_converged()
+
+
+def test_a_uid_that_is_taken_and_a_home_that_is_in_use_are_explained(sites):
+    site = sites(workers=1).boot_bare()
+    login = site.hosts["login"]
+    site.spec["users"] = {"mei": {"uid": 3001}}
+    site.apply()
+    site.spec["users"] = {"lin": {"uid": 3001}}
+    assert "usermod -l lin mei" in " ".join(said(site.apply(status=1)).split())
+
+    site.spec["users"] = {"mei": {"uid": 3001}}
+    site.apply()
+    login.start("setpriv --reuid mei sleep infinity")
+    wait_until(lambda: login.sh("pgrep -U mei || true"), "mei has a process")
+    site.spec["volumes"] = {
+        "homes": {"type": "bind", "source": str(site.shared), "mount": "/srv/homes", "homes": True}}
+    plan = site.apply_held()
+    assert "mei has processes here" in plan["steps"][0]["hold"]["detail"]
+    login.sh("pkill -U mei sleep")
+    site.apply()
+    assert login.sh("getent passwd mei").split(":")[5] == "/srv/homes/mei"

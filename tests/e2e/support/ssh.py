@@ -147,12 +147,23 @@ class Site(Cluster):
         """At the controller's console, so that what a test sees does not depend on the program."""
         return self.hosts["ctl"].sh(shlex.join(map(str, command)), stdin=subprocess.DEVNULL).strip()
 
-    def can_log_in(self, host, identity, user="root"):
+    def login_command(self, host, identity, user, line):
         config = self.folder / "probe_config"
         config.write_text(self.ssh_config.read_text().replace("IdentityFile", "#"))
         command = ["ssh", "-F", config, "-o", "BatchMode=yes", "-i", self.folder / identity]
-        command += [f"{user}@{host}", "true"]
-        return subprocess.run([*self.prefix, *command], capture_output=True).returncode == 0
+        return [*self.prefix, *command, f"{user}@{host}", line]
+
+    def can_log_in(self, host, identity, user="root"):
+        command = self.login_command(host, identity, user, "true")
+        return subprocess.run(command, capture_output=True).returncode == 0
+
+    def open_session(self, host, identity, user, line):
+        """Returns once the line, run over SSH, has printed a line. Its input is the returned pipe."""
+        session = subprocess.Popen(self.login_command(host, identity, user, line), text=True,
+                                   stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.background.append(session)
+        assert session.stdout.readline()
+        return session
 
     def tear_down(self):
         self.stop_background()
