@@ -227,13 +227,16 @@ rename_synced() {
     sync "$1" && mv -f "$1" "$2" && sync "${2%/*}"
 }
 
+# copy_owner_and_mode FROM TO: does nothing if FROM does not exist.
+copy_owner_and_mode() {
+    [ -e "$1" ] || return 0
+    { is_mine "$1" && is_mine "$2"; } || chown --reference="$1" "$2" 2>/dev/null
+    chmod --reference="$1" "$2"
+}
+
 # commit_file STAGED PATH: puts a finished file in place, with the owner and mode of the old one.
 commit_file() {
-    if [ -e "$2" ]; then
-        { is_mine "$1" && is_mine "$2"; } || chown --reference="$2" "$1" 2>/dev/null
-        chmod --reference="$2" "$1" || return
-    fi
-    rename_synced "$1" "$2"
+    copy_owner_and_mode "$2" "$1" && rename_synced "$1" "$2"
 }
 
 # put_file PATH: replaces the file with standard input, whole or not at all.

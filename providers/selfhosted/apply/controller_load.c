@@ -117,19 +117,6 @@ static struct script staging(const struct load *load, const struct conf *conf)
     return script;
 }
 
-static bool has_same_nodes(const struct load *load)
-{
-    const struct conf *before = &load->observed->conf;
-    EACH (node, load->target->conf.nodes) {
-        const struct conf_node *old = state_node(load->observed, node->name);
-        if (change_alters_node(&load->change, node->name) ||
-            !settings_identical(old->settings, node->settings)) {
-            return false;
-        }
-    }
-    return before->nodes.len == load->target->conf.nodes.len;
-}
-
 /*
  * From 23.11 a reconfigure starts every daemon anew, and an srun that comes just then can wait for
  * minutes. So a change of partitions alone is made with scontrol, beside the new slurm.conf.
@@ -138,7 +125,7 @@ static bool find_updates(const struct load *load, struct scontrol_calls *calls)
 {
     return effect_reconfigure_restarts(load->observed->slurm_version) &&
            load->need == LOAD_RECONFIGURE && !load->connection->snapshot->differs_from_disk &&
-           !load->change.keys.len && !load->change.files.len && has_same_nodes(load) &&
+           !load->change.keys.len && !load->change.files.len && load_keeps_nodes(load) &&
            update_partitions(load->arena, &load->observed->conf, &load->target->conf, calls);
 }
 

@@ -1,6 +1,5 @@
 #include "selfhosted/apply/distribute.h"
 
-#include "base/digest.h"
 #include "base/shell.h"
 #include "plan/nodes.h"
 #include "selfhosted/apply/host_changes.h"
@@ -48,9 +47,13 @@ static struct named_texts changed_files(const struct connection *connection, str
 }
 
 /* For a host that has the controller's files, and whose slurmd will read nothing new. */
-static struct script updating(const struct connection *connection, struct arena *arena,
-                              struct named_texts bundle)
+static struct script updating(const struct load *load)
 {
+    const struct connection *connection = load->connection;
+    struct arena *arena = load->arena;
+    const struct named_texts bundle = load->change.bundle;
+    bool old_file_works = load->change.readers == READ_BY_CONTROLLER &&
+                          load->need == LOAD_RECONFIGURE && load_keeps_nodes(load);
     const struct named_texts changed = changed_files(connection, arena, bundle);
     const char *conf = named_text_find(bundle, "slurm.conf");
     if (changed.len > 1 || text_equal(conf, connection->snapshot->conf_text)) {
@@ -59,24 +62,26 @@ static struct script updating(const struct connection *connection, struct arena 
     return script_calling(arena, NULL, TOPIC_SLURMD | TOPIC_FILES,
                           ARGV("unless_primary", "replace_unaffected_conf",
                                bundle_names(arena, bundle_on_disk(connection, arena)),
-                               bundle_kept_names(connection, arena, bundle),
-                               digest_hex(arena, conf), conf));
+                               bundle_kept_names(connection, arena, bundle), conf,
+                               old_file_works ? "1" : "0"));
 }
 
-struct outcome distribute_new_files(struct connection *connection, struct arena *arena,
-                                    struct strings hosts, struct named_texts bundle,
-                                    struct strings affected, bool reconfigures)
+struct outcome distribute_new_files(const struct load *load)
 {
+    struct connection *connection = load->connection;
+    struct arena *arena = load->arena;
+    const struct named_texts bundle = load->change.bundle;
+    bool reconfigures = load->need != LOAD_RESTART_ALL;
     const struct script plain = installing(connection, arena, bundle, "install_unaffected");
-    const struct script brief = updating(connection, arena, bundle);
+    const struct script brief = updating(load);
     const struct script keeping =
         installing(connection, arena, bundle,
                    reconfigures ? "install_before_reconfigure" : "install_before_restart");
     struct scripts scripts = { 0 };
-    EACH (host, hosts) {
+    EACH (host, load->hosts) {
         const struct script *unaffected =
             map_get(&connection->snapshot->up_to_date, *host) ? &brief : &plain;
-        PUSH(arena, &scripts, hostlist_has(affected, *host) ? keeping : *unaffected);
+        PUSH(arena, &scripts, hostlist_has(load->affected, *host) ? keeping : *unaffected);
         scripts.items[scripts.len - 1].host = *host;
     }
     return remote_change(connection, arena, scripts);

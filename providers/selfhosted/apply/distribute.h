@@ -1,16 +1,13 @@
 /* Copying the controller's files to the other hosts, and having their slurmds read them. */
 #pragma once
 
-#include "selfhosted/apply/operate.h"
+#include "selfhosted/apply/load_plan.h"
 
 /*
- * Installs files that the controller has yet to load. The `affected` workers, a sorted list, keep a
- * copy of their old files to go back to. `reconfigures` says that their slurmds will read the new
- * files through a reconfigure, and not a restart.
+ * Installs the load's files on its `hosts`. The `affected` workers keep a copy of their old files
+ * to go back to.
  */
-struct outcome distribute_new_files(struct connection *connection, struct arena *arena,
-                                    struct strings hosts, struct named_texts bundle,
-                                    struct strings affected, bool reconfigures);
+struct outcome distribute_new_files(const struct load *load);
 /* After a load has failed or was refused: gives the hosts the controller's current files again. */
 struct outcome distribute_current_files(struct connection *connection, struct arena *arena,
                                         struct strings hosts);

@@ -29,9 +29,7 @@ static struct outcome reach_other_hosts(struct load *load)
             return taken;
         }
     }
-    load->spreading =
-        distribute_new_files(load->connection, arena, load->hosts, load->change.bundle,
-                             load->affected, load->need != LOAD_RESTART_ALL);
+    load->spreading = distribute_new_files(load);
     struct strings missed = { 0 };
     hostlist_sort(&load->spreading.nodes);
     load->hosts = nodes_without(arena, load->hosts, load->spreading.nodes);

@@ -93,3 +93,16 @@ struct load load_between(struct connection *connection, struct arena *arena,
     hostlist_sort(&load.affected);
     return load;
 }
+
+bool load_keeps_nodes(const struct load *load)
+{
+    const struct conf *before = &load->observed->conf;
+    EACH (node, load->target->conf.nodes) {
+        const struct conf_node *old = state_node(load->observed, node->name);
+        if (change_alters_node(&load->change, node->name) ||
+            !settings_identical(old->settings, node->settings)) {
+            return false;
+        }
+    }
+    return before->nodes.len == load->target->conf.nodes.len;
+}

@@ -42,3 +42,5 @@ bool load_reaches_host(const struct load *load, const struct host *host);
 bool load_restarts_worker(const struct load *load, const char *node);
 /* An admin has drained it and it has no job. It may well be broken, so its failure is not ours. */
 bool load_sets_aside(const struct load *load, const char *node);
+/* Does no node join, leave or get another line in slurm.conf? */
+bool load_keeps_nodes(const struct load *load);

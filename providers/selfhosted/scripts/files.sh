@@ -100,15 +100,15 @@ stage_install() {
     drop_leftovers "$2"
 }
 
-# replace_conf COMMON WANTED DIGEST TEXT: as stage_install, if only slurm.conf is new. One file needs
-# no folder to be staged in, which halves the processes of the commonest load.
+# replace_conf COMMON WANTED TEXT OLD_FILE_WORKS: as stage_install, if only slurm.conf is new. This is
+# the commonest load, so it starts few processes. OLD_FILE_WORKS is 1 if the change is only for
+# slurmctld. A power cut may then bring the old file back, and the next snapshot finds that.
 replace_conf() {
     list_files "$1" slurm.conf
     find_place slurm.conf
     new=$place.$HOST.sconverge-new
-    printf '%s' "$4" >"$new" && sum=$(sha256sum <"$new") || exit
-    [ "${sum%% *}" = "$3" ] || die "the files did not arrive whole"
-    commit_file "$new" "$place" || exit
+    printf '%s' "$3" >"$new" && copy_owner_and_mode "$place" "$new" && sync "$new" && mv -f "$new" "$place" || exit
+    [ "$4" = 1 ] || sync "${place%/*}" || exit
     drop_leftovers "$2"
 }
 

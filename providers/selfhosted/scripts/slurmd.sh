@@ -30,7 +30,7 @@ unless_primary() {
     is_primary || "$@"
 }
 
-# replace_unaffected_conf COMMON WANTED DIGEST TEXT: as install_unaffected, with replace_conf.
+# replace_unaffected_conf COMMON WANTED TEXT OLD_FILE_WORKS: as install_unaffected, with replace_conf.
 replace_unaffected_conf() {
     worker_confirm_files
     replace_conf "$@"

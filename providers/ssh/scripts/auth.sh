@@ -38,12 +38,14 @@ file_digests() {
 }
 
 # observe_digests FILE...: the digests of these files beside slurm.conf, and of the key. If all can be
-# read, one process takes them, and `key_sum` is set. Otherwise each section needs its own status and
-# errors.
+# read, one process takes them, and `key_sum` is set. So is `mounts_sum`, for find_mounted. Otherwise
+# each section needs its own status and errors.
 observe_digests() {
     find_key
-    key_sum=
-    if [ -n "$AUTH" ] && sums=$(file_digests "$@" "$key" 2>/dev/null); then
+    key_sum='' mounts_sum=
+    if [ -n "$AUTH" ] && sums=$(file_digests /proc/self/mountinfo "$@" "$key" 2>/dev/null); then
+        # shellcheck disable=SC2034
+        mounts_sum=${sums%% *} sums=${sums#*"$NEWLINE"}
         key_sum=${sums##*"$NEWLINE"}
         [ $# = 0 ] || section_later digests "${sums%"$key_sum"}"
         key_sum=${key_sum#\\} key_sum=${key_sum%% *}

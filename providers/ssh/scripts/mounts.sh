@@ -40,14 +40,38 @@ END
     section_later covered "$covered"
 }
 
+ALL_MOUNTED=/run/sconverge.mounts
+
+# find_mounted WANTED: sets `points` to the mount points in use, or to at least those among WANTED.
+# Reading the kernel's table takes a process, which is a quarter of the work of a snapshot here. So
+# a writer notes the digest of a table that has them all, from observe_digests.
+find_mounted() {
+    if [ -n "$mounts_sum" ] && read_short "$ALL_MOUNTED" && [ "$SHORT_TEXT" = "$mounts_sum$NEWLINE$1" ]; then
+        points=$1
+        return 0
+    fi
+    points=$(cut -d ' ' -f 5 /proc/self/mountinfo) || return
+    [ "$WRITING" = 1 ] && [ -d "$RECORDS_DIR" ] || return 0
+    for point in $1; do
+        has_line "$points" "$point" || return 0
+    done
+    # The digest counts only if the table was the same before and after it was read.
+    [ "$(sha256sum </proc/self/mountinfo)" != "$mounts_sum  -" ] ||
+        printf '%s\n%s' "$mounts_sum" "$1" 2>/dev/null >"$ALL_MOUNTED" || true
+}
+
 observe_volumes() {
-    entries=
-    [ ! -r /etc/fstab ] || while IFS= read -r entry || [ -n "$entry" ]; do
-        case $entry in *x-sconverge=*) entries=$entries$entry$NEWLINE ;; esac
+    entries='' wanted_points=$MOUNTS
+    [ ! -r /etc/fstab ] || while read -r device point rest || [ -n "$device" ]; do
+        case $rest in *x-sconverge=*)
+            entries="$entries$device $point $rest$NEWLINE"
+            has_line "$wanted_points" "$point" || wanted_points=$wanted_points$NEWLINE$point
+            ;;
+        esac
     done </etc/fstab
     [ -n "$entries$MOUNTS" ] || return 0
     section_later fstab "$entries"
-    points=$(cut -d ' ' -f 5 /proc/self/mountinfo) || return 0
+    find_mounted "$wanted_points" || return 0
     section_later mounted "$points"
     [ -z "$MOUNTS" ] || ! has_role worker || covered_folders
 }
