@@ -19,6 +19,7 @@ static bool check_places(struct arena *arena, const char *name, const char *text
     for (size_t i = 0; i < file.len; i++) {
         struct strings before = topology_nodes(arena, &file.items[i]);
         struct strings now = topology_nodes(arena, &after.items[i]);
+        EXPECT(topology_most_connected(&file.items[i], before) <= before.len, "%s", text);
         EACH (node, before) {
             EXPECT(hostlist_has(now, *node), "%s in %s", *node, kept);
         }
