@@ -144,8 +144,8 @@ static void note_our_items(const struct ssh_importer *importer, const struct rep
         if (i < count) {
             note(importer, true,
                  strf(importer->arena,
-                      "%s has %s from an earlier spec: copy them from it, or applying this one "
-                      "removes them",
+                      "%s has %s from an earlier spec: copy them from it, or this one's plan will "
+                      "ask to remove them",
                       replies[i].host, *key));
         }
     }
