@@ -45,7 +45,7 @@ struct item tir_keys_item(struct arena *arena, struct ssh_keys keys)
 }
 
 /* A reference by id is written "#ID". The state folder and approval digests hold that text. */
-struct item tir_network_item(struct arena *arena, const char *kind, const struct tir_ref *ref)
+static struct item network_item(struct arena *arena, const char *kind, const struct tir_ref *ref)
 {
     const char *label = ref->name ? ref->name : strf(arena, "#%" PRId64, ref->id);
     return (struct item){
@@ -151,12 +151,12 @@ void tir_project(struct arena *arena, const struct spec *spec, struct state *out
         PUSH(arena, &out->items, item);
     }
     EACH (group, settings->security_groups) {
-        struct item item = tir_network_item(arena, TIR_GROUP, group);
+        struct item item = network_item(arena, TIR_GROUP, group);
         item.later = group != settings->security_groups.items;
         PUSH(arena, &out->items, item);
     }
     EACH (ip, settings->reserved_ips) {
-        PUSH(arena, &out->items, tir_network_item(arena, TIR_IP, ip));
+        PUSH(arena, &out->items, network_item(arena, TIR_IP, ip));
     }
     if (spec->ssh_keys.len) {
         PUSH(arena, &out->items, tir_keys_item(arena, spec->ssh_keys));

@@ -19,8 +19,6 @@ struct item tir_plan_item(struct arena *arena, const struct node_type *type);
 struct item tir_reservation_item(struct arena *arena, const char *name);
 struct item tir_image_item(struct arena *arena, const struct image *image);
 struct item tir_keys_item(struct arena *arena, struct ssh_keys keys);
-/* `kind` is TIR_GROUP or TIR_IP. */
-struct item tir_network_item(struct arena *arena, const char *kind, const struct tir_ref *ref);
 struct tir_ref tir_network_ref(const struct item *item);
 /* The value of a user's item without the uid and gid, which TIR assigns itself. */
 const char *tir_user_without_ids(const struct item *item);

@@ -231,6 +231,14 @@ char *strings_join(struct arena *arena, struct strings list, const char *separat
     return out.data;
 }
 
+char *strings_name_some(struct arena *arena, struct strings list, size_t most)
+{
+    size_t more = list.len > most ? list.len - most : 0;
+    list.len -= more;
+    char *named = strings_join(arena, list, ", ");
+    return more ? strf(arena, "%s and %zu more", named, more) : named;
+}
+
 struct strings strings_copy(struct arena *arena, struct strings list)
 {
     struct strings copy = { NEW_ARRAY(arena, const char *, list.len), list.len, list.len };

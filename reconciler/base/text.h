@@ -63,6 +63,8 @@ struct strings {
 /* The non-empty pieces between any of the separator characters. */
 struct strings strings_split(struct arena *arena, const char *text, const char *separators);
 char *strings_join(struct arena *arena, struct strings list, const char *separator);
+/* "a, b and 3 more": at most so many, for a message. */
+char *strings_name_some(struct arena *arena, struct strings list, size_t most);
 struct strings strings_copy(struct arena *arena, struct strings list);
 /* Copies each string too. */
 struct strings strings_dup(struct arena *arena, struct strings list);

@@ -39,12 +39,3 @@ struct request_decision request_decide(struct arena *arena, const struct request
 /* The nodes, sorted, that these requests still need empty. `except` may be NULL. */
 struct strings requests_needed_nodes(struct arena *arena, const struct request_input *shared,
                                      const struct node_request *except);
-/*
- * Takes out of the spec's plan what requests have caused, and is no drift: the resume of the nodes
- * that they have drained. If the spec is `settled`, a node that is away for its reboot has nothing
- * to catch up on either.
- */
-void requests_trim_plan(struct arena *arena, const struct request_input *shared, bool settled,
-                        struct plan *plan);
-/* Without the requests' own drains and restarts, whose failure says nothing of the spec. */
-struct failed_attempts requests_drop_own_failures(struct arena *arena, struct failed_attempts all);

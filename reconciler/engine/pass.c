@@ -5,6 +5,7 @@
 #include "engine/pass.h"
 
 #include "base/clock.h"
+#include "decide/request_trim.h"
 #include "engine/machines.h"
 #include "engine/resolve.h"
 #include "engine/snapshot.h"

@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 
+#include "decide/request_trim.h"
 #include "engine/snapshot.h"
 #include "plan/nodes.h"
 #include "store/node_requests.h"

@@ -1,3 +1,4 @@
+#include "decide/request_trim.h"
 #include "engine/health.h"
 #include "engine/resolve.h"
 #include "engine/snapshot.h"

@@ -41,10 +41,8 @@ static const char *harms_job(struct arena *arena, const struct state *observed,
 
 static const char *name_jobs(struct arena *arena, struct strings ids)
 {
-    const size_t more = ids.len > MOST_JOBS_NAMED ? ids.len - MOST_JOBS_NAMED : 0;
-    ids.len -= more;
-    return strf(arena, "%s %s%s", ids.len > 1 ? "jobs" : "job", strings_join(arena, ids, ", "),
-                more ? strf(arena, " and %zu more", more) : "");
+    return strf(arena, "%s %s", ids.len > 1 ? "jobs" : "job",
+                strings_name_some(arena, ids, MOST_JOBS_NAMED));
 }
 
 static bool differs_only_by_ignoring_jobs(const struct reservation_change *change)

@@ -73,11 +73,9 @@ static void print_group(struct page *page, const struct group *group, struct tri
     }
     EACH (detail, details) {
         struct strings subjects = *(struct strings *)map_get(&by_detail, *detail);
-        size_t more = subjects.len > most_subjects ? subjects.len - most_subjects : 0;
-        subjects.len -= more;
-        print_wrapped(page, group,
-                      strf(arena, "%s%s: %s", strings_join(arena, subjects, ", "),
-                           more ? strf(arena, " and %zu more", more) : "", *detail));
+        print_wrapped(
+            page, group,
+            strf(arena, "%s: %s", strings_name_some(arena, subjects, most_subjects), *detail));
     }
 }
 

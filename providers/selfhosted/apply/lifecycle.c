@@ -1,43 +1,21 @@
 /*
- * A node's life: provisioning and preparing it, updating its image, checking its health, and
- * releasing it. The work runs as detached tasks. Each task records the stage that it completes, so
- * any later pass can go on from there. An operation's handle says where its tasks run,
- * ON_CONTROLLER or ON_NODES, so that a poll can find them.
+ * A node's life: provisioning and preparing it, updating its image, rebooting and releasing it.
+ * The work runs as detached tasks. Each task records the stage that it completes, so any later pass
+ * can go on from there.
  */
 #include "base/shell.h"
 #include "plan/nodes.h"
 #include "remote/bookings.h"
 #include "selfhosted/access.h"
 #include "selfhosted/apply/host_changes.h"
-#include "selfhosted/apply/image_checks.h"
+#include "selfhosted/apply/node_tasks.h"
 #include "selfhosted/apply/operate.h"
 #include "selfhosted/apply/requirements.h"
 #include "selfhosted/bundle.h"
 #include "selfhosted/connection.h"
 #include "selfhosted/host_records.h"
-#include "selfhosted/image_probe.h"
 #include "selfhosted/items.h"
 #include "selfhosted/missed_changes.h"
-
-#define ON_CONTROLLER "controller"
-#define ON_NODES "nodes"
-/* Most tasks end at once, and their outcome then comes back in the same round trip. */
-#define PATIENCE "0.3"
-
-static struct task task_new(const struct connection *connection, struct arena *arena,
-                            const char *node, const char *where)
-{
-    bool on_node = text_equal(where, ON_NODES);
-    return (struct task){ node, script_new(arena,
-                                           on_node ? node : connection_controller(connection), 0) };
-}
-
-static void task_call_hook(const struct connection *connection, struct task *task, const char *name,
-                           const char *image, const struct step *step)
-{
-    task_call_named_hook(connection, task, name, task->key,
-                         image_version(task->script.body.arena, image), step);
-}
 
 static void call_set_record(struct task *task, const char *key, const char *value)
 {
@@ -50,8 +28,8 @@ static struct outcome start_tasks(struct connection *connection, struct arena *a
                                   const struct operation *operation, struct tasks tasks,
                                   const char *where)
 {
-    struct outcome outcome =
-        tasks_merge(arena, tasks, tasks_start(connection, arena, operation->id, tasks, PATIENCE));
+    struct outcome outcome = tasks_merge(
+        arena, tasks, tasks_start(connection, arena, operation->id, tasks, NODE_TASK_PATIENCE));
     outcome.handle = where;
     return outcome;
 }
@@ -60,13 +38,6 @@ static const char *wanted_image(const struct operation *operation, const char *n
 {
     const struct item *image = host_image(state_host(operation->desired, node));
     return image ? image->value : NULL;
-}
-
-/* The image on record for the node. NULL if there is none, or its image hook has run since. */
-static const char *installed_image(const struct host *host)
-{
-    const struct item *image = host_image(host);
-    return image && image->condition == ITEM_IN_ORDER ? image->value : NULL;
 }
 
 static struct outcome provision(struct connection *connection, struct arena *arena,
@@ -83,9 +54,9 @@ static struct outcome provision(struct connection *connection, struct arena *are
         host_records_add(&begun, *node, "image", wanted_image(operation, *node));
         host_records_add(&begun, *node, "untaken", takes_in ? "1" : NULL);
         host_records_add(&begun, *node, "provisioned", has_hook ? NULL : "1");
-        struct task task = task_new(connection, arena, *node, ON_CONTROLLER);
-        task_call_hook(connection, &task, "provision", wanted_image(operation, *node),
-                       operation->steps.items[0]);
+        struct task task = node_task_new(connection, arena, *node, ON_CONTROLLER);
+        node_task_call_hook(connection, &task, "provision", wanted_image(operation, *node),
+                            operation->steps.items[0]);
         call_set_record(&task, "provisioned", "1");
         PUSH(arena, &tasks, task);
     }
@@ -127,12 +98,12 @@ struct outcome operate_prepare(struct connection *connection, struct arena *aren
             PUSH(arena, &unprovisioned, *node);
             continue;
         }
-        struct task task = task_new(connection, arena, *node, ON_NODES);
+        struct task task = node_task_new(connection, arena, *node, ON_NODES);
         shell_call(&task.script.body, ARGV("platform_prepare"));
         call_item_changes(connection, &task.script, host, state_host(operation->desired, *node));
         shell_call(&task.script.body, ARGV("exit_if_ready"));
-        task_call_hook(connection, &task, "lifecycle", wanted_image(operation, *node),
-                       operation->steps.items[0]);
+        node_task_call_hook(connection, &task, "lifecycle", wanted_image(operation, *node),
+                            operation->steps.items[0]);
         requirements_call_all(connection, &task.script, operation->desired, bundle);
         shell_call(&task.script.body, ARGV("record_ready"));
         PUSH(arena, &tasks, task);
@@ -203,11 +174,11 @@ struct outcome operate_image(struct connection *connection, struct arena *arena,
     }
     struct tasks tasks = { 0 };
     EACH (node, operation->nodes) {
-        struct task task = task_new(connection, arena, *node, ON_CONTROLLER);
+        struct task task = node_task_new(connection, arena, *node, ON_CONTROLLER);
         call_keep_down(&task.script, operation->observed, nodes_one(arena, *node));
         call_set_record(&task, "unproven", "1");
         call_set_record(&task, "staged", STAGED_IN_DOUBT);
-        task_call_hook(connection, &task, "image", step->new_item->value, step);
+        node_task_call_hook(connection, &task, "image", step->new_item->value, step);
         if (started.result != RESULT_DONE && strings_contain(started.nodes, *node)) {
             /* The hook has run all the same, since the new image may be what mends slurmd. */
             shell_call(&task.script.body,
@@ -231,7 +202,7 @@ static struct outcome reboot_by_slurm(struct connection *connection, struct aren
 {
     struct tasks tasks = { 0 };
     EACH (node, operation->nodes) {
-        struct task task = task_new(connection, arena, *node, ON_CONTROLLER);
+        struct task task = node_task_new(connection, arena, *node, ON_CONTROLLER);
         call_set_record(&task, "unproven", "1");
         call_reboot_by_slurm(&task.script, *node, connection->spec->policy.hook_timeout_seconds);
         PUSH(arena, &tasks, task);
@@ -251,7 +222,7 @@ struct outcome operate_reboot(struct connection *connection, struct arena *arena
     struct tasks tasks = { 0 };
     EACH (node, operation->nodes) {
         host_records_add(&records, *node, "unproven", "1");
-        struct task task = task_new(connection, arena, *node, ON_NODES);
+        struct task task = node_task_new(connection, arena, *node, ON_NODES);
         shell_call(&task.script.body, ARGV("machine_reboot"));
         PUSH(arena, &tasks, task);
     }
@@ -260,129 +231,6 @@ struct outcome operate_reboot(struct connection *connection, struct arena *arena
     struct outcome marked = on_controller(connection, arena, before);
     return marked.result == RESULT_DONE ? start_tasks(connection, arena, operation, tasks, ON_NODES)
                                         : marked;
-}
-
-/* A poll has no `observed`, so the nodes' images are read from the records. */
-static struct reply read_images(struct connection *connection, struct arena *arena)
-{
-    struct script script = script_new(arena, connection_controller(connection), 0);
-    for (const char *const *key = ARGV("staged", "checked", "set"); *key; key++) {
-        shell_call(&script.body, ARGV("or_exit", "section", *key, "records_get", *key));
-    }
-    return remote_run(connection, arena, script);
-}
-
-/* Records each node's health check on the controller, and resumes those that passed. */
-static struct outcome record_health(struct connection *connection, struct arena *arena,
-                                    const struct state *observed, const struct reply *images,
-                                    struct strings passed, struct strings failed)
-{
-    const struct map staged = host_records_parse(arena, reply_text(images, "staged"));
-    struct buf records = { .arena = arena };
-    EACH (node, passed) {
-        host_records_add_health(&records, *node, map_get(&staged, *node), true);
-    }
-    EACH (node, failed) {
-        host_records_add_health(&records, *node, map_get(&staged, *node), false);
-    }
-    const char *names = strings_join(arena, passed, ",");
-    struct script script = script_new(arena, NULL, TOPIC_NODES);
-    if (passed.len) {
-        /* This reads the key "slept", which the new records drop. */
-        shell_call(&script.body, ARGV("claim_woken", names));
-    }
-    shell_call(&script.body, ARGV("records_set", buf_text(&records)));
-    if (passed.len) {
-        shell_call(&script.body, ARGV("resume_nodes", names));
-    }
-    EACH (node, passed) {
-        if (observed && state_node_awaits_return(observed, *node)) {
-            shell_call(&script.body, ARGV("return_nodes", *node));
-        }
-    }
-    return on_controller(connection, arena, script);
-}
-
-/* Once all health checks have ended: a node passes if its check did, it has registered, and jobs
- * run with its image. */
-static struct outcome conclude_checks(struct connection *connection, struct arena *arena,
-                                      const struct operation *operation, struct tasks tasks,
-                                      const struct outcome *outcomes)
-{
-    struct outcome total = tasks_merge(arena, tasks, outcomes);
-    if (total.result == RESULT_RUNNING) {
-        total.handle = ON_NODES;
-        return total;
-    }
-    struct strings passed = strings_copy(arena, operation->nodes);
-    struct strings failed = { 0 };
-    for (size_t i = 0; i < tasks.len; i++) {
-        struct strings node = nodes_one(arena, tasks.items[i].key);
-        if (outcomes[i].result != RESULT_DONE) {
-            passed = nodes_without(arena, passed, node);
-        }
-        if (outcomes[i].result == RESULT_FAILED) {
-            nodes_add(arena, &failed, node);
-        }
-    }
-    struct outcome awaited = await_nodes(connection, arena, operation->observed, passed);
-    if (awaited.result != RESULT_DONE && !awaited.nodes.len) {
-        return awaited;
-    }
-    const struct reply images = read_images(connection, arena);
-    if (images.kind != REPLY_OK) {
-        return total.result == RESULT_DONE ? reply_outcome(arena, &images) : total;
-    }
-    passed = nodes_without(arena, passed, awaited.nodes);
-    struct outcome tried = image_checks_run(connection, arena, operation->observed,
-                                            image_checks_due(arena, &images, passed));
-    if (tried.result != RESULT_DONE && !tried.nodes.len) {
-        tried.handle = ON_NODES;
-        return tried;
-    }
-    nodes_add(arena, &failed, awaited.nodes);
-    nodes_add(arena, &failed, tried.nodes);
-    if (failed.len) {
-        total = total.result == RESULT_FAILED ? total : awaited.nodes.len ? awaited : tried;
-        total.nodes = failed;
-    }
-    passed = nodes_without(arena, passed, failed);
-    struct outcome recorded =
-        record_health(connection, arena, operation->observed, &images, passed, failed);
-    return total.result == RESULT_DONE ? recorded : total;
-}
-
-static struct tasks health_tasks(const struct connection *connection, struct arena *arena,
-                                 const struct operation *operation)
-{
-    struct tasks tasks = { 0 };
-    EACH (node, operation->nodes) {
-        const struct host *host = state_host(operation->observed, *node);
-        if (!connection->layout.reaches_workers || !host || host->asleep) {
-            continue;
-        }
-        struct task task = task_new(connection, arena, *node, ON_NODES);
-        if (host->image_begun || host->stopped) {
-            shell_call(&task.script.body, ARGV("worker_restart"));
-        }
-        image_probe_call_require(connection->spec, &task.script, host->staged_image);
-        task_call_hook(connection, &task, "healthCheck",
-                       host->image_begun ? host->staged_image : installed_image(host), NULL);
-        /* A new image or an unmount may have taken a prolog away. */
-        requirements_call_all(connection, &task.script, operation->observed,
-                              bundle_on_disk(connection, arena));
-        shell_call(&task.script.body, ARGV("require_slurmd"));
-        PUSH(arena, &tasks, task);
-    }
-    return tasks;
-}
-
-struct outcome operate_resume(struct connection *connection, struct arena *arena,
-                              const struct operation *operation)
-{
-    struct tasks tasks = health_tasks(connection, arena, operation);
-    return conclude_checks(connection, arena, operation, tasks,
-                           tasks_start(connection, arena, operation->id, tasks, PATIENCE));
 }
 
 /* The addresses and host names of the spec's nodes. Empty if all hosts are one machine. */
@@ -431,7 +279,7 @@ struct outcome operate_retire(struct connection *connection, struct arena *arena
     struct tasks tasks = { 0 };
     EACH (node, operation->nodes) {
         const struct host *host = state_host(operation->observed, *node);
-        struct task task = task_new(connection, arena, *node, ON_CONTROLLER);
+        struct task task = node_task_new(connection, arena, *node, ON_CONTROLLER);
         bool was_given = connection->transport->share_key && connection->layout.reaches_workers &&
                          host->stage && !map_get(&connection->snapshot->untaken, *node);
         if (was_given && host->unreachable && !map_get(&in_use, *node)) {
@@ -440,8 +288,8 @@ struct outcome operate_retire(struct connection *connection, struct arena *arena
             shell_call(&task.script.body, ARGV("record_host", *node));
         }
         if (!map_get(&in_use, *node) && !host->former) {
-            task_call_hook(connection, &task, "release", installed_image(host),
-                           operation->steps.items[0]);
+            node_task_call_hook(connection, &task, "release", node_installed_image(host),
+                                operation->steps.items[0]);
         }
         call_set_record(&task, "*", NULL);
         PUSH(arena, &tasks, task);
@@ -460,10 +308,10 @@ struct outcome selfhosted_poll(struct connection *connection, struct arena *aren
     }
     struct tasks tasks = { 0 };
     EACH (node, operation->nodes) {
-        PUSH(arena, &tasks, task_new(connection, arena, *node, operation->handle));
+        PUSH(arena, &tasks, node_task_new(connection, arena, *node, operation->handle));
     }
     const struct outcome *outcomes = tasks_poll(connection, arena, operation->id, tasks, "0");
     return operation->action == ACTION_RESUME
-               ? conclude_checks(connection, arena, operation, tasks, outcomes)
+               ? resume_conclude(connection, arena, operation, tasks, outcomes)
                : tasks_merge(arena, tasks, outcomes);
 }
