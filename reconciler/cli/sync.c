@@ -3,6 +3,7 @@
 #include "cli/results.h"
 #include "service/spec_fetch.h"
 #include "store/cluster_record.h"
+#include "store/desired_specs.h"
 
 /* Nobody may be watching a `sync`, so `status` must not go on saying that these have converged. */
 static void record_invalid(const struct call *call, struct plans invalid)
@@ -10,9 +11,11 @@ static void record_invalid(const struct call *call, struct plans invalid)
     EACH (plan, invalid) {
         SCOPED_STORE *store = NULL;
         struct error err;
+        const char *problem =
+            desired_spec_problem(call->arena, call->run.commit.revision, (*plan)->errors.items[0]);
         if ((*plan)->name &&
             (store_open(call->run.state_dir, true, &store, &err) < 0 ||
-             cluster_record_save_invalid(store, call->run.commit.revision, *plan, &err) < 0)) {
+             cluster_record_save_invalid(store, (*plan)->name, problem, &err) < 0)) {
             log_event(LOG_WARNING, (*plan)->name, "cannot record its status: %s", err.message);
         }
     }

@@ -281,29 +281,24 @@ int cluster_record_save_failure(struct store *store, const char *revision, const
                      err);
 }
 
-int cluster_record_save_invalid(struct store *store, const char *revision, const struct plan *plan,
+int cluster_record_save_invalid(struct store *store, const char *cluster, const char *problem,
                                 struct error *err)
 {
     SCOPED_ARENA(arena);
     struct rows rows = { 0 };
     if (store_query(store, arena,
                     "SELECT status FROM clusters WHERE name = ? AND status IS NOT NULL",
-                    ARGV(plan->name), &rows, err) < 0) {
+                    ARGV(cluster), &rows, err) < 0) {
         return -1;
     }
     SCOPED(json_t) *status = rows.len ? json_loads(rows.items[0].items[0], 0, NULL) : NULL;
     if (!status) {
         return 0;
     }
-    struct plan *last = plan_from_json(arena, json_object_get(status, "plan"));
-    last->errors = plan->errors;
-    json_object_set_new(status, "plan", plan_to_json(last));
+    json_object_set_new(status, "invalid", json_from_text(problem));
     /* If a pass has saved a status since it was read, that one stays. */
-    return store_run(
-        store,
-        "UPDATE clusters SET status = ?2, revision = ?3"
-        " WHERE name = ?1 AND status = ?4",
-        ARGV(plan->name, json_to_text(arena, status), revision, rows.items[0].items[0]), err);
+    return store_run(store, "UPDATE clusters SET status = ?2 WHERE name = ?1 AND status = ?3",
+                     ARGV(cluster, json_to_text(arena, status), rows.items[0].items[0]), err);
 }
 
 int cluster_record_load_spec(struct store *store, struct arena *arena, const char *cluster,

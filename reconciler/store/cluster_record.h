@@ -39,9 +39,10 @@ MUST_CHECK int cluster_record_save_pass(struct store *store, const char *revisio
                                         const struct spec *spec, const struct state *observed,
                                         const struct plan *plan, const struct status_facts *facts,
                                         struct failed_attempts failures, struct error *err);
-/* Adds the errors of an invalid spec to what the last pass saw, if the cluster has had one. */
-MUST_CHECK int cluster_record_save_invalid(struct store *store, const char *revision,
-                                           const struct plan *plan, struct error *err);
+/* Notes beside the last pass's status, until the next, that the cluster's newest spec is invalid.
+ */
+MUST_CHECK int cluster_record_save_invalid(struct store *store, const char *cluster,
+                                           const char *problem, struct error *err);
 /* Records a pass that could not begin. Its spec may be one that was refused, so it is not kept. */
 MUST_CHECK int cluster_record_save_failure(struct store *store, const char *revision,
                                            const struct spec *spec, const struct plan *plan,

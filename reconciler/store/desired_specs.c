@@ -127,15 +127,19 @@ static const char *find_cause(struct commit *commit, const struct loaded_cluster
     return text_or(cause, commit->origin->errors);
 }
 
+const char *desired_spec_problem(struct arena *arena, const char *revision, const char *cause)
+{
+    return strf(arena, "its spec is invalid at %s (%.*s)", revision_short(arena, revision),
+                (int)strcspn(cause, "\n"), cause);
+}
+
 static int save_invalid(struct commit *commit, const struct loaded_cluster *cluster,
                         struct error *err)
 {
     SCOPED_ARENA(arena);
     SCOPED(json_t) *json = labels_to_json(cluster->labels);
-    const char *cause = find_cause(commit, cluster);
     const char *problem =
-        strf(arena, "its spec is invalid at %s (%.*s)",
-             revision_short(arena, commit->origin->revision), (int)strcspn(cause, "\n"), cause);
+        desired_spec_problem(arena, commit->origin->revision, find_cause(commit, cluster));
     return store_run(
         commit->store,
         "INSERT INTO wanted (name, origin, file, labels, problem)"

@@ -30,6 +30,9 @@ struct desired_specs {
     VEC(struct desired_spec);
 };
 
+/* What a status says of a cluster whose spec is invalid at that commit, for this cause. */
+const char *desired_spec_problem(struct arena *arena, const char *revision, const char *cause);
+
 /* An origin that was never fetched comes back with only its key. */
 MUST_CHECK int origin_load(struct store *store, struct arena *arena, const char *key,
                            struct origin *out, struct error *err);

@@ -68,7 +68,7 @@ static struct cluster_status status_from_row(struct arena *arena, const char *co
         .applied_revision = column[APPLIED_REVISION],
         .spec_digest = column[SPEC_DIGEST],
         .pause = { column[PAUSE_REASON], column[PAUSE_ACTOR], store_to_int(column[PAUSE_SINCE]) },
-        .problem = column[DESIRED_PROBLEM],
+        .problem = text_or(column[DESIRED_PROBLEM], json_get_text(arena, json, "invalid")),
         .orphaned = store_to_int(column[ORPHANED]),
         .origin = column[ORIGIN],
         .has_spec = column[DESIRED_DIGEST] != NULL,

@@ -32,8 +32,8 @@ def test_bad_commits_and_a_failed_fetch_exit_1_with_the_cause_and_change_nothing
     cluster.spec.update(workers=2, partitons={})
     commit(cluster)
     assert 'error: unknown key "partitons"' in sync(cluster, status=1).stderr
-    shown = cluster.run("status").stdout
-    assert "failed" in shown and "(applied: " in shown and 'unknown key "partitons"' in shown
+    shown = " ".join(cluster.run("status").stdout.split())
+    assert "failed" in shown and "spec is invalid" in shown and 'unknown key "partitons"' in shown
     del cluster.spec["partitons"]
 
     git(cluster, "rm", "-r", "specs")
@@ -51,6 +51,7 @@ def test_bad_commits_and_a_failed_fetch_exit_1_with_the_cause_and_change_nothing
     assert footprint(cluster) == before
     job.finish()
     cluster.assert_converged()
+    assert "invalid" not in cluster.run("status").stdout
 
 
 def test_a_bad_spec_holds_up_no_other_and_a_moved_file_is_the_same_cluster(cluster):
