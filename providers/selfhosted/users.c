@@ -133,7 +133,7 @@ bool user_items_read(struct arena *arena, const struct reply *reply, const struc
         }
         const char *name = account->items[PASSWD_NAME];
         const struct user *wanted = find_user(spec, name);
-        /* A locked user who is to go is still on record only if the removal is unfinished. */
+        /* A locked account counts as missing if it is wanted. Else its removal is unfinished. */
         if (wanted && !host->former && strings_contain(expired, name)) {
             continue;
         }

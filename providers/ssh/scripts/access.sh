@@ -59,12 +59,13 @@ is_local_folder() {
 # On a node that has left Slurm, once its slurmd has stopped.
 leave_cluster() {
     ! is_this_controller || return 0
-    lock_all_users
+    remove_all_users
     if is_local_folder "$CONF_DIR"; then
         remove_all_secret_files
         for name in slurm.key slurm.jwks; do
             rm -f "$CONF_DIR/$name" "$CONF_DIR/$name.new" || exit
         done
     fi
-    [ "$AUTH" != munge ] || ! is_local_folder "${MUNGE_KEY%/*}" || drop_munge_key
+    [ "$AUTH" != munge ] || ! is_local_folder "${MUNGE_KEY%/*}" || drop_munge_key || return
+    end_tries
 }

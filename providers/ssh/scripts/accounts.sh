@@ -203,26 +203,38 @@ user_lock() {
     fi
 }
 
-# pids_of UID PATTERN: that user's processes whose name matches.
-pids_of() {
+# pids_under UID PATTERN: that user's processes whose name matches, and all that they have started.
+pids_under() {
     cat /proc/[0-9]*/status 2>/dev/null | awk -v uid="$1" -v pattern="^($2)\$" '
         $1 == "Name:" { name = $2 }
+        $1 == "State:" { state = $2 }
         $1 == "Pid:" { pid = $2 }
-        $1 == "Uid:" && $2 == uid && name ~ pattern { print pid }'
+        $1 == "PPid:" { parent[pid] = $2 }
+        $1 == "Uid:" && $2 == uid && state != "Z" { theirs[pid] = 1; if (name ~ pattern) top[pid] = 1 }
+        END {
+            for (pid in theirs) {
+                for (up = pid; up in parent && !(up in top); up = parent[up]) continue
+                if (up in top) print pid
+            }
+        }'
 }
 
 # end_sessions NAME: ends the user's SSH sessions here, since a lock stops only new logins. A job
 # would end with the session of its srun or salloc, and on a worker a session can be part of a job,
-# as when MPI starts its ranks with ssh. So this fails while there is such a job.
+# as when MPI starts its ranks with ssh. In both cases this refuses while the user has a job.
+# shellcheck disable=SC2086
 end_sessions() {
     uid=$(id -u "$1" 2>/dev/null) && [ "$uid" != 0 ] || return 0
-    sessions=$(pids_of "$uid" 'sshd|sshd-session')
+    sessions=$(pids_under "$uid" 'sshd|sshd-session')
     [ -n "$sessions" ] || return 0
-    [ -z "$(pids_of "$uid" 'srun|salloc')" ] || return 1
-    if find_process slurmstepd; then
-        jobs_here=$(timeout 20 squeue -a -h -u "$uid" -w "$HOST") && [ -z "$jobs_here" ] || return 1
+    if [ -n "$(pids_under "$uid" 'srun|salloc')" ] || { worker_runs && find_process slurmstepd; }; then
+        queued=$(timeout 20 squeue -a -h -u "$uid") ||
+            refuse "$1 is locked, but keeps an open SSH session, since squeue cannot tell whether a job needs it"
+        [ -z "$queued" ] ||
+            refuse_for_jobs "$1 is locked, but keeps an open SSH session while a job of theirs needs it: wait, or run scancel --user $1"
     fi
-    # shellcheck disable=SC2086
+    # All are stopped first. A workflow manager that saw its terminal hang up would cancel its jobs.
+    kill -s STOP $sessions 2>/dev/null
     kill -s KILL $sessions 2>/dev/null || true
 }
 
@@ -231,8 +243,7 @@ end_sessions() {
 user_remove() {
     user_lock "$1"
     [ -z "$2" ] || (edit_user_keys "$1" keys_without "$2") || true
-    end_sessions "$1" ||
-        refuse_for_jobs "$1 is locked, but keeps an open SSH session while a job of theirs needs it: wait, or run scancel --user $1"
+    end_sessions "$1"
     record_user "$1"
 }
 
@@ -242,13 +253,10 @@ restore_login_keys() {
     [ "$1" != "${LOGIN_USER:-}" ] || edit_user_keys "$1" keys_plus "$2"
 }
 
-# On a machine that leaves the cluster.
-lock_all_users() {
+# remove_all_users: on a machine that leaves the cluster. The caller ends with end_tries.
+remove_all_users() {
     # shellcheck disable=SC2013
     [ ! -e "$RECORDS_DIR/users" ] || for user in $(cut -d ' ' -f 1 "$RECORDS_DIR/users"); do
-        [ "$user" != "${LOGIN_USER:-}" ] || continue
-        user_lock "$user"
-        end_sessions "$user" || refuse_for_jobs "waits for the job that $user runs from an SSH session here"
-        record_user "$user"
+        [ "$user" = "${LOGIN_USER:-}" ] || try user_remove "$user" ""
     done
 }

@@ -171,19 +171,21 @@ def test_a_removed_users_sessions_end_unless_a_job_needs_them(sites):
                           for i, name in enumerate(("mei", "ravi", "kofi"))}
     site.apply()
     stays, idle, working = (site.open_session("login", name, name, line) for name, line in (
-        ("mei", "echo; cat"), ("ravi", "echo; cat"),
-        ("kofi", "srun --mem=10M -D / sh -c 'echo; read line'; echo status $?; exec sleep 600")))
+        ("mei", "echo; cat"), ("ravi", "echo; while :; do sleep 1; done"),
+        ("kofi", "cd / && salloc --mem=10M sh -c 'echo; exec sleep 600'")))
 
     del site.spec["users"]["ravi"], site.spec["users"]["kofi"]
     site.spec["slurmConf"]["KillWait"] = 45
     plan = site.apply_held()
     assert idle.wait(timeout=60) == 255 and not site.can_log_in("login", "kofi", "kofi")
+    assert not site.hosts["login"].sh("pgrep -r D,R,S,T -U ravi || true")
     assert [step["nodes"] for step in plan["steps"]] == [["login"]]
     assert "kofi is locked, but keeps an open SSH session" in plan["steps"][0]["hold"]["detail"]
     assert site.config()["KillWait"] == "45 sec"
 
-    print(file=working.stdin, flush=True)
-    assert working.stdout.readline() == "status 0\n"
+    assert site.exec("squeue", "-h", "-o%u %T") == "kofi RUNNING"
+    site.exec("scancel", "--user=kofi")
+    site.wait_left()
     site.apply()
     assert working.wait(timeout=60) == 255 and stays.poll() is None
     site.assert_converged()

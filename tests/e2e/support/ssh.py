@@ -158,7 +158,7 @@ class Site(Cluster):
         return subprocess.run(command, capture_output=True).returncode == 0
 
     def open_session(self, host, identity, user, line):
-        """Returns once the line, run over SSH, has printed a line. Its input is the returned pipe."""
+        """Runs the line over SSH, and returns the process once that has printed a line."""
         session = subprocess.Popen(self.login_command(host, identity, user, line), text=True,
                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.background.append(session)
