@@ -112,7 +112,16 @@ static struct outcome restart_daemons(struct load *load)
         remote_change(connection, arena, scripts_for_hosts(arena, backups, restart));
     hostlist_sort(&restarting);
     load->affected = nodes_without(arena, load->affected, restarting);
-    struct outcome outcome = restart_workers(connection, arena, load->observed, restarting);
+    /*
+     * A job across a new node and one that has yet to learn of it would fail. The pause prevents
+     * that, but it runs out if we are killed. So the new nodes start last.
+     */
+    struct outcome outcome = restart_workers(connection, arena, load->observed,
+                                             nodes_without(arena, restarting, load->joined));
+    if (outcome.result == RESULT_DONE) {
+        outcome = restart_workers(connection, arena, load->observed,
+                                  nodes_within(arena, restarting, load->joined));
+    }
     if (outcome.result == RESULT_DONE) {
         hostlist_sort(&set_aside);
         restart_workers(connection, arena, load->observed, set_aside);

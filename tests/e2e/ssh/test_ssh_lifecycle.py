@@ -250,3 +250,15 @@ def test_configless_workers_are_never_logged_in_to(sites):
         assert "Accepted" not in site.hosts[name].read("/var/log/sshd.log")
     for name in ("login", *site.workers):
         assert not (site.hosts[name].folder / "etc/slurm/slurm.conf").exists()
+
+
+def test_a_new_node_starts_only_after_the_others_have_learnt_of_it(sites):
+    site = sites(workers=3).boot_bare()
+    site.spec["workers"] = 2
+    site.apply()
+    log = site.shared / "restarts"
+    commands = site.spec["provider"]["commands"]
+    commands["restartWorker"] += f" && hostname >>{log}"
+    site.spec["workers"] = 3
+    site.apply()
+    assert log.read_text().split()[-1] == "w3" and site.reach(3) == site.workers
