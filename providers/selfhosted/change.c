@@ -172,20 +172,33 @@ static bool may_read(const struct change *change, const char *path, const char *
     return reads;
 }
 
+struct strings change_script_files(const struct change *change, const char *key)
+{
+    const struct strings paths = settings_get_all(change->arena, change->target->conf.globals, key);
+    struct strings files = { 0 };
+    EACH (path, paths) {
+        const char *text = bundle_text_at(change->connection, change->bundle, *path);
+        EACH (name, change->files) {
+            /* A configless cluster names the scripts that it sends without their folder. */
+            if (text_equal(*path, *name) || may_read(change, *path, text, *name)) {
+                PUSH(change->arena, &files, *name);
+            }
+        }
+    }
+    return files;
+}
+
 bool change_alters_script(const struct change *change, const char *key)
 {
     const struct connection *connection = change->connection;
     struct strings paths = settings_get_all(change->arena, change->target->conf.globals, key);
-    bool changes = strings_contain(change->keys, key);
+    bool changes = strings_contain(change->keys, key) || change_script_files(change, key).len;
     EACH (path, paths) {
         changes |= change_script_timeout(&change->target->conf, key) <
                    change_script_timeout(&change->observed->conf, key);
         const char *text = bundle_text_at(connection, change->bundle, *path);
         changes |=
             !text_equal(text, bundle_text_at(connection, connection->snapshot->on_disk, *path));
-        EACH (name, change->files) {
-            changes |= may_read(change, *path, text, *name);
-        }
     }
     return changes;
 }
@@ -197,10 +210,13 @@ bool change_brings_script(const struct change *change, const char *key)
 
 bool change_brings_job_script(const struct change *change)
 {
-    bool brings = false;
+    /* One that stays may need another that changes or goes. */
+    bool alters = false;
+    bool any = false;
     for (const char *const *key = ARGV("Prolog", "Epilog", "TaskProlog", "PrologSlurmctld"); *key;
          key++) {
-        brings |= change_brings_script(change, *key);
+        alters |= change_alters_script(change, *key);
+        any |= settings_get(change->target->conf.globals, *key) != NULL;
     }
-    return brings;
+    return alters && any;
 }

@@ -38,7 +38,9 @@ int64_t change_script_timeout(const struct conf *conf, const char *key);
  * with less time to run, or that names a file which changes?
  */
 bool change_alters_script(const struct change *change, const char *key);
+/* The changed files that are the key's script, or that it may read. */
+struct strings change_script_files(const struct change *change, const char *key);
 /* Does the key name a script after the change that has not been in service as it then is? */
 bool change_brings_script(const struct change *change, const char *key);
-/* The same, for any script that can fail a job or drain its node. */
+/* Is there a script afterwards that can fail a job or drain its node, and does any such change? */
 bool change_brings_job_script(const struct change *change);

@@ -344,12 +344,23 @@ static const char *lacks_new_folder(struct job_change *change, const struct job 
                : NULL;
 }
 
+static const char *lacks_new_prolog(struct job_change *change, const struct job *job)
+{
+    const struct script_wait *wait = &change->observed->seen->script_wait;
+    bool applies = wait->digests.len && (wait->all_jobs || map_get(&wait->job_ids, job->id));
+    EACH (file, wait->digests) {
+        applies = applies && script_wait_matches(file, file_text(&change->after, file->name)) &&
+                  !script_wait_matches(file, file_text(&change->before, file->name));
+    }
+    return applies ? wait->cause : NULL;
+}
+
 const char *job_ended_by(struct job_change *change, const struct job *job)
 {
     static const char *(*const rules[])(struct job_change *, const struct job *) = {
-        preempted,      over_time,       inactive,      past_reservation,
-        over_memory,    on_silent_node,  steps_refused, steps_killed,
-        cgroup_limited, namespace_moved, over_usage,    lacks_new_folder,
+        preempted,      over_time,        inactive,         past_reservation, over_memory,
+        on_silent_node, steps_refused,    steps_killed,     cgroup_limited,   namespace_moved,
+        over_usage,     lacks_new_folder, lacks_new_prolog,
     };
     const char *cause = NULL;
     for (size_t i = 0; !cause && !text_equal(job->state, "COMPLETING") && i < COUNT_OF(rules);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "plan/kind.h"
+#include "plan/script_wait.h"
 #include "slurm/effect.h"
 #include "slurm/live.h"
 #include "spec/spec.h"
@@ -137,7 +138,8 @@ struct observation {
     struct strings other_nodes; /* the platform's own, beside those of `conf`; we drain them too */
     /* What hosts had at their adoption and no spec has named since, in the provider's words. */
     struct strings inherited;
-    const char *reservation_records;  /* which are ours: see reservation_record.h. May be NULL */
+    const char *reservation_records; /* which are ours: see reservation_record.h. May be NULL */
+    struct script_wait script_wait;
     struct strings notes;             /* worth telling, though no step follows from it */
     struct strings awaited_elsewhere; /* sorted: see `unlock` in struct provider */
 

@@ -242,7 +242,7 @@ static struct outcome load_on_controller(struct load *load, const struct conf *c
     call_keep_down(&script, load->observed, (struct strings){ 0 });
     controller_call_guards(load, &script);
     call_closures(load, &script);
-    older_jobs_call_record(load, &script);
+    shell_assign(&script.body, "NEW_PROLOG", older_jobs_arise(load) ? "1" : "0");
     if (gets_new_database(load, conf)) {
         shell_call(&script.body, ARGV("forget_cluster_id"));
     }
@@ -267,6 +267,7 @@ static struct outcome load_again(struct load *load, const struct conf *conf)
     call_pause_for_controller(load->connection, &script);
     note_start(load, &script, "reconfigure");
     shell_assign(&script.body, "PARTITIONS", load->states);
+    shell_assign(&script.body, "NEW_PROLOG", "0");
     load->states = file_states(load->arena, conf);
     shell_call(&script.body, ARGV("require_partitions"));
     shell_call(&script.body, ARGV("load_files", "reconfigure", "", "", load->states));

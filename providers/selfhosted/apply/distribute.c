@@ -34,13 +34,12 @@ static struct script installing(const struct connection *connection, struct aren
 }
 
 /* slurm.conf, and the bundle's other files that the controller does not have yet. */
-static struct named_texts changed_files(const struct connection *connection, struct arena *arena,
-                                        struct named_texts bundle)
+static struct named_texts changed_files(const struct change *change)
 {
     struct named_texts changed = { 0 };
-    EACH (file, bundle) {
-        if (!text_equal(file->text, named_text_find(connection->snapshot->on_disk, file->name))) {
-            PUSH(arena, &changed, *file);
+    EACH (file, change->bundle) {
+        if (text_equal(file->name, "slurm.conf") || strings_contain(change->files, file->name)) {
+            PUSH(change->arena, &changed, *file);
         }
     }
     return changed;
@@ -54,7 +53,7 @@ static struct script updating(const struct load *load)
     const struct named_texts bundle = load->change.bundle;
     bool old_file_works = load->change.readers == READ_BY_CONTROLLER &&
                           load->need == LOAD_RECONFIGURE && load_keeps_nodes(load);
-    const struct named_texts changed = changed_files(connection, arena, bundle);
+    const struct named_texts changed = changed_files(&load->change);
     const char *conf = named_text_find(bundle, "slurm.conf");
     if (changed.len > 1 || text_equal(conf, connection->snapshot->conf_text)) {
         return installing_some(connection, arena, bundle, changed, "install_unaffected");

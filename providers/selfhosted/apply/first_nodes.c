@@ -351,7 +351,7 @@ bool first_nodes_undo(struct connection *connection, const struct change *change
 }
 
 void first_nodes_release(struct connection *connection, const struct change *change,
-                         struct strings tried, bool passed)
+                         struct strings tried, bool passed, bool stays_paused)
 {
     struct arena *arena = change->arena;
     struct script script = script_new(arena, NULL, TOPIC_NODES | TOPIC_PAUSE);
@@ -365,8 +365,8 @@ void first_nodes_release(struct connection *connection, const struct change *cha
         /* The pause must end even if this fails. */
         shell_call(&script.body, ARGV("try", "resume_nodes", hostlist_fold(arena, were_open)));
     }
-    shell_call(&script.body, ARGV("resume_scheduling"));
-    if (tried.len) {
-        on_controller(connection, arena, script);
+    if (!stays_paused) {
+        shell_call(&script.body, ARGV("resume_scheduling"));
     }
+    on_controller(connection, arena, script);
 }

@@ -28,9 +28,9 @@ bool first_nodes_has_room(const struct live_node *live);
  */
 bool first_nodes_undo(struct connection *connection, const struct change *change,
                       struct strings tried, bool tell_logs, struct outcome *failure);
-/* Ends the pause. If `passed`, it first resumes the nodes that first_nodes_try drained. */
+/* If `passed`, resumes the nodes that first_nodes_try drained. Ends the pause, unless it stays. */
 void first_nodes_release(struct connection *connection, const struct change *change,
-                         struct strings tried, bool passed);
+                         struct strings tried, bool passed, bool stays_paused);
 /* The refusal of a change whose `what` cannot be tried until a job can start on such a node. */
 struct outcome first_nodes_wait_for_room(struct arena *arena, const char *node, const char *what);
 /* Refuses a change that could break every launch, while none of these nodes can launch a check. */

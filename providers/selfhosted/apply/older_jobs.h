@@ -10,8 +10,9 @@
 
 /*
  * Runs a new task prolog and epilog with no prolog before them, on the nodes of the older jobs.
- * REFUSED, to wait for those jobs, if either needs something that the script before it did not.
+ * REFUSED, to wait for those jobs, if either seems to need the prolog. If there is no such job and
+ * the prolog changes too, it pauses scheduling instead, and sets `paused_for_prolog`.
  */
 struct outcome older_jobs_check(struct load *load);
-/* If the load changes the prolog, has the controller's script record the jobs that run now. */
-void older_jobs_call_record(const struct load *load, struct script *script);
+/* Does the load make older jobs of those that run now? The controller then records their ids. */
+bool older_jobs_arise(const struct load *load);

@@ -81,21 +81,28 @@ static struct script script_making_copy(const struct load *load, const char *nod
 }
 
 const struct reply *script_copy_run(const struct load *load, struct strings hosts,
-                                    enum copied_files which, const char *key, const char *function)
+                                    enum copied_files which, const struct script_trial *trial)
 {
     struct arena *arena = load->arena;
     const struct state *state = which == NEW_FILES ? load->target : load->observed;
     const struct named_texts files =
         which == NEW_FILES ? load->change.bundle : load->connection->snapshot->on_disk;
-    const char *user = script_copy_user(load->connection);
-    const struct strings paths = settings_get_all(arena, state->conf.globals, key);
+    const struct strings prologs = trial->after_prolog
+                                       ? settings_get_all(arena, state->conf.globals, "Prolog")
+                                       : (struct strings){ 0 };
+    const struct strings paths = settings_get_all(arena, state->conf.globals, trial->key);
     struct scripts scripts = { 0 };
     EACH (host, hosts) {
         struct script script = script_making_copy(load, *host, files);
         script_checks_note_sharing(load, &script);
         script_call_with(&script, ARGV("hold_job_for_copy"), script_copy_job_options(load));
+        EACH (path, prologs) {
+            shell_call(&script.body, ARGV("try_prolog_for_user", trial->user,
+                                          path_in_copy(load, *host, files, *path)));
+        }
         EACH (path, paths) {
-            shell_call(&script.body, ARGV(function, user, path_in_copy(load, *host, files, *path)));
+            shell_call(&script.body,
+                       ARGV(trial->function, trial->user, path_in_copy(load, *host, files, *path)));
         }
         PUSH(arena, &scripts, script);
     }

@@ -210,9 +210,10 @@ static struct outcome try_first(struct load *load)
         load->undone = first_nodes_undo(connection, change, load->tried, load->checked, &outcome);
     }
     /* Work whose outcome is unknown may still run, and the pause then ends by itself. */
-    if (outcome.result != RESULT_UNKNOWN) {
-        first_nodes_release(connection, change, load->tried,
-                            outcome.result == RESULT_DONE || load->undone);
+    if (outcome.result != RESULT_UNKNOWN && (load->tried.len || load->paused_for_prolog)) {
+        bool passed = outcome.result == RESULT_DONE;
+        first_nodes_release(connection, change, load->tried, passed || load->undone,
+                            passed && load->paused_for_prolog);
     }
     return outcome;
 }

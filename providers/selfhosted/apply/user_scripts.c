@@ -13,15 +13,15 @@
  * are those where nothing was shown.
  */
 static struct outcome compare_with_old(const struct load *load, struct strings nodes,
-                                       const char *key, const char *function)
+                                       struct script_trial trial)
 {
     struct arena *arena = load->arena;
+    trial.user = script_copy_user(load->connection);
     struct outcome outcome =
-        replies_outcome(arena, script_copy_run(load, nodes, NEW_FILES, key, function), nodes.len);
-    if (outcome.result == RESULT_FAILED && settings_get(load->observed->conf.globals, key)) {
-        const struct outcome before =
-            replies_outcome(arena, script_copy_run(load, outcome.nodes, OLD_FILES, key, function),
-                            outcome.nodes.len);
+        replies_outcome(arena, script_copy_run(load, nodes, NEW_FILES, &trial), nodes.len);
+    if (outcome.result == RESULT_FAILED && settings_get(load->observed->conf.globals, trial.key)) {
+        const struct outcome before = replies_outcome(
+            arena, script_copy_run(load, outcome.nodes, OLD_FILES, &trial), outcome.nodes.len);
         if (before.result == RESULT_FAILED && before.nodes.len == outcome.nodes.len) {
             outcome.result = RESULT_DONE;
             return outcome;
@@ -47,7 +47,8 @@ struct outcome user_scripts_try_task_prolog(struct load *load)
             PUSH(arena, &nodes, *node);
         }
     }
-    struct outcome outcome = compare_with_old(load, nodes, "TaskProlog", "try_task_prolog");
+    struct outcome outcome = compare_with_old(
+        load, nodes, (struct script_trial){ .key = "TaskProlog", .function = "try_task_prolog" });
     if (outcome.result == RESULT_FAILED) {
         outcome.detail =
             strf(arena,
@@ -75,17 +76,20 @@ static bool may_run_as_root(const struct load *load, const char *node, const cha
                : !live || !(live->flags & NODE_BUSY);
 }
 
-static struct outcome try_for_user(const struct load *load, struct strings untried, const char *key,
-                                   const char *function)
+/* `changed` is the key whose script is the reason for the trial, and is the one that root runs. */
+static struct outcome try_for_user(const struct load *load, struct strings untried,
+                                   const char *changed, struct script_trial trial)
 {
+    const struct settings globals = load->target->conf.globals;
     struct strings nodes = { 0 };
     EACH (node, untried) {
-        if (change_brings_script(&load->change, key) && may_run_as_root(load, *node, key) &&
+        if (change_alters_script(&load->change, changed) && settings_get(globals, trial.key) &&
+            may_run_as_root(load, *node, changed) &&
             change_reaches_worker(&load->change, state_host(load->observed, *node))) {
             PUSH(load->arena, &nodes, *node);
         }
     }
-    struct outcome outcome = compare_with_old(load, nodes, key, function);
+    struct outcome outcome = compare_with_old(load, nodes, trial);
     if (outcome.nodes.len) {
         log_event(
             LOG_WARNING, load->connection->spec->name,
@@ -105,10 +109,19 @@ struct outcome user_scripts_try_without_job(const struct load *load)
     struct strings ran_on = job_checks_ran_on(connection, load->arena).for_users;
     hostlist_sort(&ran_on);
     const struct strings untried = nodes_without(load->arena, load->first, ran_on);
-    const struct outcome outcome = try_for_user(load, untried, "Prolog", "try_prolog_for_user");
-    return outcome.result == RESULT_DONE
-               ? try_for_user(load, untried, "Epilog", "try_epilog_for_user")
-               : outcome;
+    static const struct {
+        const char *changed;
+        struct script_trial trial;
+    } trials[] = {
+        { "Prolog", { .key = "Prolog", .function = "try_prolog_for_user" } },
+        { "Prolog", { .key = "TaskProlog", .function = "try_task_prolog", .after_prolog = true } },
+        { "Epilog", { .key = "Epilog", .function = "try_epilog_for_user" } },
+    };
+    struct outcome outcome = { .result = RESULT_DONE };
+    for (size_t i = 0; outcome.result == RESULT_DONE && i < COUNT_OF(trials); i++) {
+        outcome = try_for_user(load, untried, trials[i].changed, trials[i].trial);
+    }
+    return outcome;
 }
 
 void user_scripts_call_controller_prolog(const struct load *load, struct script *script)

@@ -200,6 +200,7 @@ int selfhosted_observe(struct connection *connection, struct arena *arena, struc
     }
     observe_live(arena, &reply, job_separator, observed);
     observed->seen->reservation_records = reply_text(&reply, "our-reservations");
+    observed->seen->script_wait = script_wait_parse(arena, reply_text(&reply, "script-wait"));
     connection->snapshot->slurm_version = observed->slurm_version;
     if (observe_conf(connection, arena, &reply, desired, observed, err) < 0) {
         return -1;

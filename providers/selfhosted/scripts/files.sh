@@ -102,7 +102,8 @@ stage_install() {
 
 # replace_conf COMMON WANTED TEXT OLD_FILE_WORKS: as stage_install, if only slurm.conf is new. This is
 # the commonest load, so it starts few processes. OLD_FILE_WORKS is 1 if the change is only for
-# slurmctld. A power cut may then bring the old file back, and the next snapshot finds that.
+# slurmctld. The folder is then not synced: a power cut may bring the old file back, which does no
+# harm, and the next snapshot finds it.
 replace_conf() {
     list_files "$1" slurm.conf
     find_place slurm.conf

@@ -56,12 +56,27 @@ forget_cluster_id() {
     printf '%s' "$name_in_file" | put_file "$id_file" || die "cannot write $id_file"
 }
 
-# Call this before a new prolog is installed: see older_jobs.h.
-record_older_jobs() {
-    older=$(squeue -a -h -t CF,R,S,ST -o %i) && put_record "$RECORDS_DIR/older-jobs" "$older$NEWLINE" || exit
+running_job_ids() {
+    squeue -a -h -t CF,R,S,ST -o %i
 }
 
+# require_no_new_job IDS: refuses if a job runs that is not among these.
+require_no_new_job() {
+    running=$(running_job_ids) || exit
+    for id in $running; do
+        has_line "$1" "$id" || refuse "job $id has just started, so the cluster must be read again"
+    done
+}
+
+# record_script_wait TEXT: see plan/script_wait.h.
+record_script_wait() {
+    put_record "$RECORDS_DIR/script-wait" "$1" || exit
+}
+
+# Prints the jobs that were running when the prolog last changed: see older_jobs.h. New scripts are
+# about to be tried, so what was found of the last ones is dropped.
 show_older_jobs() {
+    rm -f "$RECORDS_DIR/script-wait"
     [ ! -e "$RECORDS_DIR/older-jobs" ] || cat "$RECORDS_DIR/older-jobs"
 }
 
@@ -219,8 +234,10 @@ reload_previous() {
 
 # load_files reconfigure|restart|recover RUNNING_CONF RECORDS FILE_STATES
 # RUNNING_CONF is what slurmctld runs with, or empty if that is the installed slurm.conf. RECORDS is
-# for records_set, and is undone on failure. FILE_STATES is as for install_without_load.
+# for records_set, and is undone on failure. FILE_STATES is as for install_without_load. The caller
+# sets NEW_PROLOG to 1 if the files have another prolog than the running jobs have had.
 load_files() {
+    [ "$NEW_PROLOG" = 0 ] || older_jobs=$(running_job_ids) || exit
     SLURM_CONF=$CONF_DIR/slurm.conf
     read_staged_names
     save_files "$PREVIOUS" ""
@@ -237,6 +254,7 @@ load_files() {
     rejected=
     if load_new "$1" && keep_closed "$4" && { (accept_load) || ! rejected=1; }; then
         need_folder "$RECORDS_DIR/loaded" && rename_synced "$STAGE/slurm.conf" "$RECORDS_DIR/loaded/slurm.conf" || exit
+        [ "$NEW_PROLOG" = 0 ] || put_record "$RECORDS_DIR/older-jobs" "$older_jobs$NEWLINE" || exit
         restore_closed
         end_state_changes
         rm -f "$RECORDS_DIR/forming" "$RECORDS_DIR/loaded/hashes" "$RECORDS_DIR/loading"

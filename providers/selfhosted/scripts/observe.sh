@@ -114,6 +114,7 @@ observe_controller() {
     show_record marks nodes
     [ ! -e "$RECORDS_DIR/checks" ] || show_record failing-checks checks
     [ ! -e "$RECORDS_DIR/reservations" ] || show_record our-reservations reservations
+    [ ! -e "$RECORDS_DIR/script-wait" ] || show_record script-wait script-wait
     show_record cluster cluster
     section_here forming test -e "$RECORDS_DIR/forming"
     section_here user user_name

@@ -57,14 +57,14 @@ try_epilog() {
     run_without_job epilog epilog_slurmd "$1"
 }
 
-# run_unprivileged CONTEXT PATH_OR_GLOB: runs the script as for a job of the user nobody. Its own uid
+# run_unprivileged USER CONTEXT PATH_OR_GLOB: runs the script as for a job of that user. Its own uid
 # is one that Linux systems give to no one, so it can harm no process.
 run_unprivileged() {
-    run_for_user nobody "$1" "$2" setpriv --reuid 65533 --regid 65533 --clear-groups --no-new-privs
+    run_for_user "$1" "$2" "$3" setpriv --reuid 65533 --regid 65533 --clear-groups --no-new-privs
 }
 
-# try_unprivileged prolog|epilog PATH_OR_GLOB [TEXT]: runs the script in that way, or TEXT in its
-# place. A good script may need root, so a failure only makes the change wait.
+# try_unprivileged prolog|epilog PATH_OR_GLOB [TEXT]: runs the script in that way for the user
+# nobody, or TEXT in its place. A good script may need root, so a failure only makes the change wait.
 try_unprivileged() {
     script_name=$1
     shift
@@ -75,7 +75,7 @@ try_unprivileged() {
         copy=$(on_host mktemp /tmp/sconverge-script.XXXXXX) || exit
         printf '%s' "$2" | on_host tee "$copy" >/dev/null && on_host chmod 755 "$copy" || exit
     fi
-    run_unprivileged "${script_name}_slurmd" "${copy:-$1}"
+    run_unprivileged nobody "${script_name}_slurmd" "${copy:-$1}"
     status=$?
     [ -z "$copy" ] || on_host rm -f "$copy"
     [ "$status" = 0 ] ||
@@ -118,39 +118,54 @@ run_for_user() {
     return "$job_status"
 }
 
-# try_task_prolog USER PATH: runs it as that user or, with none, as ourselves.
-try_task_prolog() {
+# run_task_prolog USER PATH: runs it as that user or, with none, as ourselves. If it fails, `failure`
+# says how.
+run_task_prolog() {
     task_user=${1:-$(user_name)} task_path=$2
-    uid=$(id -u "$task_user") && gid=$(id -g "$task_user") || exit
-    set -- PATH="$PATH" USER="$task_user" LOGNAME="$task_user" HOME="$(home_of "$task_user")" \
+    uid=$(id -u "$task_user") && gid=$(id -g "$task_user") && task_home=$(home_of "$task_user") || exit
+    set -- PATH="$PATH" USER="$task_user" LOGNAME="$task_user" HOME="$task_home" \
         SLURM_CPUS_ON_NODE=1 SLURM_TASKS_PER_NODE=1 SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NODEID=0 \
         SLURM_TASK_PID=$$ SLURM_SUBMIT_DIR=/ SLURM_SUBMIT_HOST="$HOST" TMPDIR=/tmp
     [ "$uid" = "$(id -u)" ] || set -- "$@" setpriv --reuid "$uid" --regid "$gid" --init-groups
-    run_for_user "$task_user" prolog_task "$task_path" "$@" ||
-        die "the task prolog exited with status $? when the user $task_user ran it by itself${said:+: $said}"
+    run_for_user "$task_user" prolog_task "$task_path" "$@" && return 0
+    failure="the task prolog exited with status $? when the user $task_user ran it by itself${said:+: $said}"
+    return 1
+}
+
+# try_task_prolog USER PATH
+try_task_prolog() {
+    run_task_prolog "$@" || die "$failure"
 }
 
 # Prints standard input as a section "missing" for older_jobs.c, which compares its lines between two
-# runs. Each run has its own held job, so the job's id is left out.
+# runs. Each run has its own held job, so the job's id is left out, and so are line numbers.
 # shellcheck disable=SC2016
 section_missing() {
-    section_text missing "$(sed -e "s|$STAGE/|$CONF_DIR/|g" -e "s/\\b$job_id\\b/"'$SLURM_JOB_ID/g' -e 's/: line [0-9]*:/:/')"
+    section_text missing "$(sed -e "s|$STAGE/|$CONF_DIR/|g" -e "s/\\b$job_id\\b/"'$SLURM_JOB_ID/g' -e 's/: \(line \)\{0,1\}[0-9][0-9]*:/:/')"
 }
 
-# show_task_prolog_needs USER PATH: as try_task_prolog, and prints the variables that it sets to a
-# path which does not exist.
+# show_task_prolog_needs USER PATH: runs it, and prints how it failed, or the variables that it sets
+# to a path which does not exist. Paths in the home do not count, as the user may be one with no home.
 show_task_prolog_needs() {
-    try_task_prolog "$@"
+    run_task_prolog "$@" || section_text failure "$failure"
     printf '%s\n' "$script_output" | sed -n 's|^export \([^=]*=/[^:]*\)$|\1|p' | while IFS= read -r exported; do
+        case ${exported#*=}/ in "$task_home"/*) continue ;; esac
         on_host timeout 5 test -e "${exported#*=}" || echo "it exports $exported, which does not exist"
     done | section_missing
 }
 
-# show_epilog_needs USER PATH_OR_GLOB: prints its complaints about missing files, if it fails. It
-# runs beside users' jobs, and so without root, which means that other failures show nothing.
+# show_epilog_needs USER PATH_OR_GLOB: prints how it fails. It runs beside users' jobs, and so without
+# root. If it complains of that, only the missing files that it has named by then count.
 show_epilog_needs() {
-    ! is_root || run_unprivileged epilog_slurmd "$2" ||
-        printf '%s\n' "$script_output" | grep -e "No such file or directory" -e "can't cd" | section_missing
+    is_root || return 0
+    run_unprivileged "$1" epilog_slurmd "$2" && return 0
+    epilog_status=$?
+    lacks_root='[Pp]ermission denied|not permitted|[Aa]ccess denied|superuser|be root'
+    if printf '%s\n' "$script_output" | grep -qE "$lacks_root"; then
+        printf '%s\n' "$script_output" | sed -E "/$lacks_root/q" | grep -E "No such file|Directory nonexistent|can't cd"
+    else
+        echo "it exits with status $epilog_status${said:+: ${said##*"$NEWLINE"}}"
+    fi | section_missing
 }
 
 # compare_with_root NAME USER CONTEXT PATH_OR_GLOB [PREFIX...]: dies if the script fails for that

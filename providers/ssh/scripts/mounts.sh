@@ -44,7 +44,8 @@ ALL_MOUNTED=/run/sconverge.mounts
 
 # find_mounted WANTED: sets `points` to the mount points in use, or to at least those among WANTED.
 # Reading the kernel's table takes a process, which is a quarter of the work of a snapshot here. So
-# a writer notes the digest of a table that has them all, from observe_digests.
+# when all of WANTED are mounted, a run that may write saves the table's digest, which
+# observe_digests takes anyway. While that digest matches, the table is not read.
 find_mounted() {
     if [ -n "$mounts_sum" ] && read_short "$ALL_MOUNTED" && [ "$SHORT_TEXT" = "$mounts_sum$NEWLINE$1" ]; then
         points=$1

@@ -421,5 +421,5 @@ platform_delete() {
     fi
     (cd "$RECORDS_DIR" && rm -rf cluster forming nodes files loaded previous paused.last checks \
         check-job-ran user-job-ran untried-epilog older-jobs closed closed.due loading volumes states \
-        inherited secrets reservations accounting writer)
+        script-wait inherited secrets reservations accounting writer)
 }
