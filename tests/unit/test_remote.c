@@ -97,7 +97,8 @@ static void a_staged_image_counts_only_after_a_passed_health_check(void **state)
     }
     on_controller(connection, arena,
                   script_calling(arena, NULL, 0, ARGV("records_set", buf_text(&records))));
-    assert_string_equal(sandbox_sh("LC_ALL=C sort nodes"), "a image {\"name\": \"x staged y\"}\n"
+    assert_string_equal(sandbox_sh("LC_ALL=C sort nodes"), "a checked {\"name\": \"x staged y\"}\n"
+                                                           "a image {\"name\": \"x staged y\"}\n"
                                                            "b image old\n"
                                                            "c image old\nc staged ?\nc unproven 1\n"
                                                            "d image old\nd unproven 1");
