@@ -45,6 +45,7 @@ class Chaos:
         self.trips = {}  # the most that each step has taken
         self.outages = {}  # (how to heal, host): when
         self.drains = {}  # node: reason
+        self.lifted = {}  # reason: when
         self.cancelled = set()  # jobs whose node lost power
         self.run = None
         self.mistake = None  # that the newest commit has
@@ -125,7 +126,7 @@ class Chaos:
         wait_until(lambda: "State=UNKNOWN" not in self.as_admin(f"scontrol show node {name}"),
                    f"{name} registers")
         self.as_admin(f"scontrol update NodeName={name} State=RESUME")
-        self.drains.pop(name, None)
+        self.lifted[self.drains.pop(name, None)] = time.time()
 
     def points(self):
         """Keeps a run at work. Yields each point that it waits at, and None between them."""
@@ -291,10 +292,14 @@ class Chaos:
     def drains_are_saved(self):
         """By what the file says: its time does not show whether a save began before a drain."""
         ctl = self.site.hosts["ctl"]
+        saved_at = int(ctl.sh("stat -c %Y /var/spool/slurmctld/node_state || echo 0"))
         saved = ctl.sh("grep -a -o 'admin: check DIMM [0-9]*' /var/spool/slurmctld/node_state || :")
         shown = re.findall(r"admin: check DIMM \d+", self.as_admin("scontrol -a show node"))
+        # Slurm 23.11 to 25.11 can keep the reason of a node that is back in service.
+        left_over = {reason for reason, when in self.lifted.items()
+                     if reason in shown and when < saved_at - 1}
         # The file has a node that has just left Slurm, until something else makes Slurm save.
-        return set(shown) <= set(saved.splitlines()) <= set(self.drains.values())
+        return set(shown) <= set(saved.splitlines()) <= {*self.drains.values(), *left_over}
 
     def as_admin(self, command):
         """Tries again while the controller is restarting. Returns the output."""
@@ -389,7 +394,8 @@ class Chaos:
         self.note("check")
         self.check_drains()
         for name, (state, reason) in site.nodes().items():
-            assert name in self.drains or not reason, f"{name} is left {state}: {reason}"
+            left_over = reason in self.lifted and "DRAIN" not in state
+            assert name in self.drains or not reason or left_over, f"{name} is {state}: {reason}"
         for name, partition in site.partitions().items():
             assert partition["State"] == "UP", f"partition {name} is left {partition['State']}"
         left = [*placeholders(site), *reservations(site)]
