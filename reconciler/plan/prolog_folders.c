@@ -9,8 +9,7 @@ static const char *script_of(const struct state *state, const char *key)
 {
     const char *path = text_or(settings_get(state->conf.globals, key), "");
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    const struct item *file = items_find(state->items, SUBJECT_FILE, name);
-    return file ? file->value : "";
+    return text_or(state_file_text(state, name), "");
 }
 
 /* The absolute paths in a script, up to their first variable, but for those of the system. */

@@ -1,7 +1,5 @@
 #include "plan/script_wait.h"
 
-#include <string.h>
-
 #include "base/digest.h"
 #include "plan/state.h"
 

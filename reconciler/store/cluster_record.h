@@ -39,8 +39,7 @@ MUST_CHECK int cluster_record_save_pass(struct store *store, const char *revisio
                                         const struct spec *spec, const struct state *observed,
                                         const struct plan *plan, const struct status_facts *facts,
                                         struct failed_attempts failures, struct error *err);
-/* Notes beside the last pass's status, until the next, that the cluster's newest spec is invalid.
- */
+/* Adds to the cluster's status that its newest spec is invalid. The next pass removes that. */
 MUST_CHECK int cluster_record_save_invalid(struct store *store, const char *cluster,
                                            const char *problem, struct error *err);
 /* Records a pass that could not begin. Its spec may be one that was refused, so it is not kept. */

@@ -23,11 +23,12 @@ struct load {
     struct strings failed_script; /* those where a prolog or epilog failed, run without a job */
     struct strings epilog_ran_on; /* those where the new epilog has passed as root */
     struct strings epilog_ran_unprivileged_on; /* and those where it was run as nobody */
-    bool has_older_jobs, paused_for_prolog;    /* see older_jobs.h */
-    bool undone;        /* it has failed, and every host has its old files again */
-    bool checked;       /* the checks have been run, so a failure may be theirs */
-    const char *states; /* once `loaded`, each partition's NAME=STATE in the loaded file */
-    bool by_scontrol;   /* `updates` make the change, and slurmctld loads nothing */
+    bool has_older_jobs;    /* some running jobs began under another prolog: see older_jobs.h */
+    bool paused_for_prolog; /* scheduling stays paused until every node has the new prolog */
+    bool undone;            /* it has failed, and every host has its old files again */
+    bool checked;           /* the checks have been run, so a failure may be theirs */
+    const char *states;     /* once `loaded`, each partition's NAME=STATE in the loaded file */
+    bool by_scontrol;       /* `updates` make the change, and slurmctld loads nothing */
     struct scontrol_calls updates;
     bool loaded; /* slurmctld runs with the target's files */
 };

@@ -14,5 +14,5 @@
  * the prolog changes too, it pauses scheduling instead, and sets `paused_for_prolog`.
  */
 struct outcome older_jobs_check(struct load *load);
-/* Does the load make older jobs of those that run now? The controller then records their ids. */
+/* Does the load change the prolog? The controller must then record the ids of the running jobs. */
 bool older_jobs_arise(const struct load *load);
