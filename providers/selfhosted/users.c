@@ -163,12 +163,14 @@ static const char *keys_lost(struct arena *arena, const struct item *old, const 
                              new ? user_item_field(arena, new, "keys") : NULL);
 }
 
-void user_call_revoke(struct script *script, const struct item *old, const struct item *new)
+void user_call_revoke(struct script *script, const struct spec *spec, const struct item *old,
+                      const struct item *new)
 {
     struct arena *arena = script->body.arena;
     const char *lost = keys_lost(arena, old, new);
     if (!new) {
-        shell_call(&script->body, ARGV("try", "user_remove", old->id, lost));
+        shell_call(&script->body, ARGV("try", "user_remove", old->id, lost,
+                                       find_user(spec, old->id) ? "stays" : ""));
         return;
     }
     shell_call(&script->body,

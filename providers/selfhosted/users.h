@@ -21,7 +21,8 @@ bool user_items_read(struct arena *arena, const struct reply *reply, const struc
  * Appends the calls that take away the groups and keys that `old` has and `new` lacks, or that lock
  * the account if `new` is NULL. They run under `try`, so the caller must append end_tries.
  */
-void user_call_revoke(struct script *script, const struct item *old, const struct item *new);
+void user_call_revoke(struct script *script, const struct spec *spec, const struct item *old,
+                      const struct item *new);
 /* Appends the call that creates or updates the account. */
 void user_call_set(struct script *script, const struct item *new);
 /* Appends the call that gives back the keys that this change took, if we log in as that user. */

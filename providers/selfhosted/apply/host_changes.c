@@ -59,7 +59,7 @@ void call_item_change(const struct connection *connection, struct script *script
     } else if (item->subject == SUBJECT_USER && new) {
         user_call_set(script, new);
     } else if (item->subject == SUBJECT_USER) {
-        user_call_revoke(script, old, NULL);
+        user_call_revoke(script, connection->spec, old, NULL);
         shell_call(&script->body, ARGV("end_tries"));
     }
 }

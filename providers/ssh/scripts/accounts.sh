@@ -203,47 +203,12 @@ user_lock() {
     fi
 }
 
-# pids_under UID PATTERN: that user's processes whose name matches, and all that they have started.
-pids_under() {
-    cat /proc/[0-9]*/status 2>/dev/null | awk -v uid="$1" -v pattern="^($2)\$" '
-        $1 == "Name:" { name = $2 }
-        $1 == "State:" { state = $2 }
-        $1 == "Pid:" { pid = $2 }
-        $1 == "PPid:" { parent[pid] = $2 }
-        $1 == "Uid:" && $2 == uid && state != "Z" { theirs[pid] = 1; if (name ~ pattern) top[pid] = 1 }
-        END {
-            for (pid in theirs) {
-                for (up = pid; up in parent && !(up in top); up = parent[up]) continue
-                if (up in top) print pid
-            }
-        }'
-}
-
-# end_sessions NAME: ends the user's SSH sessions here, since a lock stops only new logins. A job
-# would end with the session of its srun or salloc, and on a worker a session can be part of a job,
-# as when MPI starts its ranks with ssh. In both cases this refuses while the user has a job.
-# shellcheck disable=SC2086
-end_sessions() {
-    uid=$(id -u "$1" 2>/dev/null) && [ "$uid" != 0 ] || return 0
-    sessions=$(pids_under "$uid" 'sshd|sshd-session')
-    [ -n "$sessions" ] || return 0
-    if [ -n "$(pids_under "$uid" 'srun|salloc')" ] || { worker_runs && find_process slurmstepd; }; then
-        queued=$(timeout 20 squeue -a -h -u "$uid") ||
-            refuse "$1 is locked, but keeps an open SSH session, since squeue cannot tell whether a job needs it"
-        [ -z "$queued" ] ||
-            refuse_for_jobs "$1 is locked, but keeps an open SSH session while a job of theirs needs it: wait, or run scancel --user $1"
-    fi
-    # All are stopped first. A workflow manager that saw its terminal hang up would cancel its jobs.
-    kill -s STOP $sessions 2>/dev/null
-    kill -s KILL $sessions 2>/dev/null || true
-}
-
-# user_remove NAME KEY_LINES: locks the account, and tries to remove our keys. That may fail, since
-# no key opens a locked account anyway. The user stays on record until their sessions have ended.
+# user_remove NAME KEY_LINES [stays]: locks the account, and tries to remove our keys. That may fail,
+# since no key opens a locked account anyway. The user stays on record until end_processes succeeds.
 user_remove() {
     user_lock "$1"
     [ -z "$2" ] || (edit_user_keys "$1" keys_without "$2") || true
-    end_sessions "$1"
+    end_processes "$1" "${3:-}"
     record_user "$1"
 }
 

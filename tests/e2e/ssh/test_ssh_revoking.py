@@ -180,7 +180,7 @@ def test_a_removed_users_sessions_end_unless_a_job_needs_them(sites):
     assert idle.wait(timeout=60) == 255 and not site.can_log_in("login", "kofi", "kofi")
     assert not site.hosts["login"].sh("pgrep -r D,R,S,T -U ravi || true")
     assert [step["nodes"] for step in plan["steps"]] == [["login"]]
-    assert "kofi is locked, but keeps an open SSH session" in plan["steps"][0]["hold"]["detail"]
+    assert "kofi is locked, but keeps their processes here while a job" in plan["steps"][0]["hold"]["detail"]
     assert site.config()["KillWait"] == "45 sec"
 
     assert site.exec("squeue", "-h", "-o%u %T") == "kofi RUNNING"
@@ -189,6 +189,66 @@ def test_a_removed_users_sessions_end_unless_a_job_needs_them(sites):
     site.apply()
     assert working.wait(timeout=60) == 255 and stays.poll() is None
     site.assert_converged()
+
+
+def processes_of(host, user):
+    return sorted(host.sh(f"ps -o comm= -o stat= -U {user} | awk '$2 !~ /Z/ {{ print $1 }}'").split())
+
+
+def test_a_removed_users_detached_processes_end_and_their_jobs_run_on(sites):
+    site = sites(workers=2).boot_bare()
+    login, w1, w2 = (site.hosts[name] for name in ("login", "w1", "w2"))
+    site.spec["users"] = {"mei": {"uid": 3001}, "ravi": {"uid": 3002}, "kofi": {"uid": 3003}}
+    site.apply()
+    for user in "ravi", "kofi":
+        login.sh(f"cd / && setpriv --reuid {user} --regid {user} --clear-groups "
+                 "sbatch -w w1 -c1 --mem=10M -o /dev/null --wrap 'exec sleep 600'")
+    running = ["kofi RUNNING", "ravi RUNNING"]
+    wait_until(lambda: processes_of(w1, "ravi") == processes_of(w1, "kofi") == ["sleep"], "jobs run")
+
+    login.start("setpriv --reuid mei tail -f /dev/null")
+    login.start("setpriv --reuid ravi sh -c 'trap \"\" HUP TERM; while :; do sleep 0.01; done'")
+    w2.start("setpriv --reuid ravi tail -f /dev/null")
+    # Another account, in a container, has the same uid.
+    w2.start("unshare --pid --fork setpriv --reuid 3002 sleep 600")
+    # As a server that a job connects to, and as a rank that MPI has started with ssh.
+    login.start("setpriv --reuid kofi /usr/bin/python3 -c "
+                "'import socket; socket.create_server((\"\", 8786)).accept()'")
+    w1.start("setpriv --reuid kofi tail -f /dev/null")
+    wait_until(lambda: login.sh("ss -Hltn sport 8786") and processes_of(login, "ravi") and
+               processes_of(w2, "ravi") == processes_of(w1, "kofi") == ["sleep", "tail"],
+               "all have started")
+
+    del site.spec["users"]["ravi"], site.spec["users"]["kofi"]
+    plan = site.apply_held()
+    assert [(step["target"], step["nodes"]) for step in plan["steps"]] == [("kofi", ["login", "w1"])]
+    assert [processes_of(host, "ravi") for host in (login, w1, w2)] == [[], ["sleep"], ["sleep"]]
+    assert [processes_of(host, "kofi") for host in (login, w1)] == [["python3"], ["sleep", "tail"]]
+    assert sorted(site.exec("squeue", "-h", "-o%u %T").splitlines()) == running
+
+    site.exec("scancel", "--user=kofi")
+    site.wait_left("-ukofi")
+    site.apply()
+    assert not processes_of(login, "kofi") and not processes_of(w1, "kofi")
+    assert processes_of(login, "mei") == ["tail"] and processes_of(w1, "ravi") == ["sleep"]
+
+
+def test_a_former_login_node_keeps_a_users_processes_while_they_have_jobs(sites):
+    site = sites(workers=1).boot_bare()
+    login = site.hosts["login"]
+    site.spec["users"] = {"mei": {"uid": 3001}}
+    site.apply()
+    login.sh("cd / && setpriv --reuid mei --regid mei --clear-groups "
+             "sbatch --hold -o /dev/null --wrap true")
+    login.start("setpriv --reuid mei tail -f /dev/null")
+    wait_until(lambda: processes_of(login, "mei"), "mei has a process")
+    del site.spec["provider"]["login"]
+    site.apply_held()
+    assert is_locked(login, "mei") and processes_of(login, "mei") == ["tail"]
+
+    site.hosts["ctl"].sh("scancel --user=mei")
+    site.apply()
+    assert not processes_of(login, "mei")
 
 
 def test_a_uid_that_is_taken_and_a_home_that_is_in_use_are_explained(sites):
