@@ -7,6 +7,9 @@
 /* The value of the key "staged" while the node's image hook runs, or after a failed health check.
  */
 #define STAGED_IN_DOUBT "?"
+/* The values of the key "restart". The second is for a node that joins with the load. */
+#define RESTART_DUE "1"
+#define FIRST_START_DUE "new"
 
 /* Appends a line for records_set. A NULL value drops the key. */
 void host_records_add(struct buf *records, const char *node, const char *key, const char *value);

@@ -148,7 +148,7 @@ void missed_call_mark_sleepers(const struct connection *connection, struct scrip
             !(live->flags & NODE_FUTURE) && (!concerned || hostlist_has(*concerned, host->name))) {
             PUSH(arena, &sleepers, host->name);
             bool ours = state_drain_owner(observed, host->name) != CLOSED_BY_OTHERS;
-            host_records_add(&records, host->name, "restart", "1");
+            host_records_add(&records, host->name, "restart", RESTART_DUE);
             host_records_add(&records, host->name, "slept", ours ? "1" : NULL);
         }
     }

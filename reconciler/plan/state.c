@@ -139,6 +139,13 @@ bool state_node_is_closed(const struct state *state, const char *name)
     return state_drain_owner(state, name) != CLOSED_BY_NOBODY;
 }
 
+bool state_node_takes_jobs(const struct state *state, const char *name)
+{
+    const struct live_node *live = state_live_node(state, name);
+    const struct host *host = state_host(state, name);
+    return host && !host->stopped && !(live && live->flags & (NODE_DOWN | NODE_DRAIN));
+}
+
 enum drain_owner state_drain_owner(const struct state *state, const char *name)
 {
     const struct live_node *node = state_live_node(state, name);

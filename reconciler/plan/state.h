@@ -77,6 +77,9 @@ struct host {
     const char *unread;      /* what on it did not answer, such as a home on a hung mount */
     bool former; /* it is in neither Slurm nor the spec, and may have something of ours */
     bool stale;
+    /* It is new, and a slurmd that takes jobs has yet to learn of it. A job across both would fail.
+     */
+    bool unknown_to_others;
     const char *digests; /* if it is stale: what sha256sum prints for its own copy of the files */
     bool busy;           /* long work of ours is running on or for it */
     bool needs_health_check; /* we changed it, and it has not passed a health check since */
@@ -214,6 +217,8 @@ enum drain_owner state_drain_owner(const struct state *state, const char *name);
 bool state_node_awaits_return(const struct state *state, const char *name);
 /* Is it drained or down, so that no job can start on it? */
 bool state_node_is_closed(const struct state *state, const char *name);
+/* Might a job start on it now? False if it is drained or down, or if its slurmd has stopped. */
+bool state_node_takes_jobs(const struct state *state, const char *name);
 
 /* The slurm.conf State of a partition, as Slurm prints it. */
 const char *partition_file_state(struct arena *arena, const struct conf_partition *partition);

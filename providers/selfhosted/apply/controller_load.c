@@ -176,6 +176,13 @@ static bool is_due(const struct load *load, const char *node)
            (load_restarts_worker(load, node) || (host->unreachable && must_not_miss(load, node)));
 }
 
+static const char *restart_record(const struct load *load, const char *node)
+{
+    bool is_new =
+        hostlist_has(load->joined, node) || state_host(load->observed, node)->unknown_to_others;
+    return is_new ? FIRST_START_DUE : RESTART_DUE;
+}
+
 /*
  * Appends the calls that drain the powered-down nodes that would miss this load, and the joining
  * nodes that an admin had drained when they were last removed.
@@ -226,7 +233,8 @@ static struct outcome load_on_controller(struct load *load, const struct conf *c
     EACH (node, load->target->conf.nodes) {
         bool due = load_owns_worker(load, node->name) && is_due(load, node->name);
         if (due || hostlist_has(load->tried, node->name)) {
-            host_records_add(&records, node->name, "restart", due ? "1" : NULL);
+            host_records_add(&records, node->name, "restart",
+                             due ? restart_record(load, node->name) : NULL);
         }
     }
     struct script script = staging(load, conf);

@@ -98,7 +98,7 @@ struct script record_restarts_script(struct arena *arena, struct strings nodes)
 {
     struct buf records = { .arena = arena };
     EACH (node, nodes) {
-        host_records_add(&records, *node, "restart", "1");
+        host_records_add(&records, *node, "restart", RESTART_DUE);
     }
     return script_calling(arena, NULL, TOPIC_NODES, ARGV("records_set", buf_text(&records)));
 }
@@ -121,14 +121,15 @@ static const char *first_to_restart(const struct state *observed, struct strings
 /*
  * If no slurmd has started with the current files yet, and one has stopped, the files may be what
  * stopped it. It is added to `restarting`, so that it is tried before a running slurmd is put at
- * risk. A node that an admin has drained is left out.
+ * risk. A new node, and one that an admin has drained, are left out.
  */
 static void add_casualty(const struct connection *connection, struct arena *arena,
                          const struct state *observed, struct strings *restarting)
 {
     const char *casualty = NULL;
     EACH (host, observed->hosts) {
-        if (!state_node(observed, host->name) || !host->set || host->unknown || host->busy) {
+        if (!state_node(observed, host->name) || !host->set || host->unknown || host->busy ||
+            host->unknown_to_others) {
             continue;
         }
         bool due = map_get(&connection->snapshot->restart_due, host->name) != NULL;

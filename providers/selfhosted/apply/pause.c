@@ -29,9 +29,7 @@ void call_pause_for_controller(const struct connection *connection, struct scrip
 static bool any_takes_jobs(const struct state *observed, struct strings nodes)
 {
     EACH (node, nodes) {
-        const struct live_node *live = state_live_node(observed, *node);
-        const struct host *host = state_host(observed, *node);
-        if (host && !host->stopped && !(live && live->flags & (NODE_DOWN | NODE_DRAIN))) {
+        if (state_node_takes_jobs(observed, *node)) {
             return true;
         }
     }

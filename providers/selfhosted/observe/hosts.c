@@ -282,6 +282,24 @@ static void compare_key(struct host_scan *scan, const struct reply *reply, const
     }
 }
 
+/* Finds the new nodes whose load was cut short before it had restarted the other slurmds. */
+static void note_unknown_nodes(const struct host_scan *scan)
+{
+    const struct state *observed = scan->observed;
+    bool any_is_behind = false;
+    EACH (host, observed->hosts) {
+        const struct node_records *records = map_get(&scan->records, host->name);
+        any_is_behind |= records && text_equal(records->restart, RESTART_DUE) &&
+                         state_node_takes_jobs(observed, host->name);
+    }
+    for (size_t i = 0; any_is_behind && i < observed->hosts.len; i++) {
+        struct host *host = &observed->hosts.items[i];
+        const struct node_records *records = map_get(&scan->records, host->name);
+        host->unknown_to_others = records && text_equal(records->restart, FIRST_START_DUE) &&
+                                  text_equal(host->stopped, "slurmd");
+    }
+}
+
 /* Draws the conclusions that need the answers of all hosts. */
 static void conclude(struct host_scan *scan)
 {
@@ -293,6 +311,7 @@ static void conclude(struct host_scan *scan)
         state_host(observed, scan->other_key.items[i])->stale = true;
     }
     connection->snapshot->key_is_new = scan->keys.holder && !scan->keys.any_same;
+    note_unknown_nodes(scan);
     missed_note_missed_volumes(scan->desired, observed);
     EACH (host, observed->hosts) {
         /* We cannot copy a file from another folder. A load writes a slurm.conf with no Include. */

@@ -99,6 +99,22 @@ def test_a_killed_catch_up_leaves_no_old_slurmd_and_no_pause(sites):
     site.assert_converged()
 
 
+def test_after_a_kill_a_new_node_still_starts_last(sites):
+    site = sites(workers=3).boot_bare()
+    site.spec["workers"] = 2
+    site.apply()
+    site.spec["workers"] = 3
+    kill_apply_as_it_restarts_slurmd(site)
+    assert list(site.nodes()) == site.workers and not site.hosts["w3"].pid_of("slurmd")
+
+    log = site.shared / "restarts"
+    site.spec["provider"]["commands"] = {
+        **COMMANDS, "restartWorker": f"{COMMANDS['restartWorker']} && hostname >>{log}"}
+    site.apply()
+    assert log.read_text().split().index("w3") == len(log.read_text().split()) - 1
+    assert site.reach(3) == site.workers
+
+
 @pytest.mark.long
 def test_a_node_joins_only_with_the_new_files_and_without_its_old_slurmd(sites):
     site = sites(workers=2).boot_running()
