@@ -1,27 +1,48 @@
 """Growth of a rollout, one node at a time: on 12 real hosts, and on 120."""
 
 import os
+import statistics
 import subprocess
 import time
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 from measure import Comparison, LongSide
-from ssh_site import APPLY, converged_site, cpu_of, measure_on
+from ssh_site import APPLY, converged_site, cpu_of, inside, measure_on
 
 SMALL = int(os.environ.get("BENCH_WORKERS", 12))
 FACTOR = int(os.environ.get("BENCH_FACTOR", 10))
 IDLE_SECONDS = 10
+SPEC = {"image": {"version": "0"}, "hooks": {"image": "true"}, "policy": {"maxUnavailable": 1}}
 
 
 @dataclass
 class Rollout(LongSide):
-    calls: int = 0  # of ssh
+    site: object = None
+    served_cpu: object = None
+    ssh_calls: list = field(default_factory=list)
+
+    def roll(self):
+        site = self.site
+        done, calls = site.shared / "done", site.folder / "calls"
+        for path in done, calls:
+            path.write_text("")
+        site.spec["image"] = {"version": str(len(self.walls) + 1)}
+        site.write()
+        with inside(site.network.hub):
+            measure_on(site, self, rounds=1, warm_up=False, stderr=subprocess.DEVNULL,
+                       served_cpu=self.served_cpu)
+        assert done.read_text().split() == site.workers
+        self.ssh_calls.append(len(calls.read_text()))
+
+    def calls(self):
+        return statistics.median(self.ssh_calls)
 
 
 class RolloutGrowth(Comparison):
     def holds(self):
         _, own_cpu, all_cpu, _ = self.ratios()
-        return max(self.ours.calls / self.other.calls, own_cpu, all_cpu) <= self.target
+        return max(self.ours.calls() / self.other.calls(), own_cpu, all_cpu) <= self.target
 
 
 def cpu_beyond_idle(site):
@@ -33,25 +54,26 @@ def cpu_beyond_idle(site):
     return lambda: cpu_of(site.network) - rate * time.monotonic()
 
 
-def roll(folder, workers):
-    spec = {"image": {"version": "1"}, "hooks": {"image": "true"},
-            "policy": {"maxUnavailable": 1}}
-    with converged_site(folder / str(workers), workers, **spec) as site:
-        done, calls = site.shared / "done", site.folder / "calls"
-        site.spec["hooks"] = {"image": f"#!/bin/sh\necho $SCONVERGE_NODE >>{done}\n"}
-        site.spec["image"] = {"version": "2"}
-        site.write()
-        site.wrap("ssh", f'echo >>{calls}\nexec $real "$@"')
-        rollout = Rollout(f"image rollout, {workers} workers", [[*APPLY, "--timeout=1h"]])
-        measure_on(site, rollout, rounds=1, warm_up=False, stderr=subprocess.DEVNULL,
-                   served_cpu=cpu_beyond_idle(site))
-        assert done.read_text().split() == site.workers
-        rollout.calls = len(calls.read_text())
-        return rollout
+def new_rollout(site):
+    site.spec["hooks"] = {"image": f"#!/bin/sh\necho $SCONVERGE_NODE >>{site.shared}/done\n"}
+    site.wrap("ssh", f'echo >>{site.folder}/calls\nexec $real "$@"')
+    return Rollout(f"image rollout, {len(site.workers)} workers", [[*APPLY, "--timeout=1h"]],
+                   site=site, served_cpu=cpu_beyond_idle(site))
 
 
 def comparisons(folder):
-    small, large = roll(folder, SMALL), roll(folder, SMALL * FACTOR)
-    print(f"The rollouts call ssh {small.calls:,} and {large.calls:,} times: "
-          f"{large.calls / small.calls:.2f}x.\n")
+    """
+    On a VM, the CPU time of the same work moves by a fifth from one minute to the next, which is
+    more than the target allows for growth. So the small rollout is repeated beside the large one.
+    """
+    with (converged_site(folder / "small", SMALL, **SPEC) as small_site,
+          converged_site(folder / "large", SMALL * FACTOR, **SPEC) as large_site):
+        small, large = new_rollout(small_site), new_rollout(large_site)
+        with ThreadPoolExecutor() as pool:
+            rolling = pool.submit(large.roll)
+            while not rolling.done():
+                small.roll()
+            rolling.result()
+    print(f"The rollouts call ssh {small.calls():,.0f} and {large.calls():,.0f} times: "
+          f"{large.calls() / small.calls():.2f}x.\n")
     yield RolloutGrowth(large, small, 1.1 * FACTOR)

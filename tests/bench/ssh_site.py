@@ -25,7 +25,7 @@ def inside(namespace):
     def enter(file):
         assert ctypes.CDLL(None).setns(file.fileno(), 0) == 0
 
-    with open("/proc/self/ns/net") as home, open(f"/run/netns/{namespace}") as other:
+    with open("/proc/thread-self/ns/net") as home, open(f"/run/netns/{namespace}") as other:
         enter(other)
         try:
             yield
