@@ -56,7 +56,7 @@ require_no_job() {
 }
 
 runs_slurm_daemons() {
-    grep -qisx "SlurmUser=$1" "$CONF_DIR/slurm.conf" || [ "$(stat -c %U "$MUNGE_KEY" 2>/dev/null)" = "$1" ]
+    [ "$1" = "$SLURM_USER" ] || [ "$(stat -c %U "$MUNGE_KEY" 2>/dev/null)" = "$1" ]
 }
 
 # end_processes NAME [stays]: kills the user's processes here, or refuses while a job may need them.
