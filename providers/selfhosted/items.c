@@ -34,6 +34,9 @@ static const char *fstab_escape(struct arena *arena, const char *text)
 
 static const char *fstab_unescape(struct arena *arena, const char *field)
 {
+    if (!strchr(field, '\\')) {
+        return field;
+    }
     struct buf text = { .arena = arena };
     for (const char *at = field; *at; at++) {
         char byte = *at;
@@ -126,7 +129,7 @@ static struct item check_mounted(struct arena *arena, struct item item, const ch
     struct strings points = strings_split(arena, mounted, "\n");
     const char *wanted = fstab_unescape(arena, item.id);
     EACH (point, points) {
-        if (text_equal(strchr(*point, '\\') ? fstab_unescape(arena, *point) : *point, wanted)) {
+        if (text_equal(fstab_unescape(arena, *point), wanted)) {
             return item;
         }
     }

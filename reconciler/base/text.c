@@ -11,12 +11,18 @@
 
 char *vstrf(struct arena *arena, const char *format, va_list args)
 {
+    /* Most texts fit in here, and are formatted only once. */
+    char first_try[256];
     va_list again;
     va_copy(again, args);
-    int len = vsnprintf(NULL, 0, format, args);
+    int len = vsnprintf(first_try, sizeof first_try, format, args);
     assert(len >= 0);
     char *text = arena_alloc(arena, (size_t)len + 1, 1);
-    vsnprintf(text, (size_t)len + 1, format, again);
+    if ((size_t)len < sizeof first_try) {
+        memcpy(text, first_try, (size_t)len);
+    } else {
+        vsnprintf(text, (size_t)len + 1, format, again);
+    }
     va_end(again);
     return text;
 }

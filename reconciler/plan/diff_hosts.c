@@ -86,17 +86,27 @@ static struct step *change_item(struct diff_builder *builder, const struct item 
     return step;
 }
 
-static const char *item_key(struct arena *arena, const struct item *item)
+struct item_index {
+    struct map by_id[SUBJECT_COUNT];
+};
+
+static void index_put(struct arena *arena, struct item_index *index, const struct item *item)
 {
-    return strf(arena, "%d %s", (int)item->subject, item->id);
+    map_put(arena, &index->by_id[item->subject], item->id, item);
 }
 
-/* By item_key. Of two with one key, the first counts. */
-static struct map index_items(struct arena *arena, struct items items)
+/* The item with the same subject and id as `like`, or NULL. */
+static const struct item *index_get(const struct item_index *index, const struct item *like)
 {
-    struct map index = { 0 };
+    return map_get(&index->by_id[like->subject], like->id);
+}
+
+/* Of two with one subject and id, the first counts. */
+static struct item_index index_items(struct arena *arena, struct items items)
+{
+    struct item_index index = { 0 };
     for (size_t i = items.len; i-- > 0;) {
-        map_put(arena, &index, item_key(arena, &items.items[i]), &items.items[i]);
+        index_put(arena, &index, &items.items[i]);
     }
     return index;
 }
@@ -106,11 +116,11 @@ static struct step_refs diff_items(struct diff_builder *builder, struct items ol
                                    struct items new_items, unsigned unknown, const char *host)
 {
     SCOPED_ARENA(scratch);
-    const struct map old_index = index_items(scratch, old_items);
-    const struct map new_index = index_items(scratch, new_items);
+    const struct item_index old_index = index_items(scratch, old_items);
+    const struct item_index new_index = index_items(scratch, new_items);
     struct step_refs steps = { 0 };
     EACH (new, new_items) {
-        const struct item *old = map_get(&old_index, item_key(scratch, new));
+        const struct item *old = index_get(&old_index, new);
         if (!(unknown & 1U << new->subject) && !item_matches(old, new)) {
             struct step *step = change_item(builder, old, new, host);
             PUSH(builder->arena, &steps, step);
@@ -118,7 +128,7 @@ static struct step_refs diff_items(struct diff_builder *builder, struct items ol
     }
     EACH (old, old_items) {
         /* A spec that names no image leaves nodes with the one that they have. */
-        if (old->subject != SUBJECT_IMAGE && !map_get(&new_index, item_key(scratch, old))) {
+        if (old->subject != SUBJECT_IMAGE && !index_get(&new_index, old)) {
             struct step *step = change_item(builder, old, NULL, host);
             PUSH(builder->arena, &steps, step);
         }
@@ -160,9 +170,9 @@ static void diff_host_items(struct diff_builder *builder)
     }
 }
 
-/* By item_key: the items of `to`'s plain workers, and those that only other hosts have. */
+/* The items of `to`'s plain workers, and those that only other hosts have. */
 struct wanted_items {
-    struct map on_workers, elsewhere;
+    struct item_index on_workers, elsewhere;
 };
 
 static struct wanted_items index_wanted_items(struct arena *arena, const struct state *to)
@@ -175,11 +185,10 @@ static struct wanted_items index_wanted_items(struct arena *arena, const struct 
         }
         last = host;
         EACH (item, host->items) {
-            const char *key = item_key(arena, item);
-            if (host->roles == ROLE_WORKER && !map_get(&wanted.on_workers, key)) {
-                map_put(arena, &wanted.on_workers, key, item);
+            if (host->roles == ROLE_WORKER && !index_get(&wanted.on_workers, item)) {
+                index_put(arena, &wanted.on_workers, item);
             } else if (host->roles & ROLE_WORKER || item->subject == SUBJECT_USER) {
-                map_put(arena, &wanted.elsewhere, key, item);
+                index_put(arena, &wanted.elsewhere, item);
             }
         }
     }
@@ -190,10 +199,8 @@ static struct wanted_items index_wanted_items(struct arena *arena, const struct 
  */
 static const struct item *wanted_on_nodes(const struct wanted_items *wanted, const struct item *old)
 {
-    SCOPED_ARENA(scratch);
-    const char *key = item_key(scratch, old);
-    const struct item *item = map_get(&wanted->on_workers, key);
-    return !item && map_get(&wanted->elsewhere, key) ? old : item;
+    const struct item *item = index_get(&wanted->on_workers, old);
+    return !item && index_get(&wanted->elsewhere, old) ? old : item;
 }
 
 /*

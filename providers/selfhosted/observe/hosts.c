@@ -42,6 +42,8 @@ struct host_scan {
     const char *theirs;        /* the controller's ClusterName, if the spec has another */
     const char *compared;      /* a digest of what hosts' answers are compared with */
     struct strings tasks;      /* keys of those that run on the controller */
+    const char *root_keys;     /* the lines that the spec's sshKeys give */
+    struct map images;         /* by their record, to struct item; most nodes share one */
     struct key_census keys;
     struct strings other_key; /* hosts whose auth key is not the one in the controller's file */
 };
@@ -100,6 +102,15 @@ static struct item unproven_image(struct arena *arena, struct item image, const 
     return image;
 }
 
+static struct item recorded_image(struct host_scan *scan, const char *record)
+{
+    struct item *image = map_entry(scan->arena, &scan->images, record, sizeof *image);
+    if (!image->value) {
+        *image = image_item_of(scan->arena, record);
+    }
+    return *image;
+}
+
 static void apply_host_records(struct host_scan *scan, const struct node_records *records,
                                struct host *host)
 {
@@ -109,7 +120,7 @@ static void apply_host_records(struct host_scan *scan, const struct node_records
     host->needs_health_check = records->needs_health_check != NULL;
     host->image_begun = records->staged != NULL;
     host->staged_image = text_equal(records->staged, STAGED_IN_DOUBT) ? NULL : records->staged;
-    struct item image = image_item_of(arena, text_or(records->image, ""));
+    const struct item image = recorded_image(scan, text_or(records->image, ""));
     /* Once the image hook has begun, the node may have the old image, the new one or neither. */
     if (records->image || records->staged) {
         PUSH(arena, &host->items, records->staged ? unproven_image(arena, image, host) : image);
@@ -236,7 +247,7 @@ static void read_items(struct host_scan *scan, const struct reply *reply, struct
     bool keeps_keys = layout_keeps_keys(&scan->connection->layout, host->name);
     const char *lines = reply_text(reply, "keys");
     if (lines && *lines && !keeps_keys && !host->former) {
-        lines = key_lines_without(arena, lines, keys_item(arena, spec->ssh_keys).value);
+        lines = key_lines_without(arena, lines, scan->root_keys);
     }
     keys_item_read(arena, lines, &host->items);
     if (reply_text(reply, "keys-unproven")) {
@@ -463,7 +474,8 @@ static void note_dynamic_nodes(struct arena *arena, struct state *observed)
 /*
  * What the controller tells of a worker. If that changes, as it does when the worker boots or is
  * drained, or when it is drained and its last job ends, its last answer no longer counts. NULL if
- * the host is asked at every snapshot.
+ * the host is asked at every snapshot. BootTime is left out: slurmctld works it out from the
+ * uptime, so it can move by a second at any registration, and a boot changes SlurmdStartTime too.
  */
 static const char *signature_of(const struct host_scan *scan, const struct host *host)
 {
@@ -475,8 +487,7 @@ static const char *signature_of(const struct host_scan *scan, const struct host 
     }
     unsigned ignored = live->flags & NODE_DRAIN ? NODE_PLANNED : NODE_PLANNED | NODE_BUSY;
     const struct node_records *records = map_get(&scan->records, host->name);
-    return strf(scan->arena, "%s %x %s %s %s %s", scan->compared, live->flags & ~ignored,
-                text_or(settings_get(live->reported, "BootTime"), ""),
+    return strf(scan->arena, "%s %x %s %s %s", scan->compared, live->flags & ~ignored,
                 text_or(settings_get(live->reported, "SlurmdStartTime"), ""),
                 text_or(records ? records->image : NULL, ""), text_or(live->reason, ""));
 }
@@ -548,6 +559,7 @@ void observe_hosts(struct connection *connection, struct arena *arena, const str
         .observed = observed,
         .theirs = reply_text(reply, "theirs"),
         .tasks = strings_split(arena, reply_text(reply, "tasks"), "\n"),
+        .root_keys = keys_item(arena, connection->spec->ssh_keys).value,
         .keys.newer = reply_text(reply, "auth-key-unused") != NULL,
     };
     connection->snapshot->restart_due = connection->snapshot->untaken = (struct map){ 0 };

@@ -3,7 +3,7 @@
  *
  * An old reading may delay the discovery of drift, and may do nothing else. So a worker is asked if
  *   - we have just worked on it, or it had any trouble, or Slurm says something new of it, such as
- *     a new boot time or a drain, or the controller's files or key have changed;
+ *     a new slurmd or a drain, or the controller's files or key have changed;
  *   - an operation would concern it. All are asked before any operation but a step of a rollout;
  *   - the cluster would be called converged, unless a service only finds that it still is;
  *   - its turn has come. Turns go round at one worker a second, and within 10 minutes.
