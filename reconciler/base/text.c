@@ -11,7 +11,7 @@
 
 char *vstrf(struct arena *arena, const char *format, va_list args)
 {
-    /* Most texts fit in here, and are formatted only once. */
+    /* Most texts fit in here, and are formatted only once. The arena's zeroes end the copy. */
     char first_try[256];
     va_list again;
     va_copy(again, args);

@@ -1,6 +1,5 @@
 #include "base/fs.h"
 #include "plan/diff_builder.h"
-#include "plan/order.h"
 #include "slurm/gres_conf.h"
 
 /* Running jobs are waited for, as the nodes are emptied first. */
@@ -227,9 +226,9 @@ static void diff_access_elsewhere(struct diff_builder *builder)
     }
 }
 
-/* Adds the host to the step for this kind of trouble, and returns that step. */
-static struct step *add_trouble(struct diff_builder *builder, enum op op, enum subject subject,
-                                const char *summary, const char *host)
+/* Adds the host to the step for this kind of trouble. */
+static void add_trouble(struct diff_builder *builder, enum op op, enum subject subject,
+                        const char *summary, const char *host)
 {
     struct arena *arena = builder->arena;
     const char *key = strf(arena, "%d\n%s", kind_row(subject)->goal_number, summary);
@@ -241,7 +240,6 @@ static struct step *add_trouble(struct diff_builder *builder, enum op op, enum s
         map_put(arena, &builder->groups, key, step);
     }
     PUSH(arena, &step->nodes, host);
-    return step;
 }
 
 /*
@@ -253,19 +251,6 @@ static bool is_set_aside(const struct state *state, const struct host *host)
            !(state_live_node(state, host->name)->flags & NODE_BUSY);
 }
 
-static void start_new_node_last(struct diff_builder *builder, const char *node)
-{
-    struct arena *arena = builder->arena;
-    struct step *step =
-        add_trouble(builder, OP_RESTART, SUBJECT_DAEMON, "slurmd has yet to start", node);
-    if (step->nodes.len == 1) {
-        order_after_group(arena, step, order_group_of(arena, SUBJECT_STALE, VERB_CHANGE),
-                          WAIT_UNTIL_DONE);
-        order_after_group(arena, step, order_group_of(arena, SUBJECT_UNSEEN, VERB_CHANGE),
-                          WAIT_UNTIL_DONE);
-    }
-}
-
 void diff_daemons(struct diff_builder *builder)
 {
     const struct state *from = builder->from;
@@ -274,12 +259,9 @@ void diff_daemons(struct diff_builder *builder)
         bool left_alone = host->busy || host->needs_health_check || is_set_aside(from, host);
         /* A login node or controller that is to be a worker too gets its slurmd as it joins. */
         left_alone |= text_equal(host->stopped, "slurmd") && !state_node(from, host->name);
-        if (!host->stopped || left_alone || !state_host_in_service(from, host)) {
-            continue;
-        }
-        if (host->unknown_to_others) {
-            start_new_node_last(builder, host->name);
-        } else {
+        /* The other nodes have steps of their own, and the new one starts in a later round. */
+        left_alone |= host->unknown_to_others;
+        if (host->stopped && !left_alone && state_host_in_service(from, host)) {
             add_trouble(builder, OP_RESTART, SUBJECT_DAEMON,
                         strf(builder->arena, "%s %s", host->stopped,
                              text_or(host->stop_cause, "is not running")),

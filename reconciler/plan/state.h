@@ -77,8 +77,7 @@ struct host {
     const char *unread;      /* what on it did not answer, such as a home on a hung mount */
     bool former; /* it is in neither Slurm nor the spec, and may have something of ours */
     bool stale;
-    /* It is new, and a slurmd that takes jobs has yet to learn of it. A job across both would fail.
-     */
+    /* It is new, and a running slurmd has yet to learn of it. A job across both would fail. */
     bool unknown_to_others;
     const char *digests; /* if it is stale: what sha256sum prints for its own copy of the files */
     bool busy;           /* long work of ours is running on or for it */
