@@ -169,14 +169,14 @@ void user_call_revoke(struct script *script, const struct spec *spec, const stru
     struct arena *arena = script->body.arena;
     const char *lost = keys_lost(arena, old, new);
     if (!new) {
-        shell_call(&script->body, ARGV("try", "user_remove", old->id, lost,
-                                       find_user(spec, old->id) ? "stays" : ""));
+        shell_call(&script->body,
+                   ARGV("try", "user_remove", old->id, lost, find_user(spec, old->id) ? "1" : "0"));
         return;
     }
     shell_call(&script->body,
                ARGV("try", "leave_groups", new->id, user_item_field(arena, new, "groups")));
     if (*lost) {
-        shell_call(&script->body, ARGV("try", "edit_user_keys", new->id, "keys_without", lost));
+        shell_call(&script->body, ARGV("try", "edit_user_keys", new->id, "keys_revoke", lost));
     }
     /* If the key that we log in with is replaced, the new one is needed for the test login. */
     const char *gained = keys_lost(arena, new, old);

@@ -19,7 +19,8 @@ bool user_items_read(struct arena *arena, const struct reply *reply, const struc
                      bool keeps_keys, struct host *host);
 /*
  * Appends the calls that take away the groups and keys that `old` has and `new` lacks, or that lock
- * the account if `new` is NULL. They run under `try`, so the caller must append end_tries.
+ * the account if `new` is NULL. If the spec still has that user, their processes stay for as long
+ * as they have jobs. The calls run under `try`, so the caller must append end_tries.
  */
 void user_call_revoke(struct script *script, const struct spec *spec, const struct item *old,
                       const struct item *new);

@@ -21,6 +21,19 @@ keys_without() {
         !(NF == 3 && $1 !~ /^#/ && $3 ~ /^sconverge:/ && ($2 in gone))' "$1"
 }
 
+# keys_revoke FILE LINES: as keys_without. Another line with one of those keys would keep it
+# working, so that line is turned into a comment.
+keys_revoke() {
+    [ ! -e "$1" ] || LINES=$2 awk '
+        BEGIN {
+            split(ENVIRON["LINES"], lines, "\n")
+            for (i in lines) if (split(lines[i], words) > 1) gone[words[2]] = gone[words[2] "\r"] = 1
+        }
+        $1 !~ /^#/ && NF == 3 && $3 ~ /^sconverge:/ && ($2 in gone) { next }
+        $1 !~ /^#/ { for (i = 1; i <= NF; i++) if ($i in gone) { printf "# revoked by sconverge: "; break } }
+        { print }' "$1"
+}
+
 # keys_plus FILE LINES: the file with these lines too.
 keys_plus() {
     keys_without "$1" "$2" && printf '%s' "$2"

@@ -55,7 +55,9 @@ void call_item_change(const struct connection *connection, struct script *script
     } else if (item->subject == SUBJECT_SECRET) {
         secret_file_call_change(connection, script, old, new);
     } else if (item->subject == SUBJECT_KEYS) {
-        shell_call(&script->body, ARGV("keys_set", new ? new->value : "", old ? old->value : ""));
+        const char *lines = new ? new->value : "";
+        shell_call(&script->body, ARGV("keys_set", lines,
+                                       key_lines_without(arena, old ? old->value : NULL, lines)));
     } else if (item->subject == SUBJECT_USER && new) {
         user_call_set(script, new);
     } else if (item->subject == SUBJECT_USER) {

@@ -59,6 +59,7 @@ is_local_folder() {
 # On a node that has left Slurm, once its slurmd has stopped.
 leave_cluster() {
     ! is_this_controller || return 0
+    # If a user's processes wait for a job, the key stays, since squeue needs it to see that job end.
     remove_all_users
     if is_local_folder "$CONF_DIR"; then
         remove_all_secret_files
@@ -66,6 +67,5 @@ leave_cluster() {
             rm -f "$CONF_DIR/$name" "$CONF_DIR/$name.new" || exit
         done
     fi
-    [ "$AUTH" != munge ] || ! is_local_folder "${MUNGE_KEY%/*}" || drop_munge_key || return
-    end_tries
+    [ "$AUTH" != munge ] || ! is_local_folder "${MUNGE_KEY%/*}" || drop_munge_key
 }

@@ -22,15 +22,24 @@ show_few_keys() {
         section_later keys "$SHORT_TEXT"
 }
 
-# keys_set LINES OLD_LINES: sets our lines in root's authorized_keys. A host that is not to have
-# keys only loses OLD_LINES. Removing a key could lock us out, so the old file is then restored
-# after 30 s, unless a new login succeeds and runs keys_keep.
+# new_root_keys FILE LINES LOST_LINES: prints the file as it is to be. A host that is not to have keys
+# gets no new one, so it keeps the lines that are not ours: they are how we log in.
+new_root_keys() {
+    if [ "$KEEPS_KEYS" = 1 ]; then
+        keys_revoke "$1" "$3" >"$RECORDS_DIR/keys.kept" && keys_with "$RECORDS_DIR/keys.kept" "$2" &&
+            rm "$RECORDS_DIR/keys.kept"
+    else
+        keys_without "$1" "$3"
+    fi
+}
+
+# keys_set LINES LOST_LINES: sets our lines in root's authorized_keys. Removing a key could lock us
+# out, so the old file is then restored after 30 s, unless a new login succeeds and runs keys_keep.
 keys_set() {
-    if [ "$KEEPS_KEYS" = 1 ]; then set -- keys_with "$1"; else set -- keys_without "$2"; fi
     keys=$(root_keys)
     need_folder "$RECORDS_DIR" || exit
     umask 077
-    mkdir -p "${keys%/*}" && touch "$keys" && "$1" "$keys" "$2" >"$keys.sconverge-new" || exit
+    mkdir -p "${keys%/*}" && touch "$keys" && new_root_keys "$keys" "$@" >"$keys.sconverge-new" || exit
     if [ -e "$RECORDS_DIR/keys.old" ] || grep -qFxvf "$keys.sconverge-new" "$keys"; then
         [ -e "$RECORDS_DIR/keys.old" ] || put_file "$RECORDS_DIR/keys.old" <"$keys" || exit
         echo $$ >"$RECORDS_DIR/keys.turn"
@@ -105,7 +114,7 @@ record_user() {
     commit_file "$RECORDS_DIR/users.new" "$RECORDS_DIR/users" || exit
 }
 
-# edit_user_keys NAME FUNCTION LINES: FUNCTION is keys_with, keys_without or keys_plus of
+# edit_user_keys NAME FUNCTION LINES: FUNCTION is one of the keys_* functions of
 # entries.sh. Hosts that share the home may edit it at once, so each has its own temporary file.
 # shellcheck disable=SC2016
 edit_user_keys() {
@@ -203,12 +212,12 @@ user_lock() {
     fi
 }
 
-# user_remove NAME KEY_LINES [stays]: locks the account, and tries to remove our keys. That may fail,
-# since no key opens a locked account anyway. The user stays on record until end_processes succeeds.
+# user_remove NAME KEY_LINES [IS_IN_SPEC]: locks the account, and tries to remove our keys. That may
+# fail, since no key opens a locked account anyway. The user stays on record until their processes end.
 user_remove() {
     user_lock "$1"
     [ -z "$2" ] || (edit_user_keys "$1" keys_without "$2") || true
-    end_processes "$1" "${3:-}"
+    end_processes "$1" "${3:-0}"
     record_user "$1"
 }
 
@@ -218,10 +227,11 @@ restore_login_keys() {
     [ "$1" != "${LOGIN_USER:-}" ] || edit_user_keys "$1" keys_plus "$2"
 }
 
-# remove_all_users: on a machine that leaves the cluster. The caller ends with end_tries.
+# remove_all_users: on a machine that leaves the cluster. Tries each, and exits if any is left.
 remove_all_users() {
     # shellcheck disable=SC2013
     [ ! -e "$RECORDS_DIR/users" ] || for user in $(cut -d ' ' -f 1 "$RECORDS_DIR/users"); do
         [ "$user" = "${LOGIN_USER:-}" ] || try user_remove "$user" ""
     done
+    end_tries
 }

@@ -191,6 +191,37 @@ def test_a_removed_users_sessions_end_unless_a_job_needs_them(sites):
     site.assert_converged()
 
 
+def test_a_removed_key_stops_working_on_lines_that_were_written_by_hand_too(sites):
+    site = sites(workers=1).boot_bare()
+    login = site.hosts["login"]
+    key = keys(site, "stays", "leaves", "laptop")
+    site.spec["sshKeys"] = {name: key[name] for name in ("stays", "leaves")}
+    site.spec["users"] = {"mei": {"uid": 3001, "sshKeys": {"laptop": key["laptop"]}}}
+    site.apply()
+    bare = " ".join(key["leaves"].split()[:2])
+    by_hand = [f'from="10.*",no-pty {key["leaves"]}', f"{bare}\r", key["stays"]]
+    login.sh("cat >>/root/.ssh/authorized_keys", input="\n".join(by_hand) + "\n")
+    login.sh("cat >>~mei/.ssh/authorized_keys", input=key["laptop"] + "\n")
+
+    site.spec["sshKeys"] = {"renamed": key["stays"]}
+    site.spec["users"]["mei"]["sshKeys"] = {}
+    site.apply()
+    assert not site.can_log_in("login", "leaves") and not site.can_log_in("login", "laptop", "mei")
+    assert login.read("/root/.ssh/authorized_keys").splitlines()[:4] == [
+        site.key, f"# revoked by sconverge: {by_hand[0]}", f"# revoked by sconverge: {bare}",
+        key["stays"]]
+    site.assert_converged()
+
+    # We log in with this key, whose line the site wrote.
+    site.spec["sshKeys"]["us"] = site.key
+    site.apply()
+    del site.spec["sshKeys"]["us"]
+    assert "the old ones are back" in said(site.apply(status=1)) and site.can_log_in("login", "id")
+
+
+SERVER = "/usr/bin/python3 -c 'import socket; socket.create_server((\"\", 8786)).accept()'"
+
+
 def processes_of(host, user):
     return sorted(host.sh(f"ps -o comm= -o stat= -U {user} | awk '$2 !~ /Z/ {{ print $1 }}'").split())
 
@@ -212,8 +243,7 @@ def test_a_removed_users_detached_processes_end_and_their_jobs_run_on(sites):
     # Another account, in a container, has the same uid.
     w2.start("unshare --pid --fork setpriv --reuid 3002 sleep 600")
     # As a server that a job connects to, and as a rank that MPI has started with ssh.
-    login.start("setpriv --reuid kofi /usr/bin/python3 -c "
-                "'import socket; socket.create_server((\"\", 8786)).accept()'")
+    login.start(f"setpriv --reuid kofi {SERVER}")
     w1.start("setpriv --reuid kofi tail -f /dev/null")
     wait_until(lambda: login.sh("ss -Hltn sport 8786") and processes_of(login, "ravi") and
                processes_of(w2, "ravi") == processes_of(w1, "kofi") == ["sleep", "tail"],
@@ -233,22 +263,26 @@ def test_a_removed_users_detached_processes_end_and_their_jobs_run_on(sites):
     assert processes_of(login, "mei") == ["tail"] and processes_of(w1, "ravi") == ["sleep"]
 
 
-def test_a_former_login_node_keeps_a_users_processes_while_they_have_jobs(sites):
-    site = sites(workers=1).boot_bare()
-    login = site.hosts["login"]
+def test_hosts_that_leave_keep_a_users_processes_while_a_job_may_need_them(sites):
+    site = sites(workers=2).boot_bare()
+    login, w2 = site.hosts["login"], site.hosts["w2"]
     site.spec["users"] = {"mei": {"uid": 3001}}
     site.apply()
     login.sh("cd / && setpriv --reuid mei --regid mei --clear-groups "
              "sbatch --hold -o /dev/null --wrap true")
     login.start("setpriv --reuid mei tail -f /dev/null")
-    wait_until(lambda: processes_of(login, "mei"), "mei has a process")
+    w2.start(f"setpriv --reuid mei {SERVER}")
+    wait_until(lambda: processes_of(login, "mei") and w2.sh("ss -Hltn sport 8786"), "both run")
     del site.spec["provider"]["login"]
+    site.spec["workers"] = 1
     site.apply_held()
     assert is_locked(login, "mei") and processes_of(login, "mei") == ["tail"]
+    assert is_locked(w2, "mei") and processes_of(w2, "mei") == ["python3"]
 
     site.hosts["ctl"].sh("scancel --user=mei")
     site.apply()
-    assert not processes_of(login, "mei")
+    assert not processes_of(login, "mei") and not processes_of(w2, "mei")
+    w2.sh("test ! -e /etc/munge/munge.key")
 
 
 def test_a_uid_that_is_taken_and_a_home_that_is_in_use_are_explained(sites):
