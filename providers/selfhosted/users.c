@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/shell.h"
 #include "selfhosted/items.h"
+#include "slurm/hostlist.h"
 
 enum {
     PASSWD_NAME,
@@ -183,6 +184,14 @@ void user_call_revoke(struct script *script, const struct spec *spec, const stru
     if (*lost && *gained) {
         shell_call(&script->body, ARGV("try", "edit_user_keys", new->id, "keys_plus", gained));
     }
+}
+
+const char *user_removal_note(struct arena *arena, const struct spec *spec, const char *name,
+                              struct strings hosts)
+{
+    const char *where =
+        find_user(spec, name) ? strf(arena, "only on %s: ", hostlist_fold(arena, hosts)) : "";
+    return strf(arena, "%slocks the account; ends its sessions; keeps its home", where);
 }
 
 void user_call_set(struct script *script, const struct item *new)

@@ -12,6 +12,7 @@
 #include "selfhosted/observe/observe.h"
 #include "selfhosted/observe/readings.h"
 #include "selfhosted/project.h"
+#include "selfhosted/users.h"
 #include "ssh/import.h"
 #include "ssh/platform.h"
 #include "ssh/transport.h"
@@ -118,7 +119,9 @@ static struct method ssh_method(struct arena *arena, const struct state *from,
         method.spares_placeholder = settings_get(from->conf.globals, "RebootProgram") != NULL;
     } else if (step->subject == SUBJECT_USER) {
         method.batch = method.revokes ? "revoked users" : "users";
-        method.note = step->verb == VERB_REMOVE ? "locks the account; keeps its home" : NULL;
+        method.note = step->verb == VERB_REMOVE
+                          ? user_removal_note(arena, to->spec, step->target, step->nodes)
+                          : NULL;
     } else if (step->subject == SUBJECT_KEYS && step->old_item) {
         method.note = "undone unless a fresh login works";
     } else if (step->subject == SUBJECT_RETIRE && ssh_layout(to->spec).reaches_workers) {

@@ -109,7 +109,9 @@ static struct operation apply_steps(struct round *round, struct step_refs steps,
     struct arena *arena = round->arena;
     struct strings titles = { 0 };
     EACH (step, steps) {
-        PUSH(arena, &titles, step_title_on(arena, *step, nodes));
+        const struct strings own =
+            (*step)->nodes.len ? nodes_within(arena, nodes, (*step)->nodes) : nodes;
+        PUSH(arena, &titles, step_title_on(arena, *step, own));
     }
     const struct advance advance = { .steps = steps, .nodes = nodes };
     const struct state *desired = round->input->desired;

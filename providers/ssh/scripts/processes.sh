@@ -51,12 +51,13 @@ serves_jobs() {
             END { exit !listens_beyond_loopback }'
 }
 
-# require_no_job NAME [SQUEUE_OPTION]
+# require_no_job NAME [SQUEUE_OPTION]. The advice is not scancel, after which a loop would only
+# submit the next job.
 require_no_job() {
+    advice="Wait, or run \`pkill -KILL -U $1\` on $HOST, which may end their jobs."
     queued=$(timeout 20 squeue -a -h -u "$@") ||
-        refuse "$1 is locked, but keeps their processes here, since squeue cannot tell whether a job needs them"
-    [ -z "$queued" ] ||
-        refuse_for_jobs "$1 is locked, but keeps their processes here while a job may need them: wait, or run scancel --user $1"
+        refuse "$1 is locked, but squeue cannot tell whether a job needs their processes. $advice"
+    [ -z "$queued" ] || refuse_for_jobs "$1 is locked, but a job may need their processes. $advice"
 }
 
 # end_processes NAME IS_IN_SPEC: kills the user's processes here, or refuses while a job may need
@@ -76,5 +77,5 @@ end_processes() {
     elif worker_runs || has_processes "$uid" 1; then
         require_no_job "$1"
     fi
-    wait_for 5 kill_all "$uid" || refuse "$1 is locked, but has a process here that SIGKILL does not end"
+    wait_for 5 kill_all "$uid" || refuse "$1 is locked, but has a process that SIGKILL does not end."
 }

@@ -1,6 +1,7 @@
 """Access ends when the spec says so: on every host that was given it, whatever else is wrong."""
 
 import os
+import re
 
 import pytest
 
@@ -180,7 +181,7 @@ def test_a_removed_users_sessions_end_unless_a_job_needs_them(sites):
     assert idle.wait(timeout=60) == 255 and not site.can_log_in("login", "kofi", "kofi")
     assert not site.hosts["login"].sh("pgrep -r D,R,S,T -U ravi || true")
     assert [step["nodes"] for step in plan["steps"]] == [["login"]]
-    assert "kofi is locked, but keeps their processes here while a job" in plan["steps"][0]["hold"]["detail"]
+    assert "kofi is locked, but a job may need" in plan["steps"][0]["hold"]["detail"]
     assert site.config()["KillWait"] == "45 sec"
 
     assert site.exec("squeue", "-h", "-o%u %T") == "kofi RUNNING"
@@ -223,7 +224,8 @@ SERVER = "/usr/bin/python3 -c 'import socket; socket.create_server((\"\", 8786))
 
 
 def processes_of(host, user):
-    return sorted(host.sh(f"ps -o comm= -o stat= -U {user} | awk '$2 !~ /Z/ {{ print $1 }}'").split())
+    listed = host.sh(f"ps -o comm= -o stat= -U {user} | awk '$2 !~ /Z/ {{ print $1 }}'")
+    return sorted(listed.split())
 
 
 def test_a_removed_users_detached_processes_end_and_their_jobs_run_on(sites):
@@ -235,7 +237,8 @@ def test_a_removed_users_detached_processes_end_and_their_jobs_run_on(sites):
         login.sh(f"cd / && setpriv --reuid {user} --regid {user} --clear-groups "
                  "sbatch -w w1 -c1 --mem=10M -o /dev/null --wrap 'exec sleep 600'")
     running = ["kofi RUNNING", "ravi RUNNING"]
-    wait_until(lambda: processes_of(w1, "ravi") == processes_of(w1, "kofi") == ["sleep"], "jobs run")
+    wait_until(lambda: processes_of(w1, "ravi") == processes_of(w1, "kofi") == ["sleep"],
+               "both jobs run")
 
     login.start("setpriv --reuid mei tail -f /dev/null")
     login.start("setpriv --reuid ravi sh -c 'trap \"\" HUP TERM; while :; do sleep 0.01; done'")
@@ -251,7 +254,7 @@ def test_a_removed_users_detached_processes_end_and_their_jobs_run_on(sites):
 
     del site.spec["users"]["ravi"], site.spec["users"]["kofi"]
     plan = site.apply_held()
-    assert [(step["target"], step["nodes"]) for step in plan["steps"]] == [("kofi", ["login", "w1"])]
+    assert [(row["target"], row["nodes"]) for row in plan["steps"]] == [("kofi", ["login", "w1"])]
     assert [processes_of(host, "ravi") for host in (login, w1, w2)] == [[], ["sleep"], ["sleep"]]
     assert [processes_of(host, "kofi") for host in (login, w1)] == [["python3"], ["sleep", "tail"]]
     assert sorted(site.exec("squeue", "-h", "-o%u %T").splitlines()) == running
@@ -266,16 +269,18 @@ def test_a_removed_users_detached_processes_end_and_their_jobs_run_on(sites):
 def test_hosts_that_leave_keep_a_users_processes_while_a_job_may_need_them(sites):
     site = sites(workers=2).boot_bare()
     login, w2 = site.hosts["login"], site.hosts["w2"]
-    site.spec["users"] = {"mei": {"uid": 3001}}
+    site.spec["users"] = {"mei": {"uid": 3001}, "ravi": {"uid": 3002}}
     site.apply()
     login.sh("cd / && setpriv --reuid mei --regid mei --clear-groups "
              "sbatch --hold -o /dev/null --wrap true")
     login.start("setpriv --reuid mei tail -f /dev/null")
     w2.start(f"setpriv --reuid mei {SERVER}")
     wait_until(lambda: processes_of(login, "mei") and w2.sh("ss -Hltn sport 8786"), "both run")
-    del site.spec["provider"]["login"]
+    del site.spec["provider"]["login"], site.spec["users"]["ravi"]
     site.spec["workers"] = 1
+    assert "only on login: locks the account" in said(site.run("plan"))
     site.apply_held()
+    assert re.search(r"user mei: remove[^;]*, on login(;|$)", said(site.run("history")), re.M)
     assert is_locked(login, "mei") and processes_of(login, "mei") == ["tail"]
     assert is_locked(w2, "mei") and processes_of(w2, "mei") == ["python3"]
 
