@@ -173,7 +173,7 @@ static void forget_clean_hosts(const struct connection *connection, struct arena
             map_get(&connection->snapshot->access_records, host->name);
         bool clean = host->former && !host->stage && !host->unreachable && !host->unread &&
                      !(host->unknown & (1U << SUBJECT_KEYS | 1U << SUBJECT_USER)) &&
-                     !has_access_items(host);
+                     !has_access_items(host) && !host->revoked_sessions;
         bool is_back = record && record->is_node && !host->former && host->stage == STAGE_PREPARED;
         if (clean || (host->former && access_host_is_alias(connection, desired, host->name))) {
             shell_call(&script->body, ARGV("record_host", host->name));
@@ -222,6 +222,7 @@ void access_mark_method(struct arena *arena, const struct state *from, const str
 {
     struct strings lost = strings_without(arena, item_grants(arena, step->old_item),
                                           item_grants(arena, step->new_item));
-    method->revokes |= lost.len && step->subject != SUBJECT_VOLUME;
+    method->revokes |=
+        (lost.len && step->subject != SUBJECT_VOLUME) || step->subject == SUBJECT_SESSIONS;
     method->inherited = strings_without(arena, lost, state_seen(from)->inherited).len < lost.len;
 }

@@ -177,7 +177,7 @@ void user_call_revoke(struct script *script, const struct spec *spec, const stru
     shell_call(&script->body,
                ARGV("try", "leave_groups", new->id, user_item_field(arena, new, "groups")));
     if (*lost) {
-        shell_call(&script->body, ARGV("try", "edit_user_keys", new->id, "keys_revoke", lost));
+        shell_call(&script->body, ARGV("try", "revoke_user_keys", new->id, lost));
     }
     /* If the key that we log in with is replaced, the new one is needed for the test login. */
     const char *gained = keys_lost(arena, new, old);

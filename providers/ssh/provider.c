@@ -123,7 +123,9 @@ static struct method ssh_method(struct arena *arena, const struct state *from,
                           ? user_removal_note(arena, to->spec, step->target, step->nodes)
                           : NULL;
     } else if (step->subject == SUBJECT_KEYS && step->old_item) {
-        method.note = "undone unless a fresh login works";
+        method.note = method.revokes
+                          ? "undone unless a fresh login works; ends a removed key's sessions"
+                          : "undone unless a fresh login works";
     } else if (step->subject == SUBJECT_RETIRE && ssh_layout(to->spec).reaches_workers) {
         method.note = "it loses our users and the cluster's key";
     }

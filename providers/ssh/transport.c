@@ -24,6 +24,7 @@ EMBED(auth_sh, "providers/ssh/scripts/auth.sh");
 EMBED(mounts_sh, "providers/ssh/scripts/mounts.sh");
 EMBED(accounts_sh, "providers/ssh/scripts/accounts.sh");
 EMBED(processes_sh, "providers/ssh/scripts/processes.sh");
+EMBED(sessions_sh, "providers/ssh/scripts/sessions.sh");
 EMBED(access_sh, "providers/ssh/scripts/access.sh");
 EMBED(machine_sh, "providers/ssh/scripts/machine.sh");
 EMBED(enter_without_sudo_sh, "providers/ssh/scripts/enter_without_sudo.sh");
@@ -149,8 +150,9 @@ int ssh_transport_check_lock(struct connection *connection, struct error *err)
     return 0;
 }
 
-static const char *const functions[] = { ssh_sh,       auth_sh,   mounts_sh,  accounts_sh,
-                                         processes_sh, access_sh, machine_sh, NULL };
+static const char *const functions[] = { ssh_sh,      auth_sh,      mounts_sh,
+                                         accounts_sh, processes_sh, sessions_sh,
+                                         access_sh,   machine_sh,   NULL };
 
 static const struct transport ssh_transport = {
     .functions = functions,

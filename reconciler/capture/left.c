@@ -73,6 +73,9 @@ static const char *why_for_apply(const struct step *step)
     if (step->subject == SUBJECT_RETIRE) {
         return "these hosts have left Slurm, and still have what sconverge put there";
     }
+    if (step->subject == SUBJECT_SESSIONS) {
+        return "a spec cannot say that a session is open";
+    }
     if (step->subject == SUBJECT_RESUME) {
         return "sconverge drained these nodes, and no step needs that any more";
     }

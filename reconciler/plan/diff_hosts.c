@@ -280,6 +280,10 @@ static void diff_troubles(struct diff_builder *builder)
                         "has left, and loses its access once it answers", name);
             continue;
         }
+        if (host->revoked_sessions) {
+            add_trouble(builder, OP_SSH_KEYS, SUBJECT_SESSIONS,
+                        "end the sessions that a removed key opened", name);
+        }
         if (host->unread) {
             add_trouble(builder, OP_RECONFIGURE, SUBJECT_UNSEEN, "cannot be compared in full",
                         name);

@@ -116,6 +116,10 @@ static const struct kind kinds[SUBJECT_COUNT] = {
                          .removal_op = OP_RECONFIGURE,
                          .traits = KIND_REPAIRS_HOSTS,
                          .after = secret_after },
+    [SUBJECT_SESSIONS] = { .op = OP_SSH_KEYS,
+                           .removal_op = OP_SSH_KEYS,
+                           .traits = KIND_NEEDS_NO_APPROVAL,
+                           .goal_number = 18 },
 };
 
 const struct kind *kind_row(enum subject subject)

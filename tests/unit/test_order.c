@@ -258,6 +258,7 @@ static void stored_names_and_numbers_stay_as_released(void **state)
         { "image", "image", SUBJECT_IMAGE, 0 },       { NULL, NULL, SUBJECT_STALE, 13 },
         { NULL, NULL, SUBJECT_DAEMON, 14 },           { NULL, NULL, SUBJECT_RETIRE, 15 },
         { NULL, NULL, SUBJECT_RESUME, 16 },           { NULL, NULL, SUBJECT_UNSEEN, 17 },
+        { NULL, NULL, SUBJECT_SESSIONS, 18 },
     };
     for (size_t i = 0; i < COUNT_OF(released); i++) {
         const struct kind *kind = kind_row(released[i].subject);

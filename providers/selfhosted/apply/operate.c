@@ -140,6 +140,8 @@ static struct outcome operate_hosts(struct connection *connection, struct arena 
             if (step->subject == SUBJECT_USER && step->method.revokes) {
                 /* Any other change to the user is left to the next round. */
                 user_call_revoke(&script, connection->spec, step->old_item, step->new_item);
+            } else if (step->subject == SUBJECT_SESSIONS) {
+                shell_call(&script.body, ARGV("end_sessions"));
             } else if (step->subject == SUBJECT_DAEMON) {
                 call_start(connection, &script, observed);
             } else {

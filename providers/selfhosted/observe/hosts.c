@@ -253,6 +253,7 @@ static void read_items(struct host_scan *scan, const struct reply *reply, struct
     if (reply_text(reply, "keys-unproven")) {
         doubt_keys(arena, host);
     }
+    host->revoked_sessions = reply_text(reply, "revoked-sessions") != NULL;
     if (keys && keys->status) {
         note_unseen(scan, host, SUBJECT_KEYS, "root's keys");
     }
@@ -496,7 +497,7 @@ static const char *signature_of(const struct host_scan *scan, const struct host 
 static bool has_trouble(const struct reply *reply, const struct host *host)
 {
     return host->unreachable || host->unread || host->busy || host->stopped || host->stale ||
-           host->lacks || reply_text(reply, "keys-unproven");
+           host->lacks || host->revoked_sessions || reply_text(reply, "keys-unproven");
 }
 
 /* What we have to go on without asking the host, or NULL. */

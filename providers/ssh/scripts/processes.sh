@@ -51,13 +51,20 @@ serves_jobs() {
             END { exit !listens_beyond_loopback }'
 }
 
-# require_no_job NAME [SQUEUE_OPTION]. The advice is not scancel, after which a loop would only
-# submit the next job.
+# require_no_job SITUATION WHAT COMMAND USERS [SQUEUE_OPTION]: refuses to end WHAT while one of the
+# users has a job. COMMAND is how an admin can end it anyway.
 require_no_job() {
-    advice="Wait, or run \`pkill -KILL -U $1\` on $HOST, which may end their jobs."
+    situation=$1 needed=$2 advice="Wait, or run \`$3\` on $HOST, which may end their jobs."
+    shift 3
     queued=$(timeout 20 squeue -a -h -u "$@") ||
-        refuse "$1 is locked, but squeue cannot tell whether a job needs their processes. $advice"
-    [ -z "$queued" ] || refuse_for_jobs "$1 is locked, but a job may need their processes. $advice"
+        refuse "$situation, but squeue cannot tell whether a job needs $needed. $advice"
+    [ -z "$queued" ] || refuse_for_jobs "$situation, but a job may need $needed. $advice"
+}
+
+# require_user_has_no_job NAME [SQUEUE_OPTION]. The advice is not scancel, after which a loop would
+# only submit the next job.
+require_user_has_no_job() {
+    require_no_job "$1 is locked" "their processes" "pkill -KILL -U $1" "$@"
 }
 
 # end_processes NAME IS_IN_SPEC: kills the user's processes here, or refuses while a job may need
@@ -71,11 +78,11 @@ end_processes() {
     esac
     uid=$(id -u "$1" 2>/dev/null) && [ "$uid" != 0 ] && has_processes "$uid" || return 0
     if [ "$2" = 1 ] || serves_jobs "$uid"; then
-        require_no_job "$1"
+        require_user_has_no_job "$1"
     elif has_role worker && worker_runs; then
-        require_no_job "$1" --nodelist="$HOST"
+        require_user_has_no_job "$1" --nodelist="$HOST"
     elif worker_runs || has_processes "$uid" 1; then
-        require_no_job "$1"
+        require_user_has_no_job "$1"
     fi
     wait_for 5 kill_all "$uid" || refuse "$1 is locked, but has a process that SIGKILL does not end."
 }

@@ -305,6 +305,7 @@ platform_observe() {
     observe_identity
     show_few_keys || section keys observe_keys
     [ ! -e "$RECORDS_DIR/keys.old" ] || section_later keys-unproven ""
+    [ ! -e "$SESSIONS" ] || observe_sessions
     [ ! -s "$RECORDS_DIR/users" ] || observe_users
 }
 

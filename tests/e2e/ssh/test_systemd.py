@@ -8,10 +8,11 @@ import pytest
 
 from support.git import commit
 from support.paths import SCONVERGE, TOP
-from support.plans import ops
+from support.plans import holds, ops
 from support.processes import run, said
 from support.slurm import slurm_release
 from support.ssh import take_over
+from support.ssh_keys import make_key
 from support.systemd_hosts import SystemdSite
 from support.wait import wait_until
 
@@ -217,3 +218,53 @@ def test_a_key_that_an_older_worker_cannot_read_is_refused(mixed_site):
     assert (site.confs(), site.daemons()) == before
     assert site.hosts["w2"].sh("sinfo -h -o %a") == "up\n"
     assert site.drained() == []
+
+
+def test_a_removed_key_loses_its_sessions_once_no_job_can_need_them(systemd_sites):
+    site = systemd_sites(workers=1).boot_bare()
+    keys = {name: make_key(site.folder / name) for name in ("ops", "left", "laptop", "lost", "id2")}
+    site.spec["sshKeys"] = {"us": site.key, "ops": keys["ops"], "left": keys["left"]}
+    users_keys = {"laptop": keys["laptop"], "lost": keys["lost"]}
+    site.spec["users"] = {"mei": {"uid": 3001, "sshKeys": users_keys}}
+    site.apply()
+    shell = "echo; while read -r line; do echo $line; done"
+    kept = [site.open_session("login", *who, shell) for who in (("ops", "root"), ("laptop", "mei"))]
+    ended = [site.open_session("login", "left", "root", "echo; sleep 600"),
+             site.open_session("login", "lost", "mei", shell)]
+    with_job = site.open_session("login", "lost", "mei", "srun -D / sh -c 'echo; exec sleep 600'")
+
+    # A change that locks us out is undone, and ends nothing.
+    site.hosts["login"].sh("sed -i '/sconverge:/!d' /root/.ssh/authorized_keys")
+    site.spec["sshKeys"] = {"ops": keys["ops"]}
+    assert "the old ones are back" in said(site.apply(status=1))
+    assert ended[0].poll() is None
+
+    with open(site.ssh_config, "a") as config:
+        config.write(f" IdentityFile {site.folder / 'id2'}\n")
+    site.spec["sshKeys"] = {"us": keys["id2"], "renamed": keys["ops"]}
+    del users_keys["lost"]
+    plan = site.apply_held()
+    assert [session.wait(timeout=30) for session in ended] == [255, 255]
+    (step,) = plan["steps"]
+    assert (step["op"], step["nodes"]) == ("ssh-keys", ["login"])
+    assert list(holds(plan).values()) == ["jobs"]
+    assert "mei still has a session that the removed key SHA256:" in step["hold"]["detail"]
+    assert site.exec("squeue", "-h", "-o%u %T") == "mei RUNNING"
+
+    # A key that returns keeps its session.
+    users_keys["lost"] = keys["lost"]
+    site.apply()
+    del users_keys["lost"]
+    site.apply_held()
+    assert with_job.poll() is None
+
+    lingering = site.open_session("login", "laptop", "mei", "echo; sleep 600")
+    del users_keys["laptop"]
+    site.apply_held()
+    assert kept.pop().wait(timeout=30) == 255 and lingering.poll() is None
+    site.exec("scancel", "--user=mei")
+    site.wait_left("-umei")
+    site.apply()
+    assert lingering.wait(timeout=30) == 255
+    assert kept[0].communicate("still here\n", timeout=30)[0] == "still here\n"
+    site.assert_converged()
