@@ -186,11 +186,15 @@ void user_call_revoke(struct script *script, const struct spec *spec, const stru
     }
 }
 
-const char *user_removal_note(struct arena *arena, const struct spec *spec, const char *name,
-                              struct strings hosts)
+const char *user_step_note(struct arena *arena, const struct spec *spec, const struct step *step)
 {
-    const char *where =
-        find_user(spec, name) ? strf(arena, "only on %s: ", hostlist_fold(arena, hosts)) : "";
+    if (step->verb != VERB_REMOVE) {
+        return *keys_lost(arena, step->old_item, step->new_item) ? "ends a removed key's sessions"
+                                                                 : NULL;
+    }
+    const char *where = find_user(spec, step->target)
+                            ? strf(arena, "only on %s: ", hostlist_fold(arena, step->nodes))
+                            : "";
     return strf(arena, "%slocks the account; ends its sessions; keeps its home", where);
 }
 

@@ -24,9 +24,8 @@ bool user_items_read(struct arena *arena, const struct reply *reply, const struc
  */
 void user_call_revoke(struct script *script, const struct spec *spec, const struct item *old,
                       const struct item *new);
-/* What a plan says beside the step that removes this user from these hosts. */
-const char *user_removal_note(struct arena *arena, const struct spec *spec, const char *name,
-                              struct strings hosts);
+/* What a plan says beside a step that removes a user or one of their keys. NULL for other steps. */
+const char *user_step_note(struct arena *arena, const struct spec *spec, const struct step *step);
 /* Appends the call that creates or updates the account. */
 void user_call_set(struct script *script, const struct item *new);
 /* Appends the call that gives back the keys that this change took, if we log in as that user. */

@@ -119,9 +119,7 @@ static struct method ssh_method(struct arena *arena, const struct state *from,
         method.spares_placeholder = settings_get(from->conf.globals, "RebootProgram") != NULL;
     } else if (step->subject == SUBJECT_USER) {
         method.batch = method.revokes ? "revoked users" : "users";
-        method.note = step->verb == VERB_REMOVE
-                          ? user_removal_note(arena, to->spec, step->target, step->nodes)
-                          : NULL;
+        method.note = user_step_note(arena, to->spec, step);
     } else if (step->subject == SUBJECT_KEYS && step->old_item) {
         method.note = method.revokes
                           ? "undone unless a fresh login works; ends a removed key's sessions"

@@ -59,7 +59,8 @@ is_local_folder() {
 # On a node that has left Slurm, once its slurmd has stopped.
 leave_cluster() {
     ! is_this_controller || return 0
-    # If a user's processes wait for a job, the key stays, since squeue needs it to see that job end.
+    # If a session or a process waits for a job, the key stays, since squeue needs it to see that job end.
+    end_sessions
     remove_all_users
     if is_local_folder "$CONF_DIR"; then
         remove_all_secret_files

@@ -51,12 +51,12 @@ serves_jobs() {
             END { exit !listens_beyond_loopback }'
 }
 
-# require_no_job SITUATION WHAT COMMAND USERS [SQUEUE_OPTION]: refuses to end WHAT while one of the
-# users has a job. COMMAND is how an admin can end it anyway.
+# require_no_job SITUATION WHAT COMMAND [SQUEUE_OPTION...]: refuses to end WHAT while squeue lists a
+# job. COMMAND is how an admin can end it anyway.
 require_no_job() {
-    situation=$1 needed=$2 advice="Wait, or run \`$3\` on $HOST, which may end their jobs."
+    situation=$1 needed=$2 advice="Wait, or run \`$3\` on $HOST, which may end jobs."
     shift 3
-    queued=$(timeout 20 squeue -a -h -u "$@") ||
+    queued=$(timeout 20 squeue -a -h "$@") ||
         refuse "$situation, but squeue cannot tell whether a job needs $needed. $advice"
     [ -z "$queued" ] || refuse_for_jobs "$situation, but a job may need $needed. $advice"
 }
@@ -64,7 +64,7 @@ require_no_job() {
 # require_user_has_no_job NAME [SQUEUE_OPTION]. The advice is not scancel, after which a loop would
 # only submit the next job.
 require_user_has_no_job() {
-    require_no_job "$1 is locked" "their processes" "pkill -KILL -U $1" "$@"
+    require_no_job "$1 is locked" "their processes" "pkill -KILL -U $1" --user "$@"
 }
 
 # end_processes NAME IS_IN_SPEC: kills the user's processes here, or refuses while a job may need

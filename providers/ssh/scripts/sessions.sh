@@ -40,8 +40,8 @@ key_is_authorized() {
         ssh-keygen -E sha256 -lf - 2>/dev/null | grep -qF " $2 "
 }
 
-# logins_with_keys USER: prints "PID FINGERPRINT" for each of the user's open sessions. Only sshd's
-# log says which key opened one.
+# logins_with_keys USER: prints "PID TICKS FINGERPRINT" for the user's latest login at each running
+# sshd's pid. Only sshd's log says which key opened a session. TICKS compares with a `start_time`.
 logins_with_keys() {
     # shellcheck disable=SC2013
     processes=$(for name in $(grep -lsFx -e sshd -e sshd-session /proc/[0-9]*/comm); do
@@ -51,22 +51,23 @@ logins_with_keys() {
     [ -n "$processes" ] && [ -d /run/systemd/system ] || return 0
     timeout 5 journalctl --sync
     # shellcheck disable=SC2086
-    timeout 30 journalctl -q -b -o short-unix _UID=0 $processes | awk -v user="$1" '
-        $4 == "Accepted" {
-            pid = $3
-            gsub(/^.*\[|\]:$/, "", pid)
-            delete key[pid]
-            if ($5 == "publickey" && $7 == user) key[pid] = $14
-        }
-        END { for (pid in key) print pid, key[pid] }'
+    timeout 30 journalctl -q -b -o short-monotonic _UID=0 $processes | tr '[]' '  ' |
+        awk -v user="$1" -v hertz="$(getconf CLK_TCK)" '
+            $6 == "Accepted" { delete login[$4] }
+            $6 == "Accepted" && $7 == "publickey" && $9 == user {
+                login[$4] = sprintf("%.0f %s", $1 * hertz, $16)
+            }
+            END { for (pid in login) print pid, login[pid] }'
 }
 
-# note_sessions USER KEY_LINES: puts on record the sessions that these removed keys have opened.
+# note_sessions USER KEY_LINES: puts on record the sessions that these removed keys have opened. A
+# login from before an sshd started was at an earlier process with its pid.
 note_sessions() {
     removed=$(printf '%s\n' "$2" | ssh-keygen -E sha256 -lf - 2>/dev/null) || return 0
-    logins_with_keys "$1" | while read -r pid key; do
+    logins_with_keys "$1" | while read -r pid logged key; do
         case $removed in *" $key "*)
-            if ! key_is_authorized "$1" "$key" </dev/null && find_start_time "$pid"; then
+            if find_start_time "$pid" && [ "$logged" -ge "$start_time" ] &&
+                ! key_is_authorized "$1" "$key" </dev/null; then
                 install -d -m 755 "$SESSIONS" && echo "$start_time $1 $key" >"$SESSIONS/$pid" || exit
             fi
             ;;
@@ -100,25 +101,49 @@ session_is_ours() {
     done | grep -q .
 }
 
-# end_session FILE: refuses while a job may need the session. Anything but a shell might be needed:
-# a job ends with its srun, and a workflow manager cancels its jobs when its terminal hangs up.
+# uses_network PROCESSES: does the session have a TCP socket besides its own connection, as a tunnel,
+# a jump to another host or a server does?
+uses_network() {
+    printf '%s\n' "$1" | while read -r pid _; do readlink "/proc/$pid/fd/"*; done | awk '
+        FILENAME == "-" { held[$0] = 1; next }
+        ("socket:[" $10 "]") in held { sockets++ }
+        END { exit sockets < 2 }' - /proc/net/tcp*
+}
+
+# end_session FILE OUR_KEY: refuses while a job may need the session. A job ends with its srun, may
+# end with a tunnel, and a workflow manager cancels its jobs when its terminal hangs up. A tunnel or
+# a server of root's may serve anyone's job.
 end_session() {
-    if read_session "$1" && ! key_is_authorized "$session_user" "$session_key" &&
-        processes=$(processes_below "$session") && ! session_is_ours "$processes"; then
-        sshd_pids=$(printf '%s\n' "$processes" | awk '$3 ~ /^sshd/ { printf " %s", $1 }')
-        owners=$(printf '%s\n' "$processes" |
-            awk '$3 !~ /^(sshd.*|(ba|da|z|k|c|tc|fi)?sh)$/ { print $2 }' | sort -u | paste -s -d ,)
-        what="$session_user still has a session that the removed key $session_key opened"
-        [ -z "$owners" ] || require_no_job "$what" "it" "kill$sshd_pids" "$owners"
-        # shellcheck disable=SC2086
-        kill $sshd_pids 2>/dev/null
-        wait_for 5 has_session_ended "$1" || refuse "$what, and its sshd does not end."
+    read_session "$1" && ! key_is_authorized "$session_user" "$session_key" || return 0
+    processes=$(processes_below "$session")
+    ! session_is_ours "$processes" || return 0
+    uids=$(printf '%s\n' "$processes" | awk '$3 !~ /^sshd/ { print $2 }')
+    owners=$(printf '%s\n%s' "$(id -u "$session_user")" "$uids" | sort -u | paste -s -d ,)
+    if uses_network "$processes"; then
+        # This host may be our jump host.
+        [ "$session_key" != "$2" ] || [ -n "$uids" ] || return 0
+        case ,$owners, in *,0,*) owners= ;; esac
     fi
-    rm -f "$1"
+    what="$session_user still has a session that the removed key $session_key opened"
+    sshd_pids=$(printf '%s\n' "$processes" | awk '$3 ~ /^sshd/ { printf " %s", $1 }')
+    require_no_job "$what" "it" "kill$sshd_pids" ${owners:+"--user=$owners"}
+    # sshd itself hangs up only on a command that has a terminal.
+    # shellcheck disable=SC2046
+    kill -s HUP $(printf '%s\n' "$processes" | cut -d ' ' -f 1) 2>/dev/null
+    wait_for 5 has_session_ended "$1" || refuse "$what, and its sshd does not end."
+}
+
+end_and_forget_session() {
+    end_session "$@" && rm -f "$1"
 }
 
 end_sessions() {
+    our_key=
     for file in "$SESSIONS"/*; do
-        try end_session "$file"
+        ! read_session "$file" || ! session_is_ours "$(processes_below "$session")" ||
+            our_key=$session_key
+    done
+    for file in "$SESSIONS"/*; do
+        try end_and_forget_session "$file" "$our_key"
     done
 }

@@ -222,19 +222,27 @@ def test_a_key_that_an_older_worker_cannot_read_is_refused(mixed_site):
 
 def test_a_removed_key_loses_its_sessions_once_no_job_can_need_them(systemd_sites):
     site = systemd_sites(workers=1).boot_bare()
+    login = site.hosts["login"]
     keys = {name: make_key(site.folder / name) for name in ("ops", "left", "laptop", "lost", "id2")}
+    site.spec["provider"]["ssh"] = {"jumpHost": "root@login"}
     site.spec["sshKeys"] = {"us": site.key, "ops": keys["ops"], "left": keys["left"]}
-    users_keys = {"laptop": keys["laptop"], "lost": keys["lost"]}
-    site.spec["users"] = {"mei": {"uid": 3001, "sshKeys": users_keys}}
+    meis_keys = {"laptop": keys["laptop"], "lost": keys["lost"]}
+    site.spec["users"] = {"mei": {"uid": 3001, "sshKeys": meis_keys},
+                          "ravi": {"uid": 3002, "sshKeys": {"lost": keys["lost"]}}}
     site.apply()
     shell = "echo; while read -r line; do echo $line; done"
     kept = [site.open_session("login", *who, shell) for who in (("ops", "root"), ("laptop", "mei"))]
     ended = [site.open_session("login", "left", "root", "echo; sleep 600"),
-             site.open_session("login", "lost", "mei", shell)]
-    with_job = site.open_session("login", "lost", "mei", "srun -D / sh -c 'echo; exec sleep 600'")
+             site.open_session("login", "lost", "ravi", "echo; sleep 600")]
+    needed = [
+        site.open_session("login", "lost", "mei", "srun -D / sh -c 'echo; exec sleep 600'"),
+        site.open_session("login", "lost", "mei", "", "-N", "-R7002:localhost:22",
+                          "-oPermitLocalCommand=yes", "-oLocalCommand=echo"),
+        site.open_session("login", "left", "root", "", "-Wctl:22"),
+    ]
 
     # A change that locks us out is undone, and ends nothing.
-    site.hosts["login"].sh("sed -i '/sconverge:/!d' /root/.ssh/authorized_keys")
+    login.sh("sed -i '/sconverge:/!d' /root/.ssh/authorized_keys")
     site.spec["sshKeys"] = {"ops": keys["ops"]}
     assert "the old ones are back" in said(site.apply(status=1))
     assert ended[0].poll() is None
@@ -242,29 +250,30 @@ def test_a_removed_key_loses_its_sessions_once_no_job_can_need_them(systemd_site
     with open(site.ssh_config, "a") as config:
         config.write(f" IdentityFile {site.folder / 'id2'}\n")
     site.spec["sshKeys"] = {"us": keys["id2"], "renamed": keys["ops"]}
-    del users_keys["lost"]
+    del meis_keys["lost"], site.spec["users"]["ravi"]["sshKeys"]
+    assert said(site.run("plan")).count("ends a removed key's sessions") == 3
     plan = site.apply_held()
     assert [session.wait(timeout=30) for session in ended] == [255, 255]
+    wait_until(lambda: not login.sh("pgrep -u ravi sleep || :"), "the session's command has ended")
     (step,) = plan["steps"]
     assert (step["op"], step["nodes"]) == ("ssh-keys", ["login"])
     assert list(holds(plan).values()) == ["jobs"]
     assert "mei still has a session that the removed key SHA256:" in step["hold"]["detail"]
     assert site.exec("squeue", "-h", "-o%u %T") == "mei RUNNING"
+    assert len(login.sh("ls /run/sconverge.sessions").split()) == len(needed)
 
-    # A key that returns keeps its session.
-    users_keys["lost"] = keys["lost"]
+    # A key that returns keeps its sessions.
+    meis_keys["lost"] = keys["lost"]
+    site.spec["sshKeys"]["left"] = keys["left"]
     site.apply()
-    del users_keys["lost"]
+    del meis_keys["lost"], site.spec["sshKeys"]["left"]
     site.apply_held()
-    assert with_job.poll() is None
+    assert [session.poll() for session in needed] == [None] * 3
 
-    lingering = site.open_session("login", "laptop", "mei", "echo; sleep 600")
-    del users_keys["laptop"]
-    site.apply_held()
-    assert kept.pop().wait(timeout=30) == 255 and lingering.poll() is None
     site.exec("scancel", "--user=mei")
     site.wait_left("-umei")
     site.apply()
-    assert lingering.wait(timeout=30) == 255
-    assert kept[0].communicate("still here\n", timeout=30)[0] == "still here\n"
+    assert [session.wait(timeout=30) for session in needed[1:]] == [255, 255]
+    for session in kept:
+        assert session.communicate("still here\n", timeout=30)[0] == "still here\n"
     site.assert_converged()

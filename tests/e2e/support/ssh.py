@@ -147,20 +147,21 @@ class Site(Cluster):
         """At the controller's console, so that what a test sees does not depend on the program."""
         return self.hosts["ctl"].sh(shlex.join(map(str, command)), stdin=subprocess.DEVNULL).strip()
 
-    def login_command(self, host, identity, user, line):
+    def login_command(self, host, identity, user, line, *options):
         config = self.folder / "probe_config"
         config.write_text(self.ssh_config.read_text().replace("IdentityFile", "#"))
         command = ["ssh", "-F", config, "-o", "BatchMode=yes", "-i", self.folder / identity]
-        return [*self.prefix, *command, f"{user}@{host}", line]
+        return [*self.prefix, *command, *options, f"{user}@{host}", line]
 
     def can_log_in(self, host, identity, user="root"):
         command = self.login_command(host, identity, user, "true")
         return subprocess.run(command, capture_output=True).returncode == 0
 
-    def open_session(self, host, identity, user, line):
+    def open_session(self, host, identity, user, line, *options):
         """Runs the line over SSH, and returns the process once that has printed a line."""
-        session = subprocess.Popen(self.login_command(host, identity, user, line), text=True,
-                                   stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        command = self.login_command(host, identity, user, line, *options)
+        session = subprocess.Popen(command, text=True, stdin=subprocess.PIPE,
+                                   stdout=subprocess.PIPE)
         self.background.append(session)
         assert session.stdout.readline()
         return session
