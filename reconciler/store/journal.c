@@ -155,6 +155,24 @@ int journal_remember(struct store *store, const char *cluster, const char *state
                      ARGV(cluster, state), err);
 }
 
+/*
+ * An operation that waits for a job is refused in every round, perhaps for days. Of the refusals
+ * in a row that have one cause, only the first and the latest are kept.
+ */
+static int drop_repeated_refusal(struct store *store, const char *cluster,
+                                 const struct journal_entry *entry, const char *detail,
+                                 struct error *err)
+{
+    SCOPED_ARENA(arena);
+    return store_run(
+        store,
+        "DELETE FROM events WHERE id = (SELECT CASE WHEN count(*) = 2 THEN max(id) END"
+        " FROM (SELECT id, result, detail FROM events WHERE cluster = ? AND id < ?"
+        " AND summary = ? ORDER BY id DESC LIMIT 2) AS earlier"
+        " WHERE result = 'refused' AND detail = ?)",
+        ARGV(cluster, store_from_int(arena, entry->id), entry->operation.summary, detail), err);
+}
+
 int journal_update(struct store *store, const char *cluster, struct journal_entry *entry,
                    const struct outcome *outcome, struct error *err)
 {
@@ -174,6 +192,10 @@ int journal_update(struct store *store, const char *cluster, struct journal_entr
     bool deferred = entry->awaited & 1U << SUBJECT_CLUSTER; /* remembered only once it shows */
     if (outcome->result == RESULT_DONE && entry->target && !deferred &&
         journal_remember(store, cluster, entry->target, err) < 0) {
+        return -1;
+    }
+    if (outcome->result == RESULT_REFUSED &&
+        drop_repeated_refusal(store, cluster, entry, outcome->detail, err) < 0) {
         return -1;
     }
     enum result shown = outcome->result;

@@ -1,4 +1,4 @@
-/* What a later process reads of an operation that is still open. */
+/* What a later process reads of the operations in the journal. */
 #include "spec_fixture.h"
 #include "store/journal.h"
 
@@ -27,10 +27,45 @@ static void an_open_entry_names_its_addon_also_if_0_1_0_wrote_it(void **state)
     assert_null(addon_of_open_entry(store));
 }
 
+static void record(struct store *store, const char *cluster, const char *summary,
+                   enum result result, const char *detail)
+{
+    struct journal_entry entry = { .operation = { .id = "1", .summary = summary } };
+    const struct signature signature = { .cluster = cluster, .actor = "me" };
+    const struct outcome outcome = { .result = result, .detail = detail };
+    assert_succeeds(journal_begin(store, &signature, (struct strings){ 0 }, &entry, &sandbox.err));
+    assert_succeeds(journal_update(store, cluster, &entry, &outcome, &sandbox.err));
+}
+
+static void a_refusal_that_repeats_keeps_its_first_and_its_latest_row(void **state)
+{
+    (void)state;
+    SCOPED_STORE *store = NULL;
+    assert_succeeds(store_open("state", true, &store, &sandbox.err));
+    for (int round = 0; round < 4; round++) {
+        record(store, "a", "x", RESULT_REFUSED, "job 1");
+        record(store, "a", "y", RESULT_REFUSED, "job 1");
+        record(store, "b", "x", RESULT_REFUSED, "job 1");
+    }
+    record(store, "a", "x", RESULT_REFUSED, "job 2");
+    record(store, "a", "y", RESULT_DONE, "job 1");
+    record(store, "a", "y", RESULT_REFUSED, "job 1");
+    record(store, "a", "y", RESULT_REFUSED, "job 1");
+    struct rows rows = { 0 };
+    assert_succeeds(store_query(store, sandbox.arena, "SELECT id FROM events ORDER BY id", NULL,
+                                &rows, &sandbox.err));
+    struct strings ids = { 0 };
+    EACH (row, rows) {
+        PUSH(sandbox.arena, &ids, row->items[0]);
+    }
+    assert_string_equal(strings_join(sandbox.arena, ids, " "), "1 2 3 10 11 12 13 14 15 16");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SANDBOXED(an_open_entry_names_its_addon_also_if_0_1_0_wrote_it),
+        SANDBOXED(a_refusal_that_repeats_keeps_its_first_and_its_latest_row),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
