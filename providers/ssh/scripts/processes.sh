@@ -42,13 +42,20 @@ kill_all() {
     ! has_processes "$1"
 }
 
+tcp_sockets() {
+    cat /proc/net/tcp /proc/net/tcp6 2>/dev/null
+}
+
+# Reads lines of tcp_sockets.
+listens_beyond_loopback() {
+    awk '$4 == "0A" && $2 !~ /^(0100007F|0*01000000):/ { found = 1 } END { exit !found }'
+}
+
 # serves_jobs UID: might a job on any node need one of the user's processes here? A job ends with its
 # srun or salloc, and may end with a server that it connects to, such as Dask's scheduler.
 serves_jobs() {
-    user_processes "$1" | grep -qE ' (srun|salloc)$' || cat /proc/net/tcp /proc/net/tcp6 2>/dev/null |
-        awk -v uid="$1" '
-            $4 == "0A" && $8 == uid && $2 !~ /^(0100007F|0*01000000):/ { listens_beyond_loopback = 1 }
-            END { exit !listens_beyond_loopback }'
+    user_processes "$1" | grep -qE ' (srun|salloc)$' ||
+        tcp_sockets | awk -v uid="$1" '$8 == uid' | listens_beyond_loopback
 }
 
 # require_no_job SITUATION WHAT COMMAND [SQUEUE_OPTION...]: refuses to end WHAT while squeue lists a

@@ -101,35 +101,36 @@ session_is_ours() {
     done | grep -q .
 }
 
-# uses_network PROCESSES: does the session have a TCP socket besides its own connection, as a tunnel,
-# a jump to another host or a server does?
-uses_network() {
-    printf '%s\n' "$1" | while read -r pid _; do readlink "/proc/$pid/fd/"*; done | awk '
-        FILENAME == "-" { held[$0] = 1; next }
-        ("socket:[" $10 "]") in held { sockets++ }
-        END { exit sockets < 2 }' - /proc/net/tcp*
+# tcp_sockets_of PROCESSES: prints their lines of tcp_sockets.
+tcp_sockets_of() {
+    { printf '%s\n' "$1" | while read -r pid _; do readlink "/proc/$pid/fd/"*; done; tcp_sockets; } |
+        awk '/^socket:/ { held[$0] = 1 } ("socket:[" $10 "]") in held'
 }
 
 # end_session FILE OUR_KEY: refuses while a job may need the session. A job ends with its srun, may
-# end with a tunnel, and a workflow manager cancels its jobs when its terminal hangs up. A tunnel or
-# a server of root's may serve anyone's job.
+# end with a tunnel, and a workflow manager cancels its jobs when its terminal hangs up. Anyone's job
+# may need a server that other hosts can reach, or a connection of root's.
 end_session() {
     read_session "$1" && ! key_is_authorized "$session_user" "$session_key" || return 0
     processes=$(processes_below "$session")
     ! session_is_ours "$processes" || return 0
     uids=$(printf '%s\n' "$processes" | awk '$3 !~ /^sshd/ { print $2 }')
     owners=$(printf '%s\n%s' "$(id -u "$session_user")" "$uids" | sort -u | paste -s -d ,)
-    if uses_network "$processes"; then
+    sockets=$(tcp_sockets_of "$processes")
+    # The first socket is the session's own connection.
+    if [ "$(printf '%s\n' "$sockets" | wc -l)" -gt 1 ]; then
         # This host may be our jump host.
         [ "$session_key" != "$2" ] || [ -n "$uids" ] || return 0
         case ,$owners, in *,0,*) owners= ;; esac
+        ! printf '%s\n' "$sockets" | listens_beyond_loopback || owners=
     fi
     what="$session_user still has a session that the removed key $session_key opened"
     sshd_pids=$(printf '%s\n' "$processes" | awk '$3 ~ /^sshd/ { printf " %s", $1 }')
     require_no_job "$what" "it" "kill$sshd_pids" ${owners:+"--user=$owners"}
+    read_session "$1" || return 0
     # sshd itself hangs up only on a command that has a terminal.
     # shellcheck disable=SC2046
-    kill -s HUP $(printf '%s\n' "$processes" | cut -d ' ' -f 1) 2>/dev/null
+    kill -s HUP $(processes_below "$session" | cut -d ' ' -f 1) 2>/dev/null
     wait_for 5 has_session_ended "$1" || refuse "$what, and its sshd does not end."
 }
 

@@ -226,19 +226,22 @@ def test_a_removed_key_loses_its_sessions_once_no_job_can_need_them(systemd_site
     keys = {name: make_key(site.folder / name) for name in ("ops", "left", "laptop", "lost", "id2")}
     site.spec["provider"]["ssh"] = {"jumpHost": "root@login"}
     site.spec["sshKeys"] = {"us": site.key, "ops": keys["ops"], "left": keys["left"]}
-    meis_keys = {"laptop": keys["laptop"], "lost": keys["lost"]}
-    site.spec["users"] = {"mei": {"uid": 3001, "sshKeys": meis_keys},
-                          "ravi": {"uid": 3002, "sshKeys": {"lost": keys["lost"]}}}
+    users_keys = {"laptop": keys["laptop"], "lost": keys["lost"]}
+    site.spec["users"] = {"mei": {"uid": 3001, "sshKeys": users_keys},
+                          "ravi": {"uid": 3002, "sshKeys": users_keys}}
     site.apply()
     shell = "echo; while read -r line; do echo $line; done"
     kept = [site.open_session("login", *who, shell) for who in (("ops", "root"), ("laptop", "mei"))]
     ended = [site.open_session("login", "left", "root", "echo; sleep 600"),
              site.open_session("login", "lost", "ravi", "echo; sleep 600")]
+    server = ('import signal, socket; server = socket.create_server(("", 7003));'
+              " print(flush=True); signal.pause()")
     needed = [
         site.open_session("login", "lost", "mei", "srun -D / sh -c 'echo; exec sleep 600'"),
         site.open_session("login", "lost", "mei", "", "-N", "-R7002:localhost:22",
                           "-oPermitLocalCommand=yes", "-oLocalCommand=echo"),
         site.open_session("login", "left", "root", "", "-Wctl:22"),
+        site.open_session("login", "lost", "ravi", f"python3 -c '{server}'"),
     ]
 
     # A change that locks us out is undone, and ends nothing.
@@ -250,7 +253,7 @@ def test_a_removed_key_loses_its_sessions_once_no_job_can_need_them(systemd_site
     with open(site.ssh_config, "a") as config:
         config.write(f" IdentityFile {site.folder / 'id2'}\n")
     site.spec["sshKeys"] = {"us": keys["id2"], "renamed": keys["ops"]}
-    del meis_keys["lost"], site.spec["users"]["ravi"]["sshKeys"]
+    del users_keys["lost"]
     assert said(site.run("plan")).count("ends a removed key's sessions") == 3
     plan = site.apply_held()
     assert [session.wait(timeout=30) for session in ended] == [255, 255]
@@ -263,17 +266,17 @@ def test_a_removed_key_loses_its_sessions_once_no_job_can_need_them(systemd_site
     assert len(login.sh("ls /run/sconverge.sessions").split()) == len(needed)
 
     # A key that returns keeps its sessions.
-    meis_keys["lost"] = keys["lost"]
+    users_keys["lost"] = keys["lost"]
     site.spec["sshKeys"]["left"] = keys["left"]
     site.apply()
-    del meis_keys["lost"], site.spec["sshKeys"]["left"]
+    del users_keys["lost"], site.spec["sshKeys"]["left"]
     site.apply_held()
-    assert [session.poll() for session in needed] == [None] * 3
+    assert [session.poll() for session in needed] == [None] * 4
 
     site.exec("scancel", "--user=mei")
     site.wait_left("-umei")
     site.apply()
-    assert [session.wait(timeout=30) for session in needed[1:]] == [255, 255]
+    assert [session.wait(timeout=30) for session in needed[1:]] == [255] * 3
     for session in kept:
         assert session.communicate("still here\n", timeout=30)[0] == "still here\n"
     site.assert_converged()
