@@ -248,6 +248,7 @@ struct command_result *command_run_all(struct arena *arena, const struct command
         for (size_t i = 0; i < width; i++) {
             for (; !children[i].pid && next < count; next++) {
                 child_start(arena, &children[i], &commands[next], &results[next]);
+                child_feed(&children[i]);
             }
             running |= children[i].pid != 0;
         }

@@ -24,8 +24,6 @@ static struct script controller_script(struct connection *connection, struct are
     }
     script_call_with(&script, ARGV("observe_controller", live_job_format(arena, job_separator)),
                      files);
-    shell_call(&script.body, ARGV("observe_host"));
-    shell_call(&script.body, ARGV("platform_observe_controller"));
     image_probe_call(connection->spec, &script);
     return script;
 }

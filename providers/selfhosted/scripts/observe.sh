@@ -111,7 +111,7 @@ observe_controller() {
     [ ! -e "$PAUSED" ] || section paused current_pause 0
     [ ! -e "$RECORDS_DIR/loading" ] || section_later loading ""
     [ ! -e "$RECORDS_DIR/volumes" ] || show_record volumes volumes
-    show_record marks nodes
+    section marks show_file "$RECORDS_DIR/nodes"
     [ ! -e "$RECORDS_DIR/checks" ] || show_record failing-checks checks
     [ ! -e "$RECORDS_DIR/reservations" ] || show_record our-reservations reservations
     [ ! -e "$RECORDS_DIR/script-wait" ] || show_record script-wait script-wait
@@ -125,6 +125,7 @@ observe_controller() {
         section version slurmctld -V
         section stray controller_is_seen
         section_later asked ""
+        observe_controller_host
         return 0
     fi
     names=
@@ -132,9 +133,12 @@ observe_controller() {
         names=$names${path##*/}$NEWLINE
     done
     section_later folder "$names"
-    # The files are read while Slurm is asked. The pipe keeps their sections apart.
+    # The files and the host are read while Slurm is asked. The pipe keeps their sections apart.
     observe_slurmctld "$format" | {
+        LATER_SECTIONS=
         observe_files "$@"
+        observe_controller_host
+        printf '%s' "$LATER_SECTIONS"
         exec cat
     } || exit
 }
@@ -146,4 +150,10 @@ observe_host() {
     observe_secret_files
     platform_observe "$@"
     return 0
+}
+
+# What the primary controller tells as a host.
+observe_controller_host() {
+    observe_host
+    platform_observe_controller
 }
