@@ -144,6 +144,7 @@ observe_controller() {
 }
 
 # observe_host FILE...: the files are those beside slurm.conf whose digests are wanted.
+# shellcheck disable=SC2120
 observe_host() {
     observe_tasks host-tasks
     [ ! -e "$RECORDS_DIR/ready" ] || section_later ready ""
@@ -153,6 +154,7 @@ observe_host() {
 }
 
 # What the primary controller tells as a host.
+# shellcheck disable=SC2119
 observe_controller_host() {
     observe_host
     platform_observe_controller
