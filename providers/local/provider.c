@@ -26,6 +26,7 @@
 EMBED(local_sh, "providers/local/scripts/local.sh");
 EMBED(namespace_sh, "providers/local/scripts/namespace.sh");
 EMBED(database_sh, "providers/local/scripts/database.sh");
+EMBED(logins_sh, "providers/local/scripts/logins.sh");
 EMBED(enter_sh, "providers/local/scripts/enter.sh");
 EMBED(exec_sh, "providers/local/scripts/exec.sh");
 
@@ -220,8 +221,8 @@ static int local_before_change(struct connection *connection, struct error *err)
     return ports_save(&local->ports, err);
 }
 
-static const char *const local_functions[] = { local_sh, database_sh, namespace_sh, enter_sh,
-                                               NULL };
+static const char *const local_functions[] = { local_sh,  database_sh, namespace_sh,
+                                               logins_sh, enter_sh,    NULL };
 
 static const struct transport local_transport = {
     .functions = local_functions,

@@ -88,6 +88,7 @@ struct connection {
     struct map addresses;         /* of the hosts that are not reached by their name */
     struct map unreachable_hosts; /* by name, to struct unreachable_host: recent time-outs */
     struct map nodes;             /* the spec's, by name */
+    bool logs_in_anew;            /* our open connections were made with a key that is removed */
     void *own;                    /* the transport's private data */
     /*
      * The shell function by which the controller keeps the record of who changed the cluster last,

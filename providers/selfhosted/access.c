@@ -5,6 +5,7 @@
 #include "remote/remote.h"
 #include "selfhosted/connection.h"
 #include "selfhosted/items.h"
+#include "selfhosted/removed_keys.h"
 #include "selfhosted/users.h"
 #include "slurm/hostlist.h"
 
@@ -62,12 +63,7 @@ void access_read_records(struct connection *connection, struct arena *arena,
         }
     }
     observed->seen->inherited = strings_split(arena, reply_text(reply, "inherited"), "\n");
-}
-
-bool access_host_had_keys(const struct connection *connection, const char *host)
-{
-    return connection_roles(connection, host) != ROLE_WORKER ||
-           map_get(&connection->snapshot->had_keys, host);
+    removed_keys_read(connection, arena, reply);
 }
 
 bool access_host_is_alias(const struct connection *connection, const struct state *desired,
@@ -100,7 +96,7 @@ void access_call_record_node(const struct connection *connection, struct script 
 void access_call_record_inherited(struct script *script, struct strings inherited)
 {
     shell_call(&script->body,
-               ARGV("record_inherited", strings_join(script->body.arena, inherited, "\n")));
+               ARGV("record_list", "inherited", strings_join(script->body.arena, inherited, "\n")));
 }
 
 /*
@@ -195,6 +191,7 @@ int access_settle(struct connection *connection, struct arena *arena, struct sta
                   const struct state *desired, struct error *err)
 {
     struct script script = script_new(arena, NULL, 0);
+    removed_keys_settle(connection, arena, observed, desired, &script);
     forget_clean_hosts(connection, arena, observed, desired, &script);
     struct strings found =
         observed->presence == FOREIGN ? state_grants(arena, observed) : observed->seen->inherited;

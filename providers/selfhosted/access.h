@@ -19,8 +19,6 @@ struct access_record {
 /* Reads the records from the controller's reply. */
 void access_read_records(struct connection *connection, struct arena *arena,
                          const struct reply *reply, struct state *observed);
-/* Could this host have users' keys that we wrote? */
-bool access_host_had_keys(const struct connection *connection, const char *host);
 /* Is this host's machine also one that the spec has under another name? */
 bool access_host_is_alias(const struct connection *connection, const struct state *desired,
                           const char *host);

@@ -28,3 +28,9 @@ bool connection_excuse(struct connection *connection, const char *what, const ch
     }
     return is_new;
 }
+
+bool connection_host_had_keys(const struct connection *connection, const char *host)
+{
+    return connection_roles(connection, host) != ROLE_WORKER ||
+           map_get(&connection->snapshot->had_keys, host);
+}

@@ -25,6 +25,7 @@ struct hosts_snapshot {
     const char *claimed;         /* a host that has a primary controller's records, or NULL */
     struct map access_records;   /* by host, to struct access_record: see access.h */
     struct strings recorded;     /* the names of those hosts */
+    struct key_list *keys;       /* those that we have given: see removed_keys.h */
     struct map identities;       /* of the hosts that answered; equal for one machine's names */
     /* Hosts that were ever on record as login node or controller. On the connection's arena. */
     struct map had_keys;
@@ -43,3 +44,5 @@ struct connection *selfhosted_connection_new(struct arena *arena, const struct t
                                              struct host_layout layout);
 /* Adds to `excused`, and warns with the reason, if there is one. False if it was there already. */
 bool connection_excuse(struct connection *connection, const char *what, const char *reason);
+/* Could this host have users' keys that we wrote? */
+bool connection_host_had_keys(const struct connection *connection, const char *host);

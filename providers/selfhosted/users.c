@@ -83,7 +83,7 @@ static struct strings groups_held(struct arena *arena, const struct map *groups,
     return held;
 }
 
-static const struct user *find_user(const struct spec *spec, const char *name)
+const struct user *user_find(const struct spec *spec, const char *name)
 {
     EACH (user, spec->users) {
         if (text_equal(user->name, name)) {
@@ -133,7 +133,7 @@ bool user_items_read(struct arena *arena, const struct reply *reply, const struc
             continue;
         }
         const char *name = account->items[PASSWD_NAME];
-        const struct user *wanted = find_user(spec, name);
+        const struct user *wanted = user_find(spec, name);
         /* A locked account counts as missing if it is wanted. Else its removal is unfinished. */
         if (wanted && !host->former && strings_contain(expired, name)) {
             continue;
@@ -171,13 +171,13 @@ void user_call_revoke(struct script *script, const struct spec *spec, const stru
     const char *lost = keys_lost(arena, old, new);
     if (!new) {
         shell_call(&script->body,
-                   ARGV("try", "user_remove", old->id, lost, find_user(spec, old->id) ? "1" : "0"));
+                   ARGV("try", "user_remove", old->id, lost, user_find(spec, old->id) ? "1" : "0"));
         return;
     }
     shell_call(&script->body,
                ARGV("try", "leave_groups", new->id, user_item_field(arena, new, "groups")));
     if (*lost) {
-        shell_call(&script->body, ARGV("try", "revoke_user_keys", new->id, lost));
+        shell_call(&script->body, ARGV("try", "edit_user_keys", new->id, "keys_revoke", lost));
     }
     /* If the key that we log in with is replaced, the new one is needed for the test login. */
     const char *gained = keys_lost(arena, new, old);
@@ -192,7 +192,7 @@ const char *user_step_note(struct arena *arena, const struct spec *spec, const s
         return *keys_lost(arena, step->old_item, step->new_item) ? "ends a removed key's sessions"
                                                                  : NULL;
     }
-    const char *where = find_user(spec, step->target)
+    const char *where = user_find(spec, step->target)
                             ? strf(arena, "only on %s: ", hostlist_fold(arena, step->nodes))
                             : "";
     return strf(arena, "%slocks the account; ends its sessions; keeps its home", where);

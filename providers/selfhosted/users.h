@@ -3,6 +3,8 @@
 
 #include "remote/remote.h"
 
+/* NULL if the spec has no such user. */
+const struct user *user_find(const struct spec *spec, const char *name);
 /* `with_keys` is for the hosts that people log in to. The others get the account without keys. */
 struct item user_item(struct arena *arena, const struct spec *spec, const struct user *user,
                       bool with_keys);

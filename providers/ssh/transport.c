@@ -24,7 +24,7 @@ EMBED(auth_sh, "providers/ssh/scripts/auth.sh");
 EMBED(mounts_sh, "providers/ssh/scripts/mounts.sh");
 EMBED(accounts_sh, "providers/ssh/scripts/accounts.sh");
 EMBED(processes_sh, "providers/ssh/scripts/processes.sh");
-EMBED(sessions_sh, "providers/ssh/scripts/sessions.sh");
+EMBED(logins_sh, "providers/ssh/scripts/logins.sh");
 EMBED(access_sh, "providers/ssh/scripts/access.sh");
 EMBED(machine_sh, "providers/ssh/scripts/machine.sh");
 EMBED(enter_without_sudo_sh, "providers/ssh/scripts/enter_without_sudo.sh");
@@ -67,7 +67,7 @@ struct host_layout ssh_layout(const struct spec *spec)
 static bool stays_connected(const struct connection *connection, const char *host)
 {
     const struct conf_node *node = map_get(&connection->nodes, host);
-    return access_host_had_keys(connection, host) ||
+    return connection_host_had_keys(connection, host) ||
            (node && node - connection->spec->conf.nodes.items < MOST_WORKERS_KEPT_CONNECTED);
 }
 
@@ -125,7 +125,7 @@ static void variables(const struct connection *connection, const char *host, str
                  text_or(settings_get(spec->conf.globals, "SlurmUser"), "root"));
     shell_assign(script, "AUTH", auth_kind(&spec->conf));
     shell_assign(script, "KEEPS_KEYS", layout_keeps_keys(&connection->layout, host) ? "1" : "0");
-    shell_assign(script, "HAD_KEYS", access_host_had_keys(connection, host) ? "1" : "0");
+    shell_assign(script, "HAD_KEYS", connection_host_had_keys(connection, host) ? "1" : "0");
     shell_assign(script, "HOMES", spec->homes);
     struct strings mounts = { 0 };
     struct strings read_only = { 0 };
@@ -151,7 +151,7 @@ int ssh_transport_check_lock(struct connection *connection, struct error *err)
 }
 
 static const char *const functions[] = { ssh_sh,      auth_sh,      mounts_sh,
-                                         accounts_sh, processes_sh, sessions_sh,
+                                         accounts_sh, processes_sh, logins_sh,
                                          access_sh,   machine_sh,   NULL };
 
 static const struct transport ssh_transport = {
@@ -248,13 +248,37 @@ static void leave_notice(struct connection *connection, struct strings awaited)
     (void)command_run(arena, &command);
 }
 
+/* A connection that was made with a removed key is closed only now, as the lock may have used it.
+ */
+static void release_lock(struct connection *connection)
+{
+    struct link *link = connection->own;
+    heartbeat_process_end(&link->lock);
+    if (!connection->logs_in_anew) {
+        return;
+    }
+    SCOPED_ARENA(arena);
+    struct strings hosts = strings_copy(arena, connection->layout.controllers);
+    strings_append(arena, &hosts, connection->layout.logins);
+    EACH (node, connection->spec->conf.nodes) {
+        if (stays_connected(connection, node->name)) {
+            PUSH(arena, &hosts, node->name);
+        }
+    }
+    EACH (host, hosts) {
+        *host = connection_address(connection, *host);
+    }
+    ssh_disconnect(link->ssh, arena, hosts);
+    connection->logs_in_anew = false;
+}
+
 void ssh_transport_unlock(struct connection *connection, struct strings awaited)
 {
     struct link *link = connection->own;
     if (awaited.len && heartbeat_process_runs(&link->lock)) {
         leave_notice(connection, awaited);
     }
-    heartbeat_process_end(&link->lock);
+    release_lock(connection);
 }
 
 int ssh_transport_open(struct arena *arena, const struct context *context, const struct spec *spec,
@@ -280,7 +304,7 @@ void ssh_transport_close(struct connection *connection)
 {
     struct link *link = connection->own;
     readings_close(connection);
-    heartbeat_process_end(&link->lock);
+    release_lock(connection);
     arena_free(link->lock_arena);
     ssh_close(link->ssh);
 }

@@ -49,6 +49,19 @@ char *base64_decode(struct arena *arena, const char *text, size_t *len)
     return bytes;
 }
 
+char *ssh_key_fingerprint(struct arena *arena, const char *key)
+{
+    size_t len = 0;
+    const char *bytes = base64_decode(arena, key, &len);
+    if (!bytes) {
+        return NULL;
+    }
+    unsigned char hash[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256(hash, (const unsigned char *)bytes, len);
+    const char *text = base64_encode(arena, hash, sizeof(hash));
+    return strf(arena, "SHA256:%.*s", (int)strcspn(text, "="), text);
+}
+
 const char *revision_short(struct arena *arena, const char *id)
 {
     return strf(arena, "%.12s", text_or(id, "-"));

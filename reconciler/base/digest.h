@@ -11,6 +11,9 @@ char *digest_short(struct arena *arena, const char *text, size_t digits);
 const char *revision_short(struct arena *arena, const char *id);
 char *random_hex(struct arena *arena, size_t digits);
 
+/* As sshd logs it, from the base64 of a public key. NULL if that is not base64. */
+char *ssh_key_fingerprint(struct arena *arena, const char *key);
+
 char *base64_encode(struct arena *arena, const void *bytes, size_t len);
 /* Not for secrets. The bytes and a NUL, or NULL if the text is not base64. len may be NULL. */
 char *base64_decode(struct arena *arena, const char *text, size_t *len);

@@ -26,7 +26,7 @@ enum {
     ALIVE_INTERVAL_SECONDS = 2,
     ALIVE_COUNT = 3,
     MOST_CONFIG_BYTES = 16 * 1024 * 1024,
-    PRINT_CONFIG_TIMEOUT_MS = 30 * 1000,
+    LOCAL_TIMEOUT_MS = 30 * 1000, /* for an ssh that connects nowhere */
 };
 
 struct ssh {
@@ -201,6 +201,25 @@ struct command ssh_command(const struct ssh *ssh, struct arena *arena, const cha
     return (struct command){ .argv = argv.items, .inherit_env = true };
 }
 
+static struct command local_command(const struct ssh *ssh, struct arena *arena, const char *flags,
+                                    const char *host)
+{
+    struct strings argv = { 0 };
+    add_arguments(ssh, arena, &argv, flags, host, "true");
+    PUSH(arena, &argv, NULL);
+    return (
+        struct command){ .argv = argv.items, .inherit_env = true, .timeout_ms = LOCAL_TIMEOUT_MS };
+}
+
+/* This fails for a host with no open connection, which is just as well. */
+void ssh_disconnect(const struct ssh *ssh, struct arena *arena, struct strings hosts)
+{
+    EACH (host, hosts) {
+        const struct command stop = local_command(ssh, arena, "-O stop", *host);
+        (void)command_run(arena, &stop);
+    }
+}
+
 /* A number in the output of `ssh -G`, or 0. */
 static int64_t setting_of(const char *output, const char *label)
 {
@@ -211,14 +230,7 @@ static int64_t setting_of(const char *output, const char *label)
 int64_t ssh_silence_limit(const struct ssh *ssh, struct arena *arena, const char *host,
                           enum ssh_mode *mode)
 {
-    struct strings argv = { 0 };
-    add_arguments(ssh, arena, &argv, "-T -G", host, "true");
-    PUSH(arena, &argv, NULL);
-    const struct command print_config = {
-        .argv = argv.items,
-        .inherit_env = true,
-        .timeout_ms = PRINT_CONFIG_TIMEOUT_MS,
-    };
+    const struct command print_config = local_command(ssh, arena, "-T -G", host);
     const char *output = command_run(arena, &print_config).out;
     int64_t seconds = setting_of(output, "\nserveraliveinterval ") *
                       (setting_of(output, "\nserveralivecountmax ") + 1);

@@ -44,6 +44,9 @@ struct command ssh_command(const struct ssh *ssh, struct arena *arena, const cha
 struct strings ssh_hand_over(struct ssh *ssh, struct arena *arena, const char *host,
                              const char *line);
 
+/* Closes the open connections to these hosts, each once its last command has ended. */
+void ssh_disconnect(const struct ssh *ssh, struct arena *arena, struct strings hosts);
+
 /* Did ssh fail to connect, lose the connection or time out? */
 bool ssh_lost(const struct command_result *result);
 /* ssh's complaint in a line, with the fix where we know one. */

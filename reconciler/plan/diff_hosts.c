@@ -282,7 +282,7 @@ static void diff_troubles(struct diff_builder *builder)
         }
         if (host->revoked_sessions) {
             add_trouble(builder, OP_SSH_KEYS, SUBJECT_SESSIONS,
-                        "end the sessions that a removed key opened", name);
+                        "end any session that a removed key opened", name);
         }
         if (host->unread) {
             add_trouble(builder, OP_RECONFIGURE, SUBJECT_UNSEEN, "cannot be compared in full",

@@ -34,7 +34,7 @@ enum subject {
     SUBJECT_UNSEEN,      /* hosts that did not answer */
     SUBJECT_ADDON,       /* software that runs on top of Slurm: see addon.h */
     SUBJECT_SECRET,      /* a file that only Slurm's daemons may read, on the hosts that need it */
-    SUBJECT_SESSIONS,    /* hosts with SSH sessions that a removed key has opened */
+    SUBJECT_SESSIONS,    /* hosts that may have SSH sessions of a removed key */
     SUBJECT_COUNT,
 };
 

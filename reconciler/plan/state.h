@@ -76,7 +76,7 @@ struct host {
     bool asleep;             /* a powered-down node, which was not asked */
     const char *unread;      /* what on it did not answer, such as a home on a hung mount */
     bool former;           /* it is in neither Slurm nor the spec, and may have something of ours */
-    bool revoked_sessions; /* a key that we removed has opened an SSH session that goes on */
+    bool revoked_sessions; /* it may have an SSH session that a removed key has opened */
     bool stale;
     /* It is new, and a running slurmd has yet to learn of it. A job across both would fail. */
     bool unknown_to_others;

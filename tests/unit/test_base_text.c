@@ -124,6 +124,7 @@ static void digests_agree_with_coreutils(void **state)
     const char *encoded = sandbox_sh("printf abcd | base64");
     assert_string_equal(base64_encode(sandbox.arena, "abcd", 4), encoded);
     assert_string_equal(base64_decode(sandbox.arena, encoded, NULL), "abcd");
+    assert_null(ssh_key_fingerprint(sandbox.arena, "not base64!"));
     for (const char *const *bad = ARGV("not base64!", "YQ", "YQ=", "YQ===", "YR==", "YWJ=", "Y",
                                        "Y===", "YWJj=", "YQ==YQ==", "YW\rJj");
          *bad; bad++) {

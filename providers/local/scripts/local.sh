@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154 # find_start_time, in common.sh, sets start_time
 # The platform's functions for `local`. A host is a set of namespaces, and RECORDS_DIR is its folder.
 #   BASE   the cluster's folder
 #   SHORT  a link to it, short enough for the paths of sockets
@@ -14,11 +14,8 @@ STATE_FOLDER=$BASE/state
 # process_mark PID: sets `mark` to the pid, its start time and the boot id. Together they tell this
 # process from a later one with the same pid. Fails if it has ended.
 process_mark() {
-    read -r stat 2>/dev/null <"/proc/$1/stat" || return
     read -r boot </proc/sys/kernel/random/boot_id
-    # shellcheck disable=SC2086
-    set -- "$1" ${stat##*) }
-    [ "$2" != Z ] && mark="$1 ${21} $boot"
+    find_start_time "$1" && mark="$1 $start_time $boot"
 }
 
 # runs RECORD: does the process whose mark is in this file still run? Sets `recorded` to the mark.
@@ -224,8 +221,8 @@ sshd_restart() {
         grep -v '^tty:' /etc/group >"$RECORDS_DIR/group"
         EXTRA_BINDS=$RECORDS_DIR/group$TAB/etc/group
     fi
-    restart sshd "listens login $(listener login)" \
-        "$sshd" -D -e -f "$SHORT/hosts/login/sshd_config" || exit
+    stop "$RECORDS_DIR/sshd.process" && keep_logins &&
+        restart sshd "listens login $(listener login)" "$sshd" -D -e -f "$SHORT/hosts/login/sshd_config" || exit
 }
 
 login_restart() {
@@ -284,6 +281,7 @@ platform_observe() {
     fi
     [ ! -e "$FSTAB" ] || section fstab cat "$FSTAB"
     [ ! -e "$RECORDS_DIR/authorized_keys" ] || section keys cat "$RECORDS_DIR/authorized_keys"
+    [ ! -e "$RECORDS_DIR/host_key" ] || observe_sessions
 }
 
 platform_observe_controller() {

@@ -68,6 +68,16 @@ end_tries() {
     [ "${tries_status:-0}" = 0 ] || exit "$tries_status"
 }
 
+# find_start_time PID: sets `start_time`, which tells a process from a later one with the same pid.
+# Fails if it has ended.
+# shellcheck disable=SC2034,SC2086
+find_start_time() {
+    read -r stat 2>/dev/null <"/proc/$1/stat" || return
+    set -- ${stat##*) }
+    start_time=${20}
+    [ "$1" != Z ]
+}
+
 has_role() {
     case " $ROLES " in *" $1 "*) return 0 ;; esac
     return 1

@@ -16,6 +16,7 @@
 #include "selfhosted/host_records.h"
 #include "selfhosted/items.h"
 #include "selfhosted/missed_changes.h"
+#include "selfhosted/removed_keys.h"
 
 static void call_set_record(struct task *task, const char *key, const char *value)
 {
@@ -263,7 +264,12 @@ struct outcome operate_retire(struct connection *connection, struct arena *arena
             access_host_is_alias(connection, operation->desired, *node)) {
             map_put(arena, &in_use, *node, *node);
         } else if (connection->layout.reaches_workers && host->stage && !host->unreachable) {
-            PUSH(arena, &stops, script_calling(arena, *node, 0, ARGV("platform_retire", standing)));
+            struct script stop = script_new(arena, *node, 0);
+            if (host->revoked_sessions) {
+                removed_keys_call_end(connection, &stop);
+            }
+            shell_call(&stop.body, ARGV("platform_retire", standing));
+            PUSH(arena, &stops, stop);
         }
     }
     const struct reply *replies = remote_run_all(connection, arena, stops);

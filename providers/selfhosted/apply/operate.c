@@ -12,6 +12,7 @@
 #include "selfhosted/connection.h"
 #include "selfhosted/host_records.h"
 #include "selfhosted/missed_changes.h"
+#include "selfhosted/removed_keys.h"
 #include "selfhosted/secret_files.h"
 #include "selfhosted/users.h"
 #include "slurm/conf_render.h"
@@ -140,8 +141,6 @@ static struct outcome operate_hosts(struct connection *connection, struct arena 
             if (step->subject == SUBJECT_USER && step->method.revokes) {
                 /* Any other change to the user is left to the next round. */
                 user_call_revoke(&script, connection->spec, step->old_item, step->new_item);
-            } else if (step->subject == SUBJECT_SESSIONS) {
-                shell_call(&script.body, ARGV("end_sessions"));
             } else if (step->subject == SUBJECT_DAEMON) {
                 call_start(connection, &script, observed);
             } else {
@@ -229,6 +228,8 @@ static struct outcome operate_steps(struct connection *connection, struct arena 
         return state_host(operation->observed, operation->nodes.items[0])->asleep
                    ? missed_wake(connection, arena, operation)
                    : operate_catch_up(connection, arena, operation);
+    case SUBJECT_SESSIONS:
+        return removed_keys_operate(connection, arena, operation);
     case SUBJECT_RETIRE:
         return operate_retire(connection, arena, operation);
     default:

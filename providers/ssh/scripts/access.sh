@@ -22,6 +22,7 @@ show_host_records() {
 observe_access_records() {
     section host-records show_host_records
     [ ! -e "$RECORDS_DIR/inherited" ] || section inherited cat "$RECORDS_DIR/inherited"
+    [ ! -e "$RECORDS_DIR/given-keys" ] || show_record given-keys given-keys
 }
 
 # record_host NAME [RECORD]: without a record, the host is forgotten.
@@ -34,9 +35,9 @@ record_host() {
     fi || exit
 }
 
-# record_inherited LINES
-record_inherited() {
-    need_folder "$RECORDS_DIR" && printf '%s' "$1" | put_file "$RECORDS_DIR/inherited" || exit
+# record_list NAME LINES
+record_list() {
+    need_folder "$RECORDS_DIR" && printf '%s' "$2" | put_file "$RECORDS_DIR/$1" || exit
 }
 
 # munged is stopped too, since it keeps the key in memory.
@@ -59,8 +60,8 @@ is_local_folder() {
 # On a node that has left Slurm, once its slurmd has stopped.
 leave_cluster() {
     ! is_this_controller || return 0
-    # If a session or a process waits for a job, the key stays, since squeue needs it to see that job end.
-    end_sessions
+    # If a session or a process waits for a job, this exits and the key stays, since squeue needs it
+    # to see that job end.
     remove_all_users
     if is_local_folder "$CONF_DIR"; then
         remove_all_secret_files

@@ -51,12 +51,8 @@ keys_set() {
     umask 022
 }
 
-# The timer of keys_set is cancelled first, since reading sshd's log can take long.
 keys_keep() {
-    rm -f "$RECORDS_DIR/keys.turn"
-    [ ! -e "$RECORDS_DIR/keys.old" ] ||
-        note_sessions root "$(grep -Fxvf "$(root_keys)" "$RECORDS_DIR/keys.old")" || exit
-    rm -f "$RECORDS_DIR/keys.old"
+    rm -f "$RECORDS_DIR/keys.turn" "$RECORDS_DIR/keys.old"
 }
 
 keys_undo() {
@@ -134,12 +130,6 @@ edit_user_keys() {
         'umask 077 && mkdir -p "${0%/*}" && file=$(readlink -f "$0") && cat >"$file.$1" && mv -f "$file.$1" "$file"' \
         "$file" "$HOST" <"$RECORDS_DIR/user.keys.new" || exit
     rm -f "$RECORDS_DIR/user.keys" "$RECORDS_DIR/user.keys.new"
-}
-
-# revoke_user_keys NAME KEY_LINES
-revoke_user_keys() {
-    edit_user_keys "$1" keys_revoke "$2"
-    note_sessions "$1" "$2"
 }
 
 # leave_groups NAME KEPT_GROUPS: takes the user out of the groups that we added them to, except for

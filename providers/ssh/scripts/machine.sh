@@ -5,10 +5,8 @@
 # time of process 1 is part of it.
 boot_mark() {
     read -r boot </proc/sys/kernel/random/boot_id
-    read -r stat 2>/dev/null </proc/1/stat
-    # shellcheck disable=SC2086
-    set -- ${stat##*) }
-    echo "$boot ${20:-}"
+    find_start_time 1 || start_time=
+    echo "$boot $start_time"
 }
 
 # A machine still answers for a while after it was told to reboot, and must not be resumed then.
@@ -27,8 +25,7 @@ machine_reboot() {
 
 # On SIGHUP the listening sshd starts again with its current settings; sessions go on.
 login_restart() {
-    # shellcheck disable=SC2013
-    for pid in $(grep -lsx sshd /proc/[0-9]*/comm | cut -d / -f 3); do
+    for pid in $(sshd_pids); do
         if grep -qsa '\[listener\]' "/proc/$pid/cmdline"; then
             kill -s HUP "$pid" || exit
             return 0

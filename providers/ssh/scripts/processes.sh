@@ -42,30 +42,11 @@ kill_all() {
     ! has_processes "$1"
 }
 
-tcp_sockets() {
-    cat /proc/net/tcp /proc/net/tcp6 2>/dev/null
-}
-
-# Reads lines of tcp_sockets.
-listens_beyond_loopback() {
-    awk '$4 == "0A" && $2 !~ /^(0100007F|0*01000000):/ { found = 1 } END { exit !found }'
-}
-
 # serves_jobs UID: might a job on any node need one of the user's processes here? A job ends with its
 # srun or salloc, and may end with a server that it connects to, such as Dask's scheduler.
 serves_jobs() {
     user_processes "$1" | grep -qE ' (srun|salloc)$' ||
         tcp_sockets | awk -v uid="$1" '$8 == uid' | listens_beyond_loopback
-}
-
-# require_no_job SITUATION WHAT COMMAND [SQUEUE_OPTION...]: refuses to end WHAT while squeue lists a
-# job. COMMAND is how an admin can end it anyway.
-require_no_job() {
-    situation=$1 needed=$2 advice="Wait, or run \`$3\` on $HOST, which may end jobs."
-    shift 3
-    queued=$(timeout 20 squeue -a -h "$@") ||
-        refuse "$situation, but squeue cannot tell whether a job needs $needed. $advice"
-    [ -z "$queued" ] || refuse_for_jobs "$situation, but a job may need $needed. $advice"
 }
 
 # require_user_has_no_job NAME [SQUEUE_OPTION]. The advice is not scancel, after which a loop would

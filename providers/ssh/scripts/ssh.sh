@@ -305,7 +305,6 @@ platform_observe() {
     observe_identity
     show_few_keys || section keys observe_keys
     [ ! -e "$RECORDS_DIR/keys.old" ] || section_later keys-unproven ""
-    [ ! -e "$SESSIONS" ] || observe_sessions
     [ ! -s "$RECORDS_DIR/users" ] || observe_users
 }
 
@@ -422,5 +421,5 @@ platform_delete() {
     fi
     (cd "$RECORDS_DIR" && rm -rf cluster forming nodes files loaded previous paused.last checks \
         check-job-ran user-job-ran untried-epilog older-jobs closed closed.due loading volumes states \
-        script-wait inherited secrets reservations accounting writer)
+        script-wait inherited given-keys secrets reservations accounting writer)
 }

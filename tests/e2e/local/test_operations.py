@@ -7,10 +7,10 @@ import pathlib
 import pytest
 
 from support.local import on_all, workers
-from support.plans import ops
+from support.plans import holds, ops
 from support.processes import is_running
 from support.slurm import fields, slurm_release
-from support.ssh_keys import log_in, new_key
+from support.ssh_keys import log_in, login_command, new_key
 from support.wait import wait_until
 
 pytestmark = pytest.mark.slurm
@@ -305,14 +305,24 @@ def test_ssh_keys_open_the_login_node_until_they_are_replaced(cluster):
     assert done.stdout.split() == ["login", "workers-0"], done.stderr
     assert "Permission denied" in log_in(access, new, "true").stderr
 
+    with_job = cluster.keep_session(login_command(access, old, "srun sh -c 'echo; exec cat'"))
+    idle = cluster.keep_session(login_command(access, old, "echo; cat"))
+    cluster.run("restart", "--login")
+
     cluster.spec["sshKeys"] = {"ops": keys[new]}
     assert ops(cluster.plan()) == ["ssh-keys"]
+    assert list(holds(cluster.apply_held()).values()) == ["jobs"]
+    kept = cluster.keep_session(login_command(access, new, "echo; cat"))
+    assert with_job.communicate("still here\n", timeout=30)[0] == "still here\n"
     cluster.apply()
+    assert idle.wait(timeout=30) == 255
+    assert kept.poll() is None
     assert log_in(access, new, "hostname").stdout == "login\n"
     assert "Permission denied" in log_in(access, old, "true").stderr
     cluster.assert_converged()
 
     del cluster.spec["sshKeys"]
     cluster.apply()
+    assert kept.wait(timeout=30) == 255
     assert "Connection refused" in log_in(access, new, "true").stderr
     cluster.assert_converged()

@@ -250,9 +250,7 @@ def test_a_removed_key_loses_its_sessions_once_no_job_can_need_them(systemd_site
     assert "the old ones are back" in said(site.apply(status=1))
     assert ended[0].poll() is None
 
-    with open(site.ssh_config, "a") as config:
-        config.write(f" IdentityFile {site.folder / 'id2'}\n")
-    site.spec["sshKeys"] = {"us": keys["id2"], "renamed": keys["ops"]}
+    site.spec["sshKeys"] = {"us": site.key, "renamed": keys["ops"]}
     del users_keys["lost"]
     assert said(site.run("plan")).count("ends a removed key's sessions") == 3
     plan = site.apply_held()
@@ -263,7 +261,6 @@ def test_a_removed_key_loses_its_sessions_once_no_job_can_need_them(systemd_site
     assert list(holds(plan).values()) == ["jobs"]
     assert "mei still has a session that the removed key SHA256:" in step["hold"]["detail"]
     assert site.exec("squeue", "-h", "-o%u %T") == "mei RUNNING"
-    assert len(login.sh("ls /run/sconverge.sessions").split()) == len(needed)
 
     # A key that returns keeps its sessions.
     users_keys["lost"] = keys["lost"]
@@ -279,4 +276,68 @@ def test_a_removed_key_loses_its_sessions_once_no_job_can_need_them(systemd_site
     assert [session.wait(timeout=30) for session in needed[1:]] == [255] * 3
     for session in kept:
         assert session.communicate("still here\n", timeout=30)[0] == "still here\n"
+    site.assert_converged()
+
+    # Our own key is replaced. A tunnel with it looks like the jump that carries our lock.
+    with open(site.ssh_config, "a") as config:
+        config.write(f" IdentityFile {site.folder / 'id2'}\n")
+    with_our_key = site.open_session("login", "id", "root", "", "-Wctl:22")
+    site.spec["sshKeys"]["us"] = keys["id2"]
+    assert "may be our own jump" in said(site.apply())
+    assert with_our_key.wait(timeout=30) == 255
+    site.assert_converged()
+
+
+def test_a_removed_keys_sessions_end_on_every_host_however_the_key_went(systemd_sites):
+    site = systemd_sites(workers=2).boot_bare()
+    login, w1, w2 = (site.hosts[name] for name in ("login", "w1", "w2"))
+    for host in login, w1, w2:
+        host.sh(f"mount --bind {site.shared} /home")
+    keys = {name: make_key(site.folder / name) for name in ("laptop", "lost", "deleted", "old")}
+    site.spec["users"] = {"mei": {"uid": 3001, "sshKeys": keys}}
+    site.apply()
+
+    def session(host, key):
+        return site.open_session(host, key, "mei", "echo; cat")
+
+    def held_on():
+        (step,) = site.apply_held()["steps"]
+        return step["nodes"], step["hold"]["detail"]
+
+    kept, on_worker, unread = session("w1", "laptop"), session("w1", "lost"), session("w2", "lost")
+    # A record from an earlier process with the same pid says nothing of this one.
+    sshd = w1.sh("pgrep -of '^sshd.*: mei'").strip()
+    lost = run("ssh-keygen", "-lf", site.folder / "lost").split()[1]
+    w1.sh(f"mkdir /run/sconverge.sessions; echo 1 mei {lost} >/run/sconverge.sessions/{sshd}")
+    w2.sh("ln -s /bin/false /usr/local/bin/journalctl")
+    del keys["lost"]
+    nodes, why = held_on()
+    assert nodes == ["w2"] and "journalctl does not show sshd's log" in why
+    assert on_worker.wait(timeout=30) == 255
+    assert unread.poll() is None
+
+    # Nor does a node get away by leaving.
+    site.spec["workers"] = 1
+    assert "journalctl does not show" in said(site.apply(status=3, timeout="5s"))
+    w2.sh("test -e /etc/munge/munge.key")
+    w2.sh("rm /usr/local/bin/journalctl")
+    site.apply()
+    assert unread.wait(timeout=30) == 255
+
+    by_hand = session("login", "deleted")
+    login.sh("sed -i /sconverge:deleted/d /home/mei/.ssh/authorized_keys")
+    del keys["deleted"]
+    assert ops(site.plan()) == ["ssh-keys"]
+    site.apply()
+    assert by_hand.wait(timeout=30) == 255
+
+    forgotten = session("login", "old")
+    login.sh("journalctl --rotate && journalctl --vacuum-time=1us")
+    del keys["old"]
+    nodes, why = held_on()
+    assert nodes == ["login"] and "mei has a session that is older than the journal" in why
+    login.sh(why.split("`")[1])
+    assert forgotten.wait(timeout=30) == 255
+    site.apply()
+    assert kept.communicate("still here\n", timeout=30)[0] == "still here\n"
     site.assert_converged()

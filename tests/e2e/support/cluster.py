@@ -215,6 +215,14 @@ class Cluster:
         (folder / program).chmod(0o755)
         return folder / program
 
+    def keep_session(self, command):
+        """Starts an ssh command, and returns its process once that has printed a line."""
+        session = subprocess.Popen(command, text=True, stdin=subprocess.PIPE,
+                                   stdout=subprocess.PIPE)
+        self.background.append(session)
+        assert session.stdout.readline()
+        return session
+
     def stop_background(self):
         for holder in self.hooks + self.gates:
             holder.let_go()

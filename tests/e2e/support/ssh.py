@@ -158,13 +158,7 @@ class Site(Cluster):
         return subprocess.run(command, capture_output=True).returncode == 0
 
     def open_session(self, host, identity, user, line, *options):
-        """Runs the line over SSH, and returns the process once that has printed a line."""
-        command = self.login_command(host, identity, user, line, *options)
-        session = subprocess.Popen(command, text=True, stdin=subprocess.PIPE,
-                                   stdout=subprocess.PIPE)
-        self.background.append(session)
-        assert session.stdout.readline()
-        return session
+        return self.keep_session(self.login_command(host, identity, user, line, *options))
 
     def tear_down(self):
         self.stop_background()

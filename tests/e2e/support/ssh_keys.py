@@ -20,12 +20,15 @@ def new_key(folder, name):
     return make_key(folder / name, "ops@desk")
 
 
-def log_in(access, key, command):
-    """Runs the ssh command that a plan gives as `access`, with that key alone."""
+def login_command(access, key, command):
+    """The ssh command that a plan gives as `access`, with that key alone."""
     program, *arguments = shlex.split(access)
     assert arguments[-1].endswith("@127.0.0.1")
     options = ["BatchMode=yes", "IdentitiesOnly=yes", "IdentityAgent=none",
                "StrictHostKeyChecking=yes"]
-    return subprocess.run(
-        [program, "-F", "none", "-i", key, *(f"-o{x}" for x in options), *arguments, command],
-        stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120)
+    return [program, "-F", "none", "-i", key, *(f"-o{x}" for x in options), *arguments, command]
+
+
+def log_in(access, key, command):
+    return subprocess.run(login_command(access, key, command), stdin=subprocess.DEVNULL,
+                          capture_output=True, text=True, timeout=120)
