@@ -10,7 +10,7 @@
 struct user_key {
     const char *name; /* "USER FINGERPRINT" */
     const char *user;
-    bool given;           /* the spec has it, and a host has had it */
+    bool given;           /* a host has had it, and the spec has yet to drop it from its user */
     struct strings hosts; /* those that may have sessions of it that must end; sorted */
 
     /* Not on record. */
@@ -133,11 +133,12 @@ static void update_hosts(const struct connection *connection, struct arena *aren
     struct strings listed = key->hosts;
     bool is_dropped_now = key->given && !key->wanted;
     hostlist_sort(&listed);
-    key->given = key->wanted && (key->given || listed.len);
+    /* A removed user loses all their processes anyway, unless they return before that is done. */
+    bool user_is_removed =
+        !text_equal(key->user, "root") && !user_find(connection->spec, key->user);
+    key->given = (key->wanted || user_is_removed) && (key->given || listed.len);
     key->hosts = (struct strings){ 0 };
-    /* A user who is removed loses all their processes anyway. */
-    bool is_root = text_equal(key->user, "root");
-    if ((!is_dropped_now && !listed.len) || (!is_root && !user_find(connection->spec, key->user))) {
+    if ((!is_dropped_now && !listed.len) || user_is_removed) {
         return;
     }
     EACH (host, observed->hosts) {

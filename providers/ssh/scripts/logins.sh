@@ -6,31 +6,29 @@
 # named after the pid of its sshd: "START_TIME USER FINGERPRINT".
 SESSIONS=/run/sconverge.sessions
 
-# Reads lines of the journal. Prints them without brackets, and with a time that compares with a
-# `start_time`.
-with_time_in_ticks() {
-    tr '[]' '  ' | awk -v hertz="$(getconf CLK_TCK)" '{ $1 = sprintf("%.0f", $1 * hertz); print }'
-}
-
-# Prints "PID TICKS USER FINGERPRINT" for the latest login at each running sshd's pid, if it was with
-# a key.
-logins_with_keys() {
+# Prints "PID TICKS USER FINGERPRINT" for the latest login at each running sshd's pid. TICKS
+# compares with a `start_time`. A login without a key has its method for a fingerprint. One whose
+# last factor was keyboard-interactive is left out, since its first may have been any key.
+read_logins() {
     timeout 5 journalctl --sync
     # shellcheck disable=SC2046
     logged=$(timeout 30 journalctl -q -b -o short-monotonic _UID=0 $(sshd_pids | sed 's/^/_PID=/')) ||
         refuse "journalctl does not show sshd's log, so we cannot tell which sessions a removed key opened."
-    printf '%s\n' "$logged" | with_time_in_ticks | awk '
+    printf '%s\n' "$logged" | tr '[]' '  ' | awk -v hertz="$(getconf CLK_TCK)" '
         $6 == "Accepted" { delete login[$4] }
-        $6 == "Accepted" && $7 == "publickey" { login[$4] = $1 " " $9 " " $16 }
+        $6 == "Accepted" && $7 !~ /^keyboard-interactive/ {
+            login[$4] = sprintf("%.0f %s %s", $1 * hertz, $9, $7 == "publickey" ? $16 : $7)
+        }
         END { for (pid in login) print pid, login[pid] }'
 }
 
-# note_sessions KEYS: a login from before an sshd started was at an earlier process with its pid.
+# note_sessions KEYS LOGINS: notes the sessions of these keys. Prints the pid of each session whose
+# login is known. A login from before an sshd started was at an earlier process with its pid.
 note_sessions() {
-    logins=$(logins_with_keys) || exit
-    [ -z "$logins" ] || printf '%s\n' "$logins" | while read -r pid ticks key; do
-        if has_line "$1" "$key" && find_start_time "$pid" && [ "$ticks" -ge "$start_time" ]; then
-            install -d -m 755 "$SESSIONS" && echo "$start_time $key" >"$SESSIONS/$pid" || exit
+    [ -z "$2" ] || printf '%s\n' "$2" | while read -r pid ticks user key; do
+        if find_start_time "$pid" && [ "$ticks" -ge "$start_time" ]; then
+            ! has_line "$1" "$user $key" || echo "$start_time $user $key" >"$SESSIONS/$pid" || exit
+            echo "$pid"
         fi
     done
 }
@@ -43,7 +41,7 @@ key_is_authorized() {
 
 # noted_sessions KEYS: leaves out those whose key the host still accepts, by a line that is not ours.
 noted_sessions() {
-    for file in "$SESSIONS"/*; do
+    for file in "$SESSIONS"/[0-9]*; do
         read -r started user key 2>/dev/null <"$file" || continue
         if session_has_ended "${file##*/}" "$started"; then
             rm -f "$file"
@@ -53,28 +51,43 @@ noted_sessions() {
     done
 }
 
-# require_known_logins KEYS: refuses if a user of these keys has a session from before the journal's
-# first line. Such a session is not ended, since it may well be another key's.
+# find_first_try KEYS: sets `first_try` to when we first looked for these keys' sessions, as a
+# `start_time`. The keys were gone by then, so they opened no later session.
+find_first_try() {
+    if [ "$(sed 1d "$SESSIONS/first-try" 2>/dev/null)$NEWLINE" != "$1" ]; then
+        find_start_time $$ && printf '%s\n%s' "$start_time" "$1" >"$SESSIONS/first-try" || exit
+    fi
+    read -r first_try <"$SESSIONS/first-try"
+}
+
+# require_known_logins KEYS KNOWN_PIDS: refuses if a user of these keys has a session whose key the
+# journal does not tell. Such a session is not ended, since it may well be another key's.
 require_known_logins() {
-    first=$(timeout 30 journalctl -q -b --system -o short-monotonic | head -n 1 | with_time_in_ticks)
     unknown=
     for session in $(sshd_pids); do
-        # sshd names itself like "sshd: mei [priv]" and "sshd: mei@pts/0".
-        user=$(tr '\0@' '  ' 2>/dev/null <"/proc/$session/cmdline" | cut -d ' ' -f 2)
+        # After a login, it is named like "sshd: mei@pts/0". It or its parent has logged that login.
+        user=$(tr '\0@' '  ' 2>/dev/null <"/proc/$session/cmdline" | grep -vF '[' | cut -d ' ' -f 2)
         case $NEWLINE$1 in *"$NEWLINE$user "*) ;; *) continue ;; esac
-        if find_start_time "$session" && { [ -z "$first" ] || [ "$start_time" -lt "${first%% *}" ]; } &&
-            ! session_is_ours "$session"; then
+        parent=$(sed -n 's/^PPid:[[:space:]]*//p' "/proc/$session/status" 2>/dev/null)
+        if has_line "$2" "$session" || has_line "$2" "$parent" || ! find_start_time "$session" ||
+            [ "$start_time" -gt "$first_try" ]; then
+            continue
+        elif session_is_ours "$session"; then
+            section_text own-key ""
+        else
             unknown="$unknown $session" unknown_user=$user
         fi
     done
-    [ -z "$unknown" ] || refuse "$unknown_user has a session that is older than the journal, so we" \
-        "cannot tell whether a removed key opened it. Wait, or run \`kill$unknown\` on $HOST, which may end jobs."
+    [ -z "$unknown" ] || refuse "$unknown_user has a session whose key is not in the journal, so it may be a" \
+        "removed key's. Wait, or run \`kill$unknown\` on $HOST, which may end jobs."
 }
 
 # end_sessions KEYS
 end_sessions() {
     [ -d /run/systemd/system ] || return 0
-    try note_sessions "$1"
+    install -d -m 755 "$SESSIONS" && find_first_try "$1" &&
+        logins=$(read_logins) && known=$(note_sessions "$1" "$logins") || exit
     end_each_session "$(noted_sessions "$1")"
-    require_known_logins "$1"
+    require_known_logins "$1" "$known"
+    rm "$SESSIONS/first-try"
 }

@@ -72,5 +72,8 @@ end_processes() {
     elif worker_runs || has_processes "$uid" 1; then
         require_user_has_no_job "$1"
     fi
+    for session in $(user_processes "$uid" | awk '$2 ~ /^sshd/ { print $1 }'); do
+        ! may_serve_others "$session" || require_no_job "$1 is locked" "their SSH session" "pkill -KILL -U $1"
+    done
     wait_for 5 kill_all "$uid" || refuse "$1 is locked, but has a process that SIGKILL does not end."
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -240,7 +241,7 @@ def test_a_removed_key_loses_its_sessions_once_no_job_can_need_them(systemd_site
         site.open_session("login", "lost", "mei", "srun -D / sh -c 'echo; exec sleep 600'"),
         site.open_session("login", "lost", "mei", "", "-N", "-R7002:localhost:22",
                           "-oPermitLocalCommand=yes", "-oLocalCommand=echo"),
-        site.open_session("login", "left", "root", "", "-Wctl:22"),
+        site.open_session("login", "lost", "ravi", "", "-Wctl:22"),
         site.open_session("login", "lost", "ravi", f"python3 -c '{server}'"),
     ]
 
@@ -293,7 +294,7 @@ def test_a_removed_keys_sessions_end_on_every_host_however_the_key_went(systemd_
     login, w1, w2 = (site.hosts[name] for name in ("login", "w1", "w2"))
     for host in login, w1, w2:
         host.sh(f"mount --bind {site.shared} /home")
-    keys = {name: make_key(site.folder / name) for name in ("laptop", "lost", "deleted", "old")}
+    keys = {name: make_key(site.folder / name) for name in ("laptop", "lost", "deleted", "old", "batch")}
     site.spec["users"] = {"mei": {"uid": 3001, "sshKeys": keys}}
     site.apply()
 
@@ -323,6 +324,7 @@ def test_a_removed_keys_sessions_end_on_every_host_however_the_key_went(systemd_
     w2.sh("rm /usr/local/bin/journalctl")
     site.apply()
     assert unread.wait(timeout=30) == 255
+    assert kept.poll() is None
 
     by_hand = session("login", "deleted")
     login.sh("sed -i /sconverge:deleted/d /home/mei/.ssh/authorized_keys")
@@ -331,13 +333,33 @@ def test_a_removed_keys_sessions_end_on_every_host_however_the_key_went(systemd_
     site.apply()
     assert by_hand.wait(timeout=30) == 255
 
-    forgotten = session("login", "old")
+    # Someone else's job has opened a session.
+    key_file = shutil.copy(site.folder / "batch", site.shared)
+    job = site.ask("sbatch", "--parsable", "-D/", "-o/dev/null", "--wrap",
+                   f"ssh -oStrictHostKeyChecking=no -i {key_file} mei@login exec sleep 600")
+    wait_until(lambda: login.sh("pgrep -u mei sleep || :"), "the job has logged in")
+    del keys["batch"]
+    nodes, why = held_on()
+    assert nodes == ["login"] and "a job may need it" in why
+
+    # Its user goes, and returns without the key.
+    users = site.spec.pop("users")
+    assert "a job may need their SSH session" in held_on()[1]
+    site.spec["users"] = users
+    assert "a job may need it" in held_on()[1]
+    site.exec("scancel", job)
+    site.wait_left()
+    site.apply()
+
+    kept, forgotten = session("w1", "laptop"), session("login", "old")
     login.sh("journalctl --rotate && journalctl --vacuum-time=1us")
     del keys["old"]
     nodes, why = held_on()
-    assert nodes == ["login"] and "mei has a session that is older than the journal" in why
+    assert nodes == ["login"] and "mei has a session whose key is not in the journal" in why
+    later = session("login", "laptop")
+    login.sh("journalctl --rotate && journalctl --vacuum-time=1us")
     login.sh(why.split("`")[1])
     assert forgotten.wait(timeout=30) == 255
     site.apply()
-    assert kept.communicate("still here\n", timeout=30)[0] == "still here\n"
+    assert [kept.poll(), later.poll()] == [None, None]
     site.assert_converged()
