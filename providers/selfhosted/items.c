@@ -368,3 +368,10 @@ bool file_is_script(const char *name)
 {
     return text_after(name, SCRIPT_PREFIX) != NULL;
 }
+
+struct item item_unproven(struct arena *arena, struct item item)
+{
+    item.shown = strf(arena, "%s (changed, not proven)", item.shown);
+    item.condition = ITEM_UNPROVEN;
+    return item;
+}

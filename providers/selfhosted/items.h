@@ -46,3 +46,6 @@ struct item file_item(struct arena *arena, const char *name, const char *text);
 /* The file beside slurm.conf that holds this entry of `scripts`. */
 const char *script_file_name(struct arena *arena, const char *script);
 bool file_is_script(const char *name);
+
+/* The item, as one that was changed and has yet to pass its test. */
+struct item item_unproven(struct arena *arena, struct item item);

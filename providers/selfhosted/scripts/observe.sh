@@ -102,6 +102,7 @@ observe_slurmctld() {
 }
 
 # observe_controller JOB_FORMAT FILE...
+# shellcheck disable=SC2119
 observe_controller() {
     format=$1
     shift
@@ -144,7 +145,6 @@ observe_controller() {
 }
 
 # observe_host FILE...: the files are those beside slurm.conf whose digests are wanted.
-# shellcheck disable=SC2120
 observe_host() {
     observe_tasks host-tasks
     [ ! -e "$RECORDS_DIR/ready" ] || section_later ready ""
@@ -153,9 +153,9 @@ observe_host() {
     return 0
 }
 
-# What the primary controller tells as a host.
-# shellcheck disable=SC2119
+# observe_controller_host FILE...: as observe_host, on the primary controller or a backup.
+# shellcheck disable=SC2120
 observe_controller_host() {
-    observe_host
+    observe_host "$@"
     platform_observe_controller
 }

@@ -10,7 +10,8 @@ case $script in
 *"
 observe_controller "*) kind=snapshot ;;
 *"
-observe_host "*) kind=reading ;;
+observe_host "* | *"
+observe_controller_host "*) kind=reading ;;
 *) kind=work ;;
 esac
 echo "$host $kind" >>{log}
