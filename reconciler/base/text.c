@@ -76,12 +76,6 @@ char *text_lower(struct arena *arena, const char *text)
     return lower;
 }
 
-const char *text_after(const char *text, const char *prefix)
-{
-    size_t len = strlen(prefix);
-    return text && strncmp(text, prefix, len) == 0 ? text + len : NULL;
-}
-
 /* ASCII in UTF-16 has a zero byte in each character, so the byte order mark may be missing. */
 static const char *utf16_name(const char *bytes, size_t len)
 {

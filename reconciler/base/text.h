@@ -35,7 +35,15 @@ static inline bool text_equal_nocase(const char *a, const char *b)
 }
 
 /* What follows the prefix, or NULL if the text does not start with it. */
-const char *text_after(const char *text, const char *prefix);
+static inline const char *text_after(const char *text, const char *prefix)
+{
+    while (text && *prefix && *text == *prefix) {
+        text++;
+        prefix++;
+    }
+    return *prefix ? NULL : text;
+}
+
 /* The prefixes end with NULL. */
 bool text_starts_with_any(const char *text, const char *const *prefixes);
 bool text_ends_with(const char *text, const char *suffix);

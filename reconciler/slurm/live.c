@@ -17,13 +17,13 @@ static int cut_off(const char *what, struct error *err)
 
 /*
  * The first value of a key wins, so that text such as a Comment later in the record cannot replace
- * it.
+ * it. Nodes are many, and their fields are only looked up, so there a later value is not dropped.
  */
 static void add_field(struct arena *arena, struct settings *fields, enum key_scope scope,
                       const char *name, const char *value)
 {
     const struct slurm_key *key = slurm_key_find(scope, name);
-    if (!settings_get(*fields, name)) {
+    if (scope == KEY_NODE || !settings_get(*fields, name)) {
         PUSH(arena, fields,
              (struct setting){ key ? key->name : name, text_equal(value, "(null)") ? "" : value });
     }
@@ -230,7 +230,9 @@ int live_parse_nodes(struct arena *arena, const char *text, struct live_nodes *o
     }
     struct map seen = { 0 };
     for (char *rest = none ? NULL : text_dup(arena, text); rest;) {
-        struct live_node node = { 0 };
+        const size_t fields = nodes.len ? nodes.items[0].reported.len : 0;
+        struct live_node node = { .reported = { NEW_ARRAY(arena, struct setting, fields), 0,
+                                                fields } };
         if (read_node(arena, take_node_record(&rest), &node, err) < 0) {
             return -1;
         }

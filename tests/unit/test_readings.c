@@ -106,6 +106,25 @@ static void no_operation_rests_on_an_old_reading(void **state)
     assert_int_equal(access("readings/a", F_OK), -1);
 }
 
+static void the_next_node_of_a_rollout_is_read_with_the_last(void **state)
+{
+    (void)state;
+    struct arena *arena = sandbox.arena;
+    struct connection *connection = connect_with(SSH, false);
+    struct plan plan = { 0 };
+    PUSH(arena, &plan.steps,
+         { .subject = SUBJECT_IMAGE,
+           .nodes = strings_split(arena, "n1 n2 n3", " "),
+           .method.drains = true });
+    const struct operation resume = { .action = ACTION_RESUME,
+                                      .nodes = strings_split(arena, "n1", " ") };
+    snapshot(connection, 0, NULL);
+    assert_false(readings_too_old(connection, &plan, &resume, 1));
+    assert_asked(snapshot(connection, 0, NULL), "n1 n2");
+    assert_false(too_old_for(connection, ACTION_DRAIN, SUBJECT_IMAGE, "n2"));
+    readings_close(connection);
+}
+
 /* One pass of a service that finds nothing to do. */
 static struct strings idle_pass(const char *spec, int64_t now, const struct plan *plan)
 {
@@ -171,6 +190,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SANDBOXED(no_operation_rests_on_an_old_reading),
+        SANDBOXED(the_next_node_of_a_rollout_is_read_with_the_last),
         SANDBOXED(a_service_reads_each_host_in_turn),
         SANDBOXED(a_service_reads_all_after_a_kill_or_another_writer),
         SANDBOXED(a_script_has_only_the_functions_that_it_can_call),

@@ -161,6 +161,26 @@ static bool forget_hosts(struct readings *readings, struct strings hosts)
     return any_recalled;
 }
 
+/*
+ * Nodes that return to service make room for as many others of a rollout. If the next snapshot
+ * reads the likely ones, it need not be repeated for them.
+ */
+static struct strings next_in_rollouts(struct arena *arena, const struct plan *plan,
+                                       const struct operation *operation)
+{
+    struct strings next = { 0 };
+    for (size_t i = 0; operation->action == ACTION_RESUME && i < plan->steps.len; i++) {
+        const struct step *step = &plan->steps.items[i];
+        for (size_t n = 0; step_rolls(step) && n < step->nodes.len; n++) {
+            if (next.len < operation->nodes.len &&
+                !strings_contain(operation->nodes, step->nodes.items[n])) {
+                PUSH(arena, &next, step->nodes.items[n]);
+            }
+        }
+    }
+    return next;
+}
+
 bool readings_too_old(struct connection *connection, const struct plan *plan,
                       const struct operation *operations, size_t count)
 {
@@ -172,6 +192,7 @@ bool readings_too_old(struct connection *connection, const struct plan *plan,
     struct strings concerned = { 0 };
     for (size_t i = 0; i < count; i++) {
         needs_all |= !add_concerned(arena, &operations[i], &concerned);
+        forget_hosts(readings, next_in_rollouts(arena, plan, &operations[i]));
     }
     bool too_old = forget_hosts(readings, concerned) || (needs_all && readings->recalled);
     /* Fresh readings may lead to other nodes each time, so the second repeat asks every host. */
