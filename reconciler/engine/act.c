@@ -128,7 +128,9 @@ int act_start(struct session *session, struct arena *arena, const struct signatu
         journal_set_machine(session->store, &entry, session->machine, err) < 0) {
         return -1;
     }
-    log_event(LOG_PROGRESS, session->spec->name, "%s", operation->summary);
+    if (!attempts_is_retry(&session->attempts, &entry)) {
+        log_event(LOG_PROGRESS, session->spec->name, "%s", operation->summary);
+    }
     attempts_note_start(&session->attempts, &entry);
     struct outcome outcome = session_start(session, arena, &entry.operation);
     return settle(session, &entry, &outcome, err);

@@ -28,10 +28,23 @@ static size_t *count_of(struct attempts *attempts, const char *key)
     return count;
 }
 
+static size_t *refusals_of(struct attempts *attempts, const char *work)
+{
+    SCOPED_ARENA(scratch);
+    return count_of(attempts, strf(scratch, "refused %s", work));
+}
+
+bool attempts_is_retry(struct attempts *attempts, const struct journal_entry *entry)
+{
+    SCOPED_ARENA(scratch);
+    const char *work = work_of(scratch, entry);
+    return *refusals_of(attempts, work) && !*count_of(attempts, work);
+}
+
 /* A provider that is busy or out of capacity is asked less and less often. */
 static int64_t next_try_ms(struct attempts *attempts, const struct failed_attempt *refusal)
 {
-    size_t refused = (*count_of(attempts, strf(attempts->arena, "refused %s", refusal->work)))++;
+    size_t refused = (*refusals_of(attempts, refusal->work))++;
     int64_t pause_ms = FIRST_BACK_OFF_MS << (refused < MOST_DOUBLINGS ? refused : MOST_DOUBLINGS);
     return refusal->hold.reason == HOLD_PROVIDER ? clock_monotonic_ms() + pause_ms : 0;
 }

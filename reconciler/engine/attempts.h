@@ -23,6 +23,8 @@ struct attempts {
 /* May this operation start? If it has succeeded too often to no effect, that is noted as a failure.
  */
 bool attempts_allow(struct attempts *attempts, const struct journal_entry *entry);
+/* Has this operation been refused in the session, and not succeeded yet? */
+bool attempts_is_retry(struct attempts *attempts, const struct journal_entry *entry);
 void attempts_note_start(struct attempts *attempts, const struct journal_entry *entry);
 void attempts_note_success(struct attempts *attempts, const struct journal_entry *entry);
 /* For an outcome that is RESULT_REFUSED or RESULT_FAILED. */

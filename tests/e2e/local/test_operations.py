@@ -312,6 +312,7 @@ def test_ssh_keys_open_the_login_node_until_they_are_replaced(cluster):
     cluster.spec["sshKeys"] = {"ops": keys[new]}
     assert ops(cluster.plan()) == ["ssh-keys"]
     assert list(holds(cluster.apply_held()).values()) == ["jobs"]
+    assert cluster.apply(status=3, timeout="3s").stderr.count(": ssh-keys login: end any") == 1
     kept = cluster.keep_session(login_command(access, new, "echo; cat"))
     assert with_job.communicate("still here\n", timeout=30)[0] == "still here\n"
     cluster.apply()
