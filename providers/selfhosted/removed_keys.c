@@ -21,7 +21,7 @@ struct user_key {
 struct key_list {
     struct strings names;
     struct map by_name; /* to struct user_key */
-    const char *record; /* as the controller has it */
+    const char *record; /* as the controller has it; NULL if it could not be read */
 };
 
 static struct user_key *find_or_add(struct arena *arena, struct key_list *list, const char *user,
@@ -39,8 +39,9 @@ static struct user_key *find_or_add(struct arena *arena, struct key_list *list, 
 void removed_keys_read(struct connection *connection, struct arena *arena,
                        const struct reply *reply)
 {
+    const struct section *file = reply_section(reply, "given-keys");
     struct key_list *list = connection->snapshot->keys = NEW(arena, struct key_list);
-    list->record = text_or(reply_text(reply, "given-keys"), "");
+    list->record = !file ? "" : file->status ? NULL : file->text;
     const struct strings lines = strings_split(arena, list->record, "\n");
     EACH (line, lines) {
         const struct strings words = strings_split(arena, *line, " ");
@@ -156,7 +157,7 @@ void removed_keys_settle(struct connection *connection, struct arena *arena, str
                          const struct state *desired, struct script *script)
 {
     struct key_list *list = connection->snapshot->keys;
-    if (!list || observed->presence != PRESENT || desired->presence == ABSENT) {
+    if (!list || !list->record || observed->presence != PRESENT || desired->presence == ABSENT) {
         return;
     }
     compare_with_spec(connection, arena, observed, desired);

@@ -28,6 +28,7 @@ def comparisons(folder):
         same = ControllerFirst("warm ssh with a plan's questions", [
             [*ssh, "ctl", f"{SLURM} && {WITH_KEY}"],
             *([*ssh, name, WITH_KEY] for name in site.hosts if name != "ctl")])
-        measure_on(site, plan, floor, same)
+        # The hosts' CPU time is counted in ticks of 10 ms, so one run's figure is off by a tenth.
+        measure_on(site, plan, floor, same, rounds=101)
         yield Comparison(plan, floor, 1.5)
         yield Comparison(same, floor, None)

@@ -34,8 +34,8 @@ processes_below() {
 # session_is_ours PID: does it carry this script or our lock? That is so when the key that we log in
 # with is replaced.
 session_is_ours() {
-    processes_below "$1" | while read -r pid _; do
-        if [ "$pid" = $$ ] || [ "$(readlink "/proc/$pid/fd/9")" = /run/sconverge.lock ]; then
+    processes_below "$1" | while read -r pid uid _; do
+        if [ "$pid" = $$ ] || [ "$uid $(readlink "/proc/$pid/fd/9")" = "0 /run/sconverge.lock" ]; then
             echo "$pid"
         fi
     done | grep -q .
@@ -100,10 +100,9 @@ require_no_job() {
     [ -z "$queued" ] || refuse_for_jobs "$situation, but a job may need $needed. $advice"
 }
 
-# end_session PID START_TIME USER FINGERPRINT OUR_KEY: refuses while a job may need the
-# session. A job ends with its srun, may end with a tunnel, and a workflow manager cancels its jobs when
-# its terminal hangs up. Anyone's job may need a server that other hosts can reach, or a connection of
-# root's.
+# end_session PID START_TIME USER FINGERPRINT OUR_KEY: refuses while a job may need the session. A job
+# ends with its srun, may end with a tunnel, and a workflow manager cancels its jobs when its terminal
+# hangs up. Anyone's job may need a server that other hosts can reach, or a connection of root's.
 end_session() {
     ! session_is_ours "$1" || return 0
     what="$3 still has a session that the removed key $4 opened"

@@ -10,6 +10,7 @@ SESSIONS=/run/sconverge.sessions
 # compares with a `start_time`. A login without a key has its method for a fingerprint. One whose
 # last factor was keyboard-interactive is left out, since its first may have been any key.
 read_logins() {
+    [ -d /run/systemd/system ] || return 0
     timeout 5 journalctl --sync
     # shellcheck disable=SC2046
     logged=$(timeout 30 journalctl -q -b -o short-monotonic _UID=0 $(sshd_pids | sed 's/^/_PID=/')) ||
@@ -84,7 +85,6 @@ require_known_logins() {
 
 # end_sessions KEYS
 end_sessions() {
-    [ -d /run/systemd/system ] || return 0
     install -d -m 755 "$SESSIONS" && find_first_try "$1" &&
         logins=$(read_logins) && known=$(note_sessions "$1" "$logins") || exit
     end_each_session "$(noted_sessions "$1")"

@@ -70,7 +70,7 @@ observe_volumes() {
             ;;
         esac
     done </etc/fstab
-    [ -n "$entries$MOUNTS" ] || return 0
+    [ -n "$entries" ] || { [ -n "$MOUNTS" ] && has_role worker; } || return 0
     section_later fstab "$entries"
     find_mounted "$wanted_points" || return 0
     section_later mounted "$points"

@@ -294,7 +294,8 @@ def test_a_removed_keys_sessions_end_on_every_host_however_the_key_went(systemd_
     login, w1, w2 = (site.hosts[name] for name in ("login", "w1", "w2"))
     for host in login, w1, w2:
         host.sh(f"mount --bind {site.shared} /home")
-    keys = {name: make_key(site.folder / name) for name in ("laptop", "lost", "deleted", "old", "batch")}
+    names = "laptop", "lost", "deleted", "old", "batch"
+    keys = {name: make_key(site.folder / name) for name in names}
     site.spec["users"] = {"mei": {"uid": 3001, "sshKeys": keys}}
     site.apply()
 
