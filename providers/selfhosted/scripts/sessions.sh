@@ -16,19 +16,30 @@ session_has_ended() {
     ! find_start_time "$1" || [ "$start_time" != "$2" ]
 }
 
-# processes_below PID: prints "PID UID NAME" for that process and its descendants.
+# processes_below PIDS: prints "PID UID NAME" for those processes and their descendants.
 processes_below() {
-    cat /proc/[0-9]*/status 2>/dev/null | awk -v top="$1" '
+    cat /proc/[0-9]*/status 2>/dev/null | TOPS=$1 awk '
+        BEGIN { split(ENVIRON["TOPS"], pids); for (i in pids) top[pids[i]] = 1 }
         $1 == "Name:" { name = $2 }
         $1 == "Pid:" { pid = $2 }
         $1 == "PPid:" { parent[pid] = $2 }
         $1 == "Uid:" { row[pid] = pid " " $2 " " name }
         END {
             for (pid in row) {
-                for (up = pid; up != top && up in parent; up = parent[up]) continue
-                if (up == top) print row[pid]
+                for (up = pid; !(up in top) && up in parent; up = parent[up]) continue
+                if (up in top) print row[pid]
             }
         }'
+}
+
+# pids_of PROCESSES: on one line.
+pids_of() {
+    printf '%s\n' "$1" | cut -d ' ' -f 1 | paste -s -d ' '
+}
+
+# owners_of PROCESSES: prints the uid of each, sshd aside.
+owners_of() {
+    printf '%s\n' "$1" | awk '$3 !~ /^sshd/ { print $2 }'
 }
 
 # session_is_ours PID: does it carry this script or our lock? That is so when the key that we log in
@@ -41,23 +52,37 @@ session_is_ours() {
     done | grep -q .
 }
 
-tcp_sockets() {
-    cat /proc/net/tcp /proc/net/tcp6 2>/dev/null
+# sockets_of PROCESSES: prints "KIND ADDRESS NAME PID" for each of their TCP sockets. KIND is "listens"
+# on the address, or a connection "from" or "to" it.
+sockets_of() {
+    all_sockets=$(ss -Htanp) || return
+    printf '%s\n' "$all_sockets" | PIDS=$(pids_of "$1") awk '
+        function port(end) { sub(/.*:/, "", end); return end }
+        function address(end) { gsub(/:[^:]*$|\[(::ffff:)?|\]/, "", end); return end }
+        BEGIN { split(ENVIRON["PIDS"], pids); for (i in pids) ours["pid=" pids[i]] = 1 }
+        $1 == "LISTEN" { listens[port($4)] = 1 }
+        {
+            count = split(substr($0, index($0, "users:")), words, /[",]+/)
+            for (i = 2; i <= count; i++) if (words[i] in ours) held[NR] = words[i - 1] " " substr(words[i], 5)
+            state[NR] = $1; here[NR] = $4; there[NR] = $5
+        }
+        END {
+            for (n in held) {
+                if (state[n] == "LISTEN") print "listens", address(here[n]), held[n]
+                else print (port(here[n]) in listens ? "from" : "to"), address(there[n]), held[n]
+            }
+        }'
 }
 
-# tcp_sockets_of PROCESSES: prints their lines of tcp_sockets.
-tcp_sockets_of() {
-    { printf '%s\n' "$1" | while read -r pid _; do readlink "/proc/$pid/fd/"*; done; tcp_sockets; } |
-        awk '/^socket:/ { held[$0] = 1 } ("socket:[" $10 "]") in held'
+# has_network_socket KIND [NAME_PATTERN]: reads lines of sockets_of. Loopback does not count.
+has_network_socket() {
+    grep -vE '^[a-z]+ (127\.|::1 )' | grep -qE "^$1 [^ ]+ ${2:-}"
 }
 
-# Reads lines of tcp_sockets.
-listens_beyond_loopback() {
-    awk '$4 == "0A" && $2 !~ /^(0100007F|0*01000000):/ { found = 1 } END { exit !found }'
-}
-
-# may_be_node ADDRESS: is it the address that Slurm has for a node? Succeeds if we cannot tell.
+# may_be_node ADDRESS: is it Slurm's address for a node, or on a network of this host's, since a node
+# may have several, or come through a jump host? Succeeds if we cannot tell.
 may_be_node() {
+    ip route get "$1" 2>/dev/null | grep -q ' via ' || return 0
     names=$(timeout 20 sinfo -a -h -N -o '%n %o') || return 0
     addresses=$(printf '%s\n' "$names" | sort -u | timeout 20 xargs -r getent ahosts)
     [ $? = 124 ] || has_line "$(printf '%s\n' "$addresses" | cut -d ' ' -f 1)" "$1"
@@ -71,23 +96,17 @@ has_job_older_than() {
         awk -v latest="$latest" '$1 <= latest { found = 1 } END { exit !found }'
 }
 
-# may_serve_others SSHD_PID: might another user's job need this session? It may carry someone's login
-# to another host, and so their srun. Or a job that is older may have opened it. A node can come from
-# any of its networks, so a neighbour counts as one too, unless a person has asked for a terminal.
-may_serve_others() {
-    find_start_time "$1" || return
-    pids=$(processes_below "$1" | cut -d ' ' -f 1)
-    connections=$(ss -Htnp) || return 0
-    peers=$(printf '%s\n' "$connections" | grep -F "$(printf '%s\n' "$pids" | sed 's/.*/pid=&,/')" |
-        awk '{ print $5 }')
-    ! printf '%s\n' "$peers" | grep -q ':22$' || return 0
-    has_job_older_than "$start_time" || return
-    terminal=$(for pid in $pids; do grep -las @pts/ "/proc/$pid/cmdline"; done)
-    for peer in $(printf '%s\n' "$peers" | sed 's/:[0-9]*$//; s/[][]//g; s/^::ffff://' | sort -u); do
-        ! may_be_node "$peer" || return 0
-        [ -n "$terminal" ] || ip route get "$peer" | grep -q ' via ' || return 0
-    done
-    return 1
+# may_serve_anyone PROCESSES: might anyone's job need them? An onward ssh or a jump may carry someone's
+# srun, and a job that is older than a session may have opened it.
+may_serve_anyone() {
+    sockets=$(sockets_of "$1") || return 0
+    ! printf '%s\n' "$sockets" | has_network_socket to 'ssh(d[^ ]*)? ' || return 0
+    printf '%s\n' "$sockets" | while read -r kind address name pid; do
+        case "$kind $name" in "from sshd"*)
+            find_start_time "$pid" && has_job_older_than "$start_time" && may_be_node "$address" && echo "$pid"
+            ;;
+        esac </dev/null
+    done | grep -q .
 }
 
 # require_no_job SITUATION WHAT COMMAND [SQUEUE_OPTION...]: refuses to end WHAT while squeue lists a
@@ -100,6 +119,16 @@ require_no_job() {
     [ -z "$queued" ] || refuse_for_jobs "$situation, but a job may need $needed. $advice"
 }
 
+# require_unneeded SITUATION WHAT COMMAND PROCESSES UIDS: as require_no_job, for the jobs that may need
+# these processes, and for all jobs of these users.
+require_unneeded() {
+    if may_serve_anyone "$4"; then
+        require_no_job "$1" "$2" "$3"
+    elif [ -n "$5" ]; then
+        require_no_job "$1" "$2" "$3" --user="$(printf '%s\n' "$5" | sort -u | paste -s -d ,)"
+    fi
+}
+
 # end_session PID START_TIME USER FINGERPRINT OUR_KEY: refuses while a job may need the session. A job
 # ends with its srun, may end with a tunnel, and a workflow manager cancels its jobs when its terminal
 # hangs up. Anyone's job may need a server that other hosts can reach, or a connection of root's.
@@ -109,23 +138,22 @@ end_session() {
     processes=$(processes_below "$1")
     ! printf '%s\n' "$processes" | grep -q " $(id -u) sconverge$" ||
         refuse "$what, and sconverge runs in it. Log out, and apply from a new session."
-    uids=$(printf '%s\n' "$processes" | awk '$3 !~ /^sshd/ { print $2 }')
-    owners=$(printf '%s\n%s' "$(id -u "$3")" "$uids" | sort -u | paste -s -d ,)
-    sockets=$(tcp_sockets_of "$processes")
+    owners=$(id -u "$3" && owners_of "$processes")
+    by_hand="kill -s HUP $(pids_of "$processes")"
+    sockets=$(sockets_of "$processes")
     # The first socket is the session's own connection.
     if [ "$(printf '%s\n' "$sockets" | wc -l)" -gt 1 ]; then
-        [ "$4" != "$5" ] || [ -n "$uids" ] ||
+        [ "$4" != "$5" ] || [ -n "$(owners_of "$processes")" ] ||
             refuse "$what, and it may be our own jump to other hosts. The next try logs in anew, and ends it."
-        case ,$owners, in *,0,*) owners= ;; esac
-        ! printf '%s\n' "$sockets" | listens_beyond_loopback || owners=
+        if has_line "$owners" 0 || printf '%s\n' "$sockets" | has_network_socket listens; then
+            require_no_job "$what" it "$by_hand"
+        fi
     fi
-    [ -z "$owners" ] || ! may_serve_others "$1" || owners=
-    its_sshds=$(printf '%s\n' "$processes" | awk '$3 ~ /^sshd/ { printf " %s", $1 }')
-    require_no_job "$what" "it" "kill$its_sshds" ${owners:+"--user=$owners"}
+    require_unneeded "$what" it "$by_hand" "$processes" "$owners"
     ! session_has_ended "$1" "$2" || return 0
     # sshd itself hangs up only on a command that has a terminal.
     # shellcheck disable=SC2046
-    kill -s HUP $(processes_below "$1" | cut -d ' ' -f 1) 2>/dev/null
+    kill -s HUP $(pids_of "$(processes_below "$1")") 2>/dev/null
     wait_for 5 session_has_ended "$1" "$2" || refuse "$what, and its sshd does not end."
 }
 

@@ -80,7 +80,8 @@ require_known_logins() {
         fi
     done
     [ -z "$unknown" ] || refuse "$unknown_user has a session whose key is not in the journal, so it may be a" \
-        "removed key's. Wait, or run \`kill$unknown\` on $HOST, which may end jobs."
+        "removed key's. Wait, or run \`kill -s HUP $(pids_of "$(processes_below "$unknown")")\` on $HOST," \
+        "which may end jobs."
 }
 
 # end_sessions KEYS

@@ -46,7 +46,8 @@ kill_all() {
 # srun or salloc, and may end with a server that it connects to, such as Dask's scheduler.
 serves_jobs() {
     user_processes "$1" | grep -qE ' (srun|salloc)$' ||
-        tcp_sockets | awk -v uid="$1" '$8 == uid' | listens_beyond_loopback
+        tcp_sockets | awk -v uid="$1" '
+            $8 == uid && $4 == "0A" && $2 !~ /^(0100007F|0*01000000):/ { found = 1 } END { exit !found }'
 }
 
 # require_user_has_no_job NAME [SQUEUE_OPTION]. The advice is not scancel, after which a loop would
@@ -72,8 +73,8 @@ end_processes() {
     elif worker_runs || has_processes "$uid" 1; then
         require_user_has_no_job "$1"
     fi
-    for session in $(user_processes "$uid" | awk '$2 ~ /^sshd/ { print $1 }'); do
-        ! may_serve_others "$session" || require_no_job "$1 is locked" "their SSH session" "pkill -KILL -U $1"
-    done
+    processes=$(processes_below "$(pids_of "$(user_processes "$uid")")")
+    require_unneeded "$1 is locked" "their processes" "pkill -KILL -U $1" "$processes" \
+        "$(owners_of "$processes" | grep -vx "$uid")"
     wait_for 5 kill_all "$uid" || refuse "$1 is locked, but has a process that SIGKILL does not end."
 }

@@ -345,12 +345,30 @@ def test_a_removed_keys_sessions_end_on_every_host_however_the_key_went(systemd_
 
     # Its user goes, and returns without the key.
     users = site.spec.pop("users")
-    assert "a job may need their SSH session" in held_on()[1]
+    assert "a job may need their processes" in held_on()[1]
     site.spec["users"] = users
     assert "a job may need it" in held_on()[1]
     site.exec("scancel", job)
     site.wait_left()
     site.apply()
+
+    # So may a job that was started through her session, as another user or on another host.
+    login.sh("/usr/sbin/sshd -p 2222 && install -m 4755 /usr/bin/setpriv /usr/local/bin/become")
+    key_file = shutil.copy(site.folder / "id", site.shared)
+    os.chown(key_file, 3001, 3001)
+    for through in ("become --reuid=0 --regid=0 --clear-groups",
+                    f"ssh -oStrictHostKeyChecking=no -i {key_file} -p 2222 root@login"):
+        carrier = site.open_session("login", "laptop", "mei",
+                                    f"{through} srun -D / echo; {through} srun -D / sleep 600")
+        wait_until(lambda: site.ask("squeue", "-h", "-tR", "-nsleep"), "the job runs")
+        users = site.spec.pop("users")
+        assert "a job may need their processes" in held_on()[1]
+        site.exec("scancel", "--user=root")
+        site.wait_left()
+        site.apply()
+        carrier.wait(timeout=30)
+        site.spec["users"] = users
+        site.apply()
 
     kept, forgotten = session("w1", "laptop"), session("login", "old")
     login.sh("journalctl --rotate && journalctl --vacuum-time=1us")
