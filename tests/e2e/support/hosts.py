@@ -96,7 +96,7 @@ class Host:
         # The hub stands for the world outside, so hosts reach it as through a router.
         run("ip", "-n", self.namespace, "-b", "-",
             input=f"link set lo up\naddr add {self.address}/24 dev eth0\nlink set eth0 up\n"
-                  f"route add {NETWORK}.1 via {NETWORK}.1\n")
+                  f"route add {NETWORK}.1 via {NETWORK}.1 metric 1\n")
 
     def write_munge_key(self, key):
         place = self.write("/etc/munge/munge.key", key, 0o400)
