@@ -97,15 +97,16 @@ has_job_older_than() {
 }
 
 # may_serve_anyone PROCESSES: might anyone's job need them? An onward ssh or a jump may carry someone's
-# srun, and a job that is older than a session may have opened it.
+# srun. A job that is older than a session may have opened it, and any may be a server's client.
 may_serve_anyone() {
     sockets=$(sockets_of "$1") || return 0
     ! printf '%s\n' "$sockets" | has_network_socket to 'ssh(d[^ ]*)? ' || return 0
     printf '%s\n' "$sockets" | while read -r kind address name pid; do
-        case "$kind $name" in "from sshd"*)
-            find_start_time "$pid" && has_job_older_than "$start_time" && may_be_node "$address" && echo "$pid"
-            ;;
-        esac </dev/null
+        case "$kind $name $address" in
+        "from sshd"*) find_start_time "$pid" && has_job_older_than "$start_time" && may_be_node "$address" ;;
+        listens* | to* | *" 127."* | *" ::1") false ;;
+        *) may_be_node "$address" ;;
+        esac </dev/null && echo "$pid"
     done | grep -q .
 }
 

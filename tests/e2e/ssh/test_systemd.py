@@ -356,11 +356,8 @@ def test_a_removed_keys_sessions_end_on_every_host_however_the_key_went(systemd_
     login.sh("/usr/sbin/sshd -p 2222 && install -m 4755 /usr/bin/setpriv /usr/local/bin/become")
     key_file = shutil.copy(site.folder / "id", site.shared)
     os.chown(key_file, 3001, 3001)
-    for through in ("become --reuid=0 --regid=0 --clear-groups",
-                    f"ssh -oStrictHostKeyChecking=no -i {key_file} -p 2222 root@login"):
-        carrier = site.open_session("login", "laptop", "mei",
-                                    f"{through} srun -D / echo; {through} srun -D / sleep 600")
-        wait_until(lambda: site.ask("squeue", "-h", "-tR", "-nsleep"), "the job runs")
+
+    def outlasts_its_user(carrier):
         users = site.spec.pop("users")
         assert "a job may need their processes" in held_on()[1]
         site.exec("scancel", "--user=root")
@@ -369,6 +366,21 @@ def test_a_removed_keys_sessions_end_on_every_host_however_the_key_went(systemd_
         carrier.wait(timeout=30)
         site.spec["users"] = users
         site.apply()
+
+    for through in ("become --reuid=0 --regid=0 --clear-groups",
+                    f"ssh -oStrictHostKeyChecking=no -i {key_file} -p 2222 root@login"):
+        carrier = site.open_session("login", "laptop", "mei",
+                                    f"{through} srun -D / echo; {through} srun -D / sleep 600")
+        wait_until(lambda: site.ask("squeue", "-h", "-tR", "-nsleep"), "the job runs")
+        outlasts_its_user(carrier)
+
+    # And so may a job that is a client of her server.
+    server = ('import socket; server = socket.create_server(("", 7003)); print(flush=True);'
+              " client = server.accept()[0]; print(flush=True); client.recv(1)")
+    carrier = site.open_session("login", "laptop", "mei", f"python3 -c '{server}'")
+    site.ask("sbatch", "-D/", "-o/dev/null", "--wrap", "bash -c 'cat </dev/tcp/login/7003'")
+    assert carrier.stdout.readline()
+    outlasts_its_user(carrier)
 
     kept, forgotten = session("w1", "laptop"), session("login", "old")
     login.sh("journalctl --rotate && journalctl --vacuum-time=1us")
