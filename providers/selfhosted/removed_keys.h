@@ -1,5 +1,5 @@
 /*
- * On `ssh`: the keys whose open sessions are yet to be ended, and on which hosts.
+ * The keys whose open sessions are yet to be ended, and on which hosts.
  * What hosts hold does not tell that. A key may have been deleted by hand before the spec dropped
  * it, and it opens every host that shares its home. So the controller lists the keys that we have
  * given. Once the spec drops one, the list has the hosts that are yet to be cleared of its

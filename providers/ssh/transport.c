@@ -248,8 +248,7 @@ static void leave_notice(struct connection *connection, struct strings awaited)
     (void)command_run(arena, &command);
 }
 
-/* A connection that was made with a removed key is closed only now, as the lock may have used it.
- */
+/* Also closes the connections that a removed key made, one of which the lock may have used. */
 static void release_lock(struct connection *connection)
 {
     struct link *link = connection->own;

@@ -26,7 +26,7 @@ enum {
     ALIVE_INTERVAL_SECONDS = 2,
     ALIVE_COUNT = 3,
     MOST_CONFIG_BYTES = 16 * 1024 * 1024,
-    LOCAL_TIMEOUT_MS = 30 * 1000, /* for an ssh that connects nowhere */
+    LOCAL_TIMEOUT_MS = 30 * 1000,
 };
 
 struct ssh {
@@ -187,36 +187,40 @@ static void add_arguments(const struct ssh *ssh, struct arena *arena, struct str
     PUSH(arena, argv, line);
 }
 
-struct command ssh_command(const struct ssh *ssh, struct arena *arena, const char *host,
-                           enum ssh_mode mode, const char *line)
+static struct command command_with(const struct ssh *ssh, struct arena *arena, const char *flags,
+                                   const char *host, const char *line)
 {
     struct strings argv = { 0 };
-    const char *flags = mode == SSH_SHARED ? "-T" : "-T -S none";
-    if (mode == SSH_KEPT_ALIVE) {
-        flags = strf(arena, "%s -oServerAliveInterval=%d -oServerAliveCountMax=%d", flags,
-                     ALIVE_INTERVAL_SECONDS, ALIVE_COUNT);
-    }
     add_arguments(ssh, arena, &argv, flags, host, line);
     PUSH(arena, &argv, NULL);
     return (struct command){ .argv = argv.items, .inherit_env = true };
 }
 
-static struct command local_command(const struct ssh *ssh, struct arena *arena, const char *flags,
-                                    const char *host)
+struct command ssh_command(const struct ssh *ssh, struct arena *arena, const char *host,
+                           enum ssh_mode mode, const char *line)
 {
-    struct strings argv = { 0 };
-    add_arguments(ssh, arena, &argv, flags, host, "true");
-    PUSH(arena, &argv, NULL);
-    return (
-        struct command){ .argv = argv.items, .inherit_env = true, .timeout_ms = LOCAL_TIMEOUT_MS };
+    const char *flags = mode == SSH_SHARED ? "-T" : "-T -S none";
+    if (mode == SSH_KEPT_ALIVE) {
+        flags = strf(arena, "%s -oServerAliveInterval=%d -oServerAliveCountMax=%d", flags,
+                     ALIVE_INTERVAL_SECONDS, ALIVE_COUNT);
+    }
+    return command_with(ssh, arena, flags, host, line);
+}
+
+/* Runs an ssh that connects nowhere, and returns its output. */
+static const char *run_locally(const struct ssh *ssh, struct arena *arena, const char *flags,
+                               const char *host)
+{
+    struct command command = command_with(ssh, arena, flags, host, "true");
+    command.timeout_ms = LOCAL_TIMEOUT_MS;
+    return command_run(arena, &command).out;
 }
 
 /* This fails for a host with no open connection, which is just as well. */
 void ssh_disconnect(const struct ssh *ssh, struct arena *arena, struct strings hosts)
 {
     EACH (host, hosts) {
-        const struct command stop = local_command(ssh, arena, "-O stop", *host);
-        (void)command_run(arena, &stop);
+        (void)run_locally(ssh, arena, "-O stop", *host);
     }
 }
 
@@ -230,8 +234,7 @@ static int64_t setting_of(const char *output, const char *label)
 int64_t ssh_silence_limit(const struct ssh *ssh, struct arena *arena, const char *host,
                           enum ssh_mode *mode)
 {
-    const struct command print_config = local_command(ssh, arena, "-T -G", host);
-    const char *output = command_run(arena, &print_config).out;
+    const char *output = run_locally(ssh, arena, "-T -G", host);
     int64_t seconds = setting_of(output, "\nserveraliveinterval ") *
                       (setting_of(output, "\nserveralivecountmax ") + 1);
     *mode = seconds > 0 ? SSH_SHARED : SSH_KEPT_ALIVE;

@@ -221,8 +221,10 @@ sshd_restart() {
         grep -v '^tty:' /etc/group >"$RECORDS_DIR/group"
         EXTRA_BINDS=$RECORDS_DIR/group$TAB/etc/group
     fi
-    stop "$RECORDS_DIR/sshd.process" && keep_logins &&
-        restart sshd "listens login $(listener login)" "$sshd" -D -e -f "$SHORT/hosts/login/sshd_config" || exit
+    (
+        flock 8 && stop "$RECORDS_DIR/sshd.process" && keep_logins &&
+            start sshd "listens login $(listener login)" "$sshd" -D -e -f "$SHORT/hosts/login/sshd_config"
+    ) 8>"$RECORDS_DIR/sshd.lock" || exit
 }
 
 login_restart() {

@@ -2,7 +2,7 @@
 # For `local`: finding the sessions of removed keys, for sessions.sh. The cluster's sshd accepts only
 # the keys in our file, so a session with any other key is one of those.
 
-# Each sshd starts a new log, but the sessions of the last one go on.
+# Each sshd starts a new log, but the sessions of the last one go on. Call it while none runs.
 keep_logins() {
     [ -e "$RECORDS_DIR/sshd.out" ] || return 0
     sed -n '/^Accepted /p' "$RECORDS_DIR/sshd.out" >>"$RECORDS_DIR/sshd.logins" && rm "$RECORDS_DIR/sshd.out"
@@ -11,7 +11,7 @@ keep_logins() {
 # Prints "SOCKET_INODE USER FINGERPRINT" for each open connection. The log has the client's port.
 open_logins() {
     port_of login
-    { cat "$RECORDS_DIR/sshd.logins" "$RECORDS_DIR/sshd.out" 2>/dev/null; tcp_sockets; } |
+    cat "$RECORDS_DIR/sshd.logins" "$RECORDS_DIR/sshd.out" /proc/net/tcp 2>/dev/null |
         tr -d '\r' | awk -v port="$port" '
             $1 == "Accepted" { login[sprintf("%04X", $8)] = $4 " " $11 }
             $2 == sprintf("0100007F:%04X", port) && substr($3, 10) in login { print $10, login[substr($3, 10)] }'

@@ -78,10 +78,6 @@ find_start_time() {
     [ "$1" != Z ]
 }
 
-tcp_sockets() {
-    cat /proc/net/tcp /proc/net/tcp6 2>/dev/null
-}
-
 has_role() {
     case " $ROLES " in *" $1 "*) return 0 ;; esac
     return 1

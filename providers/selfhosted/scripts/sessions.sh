@@ -74,20 +74,6 @@ sockets_of() {
         }'
 }
 
-# has_network_socket KIND [NAME_PATTERN]: reads lines of sockets_of. Loopback does not count.
-has_network_socket() {
-    grep -vE '^[a-z]+ (127\.|::1 )' | grep -qE "^$1 [^ ]+ ${2:-}"
-}
-
-# may_be_node ADDRESS: is it Slurm's address for a node, or on a network of this host's, since a node
-# may have several, or come through a jump host? Succeeds if we cannot tell.
-may_be_node() {
-    ip route get "$1" 2>/dev/null | grep -q ' via ' || return 0
-    names=$(timeout 20 sinfo -a -h -N -o '%n %o') || return 0
-    addresses=$(printf '%s\n' "$names" | sort -u | timeout 20 xargs -r getent ahosts)
-    [ $? = 124 ] || has_line "$(printf '%s\n' "$addresses" | cut -d ' ' -f 1)" "$1"
-}
-
 # has_job_older_than START_TIME: allows for 5 minutes between clocks, as munge does.
 has_job_older_than() {
     IFS=. read -r uptime _ </proc/uptime
@@ -96,18 +82,24 @@ has_job_older_than() {
         awk -v latest="$latest" '$1 <= latest { found = 1 } END { exit !found }'
 }
 
-# may_serve_anyone PROCESSES: might anyone's job need them? An onward ssh or a jump may carry someone's
-# srun. A job that is older than a session may have opened it, and any may be a server's client.
+# may_serve_anyone PROCESSES: might anyone's job need them? Any job may be the client of a server or
+# come through a tunnel, now or later. srun and salloc count as servers. A job that is older than a
+# session may have opened it, from any address, since a job can log in through a jump host.
 may_serve_anyone() {
     sockets=$(sockets_of "$1") || return 0
-    ! printf '%s\n' "$sockets" | has_network_socket to 'ssh(d[^ ]*)? ' || return 0
-    printf '%s\n' "$sockets" | while read -r kind address name pid; do
+    newest_login=0
+    while read -r kind address name pid; do
         case "$kind $name $address" in
-        "from sshd"*) find_start_time "$pid" && has_job_older_than "$start_time" && may_be_node "$address" ;;
-        listens* | to* | *" 127."* | *" ::1") false ;;
-        *) may_be_node "$address" ;;
-        esac </dev/null && echo "$pid"
-    done | grep -q .
+        " "*) ;;
+        "from sshd"*) ! find_start_time "$pid" || [ "$start_time" -le "$newest_login" ] || newest_login=$start_time ;;
+        "to ssh"*) return 0 ;;
+        *" 127."* | *" ::1") ! worker_runs || return 0 ;;
+        *) return 0 ;;
+        esac </dev/null
+    done <<END
+$sockets
+END
+    [ "$newest_login" != 0 ] && has_job_older_than "$newest_login"
 }
 
 # require_no_job SITUATION WHAT COMMAND [SQUEUE_OPTION...]: refuses to end WHAT while squeue lists a
@@ -132,25 +124,19 @@ require_unneeded() {
 
 # end_session PID START_TIME USER FINGERPRINT OUR_KEY: refuses while a job may need the session. A job
 # ends with its srun, may end with a tunnel, and a workflow manager cancels its jobs when its terminal
-# hangs up. Anyone's job may need a server that other hosts can reach, or a connection of root's.
+# hangs up.
 end_session() {
     ! session_is_ours "$1" || return 0
     what="$3 still has a session that the removed key $4 opened"
     processes=$(processes_below "$1")
     ! printf '%s\n' "$processes" | grep -q " $(id -u) sconverge$" ||
         refuse "$what, and sconverge runs in it. Log out, and apply from a new session."
-    owners=$(id -u "$3" && owners_of "$processes")
-    by_hand="kill -s HUP $(pids_of "$processes")"
-    sockets=$(sockets_of "$processes")
-    # The first socket is the session's own connection.
-    if [ "$(printf '%s\n' "$sockets" | wc -l)" -gt 1 ]; then
-        [ "$4" != "$5" ] || [ -n "$(owners_of "$processes")" ] ||
-            refuse "$what, and it may be our own jump to other hosts. The next try logs in anew, and ends it."
-        if has_line "$owners" 0 || printf '%s\n' "$sockets" | has_network_socket listens; then
-            require_no_job "$what" it "$by_hand"
-        fi
+    # A jump has no process but sshd, and a second socket beside the session's own.
+    if [ "$4" = "$5" ] && [ -z "$(owners_of "$processes")" ] && [ "$(sockets_of "$processes" | wc -l)" -gt 1 ]; then
+        refuse "$what, and it may be our own jump to other hosts. The next try logs in anew, and ends it."
     fi
-    require_unneeded "$what" it "$by_hand" "$processes" "$owners"
+    require_unneeded "$what" it "kill -s HUP $(pids_of "$processes")" "$processes" \
+        "$(id -u "$3" && owners_of "$processes")"
     ! session_has_ended "$1" "$2" || return 0
     # sshd itself hangs up only on a command that has a terminal.
     # shellcheck disable=SC2046

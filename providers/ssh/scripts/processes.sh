@@ -42,14 +42,6 @@ kill_all() {
     ! has_processes "$1"
 }
 
-# serves_jobs UID: might a job on any node need one of the user's processes here? A job ends with its
-# srun or salloc, and may end with a server that it connects to, such as Dask's scheduler.
-serves_jobs() {
-    user_processes "$1" | grep -qE ' (srun|salloc)$' ||
-        tcp_sockets | awk -v uid="$1" '
-            $8 == uid && $4 == "0A" && $2 !~ /^(0100007F|0*01000000):/ { found = 1 } END { exit !found }'
-}
-
 # require_user_has_no_job NAME [SQUEUE_OPTION]. The advice is not scancel, after which a loop would
 # only submit the next job.
 require_user_has_no_job() {
@@ -66,7 +58,7 @@ end_processes() {
         ;;
     esac
     uid=$(id -u "$1" 2>/dev/null) && [ "$uid" != 0 ] && has_processes "$uid" || return 0
-    if [ "$2" = 1 ] || serves_jobs "$uid"; then
+    if [ "$2" = 1 ]; then
         require_user_has_no_job "$1"
     elif has_role worker && worker_runs; then
         require_user_has_no_job "$1" --nodelist="$HOST"

@@ -8,7 +8,7 @@ import pytest
 from support.plans import holds, in_the_way, ops
 from support.processes import said
 from support.require import require
-from support.ssh import is_locked
+from support.ssh import is_locked, make_jobs_seem_newer
 from support.ssh_keys import make_key
 from support.wait import wait_until
 
@@ -177,6 +177,7 @@ def test_a_removed_users_sessions_end_unless_a_job_needs_them(sites):
 
     del site.spec["users"]["ravi"], site.spec["users"]["kofi"]
     site.spec["slurmConf"]["KillWait"] = 45
+    make_jobs_seem_newer(site.hosts["login"])
     plan = site.apply_held()
     assert idle.wait(timeout=60) == 255 and not site.can_log_in("login", "kofi", "kofi")
     assert not site.hosts["login"].sh("pgrep -r D,R,S,T -U ravi || true")
@@ -245,7 +246,7 @@ def test_a_removed_users_detached_processes_end_and_their_jobs_run_on(sites):
     w2.start("setpriv --reuid ravi tail -f /dev/null")
     # Another account, in a container, has the same uid.
     w2.start("unshare --pid --fork setpriv --reuid 3002 sleep 600")
-    # As a server that a job connects to, and as a rank that MPI has started with ssh.
+    # As a server that anyone's job may connect to later, and as a rank that MPI has started with ssh.
     login.start(f"setpriv --reuid kofi {SERVER}")
     w1.start("setpriv --reuid kofi tail -f /dev/null")
     wait_until(lambda: login.sh("ss -Hltn sport 8786") and processes_of(login, "ravi") and
@@ -261,9 +262,14 @@ def test_a_removed_users_detached_processes_end_and_their_jobs_run_on(sites):
 
     site.exec("scancel", "--user=kofi")
     site.wait_left("-ukofi")
+    assert [row["nodes"] for row in site.apply_held()["steps"]] == [["login"]]
+    assert processes_of(login, "kofi") == ["python3"] and not processes_of(w1, "kofi")
+    assert processes_of(w1, "ravi") == ["sleep"]
+
+    site.exec("scancel", "--user=ravi")
+    site.wait_left()
     site.apply()
-    assert not processes_of(login, "kofi") and not processes_of(w1, "kofi")
-    assert processes_of(login, "mei") == ["tail"] and processes_of(w1, "ravi") == ["sleep"]
+    assert not processes_of(login, "kofi") and processes_of(login, "mei") == ["tail"]
 
 
 def test_hosts_that_leave_keep_a_users_processes_while_a_job_may_need_them(sites):

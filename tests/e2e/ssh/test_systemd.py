@@ -12,7 +12,7 @@ from support.paths import SCONVERGE, TOP
 from support.plans import holds, ops
 from support.processes import run, said
 from support.slurm import slurm_release
-from support.ssh import take_over
+from support.ssh import make_jobs_seem_newer, take_over
 from support.ssh_keys import make_key
 from support.systemd_hosts import SystemdSite
 from support.wait import wait_until
@@ -254,6 +254,10 @@ def test_a_removed_key_loses_its_sessions_once_no_job_can_need_them(systemd_site
     site.spec["sshKeys"] = {"us": site.key, "renamed": keys["ops"]}
     del users_keys["lost"]
     assert said(site.run("plan")).count("ends a removed key's sessions") == 3
+    # Mei's job may have opened any of them, through a jump host, until it is known to be newer.
+    site.apply_held()
+    assert [session.poll() for session in ended] == [None, None]
+    make_jobs_seem_newer(login)
     plan = site.apply_held()
     assert [session.wait(timeout=30) for session in ended] == [255, 255]
     wait_until(lambda: not login.sh("pgrep -u ravi sleep || :"), "the session's command has ended")
@@ -352,7 +356,8 @@ def test_a_removed_keys_sessions_end_on_every_host_however_the_key_went(systemd_
     site.wait_left()
     site.apply()
 
-    # So may a job that was started through her session, as another user or on another host.
+    # So may a newer job that was started through her session, as another user or on another host.
+    make_jobs_seem_newer(login)
     login.sh("/usr/sbin/sshd -p 2222 && install -m 4755 /usr/bin/setpriv /usr/local/bin/become")
     key_file = shutil.copy(site.folder / "id", site.shared)
     os.chown(key_file, 3001, 3001)
@@ -374,9 +379,9 @@ def test_a_removed_keys_sessions_end_on_every_host_however_the_key_went(systemd_
         wait_until(lambda: site.ask("squeue", "-h", "-tR", "-nsleep"), "the job runs")
         outlasts_its_user(carrier)
 
-    # And so may a job that is a client of her server.
+    # And so may a job that is a client of her server, though that has stopped listening.
     server = ('import socket; server = socket.create_server(("", 7003)); print(flush=True);'
-              " client = server.accept()[0]; print(flush=True); client.recv(1)")
+              " client = server.accept()[0]; server.close(); print(flush=True); client.recv(1)")
     carrier = site.open_session("login", "laptop", "mei", f"python3 -c '{server}'")
     site.ask("sbatch", "-D/", "-o/dev/null", "--wrap", "bash -c 'cat </dev/tcp/login/7003'")
     assert carrier.stdout.readline()

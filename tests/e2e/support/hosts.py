@@ -93,10 +93,8 @@ class Host:
         run("ip", "-n", hub, "-b", "-",
             input=f"link add {port} master br0 type veth peer name eth0 netns {self.namespace}\n"
                   + up_without_ipv6(port))
-        # The hub stands for the world outside, so hosts reach it as through a router.
         run("ip", "-n", self.namespace, "-b", "-",
-            input=f"link set lo up\naddr add {self.address}/24 dev eth0\nlink set eth0 up\n"
-                  f"route add {NETWORK}.1 via {NETWORK}.1 metric 1\n")
+            input=f"link set lo up\naddr add {self.address}/24 dev eth0\nlink set eth0 up\n")
 
     def write_munge_key(self, key):
         place = self.write("/etc/munge/munge.key", key, 0o400)

@@ -169,6 +169,15 @@ def is_locked(host, user):
     return host.sh(f"getent shadow {user}").split(":")[7] == "1"
 
 
+def make_jobs_seem_newer(host):
+    """To this host, jobs started 10 minutes later than they did, so after any open session."""
+    squeue = host.sh("mount -t tmpfs programs /usr/local/bin && command -v squeue").strip()
+    host.put("/usr/local/bin/squeue", f"""#!/bin/sh
+case $* in *"-O StartTime") {squeue} "$@" | awk '{{ print $1 + 600 }}' ;; *) exec {squeue} "$@" ;; esac
+""")
+    host.sh("chmod +x /usr/local/bin/squeue")
+
+
 def take_over(site, *flags):
     done = site.run("import", *flags)
     site.spec = yaml.load(done.stdout, yaml.BaseLoader)
