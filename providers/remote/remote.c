@@ -149,17 +149,20 @@ struct visit {
     const struct script *script;
     const char *separator;
     const char *functions; /* if other hosts get the same script, and share them; else NULL */
+    const char *ready;     /* what the shell prints if it stays for another script; else NULL */
 };
 
 /*
  * The braces make the shell read all of the body before it runs any, so a script that is cut off on
- * its way does nothing, and no command can swallow the rest as its input.
+ * its way does nothing, and no command can swallow the rest as its input. If the shell is to
+ * stay, the script runs in a subshell, so that it leaves nothing behind for the next.
  */
 static const char *framed_text(struct arena *arena, const void *argument)
 {
     const struct visit *visit = argument;
     const struct script *script = visit->script;
     struct buf text = { .arena = arena };
+    buf_puts(&text, visit->ready ? "cd / && (\n" : "");
     write_variables(visit->connection, script, visit->separator, &text);
     if (visit->functions) {
         buf_puts(&text, visit->functions);
@@ -176,6 +179,9 @@ static const char *framed_text(struct arena *arena, const void *argument)
     }
     buf_puts(&text, buf_text(&script->body));
     buf_puts(&text, "end_output\n} </dev/null\n");
+    if (visit->ready) {
+        buf_printf(&text, ") || exit; echo %s\n", visit->ready);
+    }
     return buf_text(&text);
 }
 
@@ -273,19 +279,21 @@ struct reply *remote_run_all(struct connection *connection, struct arena *arena,
                              struct scripts scripts)
 {
     const char *separator = random_hex(arena, 24);
+    const char *ready = strf(arena, "%s-ready", separator);
     struct command *commands = NEW_ARRAY(arena, struct command, scripts.len);
     struct visit *visits = NEW_ARRAY(arena, struct visit, scripts.len);
     const char *shared =
         scripts.len > 1 ? script_functions(connection, arena, scripts.items) : NULL;
     for (size_t i = 0; i < scripts.len; i++) {
         const struct script *script = with_writer_call(connection, arena, &scripts.items[i]);
+        commands[i] = connection->transport->reach(connection, arena, script->host, script->fresh);
+        commands[i].keep_after = commands[i].kept && script->keeps_shell ? ready : NULL;
         visits[i] = (struct visit){ connection, script, separator,
-                                    are_copies(scripts.items, script) ? shared : NULL };
-        commands[i] = connection->transport->reach(connection, arena, scripts.items[i].host,
-                                                   scripts.items[i].fresh);
+                                    are_copies(scripts.items, script) ? shared : NULL,
+                                    commands[i].keep_after };
         commands[i].make_input = framed_text;
         commands[i].input_argument = &visits[i];
-        commands[i].timeout_ms = scripts.items[i].timeout_seconds * 1000;
+        commands[i].timeout_ms = script->timeout_seconds * 1000;
     }
     const struct command_result *results = command_run_all(arena, commands, scripts.len, FAN_OUT);
     struct reply *replies = NEW_ARRAY(arena, struct reply, scripts.len);

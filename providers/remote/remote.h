@@ -42,6 +42,7 @@ struct script {
     struct buf body; /* calls, made with shell_call */
     int64_t timeout_seconds;
     bool fresh;               /* log in again for it, and do not reuse an open connection */
+    bool keeps_shell;         /* another is likely to follow, and can run in the same session */
     struct launches launches; /* before the body; their texts are made only as this one is sent */
 };
 

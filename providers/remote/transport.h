@@ -30,7 +30,8 @@ struct transport {
     const char *programs; /* those that the functions need on every host, space-separated */
     /*
      * Makes the command that runs its standard input with `sh` on the host, as a user who may
-     * change the host. With `fresh` it logs in again, and does not reuse an open connection.
+     * change the host. With `fresh` it logs in again, and does not reuse an open connection. If
+     * it sets the command's `kept`, that shell may stay open for the host's next script.
      */
     struct command (*reach)(struct connection *connection, struct arena *arena, const char *host,
                             bool fresh);

@@ -43,6 +43,8 @@ enum {
 struct link {
     const struct ssh_settings *settings;
     struct ssh *ssh;
+    struct map shells; /* by host, to struct kept_child; open only while we hold the lock */
+    struct strings shell_hosts;
     struct heartbeat_process lock;
     struct arena *lock_arena; /* anew each time, as a command may take the lock for days */
     const char *lock_said;    /* on that arena */
@@ -71,15 +73,33 @@ static bool stays_connected(const struct connection *connection, const char *hos
            (node && node - connection->spec->conf.nodes.items < MOST_WORKERS_KEPT_CONNECTED);
 }
 
+static struct kept_child *shell_of(struct connection *connection, const char *host)
+{
+    struct link *link = connection->own;
+    struct kept_child *shell = map_get(&link->shells, host);
+    if (!shell) {
+        shell = NEW(connection->arena, struct kept_child);
+        host = text_dup(connection->arena, host);
+        map_put(connection->arena, &link->shells, host, shell);
+        PUSH(connection->arena, &link->shell_hosts, host);
+    }
+    return shell;
+}
+
 static struct command reach(struct connection *connection, struct arena *arena, const char *host,
                             bool fresh)
 {
-    const struct link *link = connection->own;
+    struct link *link = connection->own;
+    bool shared = !fresh && stays_connected(connection, host);
     enum sudo_use sudo = connection->context->writing ? SUDO_ALWAYS : SUDO_IF_ALLOWED;
     const char *line = link->settings->ssh.sudo ? transport_login_line(arena, sudo)
                                                 : shell_as_one_line(arena, enter_without_sudo_sh);
-    return ssh_command(link->ssh, arena, connection_address(connection, host),
-                       fresh || !stays_connected(connection, host) ? SSH_FRESH : SSH_SHARED, line);
+    struct command command = ssh_command(link->ssh, arena, connection_address(connection, host),
+                                         shared ? SSH_SHARED : SSH_FRESH, line);
+    if (shared && connection->context->writing) {
+        command.kept = shell_of(connection, host);
+    }
+    return command;
 }
 
 /* The folders that these keys name, or that hold the files that they name, one to a line. */
@@ -252,6 +272,9 @@ static void leave_notice(struct connection *connection, struct strings awaited)
 static void release_lock(struct connection *connection)
 {
     struct link *link = connection->own;
+    EACH (host, link->shell_hosts) {
+        kept_child_end(shell_of(connection, *host));
+    }
     heartbeat_process_end(&link->lock);
     if (!connection->logs_in_anew) {
         return;

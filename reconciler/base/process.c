@@ -37,6 +37,7 @@ struct child {
     struct arena *input_arena; /* NULL unless the command has `make_input` */
     struct buf out, err;
     int64_t deadline_ms;
+    const struct command *command;
     struct command_result *result;
 };
 
@@ -103,8 +104,8 @@ static void close_fds(int *fds, size_t count)
     }
 }
 
-static void child_start(struct arena *arena, struct child *child, const struct command *command,
-                        struct command_result *result)
+/* Sets the child's pid and pipes. Returns 0 or an errno. */
+static int child_spawn(struct arena *arena, struct child *child)
 {
     /* Input is a socket, so that writing to a child that has gone raises no SIGPIPE. */
     int in[2] = { -1, -1 };
@@ -113,15 +114,65 @@ static void child_start(struct arena *arena, struct child *child, const struct c
     bool piped = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, in) == 0 &&
                  pipe2(out, O_CLOEXEC) == 0 && pipe2(err, O_CLOEXEC) == 0;
     int theirs[] = { in[0], out[1], err[1] };
+    int cause = piped ? command_spawn(arena, child->command, theirs, &child->pid) : errno;
+    close_fds(theirs, COUNT_OF(theirs));
+    child->fds[CHILD_IN] = in[1];
+    child->fds[CHILD_OUT] = out[0];
+    child->fds[CHILD_ERR] = err[0];
+    return cause;
+}
+
+void kept_child_end(struct kept_child *kept)
+{
+    if (kept->pid) {
+        kill(kept->pid, SIGKILL);
+        waitpid(kept->pid, NULL, 0);
+        close_fds(kept->stdio, COUNT_OF(kept->stdio));
+        kept->pid = 0;
+    }
+}
+
+/* Takes over the pid and pipes of the command's kept child. False if none is running. */
+static bool child_resume(struct child *child)
+{
+    struct kept_child *kept = child->command->kept;
+    if (!kept || !kept->pid) {
+        return false;
+    }
+    if (waitpid(kept->pid, NULL, WNOHANG) == 0) {
+        child->pid = kept->pid;
+        memcpy(child->fds, kept->stdio, sizeof(kept->stdio));
+    } else {
+        close_fds(kept->stdio, COUNT_OF(kept->stdio));
+    }
+    kept->pid = 0;
+    return child->pid != 0;
+}
+
+/* The opposite of child_resume. */
+static void child_keep(struct child *child)
+{
+    struct kept_child *kept = child->command->kept;
+    kept_child_end(kept);
+    kept->pid = child->pid;
+    for (size_t fd = 0; fd < COUNT_OF(kept->stdio); fd++) {
+        kept->stdio[fd] = child->fds[fd];
+        child->fds[fd] = -1;
+    }
+}
+
+static void child_start(struct arena *arena, struct child *child, const struct command *command,
+                        struct command_result *result)
+{
     *child = (struct child){
-        .fds = { in[1], out[0], err[0], -1 },
+        .fds = { -1, -1, -1, -1 },
         .out = { .arena = arena },
         .err = { .arena = arena },
         .deadline_ms = clock_monotonic_ms() + command->timeout_ms,
+        .command = command,
         .result = result,
     };
-    int cause = piped ? command_spawn(arena, command, theirs, &child->pid) : errno;
-    close_fds(theirs, COUNT_OF(theirs));
+    int cause = child_resume(child) ? 0 : child_spawn(arena, child);
     if (cause) {
         close_fds(child->fds, CHILD_FDS);
         child->pid = 0;
@@ -151,7 +202,8 @@ static void child_feed(struct child *child)
         child->input += sent;
         child->input_len -= (size_t)sent;
     }
-    if (!child->input_len || (sent < 0 && errno != EAGAIN && errno != EINTR)) {
+    if ((!child->input_len && !child->command->keep_after) ||
+        (sent < 0 && errno != EAGAIN && errno != EINTR)) {
         fd_close(fd);
     }
 }
@@ -171,6 +223,16 @@ static void collect(int *fd, struct buf *into)
     }
 }
 
+/* Completes the result, and frees the slot. */
+static void child_finish(struct child *child)
+{
+    child->result->out = buf_text(&child->out);
+    child->result->err = buf_text(&child->err);
+    arena_free(child->input_arena);
+    close_fds(child->fds, CHILD_FDS);
+    child->pid = 0;
+}
+
 /*
  * Feeds the child's input, reads its output and enforces its deadline. It is finished when it
  * exits, even if a daemon that it started still holds its pipes.
@@ -183,6 +245,7 @@ static void child_tend(struct child *child)
     collect(&child->fds[CHILD_OUT], &child->out);
     collect(&child->fds[CHILD_ERR], &child->err);
     struct command_result *result = child->result;
+    const char *keep_after = child->command->keep_after;
     bool flooded = child->out.len > OUTPUT_CAP_BYTES || child->err.len > OUTPUT_CAP_BYTES;
     if (exited) {
         if (result->timed_out) {
@@ -193,11 +256,10 @@ static void child_tend(struct child *child)
         if (result->timed_out && !result->status) {
             result->status = 128 + SIGTERM;
         }
-        result->out = buf_text(&child->out);
-        result->err = buf_text(&child->err);
-        arena_free(child->input_arena);
-        close_fds(child->fds, CHILD_FDS);
-        child->pid = 0;
+        child_finish(child);
+    } else if (keep_after && !result->timed_out && strstr(buf_text(&child->out), keep_after)) {
+        child_keep(child);
+        child_finish(child);
     } else if (flooded || clock_monotonic_ms() >= child->deadline_ms) {
         kill(-child->pid, result->timed_out ? SIGKILL : SIGTERM);
         result->timed_out = true;
@@ -214,7 +276,7 @@ static void tend_children(struct child *children, size_t width, struct pollfd *p
         const struct child *child = &children[i];
         for (size_t fd = 0; fd < CHILD_FDS; fd++) {
             polled[i * CHILD_FDS + fd] = (struct pollfd){
-                .fd = child->pid ? child->fds[fd] : -1,
+                .fd = child->pid && (fd != CHILD_IN || child->input_len) ? child->fds[fd] : -1,
                 .events = fd == CHILD_IN ? POLLOUT : POLLIN,
             };
         }

@@ -9,6 +9,15 @@
 #include "base/error.h"
 #include "base/text.h"
 
+/* A child that has answered one command, and waits for the input of the next. */
+struct kept_child {
+    pid_t pid; /* 0: there is none */
+    int stdio[3];
+};
+
+/* Kills it, but not its children. Safe on a zeroed struct. */
+void kept_child_end(struct kept_child *kept);
+
 struct command {
     const char *const *argv; /* argv[0] is looked up on our PATH */
     const char *const *env;  /* NAME=value, on top of LC_ALL=C and our PATH; may be NULL */
@@ -21,6 +30,10 @@ struct command {
     /* Descriptors that it gets as 3, 4 and so on. Each must be above all of those numbers. */
     const int *extra_fds;
     int extra_fd_count;
+    /* If a child is still running here, it is given the input, and argv is not started. */
+    struct kept_child *kept;
+    /* If set, its input stays open. Once it prints this, it has status 0, and is put in `kept`. */
+    const char *keep_after;
 };
 
 struct command_result {

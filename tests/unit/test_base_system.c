@@ -85,6 +85,33 @@ static void commands_run_side_by_side_and_keep_their_order(void **state)
     assert_string_equal(results[1].out, "second\n");
 }
 
+static void a_kept_child_takes_the_next_input_until_it_ends(void **state)
+{
+    (void)state;
+    struct kept_child kept = { 0 };
+    struct command sh = { .argv = ARGV("sh", "-s"),
+                          .input = "n=$((n + 1)); echo $n ready\n",
+                          .timeout_ms = PATIENT_MS,
+                          .kept = &kept,
+                          .keep_after = "ready\n" };
+    assert_string_equal(command_run(sandbox.arena, &sh).out, "1 ready\n");
+    assert_string_equal(command_run(sandbox.arena, &sh).out, "2 ready\n");
+    kept_child_end(&kept);
+    assert_string_equal(command_run(sandbox.arena, &sh).out, "1 ready\n");
+
+    sh.keep_after = NULL;
+    assert_string_equal(command_run(sandbox.arena, &sh).out, "2 ready\n");
+    assert_int_equal(kept.pid, 0);
+
+    sh.keep_after = "ready\n";
+    sh.input = "exit 7\n";
+    assert_int_equal(command_run(sandbox.arena, &sh).status, 7);
+    sh.input = "";
+    sh.timeout_ms = 1;
+    assert_true(command_run(sandbox.arena, &sh).timed_out);
+    assert_int_equal(kept.pid, 0);
+}
+
 static void quoted_text_survives_a_real_shell(void **state)
 {
     static const char *const texts[] = {
@@ -197,6 +224,7 @@ int main(void)
         SANDBOXED(a_deadline_ends_the_whole_group_even_if_it_ignores_term),
         SANDBOXED(a_daemon_that_holds_the_pipes_delays_nothing),
         SANDBOXED(commands_run_side_by_side_and_keep_their_order),
+        SANDBOXED(a_kept_child_takes_the_next_input_until_it_ends),
         SANDBOXED(a_heartbeat_process_runs_until_it_is_ended_or_says_why_not),
         SANDBOXED(quoted_text_survives_a_real_shell),
         SANDBOXED(replacing_a_file_with_its_own_text_writes_nothing),

@@ -82,6 +82,7 @@ struct outcome distribute_new_files(const struct load *load)
             map_get(&connection->snapshot->up_to_date, *host) ? &brief : &plain;
         PUSH(arena, &scripts, hostlist_has(load->affected, *host) ? keeping : *unaffected);
         scripts.items[scripts.len - 1].host = *host;
+        scripts.items[scripts.len - 1].keeps_shell = true;
     }
     return remote_change(connection, arena, scripts);
 }

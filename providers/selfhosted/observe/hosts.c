@@ -268,6 +268,8 @@ static void ask_hosts(struct host_scan *scan, struct strings hosts, struct strin
             *script = host_script(scan, files, true);
             script->host = host;
         }
+        /* Every host is read before an operation that may concern any of them. */
+        script->keeps_shell = !scan->connection->readings->recalled;
         image_probe_call(scan->connection->spec, script);
     }
     int64_t asked_ms = clock_monotonic_ms();

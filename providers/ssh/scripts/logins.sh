@@ -56,7 +56,8 @@ noted_sessions() {
 # `start_time`. The keys were gone by then, so they opened no later session.
 find_first_try() {
     if [ "$(sed 1d "$SESSIONS/first-try" 2>/dev/null)$NEWLINE" != "$1" ]; then
-        find_start_time $$ && printf '%s\n%s' "$start_time" "$1" >"$SESSIONS/first-try" || exit
+        # A subshell starts now, whereas this shell may have waited long for its script.
+        (find_start_time self && printf '%s\n%s' "$start_time" "$1") >"$SESSIONS/first-try" || exit
     fi
     read -r first_try <"$SESSIONS/first-try"
 }

@@ -53,7 +53,7 @@ class Chaos:
         site.boot_running()
         site.apply()
         self.accounts = Accounts(site, random.Random(f"{seed} accounts")) if accounting else None
-        site.wrap("ssh", SSH)
+        site.wrap("ssh", SSH, "/bin/bash")
         site.env["GATE"] = ""
         self.jobs = Jobs(site, random.Random(f"{seed} jobs"), ACCOUNTS if accounting else ())
 

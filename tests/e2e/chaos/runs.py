@@ -17,12 +17,16 @@ from collections import namedtuple
 from support.paths import SCONVERGE
 from support.processes import children
 
-SSH = """
-ask() { [ -z "$GATE" ] || { echo $1 1<>"$GATE/asks"; read -r _ <>"$GATE/answers"; }; }
-ask before
-$real "$@"
-status=$?
-ask after
+# For bash. A shell that stays for another script prints a word that ends in -ready, which also ends
+# its script. sed's `e` runs a command before it passes the line on.
+SSH = r"""
+[ -n "$GATE" ] || exec $real "$@"
+ask() { echo "echo $1 1<>$GATE/asks; read -r _ <>$GATE/answers"; }
+eval "$(ask before)"
+$real "$@" < <(sed -u -e '/^) .*-ready$/{n' -e "e $(ask before)" -e '}') |
+    sed -u "/^[0-9a-f]*-ready\$/e $(ask after)"
+status=${PIPESTATUS[0]}
+eval "$(ask after)"
 exit $status
 """
 # The journal has the step, and: nothing is sent yet; a script is on its way or running; a script

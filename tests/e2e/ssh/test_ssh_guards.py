@@ -138,10 +138,10 @@ def test_a_load_that_fails_leaves_nothing_behind(sites):
     site.adopt()
     site.spec["partitions"]["main"]["maxTime"] = 60
     visits = site.folder / "visits"
-    site.wrap("ssh", f'echo "$*" >>{visits}\nexec $real "$@"')
+    site.wrap("ssh", f'exec $real "$@" < <(tee -a {visits})', "/bin/bash")
     assert "MaxTime" in site.apply().stdout
     # One that no node reads takes a look, the files, and the look that shows it done.
-    assert visits.read_text().count(" -- w1 ") == 3
+    assert visits.read_text().count("\nHOST=w1\n") == 3
     ctl, w1 = site.hosts["ctl"], site.hosts["w1"]
     w1.put("/etc/slurm/gres.conf", "# this node's own\n")
     controller = ctl.pid_of("slurmctld")

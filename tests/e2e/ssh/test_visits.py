@@ -53,8 +53,8 @@ def test_a_node_is_read_again_before_it_is_drained(sites):
     site = sites(workers=2).boot_running()
     hook = image_rollout(site)
     # From w1's turn on, only our way in to w2 is broken: Slurm still sees it well.
-    site.wrap("ssh", f'case "$*" in *" -- w2 "*) [ ! -e {hook.folder}/calls ] || exit 255 ;; esac\n'
-                     'exec $real "$@"')
+    breaks = f"/^HOST=w2$/e [ ! -e {hook.folder}/calls ] || echo exit 255"
+    site.wrap("ssh", f"exec $real \"$@\" < <(sed -u '{breaks}')", "/bin/bash")
     site.start("apply", "--yes")
     wait_until(lambda: site.drained() == ["w2"], "w1 is done, and w2 is drained")
     assert hook.calls() == ["w1 2"]
@@ -83,6 +83,28 @@ def test_the_service_reads_workers_in_turn_and_finds_drift(sites):
         service.wait(lambda: service.log().count("converged") == 2, "it has converged again")
     finally:
         service.stop()
+
+
+def test_a_load_visits_a_worker_in_one_session_or_in_a_new_one_if_that_has_ended(sites):
+    site = sites(workers=2).boot_running()
+    site.adopt()
+    calls = site.folder / "calls"
+    # The controller's second script finds w2's shell waiting, and ends it.
+    site.wrap("ssh", f"""for word; do host=$line line=$word; done
+        case $line in *"sh -s"*) echo $host $$ >>{calls} ;; esac
+        if [ $host = ctl ] && [ $(grep -c ^ctl {calls}) = 2 ]; then
+            shell=$(sed -n 's/^w2 //p' {calls}) && kill $shell
+            until grep -q ') Z' /proc/$shell/stat; do sleep 0.01; done
+        fi
+        exec $real "$@"
+        """)
+    site.spec["partitions"]["main"]["maxTime"] = 60
+    site.apply()
+    sessions = collections.Counter(calls.read_text().split())
+    assert (sessions["w1"], sessions["w2"]) == (1, 2)
+    assert len(site.confs()) == 1 and not site.drained()
+    for host in site.hosts.values():
+        wait_until(lambda host=host: not host.sh("pgrep -f '^sh -s' || :"), "no shell is left")
 
 
 def test_volumes_share_an_operation_and_one_that_fails_stops_no_other(sites):

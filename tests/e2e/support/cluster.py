@@ -204,14 +204,14 @@ class Cluster:
         self.hooks.append(Hook(self, name, then))
         return self.hooks[-1]
 
-    def wrap(self, program, script):
+    def wrap(self, program, script, shell="/bin/sh"):
         """Puts a script before a program on PATH, and returns its path. $real is the program."""
         folder = self.folder / "bin"
         if not folder.exists():
             folder.mkdir()
             self.env["PATH"] = f"{folder}:{self.env['PATH']}"
         real = shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin")
-        (folder / program).write_text(f"#!/bin/sh\nreal={real}\n{script}\n")
+        (folder / program).write_text(f"#!{shell}\nreal={real}\n{script}\n")
         (folder / program).chmod(0o755)
         return folder / program
 

@@ -1,31 +1,21 @@
-"""Counts the program's calls of `ssh`."""
+"""Counts the program's readings of hosts."""
 
 import collections
 
-# The lock's command has no script on its input, but a heartbeat that must keep flowing.
-WRAPPER = """for word; do host=$line line=$word; done
-case $line in *"sh -s"*) ;; *) echo "$host lock" >>{log}; exec $real "$@" ;; esac
-script=$(cat)
-case $script in
-*"
-observe_controller "*) kind=snapshot ;;
-*"
-observe_host "* | *"
-observe_controller_host "*) kind=reading ;;
-*) kind=work ;;
-esac
-echo "$host $kind" >>{log}
-printf '%s\\n' "$script" | $real "$@"
+# One ssh may carry several scripts, so they are noted as they pass.
+WRAPPER = r"""for word; do host=$line line=$word; done
+exec $real "$@" < <(tee >(sed -un "s/^observe_controller .*/$host snapshot/p
+    s/^observe_\(controller_\)\?host .*/$host reading/p" >>{log}))
 """
 
 
 class Visits:
-    """Notes every call from now on."""
+    """Notes every reading from now on."""
 
     def __init__(self, site):
         self.log = site.folder / "visits"
         self.clear()
-        site.wrap("ssh", WRAPPER.format(log=self.log))
+        site.wrap("ssh", WRAPPER.format(log=self.log), "/bin/bash")
 
     def clear(self):
         self.log.write_text("")
