@@ -180,7 +180,8 @@ static const char *framed_text(struct arena *arena, const void *argument)
     buf_puts(&text, buf_text(&script->body));
     buf_puts(&text, "end_output\n} </dev/null\n");
     if (visit->ready) {
-        buf_printf(&text, ") || exit; echo %s\n", visit->ready);
+        /* 255 is what ssh reports when the shell itself is killed. */
+        buf_printf(&text, ") || exit $(($? > 128 ? 255 : $?)); echo %s\n", visit->ready);
     }
     return buf_text(&text);
 }

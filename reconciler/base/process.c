@@ -257,7 +257,8 @@ static void child_tend(struct child *child)
             result->status = 128 + SIGTERM;
         }
         child_finish(child);
-    } else if (keep_after && !result->timed_out && strstr(buf_text(&child->out), keep_after)) {
+    } else if (keep_after && !result->timed_out &&
+               memmem(buf_text(&child->out), child->out.len, keep_after, strlen(keep_after))) {
         child_keep(child);
         child_finish(child);
     } else if (flooded || clock_monotonic_ms() >= child->deadline_ms) {

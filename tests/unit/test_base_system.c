@@ -104,6 +104,8 @@ static void a_kept_child_takes_the_next_input_until_it_ends(void **state)
     assert_int_equal(kept.pid, 0);
 
     sh.keep_after = "ready\n";
+    sh.input = "printf '\\0ready\\n'\n";
+    assert_int_equal(command_run(sandbox.arena, &sh).status, 0);
     sh.input = "exit 7\n";
     assert_int_equal(command_run(sandbox.arena, &sh).status, 7);
     sh.input = "";

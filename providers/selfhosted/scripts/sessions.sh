@@ -86,13 +86,15 @@ has_job_older_than() {
 # come through a tunnel, now or later. srun and salloc count as servers. A job that is older than a
 # session may have opened it, from any address, since a job can log in through a jump host.
 may_serve_anyone() {
+    # In a container, they may have sockets that `ss` does not see.
+    ! printf '%s\n' "$1" | grep -qE ' (srun|salloc)$' || return 0
     sockets=$(sockets_of "$1") || return 0
     newest_login=0
     while read -r kind address name pid; do
         case "$kind $name $address" in
         " "*) ;;
         "from sshd"*) ! find_start_time "$pid" || [ "$start_time" -le "$newest_login" ] || newest_login=$start_time ;;
-        "to ssh"*) return 0 ;;
+        "to ssh"* | "listens ssh"*) return 0 ;;
         *" 127."* | *" ::1") ! worker_runs || return 0 ;;
         *) return 0 ;;
         esac </dev/null

@@ -58,11 +58,9 @@ end_processes() {
         ;;
     esac
     uid=$(id -u "$1" 2>/dev/null) && [ "$uid" != 0 ] && has_processes "$uid" || return 0
-    if [ "$2" = 1 ]; then
-        require_user_has_no_job "$1"
-    elif has_role worker && worker_runs; then
+    if [ "$2" != 1 ] && has_role worker && worker_runs; then
         require_user_has_no_job "$1" --nodelist="$HOST"
-    elif worker_runs || has_processes "$uid" 1; then
+    elif [ "$2" = 1 ] || worker_runs || has_processes "$uid" 1; then
         require_user_has_no_job "$1"
     fi
     processes=$(processes_below "$(pids_of "$(user_processes "$uid")")")

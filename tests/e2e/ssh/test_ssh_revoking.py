@@ -244,25 +244,30 @@ def test_a_removed_users_detached_processes_end_and_their_jobs_run_on(sites):
     login.start("setpriv --reuid mei tail -f /dev/null")
     login.start("setpriv --reuid ravi sh -c 'trap \"\" HUP TERM; while :; do sleep 0.01; done'")
     w2.start("setpriv --reuid ravi tail -f /dev/null")
+    # An srun in a network namespace of its own, where we see no socket of it.
+    w2.sh("cp /usr/bin/sleep /run/srun")
+    w2.start("unshare --net setpriv --reuid kofi /run/srun 600")
     # Another account, in a container, has the same uid.
     w2.start("unshare --pid --fork setpriv --reuid 3002 sleep 600")
     # As a server that anyone's job may connect to later, and as a rank that MPI has started with ssh.
     login.start(f"setpriv --reuid kofi {SERVER}")
     w1.start("setpriv --reuid kofi tail -f /dev/null")
     wait_until(lambda: login.sh("ss -Hltn sport 8786") and processes_of(login, "ravi") and
+               processes_of(w2, "kofi") == ["srun"] and
                processes_of(w2, "ravi") == processes_of(w1, "kofi") == ["sleep", "tail"],
                "all have started")
 
     del site.spec["users"]["ravi"], site.spec["users"]["kofi"]
     plan = site.apply_held()
-    assert [(row["target"], row["nodes"]) for row in plan["steps"]] == [("kofi", ["login", "w1"])]
+    (step,) = plan["steps"]
+    assert (step["target"], step["nodes"]) == ("kofi", ["login", "w1", "w2"])
     assert [processes_of(host, "ravi") for host in (login, w1, w2)] == [[], ["sleep"], ["sleep"]]
     assert [processes_of(host, "kofi") for host in (login, w1)] == [["python3"], ["sleep", "tail"]]
     assert sorted(site.exec("squeue", "-h", "-o%u %T").splitlines()) == running
 
     site.exec("scancel", "--user=kofi")
     site.wait_left("-ukofi")
-    assert [row["nodes"] for row in site.apply_held()["steps"]] == [["login"]]
+    assert [row["nodes"] for row in site.apply_held()["steps"]] == [["login", "w2"]]
     assert processes_of(login, "kofi") == ["python3"] and not processes_of(w1, "kofi")
     assert processes_of(w1, "ravi") == ["sleep"]
 

@@ -239,7 +239,7 @@ def test_a_removed_key_loses_its_sessions_once_no_job_can_need_them(systemd_site
               " print(flush=True); signal.pause()")
     needed = [
         site.open_session("login", "lost", "mei", "srun -D / sh -c 'echo; exec sleep 600'"),
-        site.open_session("login", "lost", "mei", "", "-N", "-R7002:localhost:22",
+        site.open_session("login", "lost", "ravi", "", "-N", "-R7002:localhost:22",
                           "-oPermitLocalCommand=yes", "-oLocalCommand=echo"),
         site.open_session("login", "lost", "ravi", "", "-Wctl:22"),
         site.open_session("login", "lost", "ravi", f"python3 -c '{server}'"),
