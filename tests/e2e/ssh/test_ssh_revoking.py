@@ -249,7 +249,7 @@ def test_a_removed_users_detached_processes_end_and_their_jobs_run_on(sites):
     w2.start("unshare --net setpriv --reuid kofi /run/srun 600")
     # Another account, in a container, has the same uid.
     w2.start("unshare --pid --fork setpriv --reuid 3002 sleep 600")
-    # As a server that anyone's job may connect to later, and as a rank that MPI has started with ssh.
+    # As a server that anyone's job may connect to later, and a rank that MPI has started with ssh.
     login.start(f"setpriv --reuid kofi {SERVER}")
     w1.start("setpriv --reuid kofi tail -f /dev/null")
     wait_until(lambda: login.sh("ss -Hltn sport 8786") and processes_of(login, "ravi") and

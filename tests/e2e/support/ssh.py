@@ -173,7 +173,8 @@ def make_jobs_seem_newer(host):
     """To this host, jobs started 10 minutes later than they did, so after any open session."""
     squeue = host.sh("mount -t tmpfs programs /usr/local/bin && command -v squeue").strip()
     host.put("/usr/local/bin/squeue", f"""#!/bin/sh
-case $* in *"-O StartTime") {squeue} "$@" | awk '{{ print $1 + 600 }}' ;; *) exec {squeue} "$@" ;; esac
+case $* in *"-O StartTime") ;; *) exec {squeue} "$@" ;; esac
+{squeue} "$@" | awk '{{ print $1 + 600 }}'
 """)
     host.sh("chmod +x /usr/local/bin/squeue")
 
