@@ -170,7 +170,7 @@ worker_use_staged() {
         has_line "$2" "$name" || rm -f "$RECORDS_DIR/trial-files/$name"
     done
     stage_remove
-    : >"$RECORDS_DIR/on-trial"
+    : >>"$RECORDS_DIR/on-trial"
     worker_see_trial_files
 }
 
@@ -188,6 +188,10 @@ worker_restore_files() {
 
 worker_has_trial_files() {
     [ -e "$RECORDS_DIR/on-trial" ]
+}
+
+worker_trial_time() {
+    stat -c %Y "$RECORDS_DIR/on-trial" 2>/dev/null
 }
 
 worker_keep_files() {

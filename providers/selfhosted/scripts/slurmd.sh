@@ -60,8 +60,12 @@ install_before_reconfigure() {
     install_sparing_scripts "$@"
 }
 
-# Puts the controller's files back, after the controller did not load the new ones.
+# Puts the controller's files back, after the controller did not load the new ones. A slurmd that has
+# started meanwhile, as at a boot, needs those until it restarts. So its host is left to catch up.
 install_after_failed_load() {
+    if worker_has_trial_files && worker_runs && ! slurmd_started_before "$(worker_trial_time)"; then
+        return 0
+    fi
     stage_bundle
     install_staged "$@"
     worker_confirm_files
@@ -108,14 +112,21 @@ worker_errors() {
     worker_log | slurm_errors 3
 }
 
+# slurmd_started_before EPOCH_SECONDS: fails if it does not answer.
+slurmd_started_before() {
+    worker_runs && slurmd_status |
+        awk -v time="$1" '/^Boot time/ { before = $NF < time + 0 } END { exit !before }'
+}
+
 # go_back WHAT_HAPPENED CAUSE [restart]: restores the old files and fails. The message has the
-# errors in slurmd's log, or else CAUSE. Without "restart", a slurmd that still answers is left
-# running, since it never took the new settings.
+# errors in slurmd's log, or else CAUSE. Without "restart", a slurmd that is older than the new files
+# is left running, since it never took them. A newer one may name a prolog that goes with them.
 go_back() {
     why=$(worker_errors)
     why=${why:-$2}
+    new_since=$(worker_trial_time)
     worker_restore_files || die "$1${why:+: $why}"
-    { [ $# = 2 ] && worker_runs && slurmd_status >/dev/null; } || (worker_restart) 2>/dev/null ||
+    { [ $# = 2 ] && slurmd_started_before "$new_since"; } || (worker_restart) 2>/dev/null ||
         die_of_old_fault "$1, and does not start with the old ones either${why:+: $why}"
     die "$1, so its old ones are back${why:+: $why}"
 }

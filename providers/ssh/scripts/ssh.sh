@@ -249,6 +249,11 @@ worker_has_trial_files() {
     [ -e "$WORKING" ]
 }
 
+# Prints when this host was first given files that slurmd is not yet known to run with.
+worker_trial_time() {
+    stat -c %Y "$WORKING" 2>/dev/null
+}
+
 worker_restore_files() {
     [ -e "$WORKING/slurm.conf" ] && restore_files "$WORKING" && worker_confirm_files
 }

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.git import commit
+from support.hooks import Gate
 from support.plans import step_of
 from support.processes import said
 from support.ssh import COMMANDS
@@ -190,3 +191,35 @@ def test_no_node_command_opens_a_node_whose_image_failed(sites):
     site.spec["hooks"]["image"] = f"rm -f {site.shared}/prolog"
     assert f"no program on {failed}" in said(site.apply(status=1))
     assert site.drained() == [failed]
+
+
+def test_a_slurmd_that_took_the_new_files_though_its_restart_failed_goes_back_with_them(sites):
+    site = sites(workers=1).boot_running()
+    site.adopt()
+    fails_once = f"{COMMANDS['restartWorker']} && ! mkdir /etc/failed 2>/dev/null"
+    site.spec["provider"]["commands"] = {**COMMANDS, "restartWorker": fails_once}
+    site.spec["scripts"] = {"prolog": "#!/bin/sh\n"}
+    assert "so its old ones are back" in said(site.apply(status=1))
+    site.exec("timeout", "60", "srun", "-D/", "true")
+    assert site.drained() == []
+
+
+def test_a_slurmd_that_starts_during_a_load_that_fails_goes_back_with_the_files(sites):
+    site = sites(workers=2).boot_running()
+    site.adopt()
+    ctl, w2, loading = site.hosts["ctl"], site.hosts["w2"], Gate(site, "loading")
+    ctl.sh("mount -t tmpfs programs /usr/local/bin")
+    ctl.put("/usr/local/bin/scontrol", f"""#!/bin/sh
+        [ "$1" != reconfigure ] || {{ {loading.line}; exit 1; }}
+        exec /usr/bin/scontrol "$@"
+        """)
+    ctl.sh("chmod +x /usr/local/bin/scontrol")
+    site.spec["scripts"] = {"prolog": "#!/bin/sh\n"}
+    applying = site.start("apply", "--yes")
+    loading.wait_reached()
+    w2.sh(f"grep -q ^Prolog= /etc/slurm/slurm.conf && {COMMANDS['restartWorker']}")
+    wait_until(lambda: w2.sh("scontrol show slurmd || :"), "w2's slurmd has read the new files")
+    loading.let_go()
+    assert applying.wait(timeout=120) == 1
+    site.exec("timeout", "60", "srun", "-D/", "-N2", "true")
+    assert site.drained() == [] and len(site.confs()) == 1
