@@ -21,10 +21,16 @@ from support.wait import wait_until
 NETWORK = "10.91.0"
 
 # There is no systemd here. From 23.11 a reconfigure renames Debian's daemons to NAME-wlm.
+# A slurmd that is reconfiguring hands over to a new process, and the signal is lost. So it is
+# repeated.
 SERVICE = """#!/bin/sh
 if pkill -x "$2(-wlm)?"; then
-    pause=0.02
-    while pgrep -x -r D,R,S "$2(-wlm)?" >/dev/null; do sleep $pause; pause=0.1; done
+    pause=0.02 tries=0
+    while pgrep -x -r D,R,S "$2(-wlm)?" >/dev/null; do
+        sleep $pause
+        pause=0.1 tries=$((tries + 1))
+        [ "$2 $((tries % 50))" != "slurmd 0" ] || pkill -x slurmd
+    done
 fi
 [ "$1" = stop ] && exit 0
 [ -e /etc/slurm/slurm.conf ] && [ ! -e /etc/configless ] || server="--conf-server ctl"
