@@ -12,6 +12,7 @@ struct user_key {
     const char *user;
     bool given;           /* a host has had it, and the spec has yet to drop it from its user */
     struct strings hosts; /* those that may have sessions of it that must end; sorted */
+    const char *removal;  /* a random word; hosts keep their records of this removal under it */
 
     /* Not on record. */
     bool wanted;
@@ -50,6 +51,7 @@ void removed_keys_read(struct connection *connection, struct arena *arena,
             struct user_key *key = find_or_add(arena, list, words.items[0], words.items[1]);
             key->given |=
                 words.len == 2 || hostlist_expand(arena, words.items[2], &key->hosts, &damaged) < 0;
+            key->removal = words.len > 3 ? words.items[3] : key->removal;
         }
     }
 }
@@ -65,7 +67,8 @@ static void call_record(struct key_list *list, struct script *script)
             buf_printf(&record, "%s\n", *name);
         }
         if (key->hosts.len) {
-            buf_printf(&record, "%s %s\n", *name, hostlist_fold(arena, key->hosts));
+            buf_printf(&record, "%s %s %s\n", *name, hostlist_fold(arena, key->hosts),
+                       key->removal);
         }
     }
     if (!text_equal(buf_text(&record), list->record)) {
@@ -164,6 +167,9 @@ void removed_keys_settle(struct connection *connection, struct arena *arena, str
     EACH (name, list->names) {
         struct user_key *key = map_get(&list->by_name, *name);
         update_hosts(connection, arena, observed, desired, key);
+        if (key->hosts.len && (key->awaits_removal || !key->removal)) {
+            key->removal = strf(arena, "key-%s", random_hex(arena, 12));
+        }
         for (size_t i = 0; !key->awaits_removal && i < key->hosts.len; i++) {
             struct host *host = state_host(observed, key->hosts.items[i]);
             host->revoked_sessions = !host->unreachable;
@@ -179,7 +185,7 @@ void removed_keys_call_end(const struct connection *connection, struct script *s
     EACH (name, list->names) {
         const struct user_key *key = map_get(&list->by_name, *name);
         if (!key->awaits_removal && hostlist_has(key->hosts, script->host)) {
-            buf_printf(&due, "%s\n", *name);
+            buf_printf(&due, "%s %s\n", *name, key->removal);
         }
     }
     shell_call(&script->body, ARGV("try", "end_sessions", buf_text(&due)));

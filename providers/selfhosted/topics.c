@@ -18,6 +18,7 @@ EMBED(restarts_sh, "providers/selfhosted/scripts/restarts.sh");
 EMBED(controller_sh, "providers/selfhosted/scripts/controller.sh");
 EMBED(cluster_sh, "providers/selfhosted/scripts/cluster.sh");
 EMBED(secrets_sh, "providers/selfhosted/scripts/secrets.sh");
+EMBED(needed_sh, "providers/selfhosted/scripts/needed.sh");
 EMBED(sessions_sh, "providers/selfhosted/scripts/sessions.sh");
 EMBED(worker_sh, "providers/selfhosted/scripts/worker.sh");
 
@@ -43,6 +44,7 @@ void selfhosted_add_topics(unsigned topics, struct buf *script)
         { TOPIC_OBSERVE | TOPIC_LOAD, controller_sh },
     };
     buf_puts(script, secrets_sh);
+    buf_puts(script, needed_sh);
     buf_puts(script, sessions_sh);
     buf_puts(script, worker_sh);
     for (size_t i = 0; i < COUNT_OF(files); i++) {

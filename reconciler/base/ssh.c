@@ -200,7 +200,9 @@ struct command ssh_command(const struct ssh *ssh, struct arena *arena, const cha
                            enum ssh_mode mode, const char *line)
 {
     const char *flags = mode == SSH_SHARED ? "-T" : "-T -S none";
-    if (mode == SSH_KEPT_ALIVE) {
+    if (mode == SSH_SHARED_IF_OPEN) {
+        flags = "-T -oControlMaster=no";
+    } else if (mode == SSH_KEPT_ALIVE) {
         flags = strf(arena, "%s -oServerAliveInterval=%d -oServerAliveCountMax=%d", flags,
                      ALIVE_INTERVAL_SECONDS, ALIVE_COUNT);
     }

@@ -26,8 +26,9 @@ void ssh_close(struct ssh *ssh);
 
 enum ssh_mode {
     SSH_SHARED,
-    SSH_FRESH,      /* a login of its own, which ends with the command */
-    SSH_KEPT_ALIVE, /* the same, with our ServerAliveInterval whatever the user's is */
+    SSH_SHARED_IF_OPEN, /* else as SSH_FRESH */
+    SSH_FRESH,          /* a login of its own, which ends with the command */
+    SSH_KEPT_ALIVE,     /* the same, with our ServerAliveInterval whatever the user's is */
 };
 
 /*

@@ -162,6 +162,8 @@ worker_log() {
     tail -n 20 "$RECORDS_DIR/slurmd.out" 2>/dev/null
 }
 
+ON_TRIAL=$RECORDS_DIR/on-trial
+
 # All hosts share one folder of files. A node that tries new ones has a copy mounted over it.
 # worker_use_staged COMMON WANTED
 worker_use_staged() {
@@ -170,7 +172,7 @@ worker_use_staged() {
         has_line "$2" "$name" || rm -f "$RECORDS_DIR/trial-files/$name"
     done
     stage_remove
-    : >>"$RECORDS_DIR/on-trial"
+    : >>"$ON_TRIAL"
     worker_see_trial_files
 }
 
@@ -183,15 +185,7 @@ worker_conf() {
 }
 
 worker_restore_files() {
-    worker_has_trial_files && rm -f "$RECORDS_DIR/on-trial" && EXTRA_BINDS=
-}
-
-worker_has_trial_files() {
-    [ -e "$RECORDS_DIR/on-trial" ]
-}
-
-worker_trial_time() {
-    stat -c %Y "$RECORDS_DIR/on-trial" 2>/dev/null
+    worker_has_trial_files && rm -f "$ON_TRIAL" && EXTRA_BINDS=
 }
 
 worker_keep_files() {
@@ -199,7 +193,7 @@ worker_keep_files() {
 }
 
 worker_confirm_files() {
-    [ ! -e "$RECORDS_DIR/on-trial" ] || rm -f "$RECORDS_DIR/on-trial"
+    [ ! -e "$ON_TRIAL" ] || rm -f "$ON_TRIAL"
 }
 
 worker_stop() {
@@ -375,7 +369,8 @@ volume_set() {
 
 keys_set() {
     need_folder "$RECORDS_DIR" && keys_with "$RECORDS_DIR/authorized_keys" "$1" >"$RECORDS_DIR/keys.new" || exit
-    commit_file "$RECORDS_DIR/keys.new" "$RECORDS_DIR/authorized_keys" || exit
+    # With each change of keys, the wait for jobs before a session is ended starts anew.
+    rm -f "$SESSIONS/last-job.keys" && commit_file "$RECORDS_DIR/keys.new" "$RECORDS_DIR/authorized_keys" || exit
     if [ ! -s "$RECORDS_DIR/authorized_keys" ]; then
         stop "$RECORDS_DIR/sshd.process"
     elif ! runs "$RECORDS_DIR/sshd.process"; then

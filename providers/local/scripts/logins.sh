@@ -2,6 +2,9 @@
 # For `local`: finding the sessions of removed keys, for sessions.sh. The cluster's sshd accepts only
 # the keys in our file, so a session with any other key is one of those.
 
+# shellcheck disable=SC2034
+SESSIONS=$RECORDS_DIR
+
 # Each sshd starts a new log, but the sessions of the last one go on. Call it while none runs.
 keep_logins() {
     [ -e "$RECORDS_DIR/sshd.out" ] || return 0
@@ -22,7 +25,7 @@ revoked_sessions() {
         ! has_key "$key" <"$RECORDS_DIR/authorized_keys" || continue
         for session in $(sshd_pids | sort -n); do
             if readlink "/proc/$session/fd/"* | grep -qFx "socket:[$inode]" && find_start_time "$session"; then
-                session_is_ours "$session" || echo "$session $start_time $user $key"
+                session_is_ours "$session" || echo "$session $start_time $user $key keys"
                 break
             fi
         done

@@ -14,6 +14,16 @@ forget_ready() {
     rm -f "$RECORDS_DIR/ready" || exit
 }
 
+# The platform's $ON_TRIAL exists while this host has files that slurmd is not yet known to run with.
+worker_has_trial_files() {
+    [ -e "$ON_TRIAL" ]
+}
+
+# Prints when it was first given them.
+worker_trial_time() {
+    stat -c %Y "$ON_TRIAL" 2>/dev/null
+}
+
 require_slurmd() {
     worker_runs || die "slurmd is not running"
 }

@@ -186,7 +186,7 @@ user_set() {
         [ "$place" = "$3:$4" ] || usermod -g "$3" -d "$4" "$1" ||
             case $? in 8) refuse "$1 has processes here, and gets the new home once they have ended" ;; *) exit 1 ;; esac
         if [ "$(getent shadow "$1" | cut -d : -f 8)" = 1 ]; then
-            usermod -e '' -U "$1" >/dev/null || exit
+            forget_removal "$1" && usermod -e '' -U "$1" >/dev/null || exit
         fi
     fi
     set_groups "$1" "$5"
@@ -218,6 +218,7 @@ user_remove() {
     user_lock "$1"
     [ -z "$2" ] || (edit_user_keys "$1" keys_without "$2") || true
     end_processes "$1" "${3:-0}"
+    forget_removal "$1"
     record_user "$1"
 }
 

@@ -42,15 +42,14 @@ kill_all() {
     ! has_processes "$1"
 }
 
-# require_user_has_no_job NAME [SQUEUE_OPTION]. The advice is not scancel, after which a loop would
-# only submit the next job.
-require_user_has_no_job() {
-    require_no_job "$1 is locked" "their processes" "pkill -KILL -U $1" --user "$@"
+# forget_removal NAME: if this user is removed again, the wait for jobs starts anew.
+forget_removal() {
+    rm -f "$SESSIONS/last-job.user-$1"
 }
 
 # end_processes NAME IS_IN_SPEC: kills the user's processes here, or refuses while a job may need
 # them. On a node, any of them can belong to a job there, as when MPI starts its ranks with ssh. A
-# user who is in the spec loses only this host, which can wait for all their jobs.
+# user who is in the spec loses only this host, which can wait for their earlier jobs.
 end_processes() {
     DAEMONS=
     case $1 in "$SLURM_USER" | "$(stat -c %U "$MUNGE_KEY" 2>/dev/null)")
@@ -58,13 +57,19 @@ end_processes() {
         ;;
     esac
     uid=$(id -u "$1" 2>/dev/null) && [ "$uid" != 0 ] && has_processes "$uid" || return 0
+    install -d -m 700 "$SESSIONS" || exit
+    # shellcheck disable=SC2034
+    removal=user-$1
+    # The advice is not scancel, after which a loop would only submit the next job.
+    describe_wait "$1 is locked" "their processes" "pkill -KILL -U $1"
     if [ "$2" != 1 ] && has_role worker && worker_runs; then
-        require_user_has_no_job "$1" --nodelist="$HOST"
-    elif [ "$2" = 1 ] || worker_runs || has_processes "$uid" 1; then
-        require_user_has_no_job "$1"
+        require_no_job --user="$1" --nodelist="$HOST"
+    elif { [ "$2" != 1 ] && worker_runs; } || has_processes "$uid" 1; then
+        require_no_job --user="$1"
+    elif [ "$2" = 1 ]; then
+        require_no_earlier_job --user="$1"
     fi
     processes=$(processes_below "$(pids_of "$(user_processes "$uid")")")
-    require_unneeded "$1 is locked" "their processes" "pkill -KILL -U $1" "$processes" \
-        "$(owners_of "$processes" | grep -vx "$uid")"
+    require_unneeded "$processes" "$(owners_of "$processes" | grep -vx "$uid")"
     wait_for 5 kill_all "$uid" || refuse "$1 is locked, but has a process that SIGKILL does not end."
 }

@@ -230,32 +230,23 @@ worker_log() {
 
 # A copy of the files that slurmd last ran with. It exists from when new files are installed until
 # slurmd has taken them.
-WORKING=$RECORDS_DIR/working
+ON_TRIAL=$RECORDS_DIR/working
 
 # worker_keep_files COMMON
 worker_keep_files() {
-    [ -e "$WORKING" ] || save_files "$WORKING" "$1"
+    [ -e "$ON_TRIAL" ] || save_files "$ON_TRIAL" "$1"
 }
 
 worker_confirm_files() {
-    [ ! -e "$WORKING" ] || rm -rf "$WORKING"
+    [ ! -e "$ON_TRIAL" ] || rm -rf "$ON_TRIAL"
 }
 
 worker_see_trial_files() {
     true
 }
 
-worker_has_trial_files() {
-    [ -e "$WORKING" ]
-}
-
-# Prints when this host was first given files that slurmd is not yet known to run with.
-worker_trial_time() {
-    stat -c %Y "$WORKING" 2>/dev/null
-}
-
 worker_restore_files() {
-    [ -e "$WORKING/slurm.conf" ] && restore_files "$WORKING" && worker_confirm_files
+    [ -e "$ON_TRIAL/slurm.conf" ] && restore_files "$ON_TRIAL" && worker_confirm_files
 }
 
 # worker_use_staged COMMON WANTED

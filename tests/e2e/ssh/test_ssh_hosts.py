@@ -1,6 +1,5 @@
 """What the `ssh` provider does to a host's volumes, keys and users, and to nothing else there."""
 
-import re
 import signal
 
 import pytest
@@ -150,13 +149,10 @@ def test_every_key_rotates_and_a_lockout_is_undone(sites):
     with open(site.ssh_config, "a") as config:
         config.write(f" IdentityFile {site.folder / 'id2'}\n")
     site.spec["sshKeys"] = {"us": keys["id2"], "ops": keys["ops2"]}
-    # These hosts have no journal, and the connections from before that edit are still open.
-    (step,) = site.apply_held()["steps"]
-    advice = re.findall(r"not in the journal.*`(kill.*)` on (\w+)", step["hold"]["detail"])
-    assert [host for _, host in advice] == ["ctl", "login", "w1"]
-    for command, host in advice:
-        site.hosts[host].sh(command)
+    # These hosts have no journal that says which key opened a session.
+    session = site.open_session("login", "ops", "root", "echo; cat")
     site.apply()
+    assert session.wait(timeout=30) == 255
     works = [name for name in ("id", *keys) if site.can_log_in("login", name)]
     assert works == ["theirs", "ops2", "id2"]
     assert path.read_text().startswith(theirs + "\n") and path.stat().st_mode & 0o777 == 0o600

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 
 import pytest
 
@@ -277,13 +278,75 @@ def test_a_removed_users_detached_processes_end_and_their_jobs_run_on(sites):
     assert not processes_of(login, "kofi") and processes_of(login, "mei") == ["tail"]
 
 
+@pytest.mark.long
+def test_a_cluster_that_is_never_empty_does_not_keep_access_open(sites):
+    site = sites(workers=2).boot_bare()
+    login = site.hosts["login"]
+    key = keys(site, "lost", "laptop", "ops")
+    given = {"sshKeys": {"us": site.key, "ops": key["ops"]},
+             "users": {"mei": {"uid": 3001, "sshKeys": {x: key[x] for x in ("lost", "laptop")}},
+                       "kofi": {"uid": 3003}}}
+    removed = {"sshKeys": {"us": site.key},
+               "users": {"mei": {"uid": 3001, "sshKeys": {"laptop": key["laptop"]}}}}
+    site.spec.update(given)
+    site.apply()
+
+    def submit(user, options=""):
+        """Slurm counts submit times in seconds, so no two of these jobs share one."""
+        second = int(time.time())
+        wait_until(lambda: int(time.time()) > second, "the next second")
+        return login.sh(f"cd / && setpriv --reuid {user} --regid {user} --clear-groups sbatch "
+                        f"--parsable {options} -w w1 --mem=10M -o /dev/null --wrap 'sleep 600'")
+
+    def held_after_cancelling(job):
+        site.exec("scancel", job.strip())
+        site.wait_left(f"-j{job.strip()}")
+        return [(step["op"], step["nodes"]) for step in site.apply_held()["steps"]]
+
+    # A tunnel, a workflow manager that cancels its jobs on a hang-up, and a command under nohup.
+    session = site.open_session("login", "lost", "mei", """nohup tail -f /dev/null >/dev/null 2>&1 &
+        trap 'scancel --me; exit' HUP; echo; read -r _; cd /
+        srun -w w1 -J later --mem=10M sleep 600; read -r _""", "-R7002:localhost:22")
+    login.start(f"setpriv --reuid kofi {SERVER}")
+    wait_until(lambda: login.sh("ss -Hltn sport 8786"), "the server runs")
+    submit("root", "--hold")
+    first = submit("root")
+
+    # Our own connection to a node that leaves is no session to wait for.
+    site.spec.update(removed, workers=1)
+    both = [("user", ["login"]), ("ssh-keys", ["login"])]
+    assert [(step["op"], step["nodes"]) for step in site.apply_held()["steps"]] == both
+
+    # After a revert, a new removal waits for the jobs that came in between.
+    site.spec.update(given)
+    site.apply()
+    second = submit("root")
+    site.spec.update(removed)
+    site.apply_held()
+    assert held_after_cancelling(first) == both
+
+    # Of the later jobs, only one that would end with its srun is waited for.
+    batch = submit("mei", "--begin=now+1day")
+    print(file=session.stdin, flush=True)
+    later = wait_until(lambda: site.ask("squeue", "-h", "-tR", "-nlater", "-o%i"), "srun runs")
+    assert held_after_cancelling(second) == both[1:]
+    assert not processes_of(login, "kofi") and session.poll() is None
+
+    site.exec("scancel", later)
+    wait_until(lambda: "srun" not in processes_of(login, "mei"), "srun has ended")
+    site.apply()
+    assert session.wait(timeout=30) == 255
+    assert processes_of(login, "mei") == ["tail"]
+    assert site.exec("squeue", "-h", "-umei", "-o%i") == batch.strip()
+
+
 def test_hosts_that_leave_keep_a_users_processes_while_a_job_may_need_them(sites):
     site = sites(workers=2).boot_bare()
     login, w2 = site.hosts["login"], site.hosts["w2"]
     site.spec["users"] = {"mei": {"uid": 3001}, "ravi": {"uid": 3002}}
     site.apply()
     login.sh("cd / && setpriv --reuid mei --regid mei --clear-groups "
-             "sbatch --hold -o /dev/null --wrap true")
+             "sbatch --begin=now+1day -o /dev/null --wrap true")
     login.start("setpriv --reuid mei tail -f /dev/null")
     w2.start(f"setpriv --reuid mei {SERVER}")
     wait_until(lambda: processes_of(login, "mei") and w2.sh("ss -Hltn sport 8786"), "both run")

@@ -389,13 +389,15 @@ def test_a_removed_keys_sessions_end_on_every_host_however_the_key_went(systemd_
 
     kept, forgotten = session("w1", "laptop"), session("login", "old")
     login.sh("journalctl --rotate && journalctl --vacuum-time=1us")
+    login.sh("cd / && setpriv --reuid mei --regid mei --clear-groups "
+             "sbatch --begin=now+1day -o /dev/null --wrap true")
     del keys["old"]
     nodes, why = held_on()
-    assert nodes == ["login"] and "mei has a session whose key is not in the journal" in why
+    assert nodes == ["login"] and "its key is not in the journal" in why
     later = session("login", "laptop")
     login.sh("journalctl --rotate && journalctl --vacuum-time=1us")
-    login.sh(why.split("`")[1])
-    assert forgotten.wait(timeout=30) == 255
+    site.exec("scancel", "--user=mei")
     site.apply()
+    assert forgotten.wait(timeout=30) == 255
     assert [kept.poll(), later.poll()] == [None, None]
     site.assert_converged()
