@@ -370,7 +370,7 @@ volume_set() {
 keys_set() {
     need_folder "$RECORDS_DIR" && keys_with "$RECORDS_DIR/authorized_keys" "$1" >"$RECORDS_DIR/keys.new" || exit
     # With each change of keys, the wait for jobs before a session is ended starts anew.
-    rm -f "$SESSIONS/last-job.keys" && commit_file "$RECORDS_DIR/keys.new" "$RECORDS_DIR/authorized_keys" || exit
+    rm -f "$SESSIONS/jobs.keys" && commit_file "$RECORDS_DIR/keys.new" "$RECORDS_DIR/authorized_keys" || exit
     if [ ! -s "$RECORDS_DIR/authorized_keys" ]; then
         stop "$RECORDS_DIR/sshd.process"
     elif ! runs "$RECORDS_DIR/sshd.process"; then

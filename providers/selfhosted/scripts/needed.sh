@@ -86,48 +86,66 @@ describe_wait() {
     situation=$1 needed=$2 advice="or run \`$3\` on $HOST, which may end jobs."
 }
 
-# find_jobs [SQUEUE_OPTION...]: sets `jobs` to a line "SUBMIT_TIME STATE REASON" for each, oldest first.
+# ask_about_jobs COMMAND...: runs one of Slurm's.
+ask_about_jobs() {
+    timeout 20 "$@" || refuse "$situation, but $1 cannot tell whether a job needs $needed. Wait, $advice"
+}
+
+# find_jobs [SQUEUE_OPTION...]: sets `jobs` to a line "ID UID IS_BATCH STATE DEPENDENCY REASON" for each,
+# in the order of their ids. An array's tasks share an id.
 find_jobs() {
-    jobs=$(timeout 20 squeue -a -h -o '%V %t %r' "$@") ||
-        refuse "$situation, but squeue cannot tell whether a job needs $needed. Wait, $advice"
+    jobs=$(ask_about_jobs squeue -a -h -O 'ArrayJobID: ,UserID: ,BatchFlag: ,StateCompact: ,Dependency: ,Reason: ' "$@") || exit
     jobs=$(printf '%s\n' "$jobs" | sort -n)
 }
 
-# user_option UIDS
-user_option() {
-    echo "--user=$(printf '%s\n' "$1" | sort -u | paste -s -d ,)"
+# jobs_of UIDS: reads such lines, and prints those of these users.
+jobs_of() {
+    UIDS=$1 awk 'BEGIN { split(ENVIRON["UIDS"], uids); for (i in uids) theirs[uids[i]] = 1 } $2 in theirs'
+}
+
+# note_earlier_jobs: notes the jobs that Slurm has when this removal first asks. A busy cluster always
+# has later ones. Ids outlast a requeue, which submit times do not. scrontab's jobs keep theirs for ever.
+note_earlier_jobs() {
+    [ ! -e "$SESSIONS/jobs.$removal" ] || return 0
+    shown=$(ask_about_jobs scontrol -a -o show job) || exit
+    printf '%s\n' "$shown" | awk -F '[= ]' '$1 == "JobId" { print ($3 == "ArrayJobId" ? $4 : $2), / CronJob=Yes / }' \
+        >"$SESSIONS/new-jobs" && mv "$SESSIONS/new-jobs" "$SESSIONS/jobs.$removal" || exit
+}
+
+# Prints the lines of `jobs` for the earlier ones that have started, or only wait for their turn. Any
+# other may stay queued for ever, as when it is held, and so may those that depend on it.
+earlier_jobs() {
+    printf '%s\n' "$jobs" | awk '
+        FILENAME != "-" { is_cron[$1] = $2; next }
+        $4 ~ /^(PD|RD|RH|SE)$/ {
+            if ($6 !~ /^(None|Priority|Resources|Nodes|Licenses|Reservation|BeginTime|Cleaning|Dependency)$/) stuck[$1] = 1
+            for (i = split($5, ids, ":"); i > 1; i--) if ((ids[i] + 0) in stuck) stuck[$1] = 1
+            if ($1 in stuck || ($1 in is_cron && is_cron[$1])) next
+        }
+        $1 in is_cron' "$SESSIONS/jobs.$removal" -
+}
+
+# require_none JOB_LINES
+require_none() {
+    [ -z "$1" ] || refuse_for_jobs "$situation, but a job may need $needed, such as job ${1%% *}. Wait, $advice"
 }
 
 # require_no_job SQUEUE_OPTION...
 require_no_job() {
+    note_earlier_jobs
     find_jobs "$@"
-    [ -z "$jobs" ] || refuse_for_jobs "$situation, but a job may need $needed. Wait, $advice"
-}
-
-# require_no_earlier_job [SQUEUE_OPTION...]: as require_no_job, for the jobs that Slurm had when this
-# removal first asked. A busy cluster always has later ones, and a held job may stay for ever.
-require_no_earlier_job() {
-    if [ ! -s "$SESSIONS/last-job.$removal" ]; then
-        find_jobs
-        last_job=${jobs##*"$NEWLINE"}
-        echo "0${last_job%% *}" >"$SESSIONS/last-job.$removal" || exit
-    fi
-    read -r last_job <"$SESSIONS/last-job.$removal"
-    find_jobs "$@"
-    printf '%s\n' "$jobs" | awk -v last="$last_job" '
-        $2 ~ /^(RH|SE)$/ || $2 == "PD" && /[Hh][eo]ld|NeverSatisfied/ { next }
-        NF && $1 <= last + 0 { exit 1 }' ||
-        refuse_for_jobs "$situation, but a job may need $needed. Wait for the jobs from before the removal, $advice"
+    require_none "$jobs"
 }
 
 # require_unneeded PROCESSES UIDS: refuses while an earlier job may need these processes, or belongs to
 # one of these users. A job ends with its srun or salloc, so that holds for a later one too.
 require_unneeded() {
+    whose=$2
+    ! may_serve_anyone "$1" || whose=anyone
+    [ -n "$whose" ] || return 0
+    note_earlier_jobs
+    find_jobs
+    require_none "$(if [ "$whose" = anyone ]; then earlier_jobs; else earlier_jobs | jobs_of "$whose"; fi)"
     launchers=$(printf '%s\n' "$1" | awk '$3 == "srun" || $3 == "salloc" { print $2 }')
-    if may_serve_anyone "$1"; then
-        require_no_earlier_job
-    elif [ -n "$2" ]; then
-        require_no_earlier_job "$(user_option "$2")"
-    fi
-    [ -z "$launchers" ] || require_no_job "$(user_option "$launchers")"
+    require_none "$(printf '%s\n' "$jobs" | jobs_of "$launchers" | awk '$3 == 0')"
 }

@@ -29,14 +29,17 @@ session_is_ours() {
 
 # hang_up PID UIDS: sends SIGHUP to a session's processes, which sshd does only for a command that has a
 # terminal. A workflow manager cancels its jobs on that signal. So while these users have jobs, each
-# process that does not ignore it is killed instead.
+# process that does not ignore it is killed instead. A screen that was started here only detaches.
 # shellcheck disable=SC2046,SC2086
 hang_up() {
-    find_jobs "$(user_option "$2")"
-    pids=$(for pid in $(pids_of "$(processes_below "$1")"); do
+    find_jobs
+    processes=$(processes_below "$1")
+    in_screen=$(processes_below "$(printf '%s\n' "$processes" | awk '$3 == "screen" { print $1 }')")
+    pids=$(for pid in $(pids_of "$processes"); do
+        case $NEWLINE$in_screen in *"$NEWLINE$pid "*) continue ;; esac
         ! grep -qs '^SigIgn:.*[02468ace]$' "/proc/$pid/status" || echo "$pid"
     done)
-    if [ -z "$jobs" ]; then
+    if [ -z "$(printf '%s\n' "$jobs" | jobs_of "$2")" ]; then
         kill -s HUP $pids
     else
         kill -s STOP $pids
@@ -50,7 +53,7 @@ end_session() {
     what="$3 still has a session that the removed key $4 opened"
     [ "$4" != unknown ] || what="$3 has a session that a removed key may have opened, since its key is not in the journal"
     processes=$(processes_below "$1")
-    ! printf '%s\n' "$processes" | grep -q " $(id -u) sconverge$" ||
+    ! printf '%s\n' "$processes" | grep -q " sconverge$" ||
         refuse "$what, and sconverge runs in it. Log out, and apply from a new session."
     # A jump has no process but sshd, and a second socket beside the session's own.
     if [ "$4" = "$6" ] && [ -z "$(owners_of "$processes")" ] && [ "$(sockets_of "$processes" | wc -l)" -gt 1 ]; then

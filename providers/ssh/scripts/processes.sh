@@ -44,7 +44,7 @@ kill_all() {
 
 # forget_removal NAME: if this user is removed again, the wait for jobs starts anew.
 forget_removal() {
-    rm -f "$SESSIONS/last-job.user-$1"
+    rm -f "$SESSIONS/jobs.user-$1"
 }
 
 # end_processes NAME IS_IN_SPEC: kills the user's processes here, or refuses while a job may need
@@ -66,10 +66,10 @@ end_processes() {
         require_no_job --user="$1" --nodelist="$HOST"
     elif { [ "$2" != 1 ] && worker_runs; } || has_processes "$uid" 1; then
         require_no_job --user="$1"
-    elif [ "$2" = 1 ]; then
-        require_no_earlier_job --user="$1"
     fi
     processes=$(processes_below "$(pids_of "$(user_processes "$uid")")")
-    require_unneeded "$processes" "$(owners_of "$processes" | grep -vx "$uid")"
+    owners=$(owners_of "$processes" | grep -vx "$uid")
+    [ "$2" != 1 ] || owners="$uid $owners"
+    require_unneeded "$processes" "$owners"
     wait_for 5 kill_all "$uid" || refuse "$1 is locked, but has a process that SIGKILL does not end."
 }

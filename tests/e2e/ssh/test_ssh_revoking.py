@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 
 import pytest
 
@@ -292,24 +291,24 @@ def test_a_cluster_that_is_never_empty_does_not_keep_access_open(sites):
     site.apply()
 
     def submit(user, options=""):
-        """Slurm counts submit times in seconds, so no two of these jobs share one."""
-        second = int(time.time())
-        wait_until(lambda: int(time.time()) > second, "the next second")
-        return login.sh(f"cd / && setpriv --reuid {user} --regid {user} --clear-groups sbatch "
-                        f"--parsable {options} -w w1 --mem=10M -o /dev/null --wrap 'sleep 600'")
+        return login.sh(f"cd / && setpriv --reuid {user} --regid {user} --clear-groups sbatch -w w1"
+                        f" --parsable {options} --mem=10M -o /dev/null --wrap 'sleep 600'").strip()
 
     def held_after_cancelling(job):
-        site.exec("scancel", job.strip())
-        site.wait_left(f"-j{job.strip()}")
+        site.exec("scancel", job)
+        site.wait_left(f"-j{job}")
         return [(step["op"], step["nodes"]) for step in site.apply_held()["steps"]]
 
-    # A tunnel, a workflow manager that cancels its jobs on a hang-up, and a command under nohup.
+    # A tunnel, a workflow manager that cancels its jobs on a hang-up, and commands that stay.
+    login.sh("mount -t tmpfs programs /usr/local/bin && cp /usr/bin/timeout /usr/local/bin/screen")
     session = site.open_session("login", "lost", "mei", """nohup tail -f /dev/null >/dev/null 2>&1 &
+        screen 600 sleep 600 >/dev/null 2>&1 &
         trap 'scancel --me; exit' HUP; echo; read -r _; cd /
         srun -w w1 -J later --mem=10M sleep 600; read -r _""", "-R7002:localhost:22")
     login.start(f"setpriv --reuid kofi {SERVER}")
     wait_until(lambda: login.sh("ss -Hltn sport 8786"), "the server runs")
-    submit("root", "--hold")
+    stuck = submit("root", "--hold")
+    submit("root", f"--array=1-2 --dependency=afterok:{stuck}")
     first = submit("root")
 
     # Our own connection to a node that leaves is no session to wait for.
@@ -320,9 +319,12 @@ def test_a_cluster_that_is_never_empty_does_not_keep_access_open(sites):
     # After a revert, a new removal waits for the jobs that came in between.
     site.spec.update(given)
     site.apply()
-    second = submit("root")
+    second = submit("root", "--array=1")
+    wait_until(lambda: site.ask("squeue", "-h", "-tR", f"-j{second}"), "the job runs")
     site.spec.update(removed)
     site.apply_held()
+    site.exec("scontrol", "requeue", second)
+    site.wait_left(f"-j{second}", "-tR,CG")
     assert held_after_cancelling(first) == both
 
     # Of the later jobs, only one that would end with its srun is waited for.
@@ -336,8 +338,8 @@ def test_a_cluster_that_is_never_empty_does_not_keep_access_open(sites):
     wait_until(lambda: "srun" not in processes_of(login, "mei"), "srun has ended")
     site.apply()
     assert session.wait(timeout=30) == 255
-    assert processes_of(login, "mei") == ["tail"]
-    assert site.exec("squeue", "-h", "-umei", "-o%i") == batch.strip()
+    assert processes_of(login, "mei") == ["screen", "sleep", "tail"]
+    assert site.exec("squeue", "-h", "-umei", "-o%i") == batch
 
 
 def test_hosts_that_leave_keep_a_users_processes_while_a_job_may_need_them(sites):
