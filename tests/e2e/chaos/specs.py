@@ -48,6 +48,8 @@ class Changes:
         wipe = "scancel -w $SCONVERGE_NODE\n"
         # The audit lists every job at the end.
         self.spec["slurmConf"]["MinJobAge"] = 60000
+        # Only with this flag does Slurm 26.05 log the jobs that backfill starts, for the audit.
+        self.spec["slurmConf"]["DebugFlags"] = "Hetjob"
         self.spec.update(
             image={"version": "1"},
             policy={"approval": "never", "maxUnavailable": 2, "rollout": "backfill"},
