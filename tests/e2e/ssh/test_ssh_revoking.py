@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 
 import pytest
 
@@ -277,6 +278,7 @@ def test_a_removed_users_detached_processes_end_and_their_jobs_run_on(sites):
     assert not processes_of(login, "kofi") and processes_of(login, "mei") == ["tail"]
 
 
+@pytest.mark.slurm
 @pytest.mark.long
 def test_a_cluster_that_is_never_empty_does_not_keep_access_open(sites):
     site = sites(workers=2).boot_bare()
@@ -288,6 +290,7 @@ def test_a_cluster_that_is_never_empty_does_not_keep_access_open(sites):
     removed = {"sshKeys": {"us": site.key},
                "users": {"mei": {"uid": 3001, "sshKeys": {"laptop": key["laptop"]}}}}
     site.spec.update(given)
+    site.spec["slurmConf"]["ScronParameters"] = "enable"
     site.apply()
 
     def submit(user, options=""):
@@ -307,6 +310,10 @@ def test_a_cluster_that_is_never_empty_does_not_keep_access_open(sites):
         srun -w w1 -J later --mem=10M sleep 600; read -r _""", "-R7002:localhost:22")
     login.start(f"setpriv --reuid kofi {SERVER}")
     wait_until(lambda: login.sh("ss -Hltn sport 8786"), "the server runs")
+    # These jobs may stay queued for ever, so none of them is waited for.
+    if shutil.which("scrontab"):  # Debian 12 has none
+        login.sh("echo '0 0 1 1 * true' >/run/yearly && scrontab /run/yearly")
+        assert site.exec("squeue", "-h", "-o%T") == "PENDING"
     stuck = submit("root", "--hold")
     submit("root", f"--array=1-2 --dependency=afterok:{stuck}")
     first = submit("root")
