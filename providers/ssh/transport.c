@@ -185,7 +185,7 @@ static const struct transport ssh_transport = {
     .lost = ssh_lost,
     .explain = ssh_explain,
     .variables = variables,
-    .guard = "require_no_later_writer",
+    .guard = "require_our_lock",
     .before_change = ssh_transport_check_lock,
     .share_key = auth_share_key,
 };

@@ -12,8 +12,15 @@
 #   LOCK_HOLDER                                      our line in the lock, if this host has it
 
 # A script from a machine that was frozen or cut off can arrive after another writer has taken over.
-require_no_later_writer() {
-    [ -n "$LOCK_HOLDER" ] && [ -r /run/sconverge.lock ] && IFS= read -r lock_line </run/sconverge.lock || return 0
+# One can also arrive after a reboot, when Slurm may have forgotten some of what the script relies on.
+require_our_lock() {
+    [ -n "$LOCK_HOLDER" ] || return 0
+    if [ ! -e /run/sconverge.lock ]; then
+        # With ssh's own status, this counts as the lost connection that it is.
+        echo "it has rebooted, and our lock is gone" >&2
+        exit 255
+    fi
+    [ -r /run/sconverge.lock ] && IFS= read -r lock_line </run/sconverge.lock || return 0
     [ "$lock_line" = "$LOCK_HOLDER" ] || refuse "our lock has passed to $lock_line"
 }
 

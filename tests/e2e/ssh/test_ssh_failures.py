@@ -230,6 +230,8 @@ def test_a_second_writer_is_refused_and_a_cut_link_frees_the_lock(sites):
     ctl.sh(f"sh -s <{late}")
     site.apply()
     assert "our lock has passed to" in ctl.sh(f"! sh -s <{late} 2>&1")
+    # Or only after a reboot, which empties /run.
+    assert "our lock is gone" in ctl.sh(f"rm /run/sconverge.lock; ! sh -s <{late} 2>&1")
     job.finish()
     assert site.reach(2) == site.workers and len(site.confs()) == 1
     site.assert_converged()
