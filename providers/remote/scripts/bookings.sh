@@ -26,7 +26,7 @@ submit_placeholder() {
         -D / -o /dev/null --wrap "set -- $1$NEWLINE$PLACEHOLDER"
     job=$(printf '%s\n' "$said" | sed -n 's/^\([0-9][0-9]*\)\(;.*\)\{0,1\}$/\1/p' | tail -n 1)
     [ -n "$job" ] || die "sbatch printed no job id: $said"
-    trap 'scancel -Q "$job"' EXIT
+    trap 'scancel -Q -u "$(user_name)" "$job"' EXIT
     asked="$2 $3 $1 1 $7 $8"
     got=$(squeue -a -h -j "$job" -o '%j %P %n %D %Q %k') || exit
     [ "$got" = "$asked" ] || die "Slurm or a job_submit filter changed it from \"$asked\" to \"$got\""
@@ -43,8 +43,20 @@ has_left_pending() {
     case $(squeue -a -h -j "$1" -o '%T %r') in "PENDING None") return 1 ;; esac
 }
 
+# is_placeholder JOB: a slurmctld that was killed forgets its last jobs, and gives their ids to others.
+is_placeholder() {
+    said=$(squeue -a -h -t all -j "$1" -o 'job %j' 2>&1) ||
+        case $said in *"Invalid job id"*) ;; *) die "$said" ;; esac
+    printf '%s\n' "$said" | grep -q '^job sconverge:'
+}
+
+require_placeholder() {
+    is_placeholder "$1" || die "job $1 has ended"
+}
+
 # rank_placeholder JOB DEADLINE PRIORITY COMMENT: one that has started meanwhile is no failure.
 rank_placeholder() {
+    require_placeholder "$1"
     (slurm_utc scontrol update JobId="$1" Deadline="$(slurm_at "$2")" Priority="$3" Comment="$4") ||
         [ "$(squeue -a -h -j "$1" -o %T)" = RUNNING ] || exit
 }
@@ -53,6 +65,7 @@ rank_placeholder() {
 # under it. The reservation ends before the job, so that it is in no planned job's way. Sets
 # `comment` to the job's. After a reboot, a task and a pass may both do this at the same moment.
 guard_placeholder() {
+    require_placeholder "$2"
     slurm_utc scontrol update JobId="$2" TimeLimit="$3"
     shown=$(squeue -a -h -t R -j "$2" -o '%e %k') || exit
     [ -n "$shown" ] || die "job $2 has ended"
@@ -132,6 +145,7 @@ has_left_queue() {
 # cancel_placeholder JOB: the comment keeps it from draining its node. That counts as busy until
 # the job has completed.
 cancel_placeholder() {
+    is_placeholder "$1" || return 0
     scontrol update JobId="$1" Comment=done 2>/dev/null
     evict cancel "$1"
     wait_for 10 has_left_queue "$1"

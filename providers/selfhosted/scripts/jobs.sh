@@ -108,6 +108,13 @@ submit_held() {
     submit_job "$@" --hold -J sconverge-check -D /
 }
 
+# cancel_held USER ID: if it is still a held job of that user's. A slurmctld that was killed forgets its
+# last jobs, and gives their ids to others. The name would not tell, as a site's filter may change it.
+cancel_held() {
+    ! as_check_user "" squeue -a -h -j "$2" -o '%u %Q' | grep -qFx "${1:-$(user_name)} 0" ||
+        as_check_user "" scancel -Q "$2" >&2
+}
+
 # check_submission NAME USER SECONDS OPTION...: would Slurm, and the site's filters, take the job?
 check_submission() {
     name=$1 user=$2 seconds=$3
@@ -117,7 +124,7 @@ check_submission() {
     # --test-only also fails for a valid job whose nodes are just unavailable. Submitting it held
     # shows whether Slurm really rejects it.
     if held=$(as_check_user "$user" timeout "$seconds" sbatch --parsable --hold "$@"); then
-        scancel -Q "$(printf '%s\n' "$held" | sed -n 's/^\([0-9][0-9]*\).*/\1/p' | tail -n 1)"
+        cancel_held "$user" "$(printf '%s\n' "$held" | sed -n 's/^\([0-9][0-9]*\).*/\1/p' | tail -n 1)"
     else
         # A partition that we have closed for the moment is no fault of the job.
         case $held in *"inactive or drain"*) return 0 ;; esac
@@ -146,7 +153,7 @@ check_default_time() {
     id=$(submit_held "$user" "$seconds" "$@")
     [ -n "$id" ] || return 0
     job=$(timeout 20 scontrol -a show job "$id")
-    scancel -Q "$id"
+    cancel_held "$user" "$id"
     limit=$(value_of TimeMin "$job") partition=$(value_of Partition "$job")
     [ "$limit" != N/A ] || limit=$(value_of TimeLimit "$job")
     case $partition in '' | *,*) return 0 ;; esac
@@ -194,7 +201,7 @@ run_batch_job() {
     wait_for 10 job_is_not "$id" PENDING &&
         wait_for "$batch_seconds" job_is_not "$id" "CONFIGURING${NEWLINE}RUNNING${NEWLINE}COMPLETING"
     case $state in COMPLETED*) return 0 ;; esac
-    scancel -Q "$id" 2>/dev/null
+    scancel -Q -p "$CHECK_PARTITION" "$id" 2>/dev/null
     case $state in PENDING*) return 0 ;; esac
     echo "$state" | awk '{ printf "as a batch job it is %s (%s), with exit status %d\n", $1, $3, $2 / 256 }'
     return 1

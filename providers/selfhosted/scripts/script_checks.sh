@@ -91,7 +91,7 @@ hold_job() {
 }
 
 cancel_held_job() {
-    [ -z "$held_job" ] || as_check_user "" scancel -Q "$held_job"
+    [ -z "$held_job" ] || cancel_held "" "$held_job"
 }
 
 # hold_job_for_copy OPTION...: the same on a worker, where the files in STAGE go too.

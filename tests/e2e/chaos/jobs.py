@@ -84,6 +84,7 @@ class Jobs:
     def are_saved(self):
         """By what the file says: its time does not show whether a save began before a job came."""
         orders = self.queued("-t", "all", "-n", "wrap", "-o", "%k")
+        assert all(x.startswith("order-") for x in orders or ()), "a job's comment was changed"
         saved = self.site.hosts["ctl"].sh(
             "grep -a -o 'order-[0-9]*[.]' /var/spool/slurmctld/job_state || :")
         return orders is not None and orders <= set(saved.split())

@@ -126,6 +126,22 @@ def test_a_failed_health_check_under_a_placeholder_leaves_a_drain(cluster):
     assert ways(cluster) == {"workers-1": "drain"}
 
 
+@pytest.mark.long
+def test_a_job_that_gets_a_forgotten_placeholders_id_is_left_alone(cluster):
+    """A rename after our reading stands for a slurmctld that gave the id to another job."""
+    begin(cluster, 1)
+    running = cluster.submit("-t30").wait_running()
+    cluster.apply_held()
+    job = placeholders(cluster)["workers-0"]["id"]
+    cluster.wrap("squeue", f"""$real "$@"; status=$?
+        case $* in *Comment*) scontrol update JobId={job} Name=theirs ;; esac; exit $status""")
+    cluster.spec["image"]["version"] = "v1"
+    cluster.apply()
+    assert any(f"cancel placeholder job {job}" in x["summary"] for x in cluster.history())
+    assert cluster.ask("squeue", "-h", f"-j{job}", "-o%T %k").startswith("PENDING waiting")
+    running.finish()
+
+
 def test_a_reboot_waits_behind_a_placeholder_and_names_the_job_that_it_sets_back(cluster):
     begin(cluster, 2)
     cluster.spec["image"]["version"] = "v1"
