@@ -35,6 +35,11 @@ RESTARTS = (["restart", "--all"], ["restart", "--nodes=ALL"])
 PATIENCE_SECONDS = 600
 
 
+def as_given(reason):
+    """Without what Slurm adds to the reason of a node that stays silent."""
+    return reason and reason.removesuffix(" : Not responding")
+
+
 class Chaos:
     def __init__(self, site, seed, longest_outage=10, accounting=False):
         self.site, self.longest_outage = site, longest_outage
@@ -344,7 +349,7 @@ class Chaos:
         present = [name for name in self.drains if name in nodes]
         for name in present:
             state, found = nodes[name]
-            assert found == self.drains[name] and "DRAIN" in state, (
+            assert as_given(found) == self.drains[name] and "DRAIN" in state, (
                 f"the admin's drain of {name} was lifted or reworded: {state}, {found}"
             )
         return present
@@ -394,7 +399,7 @@ class Chaos:
         self.note("check")
         self.check_drains()
         for name, (state, reason) in site.nodes().items():
-            left_over = reason in self.lifted and "DRAIN" not in state
+            left_over = as_given(reason) in self.lifted and "DRAIN" not in state
             assert name in self.drains or not reason or left_over, f"{name} is {state}: {reason}"
         for name, partition in site.partitions().items():
             assert partition["State"] == "UP", f"partition {name} is left {partition['State']}"
