@@ -315,11 +315,14 @@ class Chaos:
         return wait_until(attempt, f"`{command}` works").removesuffix("done\n")
 
     def runs_no_script(self):
-        """One that has lasted a minute has lost its link, or only waits for a load."""
+        """A shell with no child waits for its next script. A script that has lasted a minute has
+        lost its link, or only waits for a load."""
         self.heal(time.monotonic())
-        lines = self.site.hosts["ctl"].sh("ps -e -o etimes=,args=").splitlines()
-        return not any(line.split()[1:] == ["sh", "-s"] and int(line.split()[0]) < 60
-                       for line in lines)
+        listed = self.site.hosts["ctl"].sh("ps -e -o pid=,ppid=,etimes=,args=")
+        rows = [line.split() for line in listed.splitlines()]
+        shells = {pid for pid, _, _, *words in rows if words[:2] == ["sh", "-s"]}
+        children = [(parent, int(age)) for _, parent, age, *_ in rows if parent in shells]
+        return not children or max(age for _, age in children) >= 60
 
     def drain(self):
         """Slurm has no conditional update, so this comes between two of the program's scripts.
@@ -327,6 +330,8 @@ class Chaos:
         w1 is spared: jobs that had no node left would hold changes up for ever.
         """
         point = self.reach_step()
+        if point.phase == "sent":
+            self.run.await_gate(10)
         wait_until(self.runs_no_script, "no script runs on the controller")
         names = re.findall(r"^NodeName=(\w+)", self.as_admin("scontrol show node"), re.MULTILINE)
         name = self.victim(point, [x for x in names if x != "w1" and x not in self.drains])

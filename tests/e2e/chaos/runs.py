@@ -99,11 +99,15 @@ class Run:
             os.write(self.answers, b"\n")
         self.owed = False
 
+    def await_gate(self, seconds):
+        """Until one of its round trips is about to start or has ended, or for so long."""
+        if not self.unread and select.select([self.asks], [], [], seconds)[0]:
+            self.unread = os.read(self.asks, 4096)
+
     def advance(self, seconds):
         """Lets it go on. Returns the points that it then waits at, or none after so long."""
         self.let_go()
-        if not self.unread and select.select([self.asks], [], [], seconds)[0]:
-            self.unread = os.read(self.asks, 4096)
+        self.await_gate(seconds)
         word, _, self.unread = self.unread.partition(b"\n")
         self.owed = bool(word)
         return self.points(word == b"before") if word else []
