@@ -218,7 +218,7 @@ slurmd_answers_or_stopped() {
 # slurm_errors COUNT: the last errors in the log on standard input, without the harmless ones that
 # Slurm logs at every start.
 slurm_errors() {
-    grep -E 'error:|fatal:|bwrap:' | grep -viE 'High latency|pmix|mpi[/:_ ]|state (save )?file|NO_CONF_HASH' | tail -n "$1" |
+    grep -E 'error:|fatal:|bwrap:' | grep -viE 'High latency|pmix|mpi[/:_ ]|error: .*state (save )?file|NO_CONF_HASH' | tail -n "$1" |
         sed -E 's/^\[[^]]*\] //; s/^(slurmctld|slurmd|srun|scontrol)(-wlm)?: //'
 }
 

@@ -60,6 +60,15 @@ why_stopped_on_purpose() {
     esac
 }
 
+# slurmctld writes and syncs FILE.new, moves FILE to FILE.old, and then FILE.new to FILE. If it died
+# between the moves, Slurm 26.05 does not start, and older releases go back to FILE.old. With no
+# FILE.old it was a first save, which may be incomplete.
+finish_saves() {
+    for new in "${STATE_FOLDER:-/var/spool}"/*.new; do
+        [ ! -e "$new" ] || [ -e "${new%.new}" ] || [ ! -e "${new%.new}.old" ] || mv -n "$new" "${new%.new}"
+    done
+}
+
 # Nodes that an admin had drained or set down when they were removed, as
 # "NAME<tab>STATE<tab>REASON". Slurm forgets a removed node's state, so we restore it if the node is
 # added again. The lines of nodes that are being added are in CLOSED.due until that is done.

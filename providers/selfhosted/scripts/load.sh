@@ -134,6 +134,7 @@ reconfigure() {
 # Starts a stopped slurmctld with -R. Changes that an admin made to partitions with scontrol are
 # only in its saved state, and a plain start would drop them.
 recover() {
+    finish_saves
     recall_pause
     our_states=$(our_saved_states)
     controller_recover && came_up && resume_scheduling && drop_our_states "$our_states" "$FILE_STATES" &&

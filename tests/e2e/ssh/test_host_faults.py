@@ -66,6 +66,12 @@ def test_local_starts_a_crashed_controller_and_asks_about_a_stopped_one(cluster)
     pid = cluster.pid()
     os.kill(pid, signal.SIGKILL)
     wait_gone(pid)
+    # As if it had died between the two renames of a save.
+    for name in "job_state", "part_state":
+        saved = cluster.home / "state" / name
+        saved.with_suffix(".old").touch()
+        if saved.exists():
+            saved.rename(saved.with_suffix(".new"))
     cluster.apply_held()
     assert states(cluster)["main"] == "DOWN" and running.state() == "RUNNING"
 
