@@ -26,7 +26,9 @@ submit_placeholder() {
         -D / -o /dev/null --wrap "set -- $1$NEWLINE$PLACEHOLDER"
     job=$(printf '%s\n' "$said" | sed -n 's/^\([0-9][0-9]*\)\(;.*\)\{0,1\}$/\1/p' | tail -n 1)
     [ -n "$job" ] || die "sbatch printed no job id: $said"
-    trap 'scancel -Q -u "$(user_name)" "$job"' EXIT
+    # The id alone is not enough (see is_placeholder), and the name or the user may have been changed.
+    job_name=$2
+    trap 'scancel -Q -n "$job_name" "$job"; scancel -Q -u "$(user_name)" "$job"' EXIT
     asked="$2 $3 $1 1 $7 $8"
     got=$(squeue -a -h -j "$job" -o '%j %P %n %D %Q %k') || exit
     [ "$got" = "$asked" ] || die "Slurm or a job_submit filter changed it from \"$asked\" to \"$got\""
