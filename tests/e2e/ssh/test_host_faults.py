@@ -183,6 +183,8 @@ def test_a_node_that_slept_through_a_change_catches_up_before_it_runs_a_job(site
         site.scontrol("update NodeName=w2 State=POWER_DOWN")
         wait_until(lambda: "POWERED_DOWN" in site.nodes()["w2"][0] and not site.hosts["w2"].process,
                    "w2 is off")
+        # We may start its slurmd just as the boot does, and that one too must report a new boot.
+        site.hosts["w2"].write("/etc/slurmd-options", "-b")
         site.spec["partitions"]["main"]["maxTime"] = 90
         site.apply()
         assert site.drained() == [] and not site.hosts["w2"].process
