@@ -94,8 +94,7 @@ static struct command reach(struct connection *connection, struct arena *arena, 
     enum sudo_use sudo = connection->context->writing ? SUDO_ALWAYS : SUDO_IF_ALLOWED;
     const char *line = link->settings->ssh.sudo ? transport_login_line(arena, sudo)
                                                 : shell_as_one_line(arena, enter_without_sudo_sh);
-    /* A leaving node may still have our connection. Left idle, it would look like someone else's.
-     */
+    /* A leaving node may still have our connection. If idle, it would look like a stranger's. */
     enum ssh_mode mode = fresh ? SSH_FRESH : shared ? SSH_SHARED : SSH_SHARED_IF_OPEN;
     struct command command =
         ssh_command(link->ssh, arena, connection_address(connection, host), mode, line);

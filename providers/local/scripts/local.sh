@@ -162,7 +162,7 @@ worker_log() {
     tail -n 20 "$RECORDS_DIR/slurmd.out" 2>/dev/null
 }
 
-ON_TRIAL=$RECORDS_DIR/on-trial
+TRIAL_MARK=$RECORDS_DIR/on-trial
 
 # All hosts share one folder of files. A node that tries new ones has a copy mounted over it.
 # worker_use_staged COMMON WANTED
@@ -172,7 +172,7 @@ worker_use_staged() {
         has_line "$2" "$name" || rm -f "$RECORDS_DIR/trial-files/$name"
     done
     stage_remove
-    : >>"$ON_TRIAL"
+    : >>"$TRIAL_MARK"
     worker_see_trial_files
 }
 
@@ -185,7 +185,7 @@ worker_conf() {
 }
 
 worker_restore_files() {
-    worker_has_trial_files && rm -f "$ON_TRIAL" && EXTRA_BINDS=
+    worker_has_trial_files && rm -f "$TRIAL_MARK" && EXTRA_BINDS=
 }
 
 worker_keep_files() {
@@ -193,7 +193,7 @@ worker_keep_files() {
 }
 
 worker_confirm_files() {
-    [ ! -e "$ON_TRIAL" ] || rm -f "$ON_TRIAL"
+    [ ! -e "$TRIAL_MARK" ] || rm -f "$TRIAL_MARK"
 }
 
 worker_stop() {

@@ -14,14 +14,14 @@ forget_ready() {
     rm -f "$RECORDS_DIR/ready" || exit
 }
 
-# The platform's $ON_TRIAL exists while this host has files that slurmd is not yet known to run with.
+# The platform's $TRIAL_MARK exists while this host has files that slurmd is not yet known to run with.
 worker_has_trial_files() {
-    [ -e "$ON_TRIAL" ]
+    [ -e "$TRIAL_MARK" ]
 }
 
 # Prints when it was first given them.
 worker_trial_time() {
-    stat -c %Y "$ON_TRIAL" 2>/dev/null
+    stat -c %Y "$TRIAL_MARK" 2>/dev/null
 }
 
 require_slurmd() {

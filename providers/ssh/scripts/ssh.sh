@@ -235,17 +235,17 @@ worker_log() {
     cat "$RECORDS_DIR/restartWorker.out" 2>/dev/null
 }
 
-# A copy of the files that slurmd last ran with. It exists from when new files are installed until
+# Here the mark is a copy of the files that slurmd last ran with. It exists from when new files are installed until
 # slurmd has taken them.
-ON_TRIAL=$RECORDS_DIR/working
+TRIAL_MARK=$RECORDS_DIR/working
 
 # worker_keep_files COMMON
 worker_keep_files() {
-    [ -e "$ON_TRIAL" ] || save_files "$ON_TRIAL" "$1"
+    [ -e "$TRIAL_MARK" ] || save_files "$TRIAL_MARK" "$1"
 }
 
 worker_confirm_files() {
-    [ ! -e "$ON_TRIAL" ] || rm -rf "$ON_TRIAL"
+    [ ! -e "$TRIAL_MARK" ] || rm -rf "$TRIAL_MARK"
 }
 
 worker_see_trial_files() {
@@ -253,7 +253,7 @@ worker_see_trial_files() {
 }
 
 worker_restore_files() {
-    [ -e "$ON_TRIAL/slurm.conf" ] && restore_files "$ON_TRIAL" && worker_confirm_files
+    [ -e "$TRIAL_MARK/slurm.conf" ] && restore_files "$TRIAL_MARK" && worker_confirm_files
 }
 
 # worker_use_staged COMMON WANTED

@@ -321,8 +321,8 @@ class Chaos:
         listed = self.site.hosts["ctl"].sh("ps -e -o pid=,ppid=,etimes=,args=")
         rows = [line.split() for line in listed.splitlines()]
         shells = {pid for pid, _, _, *words in rows if words[:2] == ["sh", "-s"]}
-        children = [(parent, int(age)) for _, parent, age, *_ in rows if parent in shells]
-        return not children or max(age for _, age in children) >= 60
+        ages = [int(age) for _, parent, age, *_ in rows if parent in shells]
+        return not ages or max(ages) >= 60
 
     def drain(self):
         """Slurm has no conditional update, so this comes between two of the program's scripts.
